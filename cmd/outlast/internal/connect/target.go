@@ -1,0 +1,92 @@
+package connect
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/status"
+)
+
+const maxMessageBytes = 64 << 20
+
+// Target is a server, and the token to show it.
+type Target struct {
+	server address
+	token  string
+	// dataDir is set if the server is that folder's, and tokenFile if the token is.
+	dataDir, tokenFile string
+}
+
+// Dial returns a connection, which connects on its first call and again whenever it is lost.
+func (t Target) Dial() (*grpc.ClientConn, error) {
+	transport := insecure.NewCredentials()
+	if t.server.scheme == "https" {
+		transport = credentials.NewTLS(nil)
+	}
+	// With passthrough the name is looked up at each attempt; gRPC's own resolver waits 30 s between.
+	return grpc.NewClient("passthrough:///"+t.server.hostPort,
+		grpc.WithTransportCredentials(transport),
+		grpc.WithPerRPCCredentials(bearer(t.token)),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes), grpc.MaxCallSendMsgSize(maxMessageBytes)),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
+			MinConnectTimeout: 5 * time.Second,
+		}),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 15 * time.Second, Timeout: 15 * time.Second}),
+	)
+}
+
+// transportFailure matches what gRPC itself says when a connection fails. Nothing but the text
+// tells that from a server's own UNAVAILABLE, and only the wording of an error rests on it.
+var transportFailure = regexp.MustCompile(`^(connection error|error reading|closing transport|connection closed|write tcp|failed to write)`)
+
+// Explain adds cause and remedy to a refused token or a failed connection. Other errors pass.
+func (t Target) Explain(err error) error {
+	failure := status.Convert(err)
+	switch {
+	case failure.Code() == codes.Unauthenticated && t.tokenFile != "":
+		return fmt.Errorf("%s refused %s: another Outlast may have that address now; set OUTLAST_DATA to its folder, or set OUTLAST_TOKEN", t.server, t.tokenName())
+	case failure.Code() == codes.Unauthenticated:
+		return fmt.Errorf("%s refused the token: set OUTLAST_TOKEN to one of its own, such as that in its data folder's %s", t.server, TokenFile)
+	case failure.Code() == codes.Unavailable && transportFailure.MatchString(failure.Message()):
+		remedy := "check that it runs, and that --server or OUTLAST_SERVER is right"
+		if t.dataDir != "" {
+			remedy = fmt.Sprintf("start it with `outlast up --data %s`", t.dataDir)
+		}
+		return fmt.Errorf("cannot reach Outlast at %s (%s): %s", t.server, rootCause(failure.Message()), remedy)
+	}
+	return err
+}
+
+// rootCause picks the few words that matter from gRPC's chain of causes.
+func rootCause(message string) string {
+	if strings.Contains(message, "server preface") {
+		return "nothing there answers gRPC"
+	}
+	causes := strings.Split(message, ": ")
+	return strings.Trim(causes[len(causes)-1], `"\`)
+}
+
+func (t Target) tokenName() string {
+	if t.tokenFile != "" {
+		return "the token in " + t.tokenFile
+	}
+	return "the token"
+}
+
+type bearer string
+
+func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
+	return map[string]string{"authorization": "Bearer " + string(b)}, nil
+}
+
+func (bearer) RequireTransportSecurity() bool { return false }
