@@ -1,0 +1,54 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - gocritic
+    - intrange
+    - misspell
+    - nilerr
+    - nolintlint
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - wastedassign
+  settings:
+    depguard:
+      rules:
+        pkg-imports-no-service:
+          files: ["**/pkg/**"]
+          deny:
+            - pkg: github.com/outlast-run/outlast/services
+              desc: pkg/ never imports a service
+        # A service's other packages are under its internal/ folder, which Go keeps from other services.
+        service-imports-no-other:
+          files: ["**/services/**"]
+          deny:
+            - {pkg: "github.com/outlast-run/outlast/services/agent$", desc: &apart services talk by gRPC and the journal}
+            - {pkg: "github.com/outlast-run/outlast/services/catalog$", desc: *apart}
+            - {pkg: "github.com/outlast-run/outlast/services/dependencymanager$", desc: *apart}
+            - {pkg: "github.com/outlast-run/outlast/services/eventingest$", desc: *apart}
+            - {pkg: "github.com/outlast-run/outlast/services/gateway$", desc: *apart}
+            - {pkg: "github.com/outlast-run/outlast/services/history$", desc: *apart}
+            - {pkg: "github.com/outlast-run/outlast/services/placement$", desc: *apart}
+            - {pkg: "github.com/outlast-run/outlast/services/reaper$", desc: *apart}
+            - {pkg: "github.com/outlast-run/outlast/services/taskmanager$", desc: *apart}
+            - {pkg: "github.com/outlast-run/outlast/services/workflowmanager$", desc: *apart}
+        agent-sees-no-nats:
+          files: ["**/services/agent/**"]
+          deny:
+            - pkg: github.com/nats-io
+              desc: an agent only talks to a gateway
+  exclusions:
+    presets:
+      - std-error-handling
+
+formatters:
+  enable:
+    - gofmt
+    - goimports

@@ -1,0 +1,34 @@
+# The REST routes. They are here and not in the protos so that no outside proto has to be vendored.
+type: google.api.Service
+config_version: 3
+
+http:
+  rules:
+    - selector: outlast.v1.JobService.LaunchJob
+      post: /v1/jobs
+      body: "*"
+      response_body: job
+    - selector: outlast.v1.JobService.CancelJob
+      post: /v1/jobs/{id}:cancel
+      response_body: job
+    - selector: outlast.v1.JobService.GetJob
+      get: /v1/jobs/{id}
+      response_body: job
+    - selector: outlast.v1.JobService.ListJobs
+      get: /v1/jobs
+    - selector: outlast.v1.JobService.ReadOutput
+      get: /v1/jobs/{id}/stdout
+    - selector: outlast.v1.JobService.ListEvents
+      get: /v1/jobs/{id}/events
+    - selector: outlast.v1.CatalogService.Apply
+      post: /v1/definitions:apply
+      body: "*"
+    - selector: outlast.v1.CatalogService.ListDefinitions
+      get: /v1/definitions
+    - selector: outlast.v1.CatalogService.GetDefinition
+      get: /v1/definitions/{kind}/{name}
+      response_body: definition
+    - selector: outlast.v1.CatalogService.DeleteDefinition
+      delete: /v1/definitions/{kind}/{name}
+    - selector: outlast.v1.NodeService.ListNodes
+      get: /v1/nodes
