@@ -1,0 +1,128 @@
+// Package bus connects to NATS, and runs the server that `outlast up` embeds.
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Bus is one process's connection to NATS.
+type Bus struct {
+	Conn      *nats.Conn
+	JetStream jetstream.JetStream
+	// Replicas is how many servers keep a copy of each stream that this process creates.
+	Replicas int
+	// Exclusive says that no other process can reach the server, so this one sees every write.
+	Exclusive bool
+}
+
+// Connect dials the servers, given as URLs separated by commas, and redials for as long as it is open.
+func Connect(urls string, replicas int, log *slog.Logger) (*Bus, error) {
+	b, err := connect(urls, nats.DisconnectErrHandler(func(conn *nats.Conn, err error) {
+		if !conn.IsClosed() {
+			log.Warn("lost the connection to NATS; jobs keep running", "error", err)
+		}
+	}), nats.ReconnectHandler(func(*nats.Conn) {
+		log.Info("connected to NATS again")
+	}))
+	if err != nil {
+		return nil, fmt.Errorf("cannot connect to NATS at %s: %w; check --nats, and that the server runs", redact(urls), err)
+	}
+	b.Replicas = replicas
+	return b, nil
+}
+
+func connect(urls string, options ...nats.Option) (*Bus, error) {
+	conn, err := nats.Connect(urls, append(options,
+		nats.Name("outlast"),
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(200*time.Millisecond),
+		nats.PingInterval(5*time.Second),
+		// Every sender resends for itself. A buffer would only deliver stale heartbeats and repeats.
+		nats.ReconnectBufSize(-1),
+	)...)
+	if err != nil {
+		return nil, err
+	}
+	js, err := jetstream.New(conn)
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return &Bus{Conn: conn, JetStream: js, Replicas: 1}, nil
+}
+
+func redact(urls string) string {
+	list := strings.Split(urls, ",")
+	for i, text := range list {
+		if parsed, err := url.Parse(text); err == nil && parsed.User != nil {
+			parsed.User = nil
+			list[i] = parsed.String()
+		}
+	}
+	return strings.Join(list, ",")
+}
+
+// Close drops the connection.
+func (b *Bus) Close() { b.Conn.Close() }
+
+// Stream opens a stream, and creates it on disk if there is none. An existing stream keeps its settings.
+func (b *Bus) Stream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
+	config.Storage, config.Replicas = jetstream.FileStorage, b.Replicas
+	return openOrCreate(ctx, config.Name, func(ctx context.Context) (jetstream.Stream, error) {
+		stream, err := b.JetStream.Stream(ctx, config.Name)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			return b.JetStream.CreateStream(ctx, config)
+		}
+		return stream, err
+	})
+}
+
+// Objects opens an object store, and creates it on disk if there is none.
+func (b *Bus) Objects(ctx context.Context, bucket string) (jetstream.ObjectStore, error) {
+	return openOrCreate(ctx, bucket, func(ctx context.Context) (jetstream.ObjectStore, error) {
+		store, err := b.JetStream.ObjectStore(ctx, bucket)
+		if errors.Is(err, jetstream.ErrBucketNotFound) {
+			return b.JetStream.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: bucket, Replicas: b.Replicas})
+		}
+		return store, err
+	})
+}
+
+// openOrCreate tries until ctx ends: replicas race to create, and a cluster may still be electing.
+func openOrCreate[T any](ctx context.Context, name string, try func(context.Context) (T, error)) (T, error) {
+	for {
+		tryCtx, cancel := context.WithTimeout(ctx, RequestTimeout)
+		opened, err := try(tryCtx)
+		cancel()
+		switch {
+		case err == nil:
+			return opened, nil
+		case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
+			return opened, errors.New("the NATS server has no JetStream; start it with JetStream on and sync_interval: always")
+		case !Pause(ctx):
+			return opened, fmt.Errorf("open %s in NATS: %w", name, err)
+		}
+	}
+}
+
+// RequestTimeout is how long one request may go unanswered before it is sent again.
+const RequestTimeout = 3 * time.Second
+
+// Pause waits a moment before another try, and reports whether ctx is still live.
+func Pause(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(100 * time.Millisecond):
+		return true
+	}
+}

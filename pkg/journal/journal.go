@@ -1,0 +1,206 @@
+package journal
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"github.com/outlast-run/outlast/pkg/bus"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+)
+
+// ErrClosed is the answer of a journal that has been closed.
+var ErrClosed = errors.New("the journal is closed")
+
+// Options say what a process needs from the journal.
+type Options struct {
+	// Kinds are those whose values it reads. Nil means all, which taking snapshots needs.
+	Kinds []Kind
+	Log   *slog.Logger
+}
+
+// Journal is one process's view of the records. It is safe for concurrent use.
+type Journal struct {
+	*core
+	author string
+}
+
+type core struct {
+	stream *stream
+	log    *slog.Logger
+	// writer names this process in its batches.
+	writer   string
+	keepsAll bool
+	keeps    func(kind string) bool
+	outbox   outbox
+
+	// life ends, with a cause, when the journal is closed or can no longer be trusted.
+	life  context.Context
+	end   context.CancelCauseFunc
+	loops sync.WaitGroup
+
+	mu       sync.RWMutex
+	state    *state
+	inFlight *flight
+	watchers map[*Watcher]struct{}
+	waiters  map[key]map[chan struct{}]struct{}
+	// advanced, if someone waits for it, is closed at the next message.
+	advanced  chan struct{}
+	snapshots snapshotTally
+}
+
+// Open reads the journal up to the present, and creates it if there is none.
+func Open(ctx context.Context, b *bus.Bus, options Options) (*Journal, error) {
+	s, err := openStream(ctx, b, options.Log)
+	if err != nil {
+		return nil, err
+	}
+	c := &core{
+		stream:   s,
+		log:      options.Log,
+		writer:   rand.Text()[:16],
+		keepsAll: options.Kinds == nil,
+		outbox:   outbox{filled: make(chan struct{}, 1)},
+		watchers: map[*Watcher]struct{}{},
+		waiters:  map[key]map[chan struct{}]struct{}{},
+	}
+	c.keeps = func(kind string) bool {
+		return c.keepsAll || slices.ContainsFunc(options.Kinds, func(kept Kind) bool { return kept.Kind() == kind })
+	}
+	if err := c.loadNewestSnapshot(ctx); err != nil {
+		return nil, err
+	}
+
+	c.life, c.end = context.WithCancelCause(context.Background())
+	from := c.state.sequence + 1
+	c.loops.Go(func() { c.end(s.follow(c.life, from, c.receive)) })
+	c.loops.Go(func() { c.end(c.writeBatches(c.life)) })
+
+	// Only a write proves where the stream ends.
+	j := &Journal{core: c}
+	if _, err := c.submit(ctx, nil); err != nil {
+		j.Close()
+		return nil, fmt.Errorf("read the journal: %w", err)
+	}
+	return j, nil
+}
+
+// As returns the same journal, with another author's name on its transactions.
+func (j *Journal) As(author string) *Journal { return &Journal{core: j.core, author: author} }
+
+// ID tells this journal from any other.
+func (j *Journal) ID() string { return j.stream.id }
+
+// Close stops reading. Transactions in flight may or may not be applied.
+func (j *Journal) Close() {
+	j.end(ErrClosed)
+	j.loops.Wait()
+}
+
+// Done yields when the journal has been closed or has failed.
+func (j *Journal) Done() <-chan struct{} { return j.life.Done() }
+
+// Err says why it is done. After anything but ErrClosed, the process must stop.
+func (j *Journal) Err() error { return context.Cause(j.life) }
+
+// Position is how far this process has read.
+func (j *Journal) Position() Position {
+	j.mu.RLock()
+	defer j.mu.RUnlock()
+	return endOf(j.state.sequence)
+}
+
+// Sync returns once this process has read every write that was acknowledged before the call.
+func (j *Journal) Sync(ctx context.Context) error {
+	if j.stream.bus.Exclusive {
+		return errors.Join(ctx.Err(), j.Err())
+	}
+	_, err := j.submit(ctx, nil)
+	return err
+}
+
+// WaitFor returns once this process has read up to a position that another has seen.
+func (j *Journal) WaitFor(ctx context.Context, position Position) error {
+	for {
+		j.mu.Lock()
+		if endOf(j.state.sequence) >= position {
+			j.mu.Unlock()
+			return nil
+		}
+		if j.advanced == nil {
+			j.advanced = make(chan struct{})
+		}
+		advanced := j.advanced
+		j.mu.Unlock()
+
+		select {
+		case <-advanced:
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-j.Done():
+			return j.Err()
+		}
+	}
+}
+
+func (j *Journal) read(k key) *record {
+	j.mustKeep(k.kind)
+	j.mu.RLock()
+	defer j.mu.RUnlock()
+	return j.state.get(k)
+}
+
+func (c *core) mustKeep(kind string) {
+	if !c.keeps(kind) {
+		panic(fmt.Sprintf("this process keeps no %q records: add their table to the service's module", kind))
+	}
+}
+
+// receive applies a message if it is the next. The stream's reader offers every message in order,
+// and the writer offers its own as soon as they are acknowledged, which is often sooner.
+func (c *core) receive(m message) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if m.sequence != c.state.sequence+1 {
+		return nil
+	}
+	entries, fresh := c.state.apply(m.batch)
+	c.snapshots.count(m, c.state.hash)
+	for _, entry := range entries {
+		if err := c.follow(entry); err != nil {
+			return err
+		}
+	}
+	if fresh && c.inFlight.is(m.batch) {
+		c.inFlight.land(entries)
+	}
+	if c.advanced != nil {
+		close(c.advanced)
+		c.advanced = nil
+	}
+	return nil
+}
+
+func (c *core) follow(entry Entry) error {
+	if !entry.Applied {
+		return nil
+	}
+	for _, write := range entry.Transaction.Writes {
+		c.announce(key{write.Kind, write.Name})
+	}
+	if checkpoint := entry.Transaction.Checkpoint; checkpoint != nil {
+		return c.snapshots.compare(checkpoint)
+	}
+	return nil
+}
+
+// message is a batch and its place in the stream.
+type message struct {
+	sequence uint64
+	size     int
+	batch    *storev1.Batch
+}

@@ -1,0 +1,124 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+)
+
+// minSnapshotGrowth keeps a small installation from taking a snapshot at every write.
+const minSnapshotGrowth = 4 << 20
+
+// snapshotTally is what a reader remembers in order to take snapshots and check those of others.
+type snapshotTally struct {
+	// sequence and size describe the last snapshot, and growth the messages since.
+	sequence     uint64
+	size, growth int64
+	// recent holds the state's hash at the latest messages, by sequence modulo its length.
+	recent [8192]struct{ sequence, hash uint64 }
+}
+
+func (t *snapshotTally) count(m message, hash uint64) {
+	t.growth += int64(m.size)
+	slot := &t.recent[m.sequence%uint64(len(t.recent))]
+	slot.sequence, slot.hash = m.sequence, hash
+}
+
+func (t *snapshotTally) compare(checkpoint *storev1.Checkpoint) error {
+	t.sequence, t.size, t.growth = checkpoint.Sequence, checkpoint.Size, 0
+	slot := t.recent[checkpoint.Sequence%uint64(len(t.recent))]
+	if slot.sequence == checkpoint.Sequence && slot.hash != checkpoint.Hash {
+		return fmt.Errorf("this process disagrees with the snapshot at message %d about the journal's records; start it again to load that snapshot", checkpoint.Sequence)
+	}
+	return nil
+}
+
+// SnapshotDue reports whether the journal has grown by the size of the last snapshot. Snapshots then
+// take no more room than the journal, and a start reads no more than two snapshots' worth.
+func (j *Journal) SnapshotDue() bool {
+	j.mu.RLock()
+	defer j.mu.RUnlock()
+	return j.snapshots.growth >= max(j.snapshots.size, minSnapshotGrowth)
+}
+
+// Snapshot stores the present state and announces it. Deletes from before the previous snapshot
+// are then forgotten. Only a process that keeps every kind can take one.
+func (j *Journal) Snapshot(ctx context.Context) error {
+	if !j.keepsAll {
+		return errors.New("a snapshot needs the values of every kind")
+	}
+	j.mu.RLock()
+	header, records := j.state.export(j.stream.id)
+	previous := j.snapshots.sequence
+	j.mu.RUnlock()
+
+	size, err := j.stream.putSnapshot(ctx, header, records)
+	if err != nil {
+		return err
+	}
+	checkpoint := &storev1.Checkpoint{Sequence: header.Sequence, Hash: header.Hash, Size: size, Horizon: uint64(endOf(previous))}
+	for {
+		tx := j.Begin()
+		tx.checkpoint = checkpoint
+		if applied, err := tx.Commit(ctx); applied || err != nil {
+			return err
+		}
+	}
+}
+
+func (c *core) loadNewestSnapshot(ctx context.Context) error {
+	c.state = newState(c.keeps)
+	snapshots, err := c.stream.listSnapshots(ctx)
+	if err != nil || len(snapshots) == 0 {
+		return err
+	}
+	newest := snapshots[len(snapshots)-1]
+	_, last, err := c.stream.bounds(ctx)
+	if err != nil {
+		return err
+	}
+	if last < newest.sequence {
+		return fmt.Errorf("the journal ends at message %d, but a snapshot shows that it reached %d: NATS has lost data; %s", last, newest.sequence, lossRemedy)
+	}
+	c.snapshots.sequence, c.snapshots.size = newest.sequence, newest.size
+	return c.stream.loadSnapshot(ctx, newest, c.state, func(*storev1.SnapshotRecord) error { return nil })
+}
+
+func (s *state) export(journalID string) (*storev1.SnapshotHeader, []*storev1.SnapshotRecord) {
+	var records []*storev1.SnapshotRecord
+	for kind, ofKind := range s.records {
+		for name, r := range ofKind {
+			records = append(records, &storev1.SnapshotRecord{
+				Kind: kind, Name: name, Value: r.value, Version: uint64(r.version), Created: uint64(r.created),
+			})
+		}
+	}
+	for k, deleted := range s.tombstones {
+		records = append(records, &storev1.SnapshotRecord{Kind: k.kind, Name: k.name, Version: uint64(deleted)})
+	}
+	header := &storev1.SnapshotHeader{
+		Format: format, Journal: journalID, Sequence: s.sequence, Hash: s.hash,
+		Horizon: uint64(s.horizon), Records: uint64(len(records)),
+	}
+	for id, mark := range s.writers {
+		header.Writers = append(header.Writers, &storev1.SnapshotWriter{Id: id, Number: mark.number, Position: uint64(mark.position)})
+	}
+	return header, records
+}
+
+func (s *state) importHeader(header *storev1.SnapshotHeader) {
+	s.sequence, s.horizon = header.Sequence, Position(header.Horizon)
+	for _, writer := range header.Writers {
+		s.writers[writer.Id] = writerMark{writer.Number, Position(writer.Position)}
+	}
+}
+
+func (s *state) importRecord(r *storev1.SnapshotRecord) {
+	if r.Created == 0 {
+		s.tombstones[key{r.Kind, r.Name}] = Position(r.Version)
+		return
+	}
+	s.insert(key{r.Kind, r.Name}, r.Value, Position(r.Version), Position(r.Created))
+}
