@@ -1,0 +1,92 @@
+// Package vars holds sets of variables with the types, precision and key order that
+// `ansible-playbook -e @file` gives them.
+//
+// Ansible reads a file as Python's JSON if it can, and otherwise as PyYAML's YAML 1.1. The two
+// differ (1e3 is a number in one and text in the other), and both differ from Go's readers, so this
+// package decides what every scalar means itself.
+package vars
+
+import (
+	"slices"
+	"strings"
+)
+
+// MaxBytes is the most that a set may take: as it is given, and as it is stored, with its aliases
+// written out. The marks of Literal do not count.
+const MaxBytes = 4 << 20
+
+// Set is an ordered set of variables. It never changes, and its zero value is empty.
+type Set struct {
+	pairs []value // names and values in turn
+}
+
+// Len is the number of variables.
+func (s Set) Len() int { return len(s.pairs) / 2 }
+
+// Merge returns s with the variables of over. A variable in both keeps its place and takes the
+// whole value from over. The result may be too large: see CheckSize.
+func (s Set) Merge(over Set) Set {
+	switch {
+	case over.Len() == 0:
+		return s
+	case s.Len() == 0:
+		return over
+	}
+	return Set{distinct(slices.Concat(s.pairs, over.pairs))}
+}
+
+// Literal returns s with its text marked so that Ansible never evaluates it as Jinja. The marks
+// survive Merge and Text.
+//
+// Binary data cannot carry a mark. If it holds the start of a Jinja tag it becomes marked text:
+// itself if it is UTF-8, and otherwise its base64.
+func (s Set) Literal() Set {
+	return Set{s.root().literal().items}
+}
+
+// Text is the form in which a set is stored: "" if it is empty, JSON if JSON can express it, and
+// otherwise YAML. Equal sets give equal text, and Parse gives back any set that passes CheckSize.
+func (s Set) Text() string {
+	if s.Len() == 0 {
+		return ""
+	}
+	if root := s.root(); !root.fitsJSON() {
+		return string(encode(root, storedYAML))
+	}
+	return string(encode(s.root(), markedJSON))
+}
+
+// JSON is the set as a plain JSON object, without marks. What JSON lacks is written as a string:
+// dates in ISO 8601, binary data in base64, "Infinity", "-Infinity", "NaN", and keys of any type.
+// An encrypted value is {"__ansible_vault": "..."}.
+func (s Set) JSON() []byte { return encode(s.root(), plainJSON) }
+
+// AnsibleFile is the content of a file for `ansible-playbook -e @file`.
+func (s Set) AnsibleFile() []byte {
+	if root := s.root(); !root.fitsJSON() {
+		return encode(root, ansibleYAML)
+	}
+	return encode(s.root(), markedJSON)
+}
+
+// CheckSize fails if the set takes more than MaxBytes, as one made by Merge can.
+func (s Set) CheckSize() error {
+	if oversized(s.Text()) {
+		return errTooLarge
+	}
+	return nil
+}
+
+func (s Set) root() value { return value{kind: mapping, items: s.pairs} }
+
+func oversized(text string) bool {
+	if len(text) <= MaxBytes {
+		return false
+	}
+	// The shortest text, "" and its comma, grows eightfold with a mark.
+	if len(text) > 8*MaxBytes {
+		return true
+	}
+	marks := strings.Count(text, jsonUnsafe)*len(jsonUnsafe+"}") + strings.Count(text, yamlUnsafe)*len(yamlUnsafe)
+	return len(text)-marks > MaxBytes
+}
