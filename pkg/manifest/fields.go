@@ -1,0 +1,53 @@
+package manifest
+
+import (
+	"sync"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+)
+
+// fieldsOf returns the fields that a manifest may write, in the proto's order.
+func fieldsOf(message protoreflect.MessageDescriptor) []protoreflect.FieldDescriptor {
+	var fields []protoreflect.FieldDescriptor
+	for i := range message.Fields().Len() {
+		if field := message.Fields().Get(i); field.ContainingOneof() != specs {
+			fields = append(fields, field)
+		}
+	}
+	return fields
+}
+
+// fieldIndex holds the fields of every message that a definition can contain, by their folded names.
+var fieldIndex = sync.OnceValue(func() map[protoreflect.FullName]map[string]protoreflect.FieldDescriptor {
+	index := map[protoreflect.FullName]map[string]protoreflect.FieldDescriptor{}
+	var add func(message protoreflect.MessageDescriptor)
+	add = func(message protoreflect.MessageDescriptor) {
+		if message == nil || index[message.FullName()] != nil {
+			return
+		}
+		index[message.FullName()] = map[string]protoreflect.FieldDescriptor{}
+		for _, field := range fieldsOf(message) {
+			index[message.FullName()][fold(string(field.Name()))] = field
+		}
+		for i := range message.Fields().Len() {
+			add(message.Fields().Get(i).Message())
+		}
+	}
+	add(definitionType)
+	return index
+})
+
+func findField(message protoreflect.MessageDescriptor, folded string) protoreflect.FieldDescriptor {
+	return fieldIndex()[message.FullName()][folded]
+}
+
+func isVariables(field protoreflect.FieldDescriptor) bool {
+	return proto.GetExtension(field.Options(), outlastv1.E_Variables).(bool)
+}
+
+func isSeconds(field protoreflect.FieldDescriptor) bool {
+	return proto.GetExtension(field.Options(), outlastv1.E_Seconds).(bool)
+}
