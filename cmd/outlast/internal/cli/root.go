@@ -3,6 +3,7 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
@@ -10,13 +11,77 @@ import (
 // Root returns the outlast command with its client commands. Those that run a part of Outlast are
 // added to it in the group "server".
 func Root(version string) *cobra.Command {
-	root := &cobra.Command{Use: "outlast", Version: version}
-	root.AddGroup(&cobra.Group{ID: "server", Title: "Run Outlast:"})
+	// Commands are listed in the order in which people meet them.
+	cobra.EnableCommandSorting = false
+	root := parent(&cobra.Command{
+		Use:     "outlast",
+		Version: version,
+		Long: `Outlast runs Ansible playbooks, plain commands and workflows of them on a fleet of nodes.
+
+Commands talk to the server in OUTLAST_SERVER with the token in OUTLAST_TOKEN, or else to the
+"outlast up" on this machine. Every flag has such a variable: --request-id is OUTLAST_REQUEST_ID.`,
+		Example: `  outlast demo                      # a short tour that leaves nothing behind
+  outlast up                        # start Outlast; then, in another terminal:
+  outlast apply -f site.yaml
+  outlast launch deploy --follow`,
+	})
+	root.SetVersionTemplate("outlast {{.Version}}\n")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	addGroup(root, "server", "Run Outlast:")
+	addGroup(root, "definitions", "Define what to run:", applyCommand(), getCommand(), deleteCommand())
+	addGroup(root, "jobs", "Run jobs:", launchCommand(), jobsCommand(), jobCommand(), logsCommand(), waitCommand(), cancelCommand())
+	addGroup(root, "system", "Look inside:", nodesCommand(), journalCommand())
 	root.AddCommand(&cobra.Command{
-		Use:   "version",
-		Short: "Print this program's version",
-		Args:  cobra.NoArgs,
-		Run:   func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "outlast", version) },
+		Use:     "version",
+		Short:   "Print this program's version",
+		Example: "  outlast version",
+		Args:    arguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "outlast", version)
+			return err
+		},
 	})
 	return root
+}
+
+func addGroup(root *cobra.Command, id, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: id, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = id
+		root.AddCommand(cmd)
+	}
+}
+
+// parent makes cmd show its help when it is called alone, and refuse a command that it lacks.
+func parent(cmd *cobra.Command) *cobra.Command {
+	cmd.SuggestionsMinimumDistance = 2
+	cmd.Args = cobra.ArbitraryArgs
+	// The flags of a misspelt command must not hide that it is misspelt.
+	cmd.FParseErrWhitelist.UnknownFlags = true
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return cmd.Help()
+		}
+		remedy := fmt.Sprintf("see `%s --help`", cmd.CommandPath())
+		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+			remedy = "did you mean " + strings.Join(near, " or ") + "?"
+		}
+		return fmt.Errorf("there is no command %q; %s", args[0], remedy)
+	}
+	return cmd
+}
+
+// arguments accepts what the command's Use names, as in "get KIND [NAME]".
+func arguments(cmd *cobra.Command, args []string) error {
+	names := strings.Fields(cmd.Use)[1:]
+	usage := cmd.Parent().CommandPath() + " " + cmd.Use
+	if len(args) > len(names) {
+		return fmt.Errorf("%q is one argument too many: write `%s`", args[len(names)], usage)
+	}
+	if len(args) < len(names) && !strings.HasPrefix(names[len(args)], "[") {
+		return fmt.Errorf("%s is missing: write `%s`", names[len(args)], usage)
+	}
+	return nil
 }

@@ -1,0 +1,157 @@
+// Package follow stays with a job until it ends, through any number of lost connections, and shows
+// its output and progress meanwhile.
+package follow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+
+	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+)
+
+// launchPatience bounds the retries of a launch: nobody expects one to start an hour after it was typed.
+const launchPatience = time.Minute
+
+// ErrUnanswered marks a launch that may or may not have made a job.
+var ErrUnanswered = errors.New("the launch got no answer")
+
+// Follower serves one command.
+type Follower struct {
+	jobs    outlastv1.JobServiceClient
+	console *console
+	// Until the server has been reached, its absence is likely a mistake and is not waited out.
+	reached atomic.Bool
+	away    atomic.Bool
+}
+
+// New returns a follower that writes jobs' output to out, and its own words to remarks.
+func New(jobs outlastv1.JobServiceClient, out, remarks *display.Screen) *Follower {
+	return &Follower{jobs: jobs, console: newConsole(out, remarks)}
+}
+
+// Launch sends the request, which must have a request id, again if its answer is lost.
+func (f *Follower) Launch(ctx context.Context, request *outlastv1.LaunchJobRequest) (*outlastv1.Job, error) {
+	ctx, cancel := context.WithTimeout(ctx, launchPatience)
+	defer cancel()
+	var job *outlastv1.Job
+	err := f.persist(ctx, func(heard func()) error {
+		var server peer.Peer
+		response, err := f.jobs.LaunchJob(ctx, request, grpc.Peer(&server))
+		if server.Addr != nil {
+			f.reached.Store(true)
+		}
+		if err == nil {
+			heard()
+		}
+		job = response.GetJob()
+		return err
+	})
+	if err != nil && f.reached.Load() && (ctx.Err() != nil || status.Code(err) == codes.DeadlineExceeded) {
+		return nil, ErrUnanswered
+	}
+	return job, err
+}
+
+// persist calls try until it ends in anything but an outage. try calls heard whenever the server answers.
+func (f *Follower) persist(ctx context.Context, try func(heard func()) error) error {
+	pauses := &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, Multiplier: 1.6, RandomizationFactor: 0.2, MaxInterval: time.Second}
+	failing := false
+	heard := func() {
+		// Only a call that failed can tell that the outage is over: others may not need the missing part.
+		if failing && f.away.CompareAndSwap(true, false) {
+			f.console.remark(display.Dim.Text("· Reconnected."))
+		}
+		failing = false
+	}
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		err := try(heard)
+		// A server that is stopping may cancel its calls.
+		outage := status.Code(err) == codes.Unavailable || status.Code(err) == codes.Canceled
+		if !outage || !f.reached.Load() || ctx.Err() != nil {
+			return struct{}{}, backoff.Permanent(err)
+		}
+		if !failing {
+			pauses.Reset()
+			if f.away.CompareAndSwap(false, true) {
+				f.console.remark(display.Yellow.Text("! Outlast is away."), display.Plain.Text(" Running jobs carry on without it. Reconnecting…"))
+			}
+		}
+		failing = true
+		return struct{}{}, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
+	return err
+}
+
+// watch shows each state of a job to see, and returns its final one.
+func (f *Follower) watch(ctx context.Context, id int64, see func(*outlastv1.Job)) (*outlastv1.Job, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var job *outlastv1.Job
+	err := f.persist(ctx, func(heard func()) error {
+		stream, err := f.jobs.WatchJob(ctx, &outlastv1.WatchJobRequest{Id: id})
+		if err != nil {
+			return err
+		}
+		f.reached.Store(true)
+		for !Ended(job.GetStatus()) {
+			response, err := stream.Recv()
+			if errors.Is(err, io.EOF) {
+				return status.Error(codes.Unavailable, "the stream ended before the job")
+			}
+			if err != nil {
+				return err
+			}
+			heard()
+			job = response.Job
+			see(job)
+		}
+		return nil
+	})
+	return job, err
+}
+
+// copyOutput shows a job's output from request's offset, which it moves past each byte shown.
+func (f *Follower) copyOutput(ctx context.Context, request *outlastv1.ReadOutputRequest, to *lane, heard func()) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := f.jobs.ReadOutput(ctx, request)
+	if err != nil {
+		return err
+	}
+	for {
+		response, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			heard()
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		heard()
+		if err := to.write(response.Data); err != nil {
+			return fmt.Errorf("write job %d's output: %w", request.Id, err)
+		}
+		request.Offset += int64(len(response.Data))
+	}
+}
+
+// Ended tells whether a status is final.
+func Ended(status outlastv1.JobStatus) bool {
+	switch status {
+	case outlastv1.JobStatus_successful, outlastv1.JobStatus_failed, outlastv1.JobStatus_error, outlastv1.JobStatus_canceled:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,144 @@
+package follow
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+)
+
+// Wait returns the job once it has ended, and says how it did.
+func (f *Follower) Wait(ctx context.Context, id int64) (*outlastv1.Job, error) {
+	job, err := f.watch(ctx, id, func(*outlastv1.Job) {})
+	if err != nil {
+		return nil, err
+	}
+	f.sayVerdict(job)
+	return job, nil
+}
+
+// Follow is Wait, but shows the job's output and progress meanwhile.
+func (f *Follower) Follow(ctx context.Context, id int64) (*outlastv1.Job, error) {
+	top := &attachment{follower: f, lane: f.console.plainLane(), slots: newSlots(), freeSlot: func() {}}
+	job, err := top.run(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if top.workflow != nil {
+		f.saySummary(top.workflow.summary(job))
+	}
+	f.sayVerdict(job)
+	return job, nil
+}
+
+// attachment follows one job: the one asked for, or that of a workflow's node.
+type attachment struct {
+	follower *Follower
+	lane     *lane
+	// path leads to the job's node, as `outer/inner/`. It is empty for the job asked for.
+	path     string
+	slots    slots
+	freeSlot func()
+
+	told        map[timelineKey]bool
+	explanation string
+	reading     bool
+	workflow    *workflow
+}
+
+type timelineKey struct {
+	time           time.Time
+	event, message string
+}
+
+func (a *attachment) run(ctx context.Context, id int64) (*outlastv1.Job, error) {
+	a.told = map[timelineKey]bool{}
+	tasks, ctx := errgroup.WithContext(ctx)
+	var job *outlastv1.Job
+	tasks.Go(func() (err error) {
+		job, err = a.follower.watch(ctx, id, func(job *outlastv1.Job) { a.see(ctx, tasks, job) })
+		return err
+	})
+	if err := tasks.Wait(); err != nil {
+		return nil, err
+	}
+	a.tell(job.Timeline)
+	return job, nil
+}
+
+func (a *attachment) see(ctx context.Context, tasks *errgroup.Group, job *outlastv1.Job) {
+	if Ended(job.Status) {
+		// What came after its start is told after its output.
+		start := slices.IndexFunc(job.Timeline, func(entry *outlastv1.TimelineEntry) bool { return entry.Event == "started" })
+		a.tell(job.Timeline[:start+1])
+	} else {
+		a.tell(job.Timeline)
+		if job.Explanation != "" && job.Explanation != a.explanation {
+			a.lane.remark(display.Yellow.Text("! "), display.Plain.Text(job.Explanation))
+		}
+		a.explanation = job.Explanation
+	}
+
+	switch {
+	case job.Kind == outlastv1.JobKind_workflow_job:
+		// Its nodes need slots to end, so it must hold none.
+		a.freeSlot()
+		// One that is still queued may not list them yet.
+		if a.workflow == nil || len(a.workflow.steps) == 0 {
+			a.workflow = newWorkflow(a, job.Nodes)
+		}
+		a.workflow.see(ctx, tasks, job)
+	case !a.reading && (job.Status == outlastv1.JobStatus_running || Ended(job.Status)):
+		a.reading = true
+		tasks.Go(func() error {
+			defer a.lane.close()
+			request := &outlastv1.ReadOutputRequest{Id: job.Id, Follow: true}
+			return a.follower.persist(ctx, func(heard func()) error { return a.follower.copyOutput(ctx, request, a.lane, heard) })
+		})
+	}
+}
+
+// tell shows the entries that are new, apart from those that our own lines or the output make plain.
+func (a *attachment) tell(timeline []*outlastv1.TimelineEntry) {
+	for _, entry := range timeline {
+		key := timelineKey{entry.Time.AsTime(), entry.Event, entry.Message}
+		routine := slices.Contains([]string{"launched", "started", "ended"}, entry.Event) || a.path != "" && entry.Event == "selected-worker"
+		if !routine && !a.told[key] {
+			a.told[key] = true
+			a.lane.remark(display.Dim.Text("· " + entry.Message))
+		}
+	}
+}
+
+func (f *Follower) sayVerdict(job *outlastv1.Job) {
+	look := display.LookOf(job.Status)
+	f.console.remark(look.Tone.Textf("%s Job %d (%s) %s", look.Mark, job.Id, job.Template, outcome(job)), because(job.Explanation))
+}
+
+// outcome says how a job ended and how long it took, such as "failed after 2.1s".
+func outcome(job *outlastv1.Job) string {
+	verb, preposition := job.Status.String(), " after "
+	switch job.Status {
+	case outlastv1.JobStatus_successful:
+		verb, preposition = "succeeded", " in "
+	case outlastv1.JobStatus_error:
+		verb = "ended in error"
+	case outlastv1.JobStatus_canceled:
+		verb = "was canceled"
+	}
+	if job.Started == nil {
+		return verb
+	}
+	return verb + preposition + display.Took(job.Started, job.Finished, time.Now())
+}
+
+func because(explanation string) display.Span {
+	if explanation == "" {
+		return display.Span{}
+	}
+	return display.Plain.Text(": " + explanation)
+}

@@ -1,0 +1,155 @@
+package follow
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+)
+
+const (
+	// Each job followed takes two streams, and HTTP/2 proxies commonly allow a connection about 100.
+	// The output of further jobs is shown when a slot comes free.
+	maxFollowedJobs = 40
+	// A longer summary lists only the nodes that went wrong.
+	maxSummaryRows = 40
+)
+
+type slots struct{ free *semaphore.Weighted }
+
+func newSlots() slots { return slots{semaphore.NewWeighted(maxFollowedJobs)} }
+
+// take waits for a slot, and returns the function that frees it.
+func (s slots) take(ctx context.Context) (func(), error) {
+	if err := s.free.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	return sync.OnceFunc(func() { s.free.Release(1) }), nil
+}
+
+// workflow follows the nodes of one workflow job.
+type workflow struct {
+	owner *attachment
+	steps map[string]*step
+}
+
+// step is a node, as far as it has been shown.
+type step struct {
+	lane    *lane
+	parents []*step
+	// finished is made when the node is decided, and closed when its last line has been shown.
+	finished chan struct{}
+	nested   []*outlastv1.WorkflowNode
+}
+
+func newWorkflow(owner *attachment, nodes []*outlastv1.WorkflowNode) *workflow {
+	w := &workflow{owner: owner, steps: make(map[string]*step, len(nodes))}
+	for _, node := range nodes {
+		w.steps[node.Id] = &step{lane: w.owner.follower.console.labeledLane(w.owner.path + node.Id)}
+	}
+	for _, node := range nodes {
+		for _, id := range slices.Concat(node.SuccessNodes, node.FailureNodes, node.AlwaysNodes) {
+			w.steps[id].parents = append(w.steps[id].parents, w.steps[node.Id])
+		}
+	}
+	return w
+}
+
+// see starts to show the nodes that have been decided since the last call.
+func (w *workflow) see(ctx context.Context, tasks *errgroup.Group, job *outlastv1.Job) {
+	var decided []*outlastv1.WorkflowNode
+	for _, node := range job.Nodes {
+		if s := w.steps[node.Id]; s.finished == nil && (node.JobId != 0 || node.DoNotRun || Ended(node.Status)) {
+			s.finished = make(chan struct{})
+			decided = append(decided, node)
+		}
+	}
+	for _, node := range decided {
+		s := w.steps[node.Id]
+		// The server may be far ahead of us. The story stays in order if a node waits for its parents'.
+		var earlier []chan struct{}
+		for _, parent := range s.parents {
+			if parent.finished != nil {
+				earlier = append(earlier, parent.finished)
+			}
+		}
+		tasks.Go(func() error {
+			for _, finished := range earlier {
+				select {
+				case <-finished:
+				case <-ctx.Done():
+					return ctx.Err()
+				}
+			}
+			if err := w.show(ctx, node, s); err != nil {
+				return err
+			}
+			close(s.finished)
+			return nil
+		})
+	}
+}
+
+func (w *workflow) show(ctx context.Context, node *outlastv1.WorkflowNode, s *step) error {
+	if node.JobId == 0 {
+		look := display.NotRun
+		if !node.DoNotRun {
+			look = display.LookOf(node.Status)
+		}
+		s.lane.remark(look.Span(), because(node.Explanation))
+		return nil
+	}
+	freeSlot, err := w.owner.slots.take(ctx)
+	if err != nil {
+		return err
+	}
+	defer freeSlot()
+	s.lane.remark(display.Bold.Textf("▸ started as job %d", node.JobId), display.Dim.Textf(" (%s)", node.Template))
+	child := &attachment{follower: w.owner.follower, lane: s.lane, path: w.owner.path + node.Id + "/", slots: w.owner.slots, freeSlot: freeSlot}
+	job, err := child.run(ctx, node.JobId)
+	if err != nil {
+		return err
+	}
+	if child.workflow != nil {
+		s.nested = child.workflow.summary(job)
+	}
+	look := display.LookOf(job.Status)
+	s.lane.remark(look.Tone.Text(look.Mark+" "+outcome(job)), because(job.Explanation))
+	return nil
+}
+
+// summary lists the nodes of the ended job under their paths, each followed by those nested in it.
+func (w *workflow) summary(job *outlastv1.Job) []*outlastv1.WorkflowNode {
+	var nodes []*outlastv1.WorkflowNode
+	for _, node := range job.Nodes {
+		row := proto.CloneOf(node)
+		row.Id = w.owner.path + node.Id
+		nodes = append(append(nodes, row), w.steps[node.Id].nested...)
+	}
+	return nodes
+}
+
+// saySummary is called once nothing else writes to the console.
+func (f *Follower) saySummary(nodes []*outlastv1.WorkflowNode) {
+	remarks, all := f.console.remarks, len(nodes)
+	if all > maxSummaryRows {
+		nodes = slices.DeleteFunc(nodes, func(node *outlastv1.WorkflowNode) bool {
+			return node.DoNotRun || node.Status == outlastv1.JobStatus_successful
+		})
+	}
+	remarks.Line()
+	if len(nodes) > 0 {
+		remarks.Table(display.WorkflowNodes(nodes, time.Now()))
+	}
+	if len(nodes) < all {
+		remarks.Line(display.Dim.Textf("  %d of %d nodes succeeded or were not to run.", all-len(nodes), all))
+	}
+	remarks.Line()
+}

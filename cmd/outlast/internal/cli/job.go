@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
+	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/follow"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+)
+
+const dateLayout = "2006-01-02 15:04:05 MST"
+
+func jobCommand() *cobra.Command {
+	return remote(&cobra.Command{
+		Use:   "job ID",
+		Short: "Show a job, its timeline and a workflow's nodes",
+		Example: `  outlast job 42
+  outlast job 42 -o json | jq -r .status`,
+	}, withJobID(func(ctx context.Context, c *client, id int64) error {
+		response, err := c.jobs.GetJob(ctx, &outlastv1.GetJobRequest{Id: id})
+		if err != nil {
+			return err
+		}
+		if c.format == asJSON {
+			return c.printJSON(response.Job)
+		}
+		printJob(c.out, response.Job, time.Now())
+		return nil
+	}), asText, asJSON)
+}
+
+func printJob(out *display.Screen, job *outlastv1.Job, now time.Time) {
+	section := func(title string) {
+		out.Line()
+		out.Line(display.Bold.Text(title))
+	}
+	out.Line(display.Bold.Textf("Job %d", job.Id), display.Plain.Textf(" (%s)  ", job.Template), display.LookOf(job.Status).Span())
+	for line := range strings.Lines(job.Explanation) {
+		out.Line(display.Plain.Text(strings.TrimSuffix(line, "\n")))
+	}
+	out.Line()
+	out.Table(jobFacts(job, now))
+	if len(job.Nodes) > 0 {
+		section("Nodes")
+		out.Table(display.WorkflowNodes(job.Nodes, now))
+	}
+	if job.ExtraVars != "" {
+		section("Variables")
+		out.Table(fieldsTable(job.ExtraVars, 2))
+	}
+	if job.Artifacts != "" {
+		section("Artifacts")
+		out.Table(fieldsTable(job.Artifacts, 2))
+	}
+	if len(job.Timeline) > 0 {
+		section("Timeline")
+		timeline := display.Table{Indent: 2}
+		for _, entry := range job.Timeline {
+			at := entry.Time.AsTime()
+			timeline.Add(display.Dim.Text(at.Local().Format(time.TimeOnly)), display.Dim.Text("+"+display.Duration(at.Sub(job.Created.AsTime()))),
+				display.Plain.Text(entry.Message))
+		}
+		out.Table(timeline)
+	}
+}
+
+func jobFacts(job *outlastv1.Job, now time.Time) display.Table {
+	facts := display.Table{Indent: 2}
+	add := func(name, value string) {
+		if value != "" {
+			facts.Add(display.Dim.Text(name), display.Plain.Text(value))
+		}
+	}
+	add("Kind", jobKindWords[job.Kind])
+	add("Organization", unlessDefault(job.Organization))
+	if job.WorkflowJobId != 0 {
+		add("Part of", fmt.Sprintf("job %d, as its node %s", job.WorkflowJobId, job.WorkflowNode))
+	}
+	add("Launched", date(job.Created))
+	add("Launched by", job.LaunchedBy)
+	add("Finished", date(job.Finished))
+	if follow.Ended(job.Status) {
+		add("Took", display.Took(job.Started, job.Finished, now))
+	} else {
+		add("Running for", display.Took(job.Started, nil, now))
+		if job.CancelRequested {
+			add("Cancel", "requested")
+		}
+	}
+	add("Node", job.Node)
+	add("Group", job.Group)
+	if job.ExitCode != nil {
+		add("Exit code", fmt.Sprint(*job.ExitCode))
+	}
+	add("Revision", job.ScmRevision)
+	for _, id := range job.Dependencies {
+		add("Update", fmt.Sprint("job ", id))
+	}
+	add("Limit", job.Limit)
+	add("Tags", job.JobTags)
+	if job.JobType == outlastv1.JobType_check {
+		add("Mode", "check: it changes nothing")
+	}
+	return facts
+}
+
+func date(at *timestamppb.Timestamp) string {
+	if at == nil {
+		return ""
+	}
+	return at.AsTime().Local().Format(dateLayout)
+}

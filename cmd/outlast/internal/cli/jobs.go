@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
+	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/follow"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+)
+
+const statusWords = "pending, waiting, running, successful, failed, error or canceled"
+
+var jobKindWords = map[outlastv1.JobKind]string{
+	outlastv1.JobKind_job:            "job",
+	outlastv1.JobKind_workflow_job:   "workflow",
+	outlastv1.JobKind_project_update: "update",
+}
+
+func jobsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "jobs",
+		Short: "List jobs, newest first",
+		Example: `  outlast jobs
+  outlast jobs --status failed --template deploy
+  outlast jobs --all -o json | jq '.jobs[].id'`,
+	}
+	request := &outlastv1.ListJobsRequest{}
+	flags := cmd.Flags()
+	flags.Var(statusFlag{&request.Status}, "status", "only those that are "+statusWords)
+	flags.StringVar(&request.Template, "template", "", "only those of the template `NAME`")
+	flags.StringVar(&request.Organization, "organization", "", "only those of the organization `NAME`")
+	flags.Int32VarP(&request.PageSize, "page-size", "n", 0, "list `N` jobs, at most 1000 (default 50)")
+	flags.StringVar(&request.PageToken, "page-token", "", "go on from the page that ended with this `TOKEN`")
+	all := flags.Bool("all", false, "list every page")
+	return remote(cmd, func(ctx context.Context, c *client, _ []string) error {
+		if *all && request.PageSize == 0 {
+			request.PageSize = largestPage
+		}
+		var jobs []*outlastv1.Job
+		for more := true; more; more = *all && request.PageToken != "" {
+			page, err := c.jobs.ListJobs(ctx, request)
+			if err != nil {
+				return err
+			}
+			jobs, request.PageToken = append(jobs, page.Jobs...), page.NextPageToken
+		}
+		if c.format == asJSON {
+			return c.printJSON(&outlastv1.ListJobsResponse{Jobs: jobs, NextPageToken: request.PageToken})
+		}
+		if len(jobs) == 0 {
+			c.remarks.Line(display.Plain.Text("No jobs found."))
+		} else {
+			c.out.Table(jobsTable(jobs, time.Now()))
+		}
+		if request.PageToken != "" {
+			c.remarks.Line(display.Dim.Textf("There are more: add --all, or --page-token %s", request.PageToken))
+		}
+		return nil
+	}, asTable, asJSON)
+}
+
+func jobsTable(jobs []*outlastv1.Job, now time.Time) display.Table {
+	table := display.Table{Header: []string{"ID", "TEMPLATE", "ORGANIZATION", "KIND", "STATUS", "NODE", "LAUNCHED", "TOOK", ""}}
+	organization := organizationCell(jobs)
+	for _, job := range jobs {
+		table.Add(display.Bold.Text(display.ID(job.Id)), display.Plain.Text(job.Template), organization(job),
+			display.Plain.Text(jobKindWords[job.Kind]), display.LookOf(job.Status).Span(), display.Plain.Text(job.Node),
+			display.Plain.Text(ago(job.Created.AsTime(), now)), display.Plain.Text(display.Took(job.Started, job.Finished, now)),
+			display.Dim.Text(job.Explanation).Clip())
+	}
+	return table
+}
+
+func ago(then, now time.Time) string {
+	return humanize.RelTime(then, now, "ago", "from now")
+}
+
+type statusFlag struct{ status *outlastv1.JobStatus }
+
+func (f statusFlag) Type() string { return "STATUS" }
+
+func (f statusFlag) String() string {
+	if *f.status == outlastv1.JobStatus_job_status_unspecified {
+		return ""
+	}
+	return f.status.String()
+}
+
+func (f statusFlag) Set(word string) error {
+	*f.status = outlastv1.JobStatus(outlastv1.JobStatus_value[strings.ToLower(word)])
+	if *f.status == outlastv1.JobStatus_job_status_unspecified {
+		return fmt.Errorf("use %s", statusWords)
+	}
+	return nil
+}
+
+func cancelCommand() *cobra.Command {
+	return remote(&cobra.Command{
+		Use:   "cancel ID",
+		Short: "Stop a job",
+		Long: `Ask a job to stop, without waiting for it. A workflow cancels its nodes' jobs.
+A job that has ended stays as it is.`,
+		Example: "  outlast cancel 42",
+	}, withJobID(func(ctx context.Context, c *client, id int64) error {
+		response, err := c.jobs.CancelJob(ctx, &outlastv1.CancelJobRequest{Id: id})
+		if err != nil {
+			return err
+		}
+		job := response.Job
+		name := display.Plain.Textf("Job %d (%s) ", id, job.Template)
+		switch {
+		case c.format == asJSON:
+			return c.printJSON(job)
+		case job.Status == outlastv1.JobStatus_canceled:
+			c.out.Line(name, display.Plain.Text("is canceled."))
+		case follow.Ended(job.Status):
+			c.out.Line(name, display.Plain.Text("had already ended: "), display.LookOf(job.Status).Span())
+		default:
+			c.out.Line(name, display.Plain.Text("is stopping."), display.Dim.Textf(" To wait for that: outlast wait %d", id))
+		}
+		return nil
+	}), asText, asJSON)
+}
