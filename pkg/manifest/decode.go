@@ -19,6 +19,8 @@ type decoder struct {
 	doc      *outlastv1.Document
 	problems *Problems
 	json     map[*yaml.Node][]byte
+	// grown is what variables given as text have added to that expansion, by aliases of their own.
+	grown int
 }
 
 // A place is a field's path and line.
@@ -166,6 +168,7 @@ func (d *decoder) value(blank protoreflect.Value, field protoreflect.FieldDescri
 
 // variables takes a mapping, or YAML or JSON text as AWX exports it, and returns the stored form.
 func (d *decoder) variables(node *yaml.Node, at place) string {
+	isText := node.Kind == yaml.ScalarNode
 	if object, ok := d.json[node]; ok {
 		// A literal block's text starts on the line after its own.
 		node = &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Style: yaml.LiteralStyle, Value: string(object), Line: node.Line - 1}
@@ -175,8 +178,13 @@ func (d *decoder) variables(node *yaml.Node, at place) string {
 		d.fail(place{at.path, syntax.Line}, "%s; %s", syntax.Cause, syntax.Remedy)
 	} else if err != nil {
 		d.fail(at, "%v", err)
+		d.grown += vars.MaxBytes
 	}
-	return set.Text()
+	text := set.Text()
+	if isText {
+		d.grown += max(0, len(text)-len(node.Value))
+	}
+	return text
 }
 
 type entry struct {

@@ -152,12 +152,16 @@ func (r *reader) read(src source, in io.Reader) (foreign bool) {
 	}
 	sizes := expansion{}
 	for _, node := range file.documents {
-		if r.expanded += sizes.of(node); r.expanded > maxSize {
+		doc := &outlastv1.Document{File: strings.ToValidUTF8(src.name, "?"), Line: int32(node.Line)}
+		if r.expanded += sizes.of(node); r.expanded <= maxSize {
+			d := decoder{doc: doc, problems: &r.problems, json: file.json}
+			d.definition(node)
+			r.expanded += d.grown
+		}
+		if r.expanded > maxSize {
 			r.fail(src.name, node.Line, "with their aliases expanded, the manifests are past the limit of 16 MiB; use fewer aliases, and none inside its own anchor")
 			return false
 		}
-		doc := &outlastv1.Document{File: strings.ToValidUTF8(src.name, "?"), Line: int32(node.Line)}
-		(&decoder{doc: doc, problems: &r.problems, json: file.json}).definition(node)
 		r.documents = append(r.documents, document{doc, src.dir})
 	}
 	return false

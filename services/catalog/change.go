@@ -1,0 +1,109 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/outlast-run/outlast/pkg/archive"
+	"github.com/outlast-run/outlast/pkg/blob"
+	"github.com/outlast-run/outlast/pkg/definition"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/services/catalog/internal/rules"
+)
+
+func (s *server) Apply(ctx context.Context, request *outlastv1.ApplyRequest) (*outlastv1.ApplyResponse, error) {
+	if len(request.GetDocuments()) == 0 {
+		return nil, status.Error(codes.InvalidArgument, "there is nothing to apply; give at least one of `documents`")
+	}
+	var response *outlastv1.ApplyResponse
+	err := s.journal.Update(ctx, func(tx *journal.Tx) error {
+		stored, err := s.readCatalog(ctx, tx)
+		if err != nil {
+			return err
+		}
+		plan := rules.Check(request.GetDocuments(), stored)
+		for _, digest := range plan.Archives() {
+			if err := s.checkArchive(ctx, tx, plan, digest); err != nil {
+				return err
+			}
+		}
+		defs, err := plan.Result()
+		if err != nil {
+			return status.Error(codes.InvalidArgument, err.Error())
+		}
+		response = &outlastv1.ApplyResponse{}
+		for _, def := range defs {
+			change, err := s.store(ctx, tx, definition.RefTo(def.Kind, def.Organization, def.Name), def)
+			if err != nil {
+				return err
+			}
+			response.Results = append(response.Results, &outlastv1.Applied{Kind: def.Kind, Name: def.Name, Organization: def.Organization, Change: change})
+		}
+		return nil
+	})
+	return response, err
+}
+
+// checkArchive shows the plan an archive, which tx then keeps. It fails only if it cannot read one
+// that is there, which is no fault of the apply.
+func (s *server) checkArchive(ctx context.Context, tx *journal.Tx, plan *rules.Plan, digest string) error {
+	if err := blob.Keep(tx, digest); err != nil {
+		plan.RefuseArchive(digest, errors.New(status.Convert(err).Message()))
+		return nil
+	}
+	files, ok := s.listings.Get(digest)
+	if !ok {
+		object, err := s.blobs.Open(ctx, digest)
+		if err != nil {
+			return err
+		}
+		defer object.Close()
+		source := &watchedReader{Reader: object}
+		if files, err = archive.List(source); source.err != nil {
+			return source.err
+		} else if err != nil {
+			plan.RefuseArchive(digest, err)
+			return nil
+		}
+		s.listings.Add(digest, files)
+	}
+	plan.CheckArchive(digest, files)
+	return nil
+}
+
+// A watchedReader tells a failure to get the bytes from a fault in them.
+type watchedReader struct {
+	io.Reader
+	err error
+}
+
+func (r *watchedReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		r.err = err
+	}
+	return n, err
+}
+
+func (s *server) DeleteDefinition(ctx context.Context, request *outlastv1.DeleteDefinitionRequest) (*outlastv1.DeleteDefinitionResponse, error) {
+	return &outlastv1.DeleteDefinitionResponse{}, s.journal.Update(ctx, func(tx *journal.Tx) error {
+		ref, err := find(tx, request.GetKind(), request.GetOrganization(), request.GetName())
+		if err != nil {
+			return err
+		}
+		stored, err := s.readCatalog(ctx, tx)
+		if err != nil {
+			return err
+		}
+		if err := stored.CheckDelete(rules.Key(ref)); err != nil {
+			return status.Error(codes.FailedPrecondition, err.Error())
+		}
+		remove(tx, ref)
+		return nil
+	})
+}

@@ -1,0 +1,131 @@
+// Package rules decides whether definitions may be stored or deleted. It does no I/O: the stored
+// catalog and the listings of archives come in as values.
+package rules
+
+import (
+	"cmp"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/manifest"
+)
+
+// maxName keeps the keys of records small.
+const maxName = 512
+
+// A Plan is an apply under review. Check starts it, CheckArchive continues it for each of its
+// Archives, and Result ends it.
+type Plan struct {
+	stored   Catalog
+	drafts   []*draft
+	applied  map[Key]*draft
+	archives map[string]*archiveUse
+	problems manifest.Problems
+}
+
+// A draft is one document, with its definition on the way to the stored form.
+type draft struct {
+	doc      *outlastv1.Document
+	def      *outlastv1.Definition
+	key      Key
+	outline  Outline
+	problems *manifest.Problems
+}
+
+func (d *draft) fail(field, format string, args ...any) {
+	d.problems.Add(d.doc, field, format, args...)
+}
+
+// Check reviews documents by themselves and against the stored catalog. It changes neither.
+func Check(documents []*outlastv1.Document, stored Catalog) *Plan {
+	p := &Plan{stored: stored, applied: map[Key]*draft{}, archives: map[string]*archiveUse{}}
+	for _, doc := range documents {
+		p.admit(doc)
+	}
+	room := maxVariables
+	for _, d := range p.drafts {
+		d.checkValues(&room)
+		d.checkSpec()
+		p.checkReferences(d)
+		p.settleTemplateKinds(d)
+		d.outline = OutlineOf(d.def)
+	}
+	p.checkNesting()
+	p.findArchiveUses()
+	return p
+}
+
+// Result returns the definitions to store, in the order of the documents, or an error with a line
+// for each problem.
+func (p *Plan) Result() ([]*outlastv1.Definition, error) {
+	if err := p.problems.Err(); err != nil {
+		return nil, err
+	}
+	defs := make([]*outlastv1.Definition, len(p.drafts))
+	for i, d := range p.drafts {
+		defs[i] = d.def
+	}
+	return defs, nil
+}
+
+// admit settles which definition a document is.
+func (p *Plan) admit(doc *outlastv1.Document) {
+	def := proto.CloneOf(cmp.Or(doc.GetDefinition(), &outlastv1.Definition{}))
+	d := &draft{
+		doc:      &outlastv1.Document{Definition: def, File: doc.GetFile(), Line: doc.GetLine(), FieldLines: doc.GetFieldLines()},
+		def:      def,
+		problems: &p.problems,
+	}
+	message := def.ProtoReflect()
+	spec := message.WhichOneof(message.Descriptor().Oneofs().ByName("spec"))
+	if spec == nil {
+		d.fail("spec", "missing, or of a kind that this server does not know; give a field such as job_template, or upgrade the server")
+		return
+	}
+	kind := outlastv1.DefinitionKind(outlastv1.DefinitionKind_value[string(spec.Name())])
+	if def.Kind != 0 && def.Kind != kind {
+		d.fail("kind", "does not agree with the field %s; leave it out", spec.Name())
+	}
+	def.Kind, def.Organization = kind, cmp.Or(def.Organization, defaultOrganization)
+	d.key = keyOf(kind, def.Organization, def.Name)
+	p.drafts = append(p.drafts, d)
+
+	d.checkName("organization", def.Organization)
+	if !d.checkName("name", def.Name) {
+		return
+	}
+	if owner := p.stored[d.key].organization; owner != "" && owner != def.Organization {
+		d.fail("name", "organization %.80q has an InstanceGroup of this name, and all organizations share these names; "+
+			"use that group, or choose another name", owner)
+	}
+	switch first := p.applied[d.key]; {
+	case first == nil:
+		p.applied[d.key] = d
+	case first.doc.File != "":
+		d.fail("name", "already defined at %s:%d; rename or remove one of the two", first.doc.File, first.doc.Line)
+	default:
+		d.fail("name", "defined twice in this apply; rename or remove one of the two")
+	}
+}
+
+func (d *draft) checkName(field, name string) bool {
+	switch {
+	case strings.TrimSpace(name) == "":
+		d.fail(field, "missing; give it one")
+	case len(name) > maxName:
+		d.fail(field, "takes %d bytes, and the limit is %d; shorten it", len(name), maxName)
+	default:
+		return true
+	}
+	return false
+}
+
+// outline returns a definition's outline as it will be after the apply.
+func (p *Plan) outline(key Key) Outline {
+	if d := p.applied[key]; d != nil {
+		return d.outline
+	}
+	return p.stored[key]
+}

@@ -1,0 +1,23 @@
+package catalog
+
+import (
+	"go.uber.org/fx"
+
+	"github.com/outlast-run/outlast/pkg/cluster"
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/pkg/rpc"
+	"github.com/outlast-run/outlast/pkg/service"
+)
+
+// Module is the catalog service.
+var Module = service.Module(cluster.Catalog,
+	[]journal.Kind{record.Definitions, record.Names, record.Guards},
+	fx.Provide(fx.Private, newServer),
+	fx.Invoke(func(network *rpc.Network, s *server) {
+		outlastv1.RegisterCatalogServiceServer(network.Server(cluster.Catalog), s)
+		clusterv1.RegisterAgentServiceServer(network.Server(cluster.Catalog), downloads{blobs: s.blobs})
+	}),
+)

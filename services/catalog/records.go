@@ -1,0 +1,81 @@
+package catalog
+
+import (
+	"context"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/pkg/rpc"
+	"github.com/outlast-run/outlast/services/catalog/internal/rules"
+)
+
+const guard = "catalog"
+
+// outlined is the catalog as it was last read, and the records that it was read from. It never changes.
+type outlined struct {
+	catalog rules.Catalog
+	records map[record.Ref]*storev1.Definition
+}
+
+// readCatalog outlines every definition, and makes tx depend on all of them. It decodes only those
+// that have changed since it last ran.
+func (s *server) readCatalog(ctx context.Context, tx *journal.Tx) (rules.Catalog, error) {
+	record.Guards.Get(tx, guard)
+	before := s.outlined.Load()
+	now := &outlined{make(rules.Catalog, len(before.records)), make(map[record.Ref]*storev1.Definition, len(before.records))}
+	for ref, stored := range record.Definitions.All(s.journal) {
+		outline := before.catalog[rules.Key(ref)]
+		if before.records[ref] != stored {
+			def, err := s.definitions.Decode(ctx, stored.GetBody())
+			if err != nil {
+				return nil, err
+			}
+			outline = rules.OutlineOf(def)
+		}
+		now.catalog[rules.Key(ref)], now.records[ref] = outline, stored
+	}
+	s.outlined.Store(now)
+	return now.catalog, nil
+}
+
+// store writes a definition, unless it is stored as it is.
+func (s *server) store(ctx context.Context, tx *journal.Tx, ref record.Ref, def *outlastv1.Definition) (outlastv1.Applied_Change, error) {
+	change := outlastv1.Applied_updated
+	if stored := record.Definitions.Get(tx, ref); stored == nil {
+		change = outlastv1.Applied_created
+		uses := slices.Clone(record.Names.Get(tx, ref.Name).GetUses())
+		record.Names.Put(tx, ref.Name, &storev1.Name{Uses: append(uses, &storev1.NameUse{Kind: ref.Kind, Organization: ref.Organization})})
+	} else if old, err := s.definitions.Decode(ctx, stored.GetBody()); err != nil || proto.Equal(old, def) {
+		return outlastv1.Applied_unchanged, err
+	}
+	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(def)
+	if err != nil {
+		return 0, err
+	}
+	body, err := s.blobs.Put(ctx, tx, data)
+	if err != nil {
+		return 0, err
+	}
+	record.Definitions.Put(tx, ref, &storev1.Definition{Body: body, AppliedBy: rpc.Caller(ctx), Applied: timestamppb.Now()})
+	record.Guards.Put(tx, guard, &storev1.Guard{})
+	return change, nil
+}
+
+func remove(tx *journal.Tx, ref record.Ref) {
+	uses := slices.DeleteFunc(slices.Clone(record.Names.Get(tx, ref.Name).GetUses()), func(use *storev1.NameUse) bool {
+		return use.GetKind() == ref.Kind && use.GetOrganization() == ref.Organization
+	})
+	if len(uses) == 0 {
+		record.Names.Delete(tx, ref.Name)
+	} else {
+		record.Names.Put(tx, ref.Name, &storev1.Name{Uses: uses})
+	}
+	record.Definitions.Delete(tx, ref)
+	record.Guards.Put(tx, guard, &storev1.Guard{})
+}

@@ -1,0 +1,32 @@
+package catalog
+
+import (
+	"sync/atomic"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/outlast-run/outlast/pkg/archive"
+	"github.com/outlast-run/outlast/pkg/blob"
+	"github.com/outlast-run/outlast/pkg/definition"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/journal"
+)
+
+// keptListings spares an apply that is decided again, or the next one, from reading its archives again.
+const keptListings = 8
+
+type server struct {
+	outlastv1.UnimplementedCatalogServiceServer
+	journal     *journal.Journal
+	blobs       *blob.Store
+	definitions *definition.Store
+	listings    *lru.Cache[string, *archive.Listing]
+	outlined    atomic.Pointer[outlined]
+}
+
+func newServer(j *journal.Journal, blobs *blob.Store, definitions *definition.Store) (*server, error) {
+	listings, err := lru.New[string, *archive.Listing](keptListings)
+	s := &server{journal: j, blobs: blobs, definitions: definitions, listings: listings}
+	s.outlined.Store(&outlined{})
+	return s, err
+}
