@@ -10,8 +10,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
-	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/follow"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	lifecycle "github.com/outlast-run/outlast/pkg/job"
 )
 
 const dateLayout = "2006-01-02 15:04:05 MST"
@@ -85,7 +85,7 @@ func jobFacts(job *outlastv1.Job, now time.Time) display.Table {
 	add("Launched", date(job.Created))
 	add("Launched by", job.LaunchedBy)
 	add("Finished", date(job.Finished))
-	if follow.Ended(job.Status) {
+	if lifecycle.Ended(job.Status) {
 		add("Took", display.Took(job.Started, job.Finished, now))
 	} else {
 		add("Running for", display.Took(job.Started, nil, now))

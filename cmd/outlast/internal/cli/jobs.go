@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
-	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/follow"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	lifecycle "github.com/outlast-run/outlast/pkg/job"
 )
 
 const statusWords = "pending, waiting, running, successful, failed, error or canceled"
@@ -119,7 +119,7 @@ A job that has ended stays as it is.`,
 			return c.printJSON(job)
 		case job.Status == outlastv1.JobStatus_canceled:
 			c.out.Line(name, display.Plain.Text("is canceled."))
-		case follow.Ended(job.Status):
+		case lifecycle.Ended(job.Status):
 			c.out.Line(name, display.Plain.Text("had already ended: "), display.LookOf(job.Status).Span())
 		default:
 			c.out.Line(name, display.Plain.Text("is stopping."), display.Dim.Textf(" To wait for that: outlast wait %d", id))

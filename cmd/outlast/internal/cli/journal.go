@@ -81,7 +81,7 @@ func printTransaction(out *display.Screen, transaction *outlastv1.DumpJournalRes
 			continue
 		}
 		out.Line(display.Green.Text("  writes   "), display.Plain.Text(write.Key))
-		out.Table(fieldsTable(write.Value, len("  writes     ")))
+		out.Table(fieldsTable(write.Value, len("  writes   ")))
 	}
 	out.Line()
 }

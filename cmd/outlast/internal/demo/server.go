@@ -13,9 +13,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/follow"
 	"github.com/outlast-run/outlast/cmd/outlast/internal/connect"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	lifecycle "github.com/outlast-run/outlast/pkg/job"
 )
 
 const (
@@ -50,8 +50,7 @@ func startServer(dir string) (*server, error) {
 	dataDir := filepath.Join(dir, "data")
 	cmd := exec.Command(self, "up", "--data", dataDir, "--listen", "127.0.0.1:0", "--capacity", capacity)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, confine(os.Environ(), dir), log, log
-	// Ctrl-C must reach only us: the jobs would outlast the server, so they have to be canceled first.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+	cmd.SysProcAttr = childAttributes()
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -121,7 +120,7 @@ func (s *server) cancelJobs(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("list the demo's jobs: %w", err)
 		}
-		active := slices.DeleteFunc(page.Jobs, func(job *outlastv1.Job) bool { return follow.Ended(job.Status) })
+		active := slices.DeleteFunc(page.Jobs, func(job *outlastv1.Job) bool { return lifecycle.Ended(job.Status) })
 		if len(active) == 0 {
 			return nil
 		}

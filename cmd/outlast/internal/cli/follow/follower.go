@@ -18,6 +18,7 @@ import (
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	lifecycle "github.com/outlast-run/outlast/pkg/job"
 )
 
 // launchPatience bounds the retries of a launch: nobody expects one to start an hour after it was typed.
@@ -32,7 +33,8 @@ type Follower struct {
 	console *console
 	// Until the server has been reached, its absence is likely a mistake and is not waited out.
 	reached atomic.Bool
-	away    atomic.Bool
+	// turns counts the server's goings and comings, so it is odd while the server is away.
+	turns atomic.Int64
 }
 
 // New returns a follower that writes jobs' output to out, and its own words to remarks.
@@ -69,12 +71,13 @@ func (f *Follower) persist(ctx context.Context, try func(heard func()) error) er
 	failing := false
 	heard := func() {
 		// Only a call that failed can tell that the outage is over: others may not need the missing part.
-		if failing && f.away.CompareAndSwap(true, false) {
+		if turns := f.turns.Load(); failing && turns%2 == 1 && f.turns.CompareAndSwap(turns, turns+1) {
 			f.console.remark(display.Dim.Text("· Reconnected."))
 		}
 		failing = false
 	}
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		turns := f.turns.Load()
 		err := try(heard)
 		// A server that is stopping may cancel its calls.
 		outage := status.Code(err) == codes.Unavailable || status.Code(err) == codes.Canceled
@@ -83,9 +86,10 @@ func (f *Follower) persist(ctx context.Context, try func(heard func()) error) er
 		}
 		if !failing {
 			pauses.Reset()
-			if f.away.CompareAndSwap(false, true) {
-				f.console.remark(display.Yellow.Text("! Outlast is away."), display.Plain.Text(" Running jobs carry on without it. Reconnecting…"))
-			}
+		}
+		// A call that began before the last turn brings old news.
+		if turns%2 == 0 && f.turns.CompareAndSwap(turns, turns+1) {
+			f.console.remark(display.Yellow.Text("! Outlast is away."), display.Plain.Text(" Running jobs carry on without it. Reconnecting…"))
 		}
 		failing = true
 		return struct{}{}, err
@@ -104,7 +108,7 @@ func (f *Follower) watch(ctx context.Context, id int64, see func(*outlastv1.Job)
 			return err
 		}
 		f.reached.Store(true)
-		for !Ended(job.GetStatus()) {
+		for !lifecycle.Ended(job.GetStatus()) {
 			response, err := stream.Recv()
 			if errors.Is(err, io.EOF) {
 				return status.Error(codes.Unavailable, "the stream ended before the job")
@@ -143,15 +147,5 @@ func (f *Follower) copyOutput(ctx context.Context, request *outlastv1.ReadOutput
 			return fmt.Errorf("write job %d's output: %w", request.Id, err)
 		}
 		request.Offset += int64(len(response.Data))
-	}
-}
-
-// Ended tells whether a status is final.
-func Ended(status outlastv1.JobStatus) bool {
-	switch status {
-	case outlastv1.JobStatus_successful, outlastv1.JobStatus_failed, outlastv1.JobStatus_error, outlastv1.JobStatus_canceled:
-		return true
-	default:
-		return false
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	lifecycle "github.com/outlast-run/outlast/pkg/job"
 )
 
 // Wait returns the job once it has ended, and says how it did.
@@ -71,9 +72,11 @@ func (a *attachment) run(ctx context.Context, id int64) (*outlastv1.Job, error) 
 }
 
 func (a *attachment) see(ctx context.Context, tasks *errgroup.Group, job *outlastv1.Job) {
-	if Ended(job.Status) {
+	if lifecycle.Ended(job.Status) {
 		// What came after its start is told after its output.
-		start := slices.IndexFunc(job.Timeline, func(entry *outlastv1.TimelineEntry) bool { return entry.Event == "started" })
+		start := slices.IndexFunc(job.Timeline, func(entry *outlastv1.TimelineEntry) bool {
+			return lifecycle.Event(entry.Event) == lifecycle.EventStarted
+		})
 		a.tell(job.Timeline[:start+1])
 	} else {
 		a.tell(job.Timeline)
@@ -92,7 +95,7 @@ func (a *attachment) see(ctx context.Context, tasks *errgroup.Group, job *outlas
 			a.workflow = newWorkflow(a, job.Nodes)
 		}
 		a.workflow.see(ctx, tasks, job)
-	case !a.reading && (job.Status == outlastv1.JobStatus_running || Ended(job.Status)):
+	case !a.reading && (job.Status == outlastv1.JobStatus_running || lifecycle.Ended(job.Status)):
 		a.reading = true
 		tasks.Go(func() error {
 			defer a.lane.close()
@@ -102,15 +105,26 @@ func (a *attachment) see(ctx context.Context, tasks *errgroup.Group, job *outlas
 	}
 }
 
-// tell shows the entries that are new, apart from those that our own lines or the output make plain.
+// tell shows the entries that are new. They cannot be counted, as a long timeline loses its middle.
 func (a *attachment) tell(timeline []*outlastv1.TimelineEntry) {
 	for _, entry := range timeline {
 		key := timelineKey{entry.Time.AsTime(), entry.Event, entry.Message}
-		routine := slices.Contains([]string{"launched", "started", "ended"}, entry.Event) || a.path != "" && entry.Event == "selected-worker"
-		if !routine && !a.told[key] {
+		if !a.routine(lifecycle.Event(entry.Event)) && !a.told[key] {
 			a.told[key] = true
 			a.lane.remark(display.Dim.Text("· " + entry.Message))
 		}
+	}
+}
+
+// routine tells whether our own lines or the output make an event plain enough.
+func (a *attachment) routine(event lifecycle.Event) bool {
+	switch event {
+	case lifecycle.EventLaunched, lifecycle.EventStarted, lifecycle.EventEnded:
+		return true
+	case lifecycle.EventSelectedWorker:
+		return a.path != ""
+	default:
+		return false
 	}
 }
 

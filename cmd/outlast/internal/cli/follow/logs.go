@@ -6,6 +6,7 @@ import (
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	lifecycle "github.com/outlast-run/outlast/pkg/job"
 )
 
 // Logs shows the output stored so far: a job's own, or that of a workflow's nodes under headings.
@@ -18,7 +19,7 @@ func (f *Follower) Logs(ctx context.Context, id int64) error {
 	if err := f.showStored(ctx, job, ""); err != nil {
 		return err
 	}
-	if !Ended(job.Status) {
+	if !lifecycle.Ended(job.Status) {
 		f.console.remark(display.Dim.Textf("· Job %d is still %s. To follow it: outlast logs -f %d", id, job.Status, id))
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	lifecycle "github.com/outlast-run/outlast/pkg/job"
 )
 
 const (
@@ -66,7 +67,7 @@ func newWorkflow(owner *attachment, nodes []*outlastv1.WorkflowNode) *workflow {
 func (w *workflow) see(ctx context.Context, tasks *errgroup.Group, job *outlastv1.Job) {
 	var decided []*outlastv1.WorkflowNode
 	for _, node := range job.Nodes {
-		if s := w.steps[node.Id]; s.finished == nil && (node.JobId != 0 || node.DoNotRun || Ended(node.Status)) {
+		if s := w.steps[node.Id]; s.finished == nil && (node.JobId != 0 || node.DoNotRun || lifecycle.Ended(node.Status)) {
 			s.finished = make(chan struct{})
 			decided = append(decided, node)
 		}

@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"github.com/stretchr/testify/assert"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+func TestBadInputGetsOneLine(t *testing.T) {
+	s := newStage(t)
+	for line, want := range map[string]string{
+		"lanch t --follow":             `there is no command "lanch"; did you mean launch?`,
+		"journal list":                 "there is no command \"list\"; see `outlast journal --help`",
+		"launch":                       "TEMPLATE is missing: write `outlast launch TEMPLATE`",
+		"launch a b":                   `"b" is one argument too many`,
+		"launch t --folow":             "unknown flag: --folow; see `outlast launch --help`",
+		"launch t -e a=1 -e b":         "the 2nd -e: ",
+		"launch t -e @missing.yaml":    "-e @missing.yaml: open missing.yaml: no such file",
+		"launch t --limit a --limit b": "give it once",
+		"launch t --kind flow":         "--kind: ",
+		"apply":                        "outlast apply -f FILE|DIR|-",
+		"apply -f a.yaml b.yaml":       "an -f of its own",
+		"job deploy":                   `"deploy" is not a job's id`,
+		"job 7":                        "outlast: there is no job 7",
+		"jobs --status done":           "use pending, waiting, running, successful, failed, error or canceled",
+		"jobs -o yaml":                 "use table or json",
+		"jobs --color yes":             "use auto, always or never",
+		"get projetc":                  "Project",
+	} {
+		stdout, stderr := run(t, 2, strings.Fields(line)...)
+		assert.Empty(t, stdout, line)
+		assert.Regexp(t, `^outlast: .*\n$`, stderr, line)
+		assert.Contains(t, stderr, want, line)
+	}
+	assert.Empty(t, s.launched())
+}
+
+func TestCommandsAddedLaterGetVariablesAndPlainErrors(t *testing.T) {
+	execute := func() string {
+		var stderr strings.Builder
+		added := &cobra.Command{Use: "added", PersistentPreRun: func(*cobra.Command, []string) {}}
+		count := added.Flags().Int("max-count", 0, "")
+		_ = added.MarkFlagRequired("max-count")
+		added.RunE = func(*cobra.Command, []string) error {
+			return fmt.Errorf("count %d: %w", *count, status.Error(codes.InvalidArgument, "one\ntwo \x1b[2J"))
+		}
+		root := Root("1.2.3")
+		root.AddCommand(added)
+		root.SetArgs([]string{"added"})
+		root.SetErr(&stderr)
+		assert.Equal(t, 2, Execute(t.Context(), root))
+		return stderr.String()
+	}
+	t.Setenv("OUTLAST_MAX_COUNT", "5")
+	assert.Equal(t, "outlast: count 5: one\noutlast: two \\x1b[2J\n", execute())
+	t.Setenv("OUTLAST_MAX_COUNT", "many")
+	assert.Contains(t, execute(), `outlast: OUTLAST_MAX_COUNT: invalid argument "many"`)
+}
+
+func TestVersionAndHelpHaveNoVariables(t *testing.T) {
+	t.Setenv("OUTLAST_VERSION", "v9")
+	t.Setenv("OUTLAST_HELP", "please")
+	for _, word := range []string{"version", "--version"} {
+		stdout, _ := run(t, 0, word)
+		assert.Equal(t, "outlast 1.2.3\n", stdout)
+	}
+}
+
+func TestEveryCommandHasAnExampleAndLeavesJobsVariablesAlone(t *testing.T) {
+	var check func(*cobra.Command)
+	check = func(cmd *cobra.Command) {
+		assert.Contains(t, cmd.Example, cmd.CommandPath())
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+			assert.NotContains(t, []string{"job-id", "vars-file", "artifacts-file"}, flag.Name)
+		})
+		for _, child := range cmd.Commands() {
+			check(child)
+		}
+	}
+	check(Root("1.2.3"))
+}
