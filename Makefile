@@ -2,7 +2,7 @@ export CGO_ENABLED := 0
 
 TOOLS := $(CURDIR)/bin/tools
 
-.PHONY: build generate
+.PHONY: bench build generate
 
 build:
 	go build -o bin/outlast ./cmd/outlast
@@ -10,6 +10,13 @@ build:
 generate: $(TOOLS)/buf
 	$(TOOLS)/buf format -w
 	$(TOOLS)/buf generate
+	$(TOOLS)/buf generate --template buf.gen.openapi.yaml
+	perl -0pi -e 's/"string"(,\s+"format": "int64")/"integer"$$1/g' docs/openapi.swagger.json
+
+# BENCH holds its flags, as in: make bench BENCH='-systems outlast -jobs 5000'
+bench: build
+	go -C test/bench build -o ../../bin/bench .
+	bin/bench $(BENCH)
 
 # The tools have a module of their own, so that their dependencies are not ours. protoc-gen-go
 # comes from ours, to match the library that its output runs on.

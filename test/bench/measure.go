@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+// samples is how many single jobs are timed, and how many steps the chain has.
+const samples = 30
+
+// A measure gives one figure for a running system, or NaN if it does not apply.
+type measure struct {
+	name string
+	take func(context.Context, system, *sandbox) (float64, error)
+}
+
+// A stamp is a file into which a command writes the time at which it ran.
+type stamp string
+
+func newStamp(box *sandbox, series string, n int) stamp {
+	return stamp(filepath.Join(box.dir, fmt.Sprintf("%s-%d.stamp", series, n)))
+}
+
+func (s stamp) command() command {
+	return command{"/bin/sh", "-c", `date +%s%N >"$0"`, string(s)}
+}
+
+// since is how long after earlier the command ran.
+func (s stamp) since(earlier time.Time) (time.Duration, error) {
+	text, err := os.ReadFile(string(s))
+	if err != nil {
+		return 0, fmt.Errorf("a job succeeded without running: %w", err)
+	}
+	var nanoseconds int64
+	if _, err := fmt.Sscanln(string(text), &nanoseconds); err != nil {
+		return 0, fmt.Errorf("%s holds %q, which is no time: %w", s, text, err)
+	}
+	delay := time.Unix(0, nanoseconds).Sub(earlier)
+	if delay <= 0 {
+		return 0, fmt.Errorf("%s was written out of order", s)
+	}
+	return delay, nil
+}
+
+func medianMilliseconds(delays []time.Duration) float64 {
+	sorted := slices.Sorted(slices.Values(delays))
+	middle := sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]
+	return float64(middle) / 2 / float64(time.Millisecond)
+}
+
+func pause(ctx context.Context, length time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(length):
+		return nil
+	}
+}

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// clients is how many callers submit jobs at once. As many again wait for the results.
+const clients = 16
+
+// throughput is the jobs a second in a burst, from its first launch until all are known to have succeeded.
+func throughput(ctx context.Context, sys system, _ *sandbox) (float64, error) {
+	launch, err := sys.define(ctx, command{"/bin/true"})
+	if err != nil {
+		return 0, err
+	}
+	// There is room for every job, so that no submitter waits for a result.
+	launched := make(chan await, *jobCount)
+	submitOne := func(ctx context.Context) error {
+		wait, err := launch(ctx)
+		if err == nil {
+			launched <- wait
+		}
+		return err
+	}
+	awaitOne := func(ctx context.Context) error {
+		select {
+		case wait := <-launched:
+			return wait(ctx)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+
+	began := time.Now()
+	group, ctx := errgroup.WithContext(ctx)
+	for _, step := range []func(context.Context) error{submitOne, awaitOne} {
+		var taken atomic.Int64
+		for range clients {
+			group.Go(func() (err error) {
+				for err == nil && taken.Add(1) <= int64(*jobCount) {
+					err = step(ctx)
+				}
+				return err
+			})
+		}
+	}
+	err = group.Wait()
+	return float64(*jobCount) / time.Since(began).Seconds(), err
+}

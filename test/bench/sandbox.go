@@ -1,0 +1,157 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+)
+
+// A sandbox holds the files and processes of one system. Only one exists at a time, so every
+// descendant of this process belongs to it.
+type sandbox struct {
+	dir     string
+	daemons []daemon
+	abort   context.CancelCauseFunc
+}
+
+type daemon struct {
+	name   string
+	log    string
+	exited chan struct{}
+}
+
+// newSandbox also returns a context that ends if one of its daemons does.
+func newSandbox(ctx context.Context, parent string) (context.Context, *sandbox, error) {
+	// Processes that detach, as Outlast's supervisors do, then stay our descendants.
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return nil, nil, fmt.Errorf("become a subreaper: %w", err)
+	}
+	parent, err := filepath.Abs(parent)
+	if err != nil {
+		return nil, nil, err
+	}
+	dir, err := os.MkdirTemp(parent, "bench-")
+	if err != nil {
+		return nil, nil, fmt.Errorf("%w; give -dir a folder that can be written to", err)
+	}
+	ctx, abort := context.WithCancelCause(ctx)
+	return ctx, &sandbox{dir: dir, abort: abort}, nil
+}
+
+// start runs a daemon until the sandbox closes. It gets none of the caller's settings.
+func (s *sandbox) start(name string, cmd *exec.Cmd) error {
+	log, err := os.Create(filepath.Join(s.dir, name+".log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Env = append(cmd.Env, "PATH="+os.Getenv("PATH"), "HOME="+s.dir)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	d := daemon{name: name, log: log.Name(), exited: make(chan struct{})}
+	s.daemons = append(s.daemons, d)
+	go func() {
+		defer close(d.exited)
+		_ = cmd.Wait() // any exit is too early
+		s.abort(fmt.Errorf("%s stopped: %s", name, cmd.ProcessState))
+	}()
+	return nil
+}
+
+// lastWords is the end of each daemon's log, for when something has gone wrong.
+func (s *sandbox) lastWords() error {
+	var all error
+	for _, d := range s.daemons {
+		if text, _ := os.ReadFile(d.log); len(text) > 0 {
+			all = errors.Join(all, fmt.Errorf("the log of %s ends:\n%s", d.name, text[max(0, len(text)-2000):]))
+		}
+	}
+	return all
+}
+
+// close kills every process and removes every file. Nothing is worth a clean stop.
+func (s *sandbox) close() error {
+	for {
+		processes, err := descendants()
+		if err != nil {
+			return err
+		}
+		if len(processes) == 0 {
+			return os.RemoveAll(s.dir)
+		}
+		for _, process := range processes {
+			// One that has just ended is no longer there to kill.
+			if err := unix.Kill(process.PID, unix.SIGKILL); err != nil && !errors.Is(err, unix.ESRCH) {
+				return fmt.Errorf("kill process %d: %w", process.PID, err)
+			}
+		}
+		for _, d := range s.daemons {
+			<-d.exited
+		}
+		for _, process := range processes {
+			// This fails for one that is not yet our own child. The next round has it.
+			_, _ = unix.Wait4(process.PID, nil, 0, nil)
+		}
+	}
+}
+
+// descendants lists the processes under this one, parents first.
+func descendants() ([]procfs.ProcStat, error) {
+	all, err := procfs.AllProcs()
+	if err != nil {
+		return nil, err
+	}
+	children := map[int][]procfs.ProcStat{}
+	for _, process := range all {
+		if stat, err := process.Stat(); err == nil {
+			children[stat.PPID] = append(children[stat.PPID], stat)
+		}
+	}
+	found := children[os.Getpid()]
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i].PID]...)
+	}
+	return found, nil
+}
+
+// freePorts returns n different ports of 127.0.0.1 on which nothing listens.
+func freePorts(n int) ([]string, error) {
+	if n == 0 {
+		return nil, nil
+	}
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return nil, err
+	}
+	defer listener.Close()
+	others, err := freePorts(n - 1)
+	return append(others, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)), err
+}
+
+// untilReady calls check until it passes.
+func untilReady(ctx context.Context, check func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	for {
+		err := check(ctx)
+		if err == nil {
+			return nil
+		}
+		if pause(ctx, 50*time.Millisecond) != nil {
+			return fmt.Errorf("it did not become ready: %w", err)
+		}
+	}
+}
