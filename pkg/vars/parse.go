@@ -83,8 +83,8 @@ func setOf(root value, line, size int) (Set, error) {
 		return Set{}, nil
 	}
 	set := Set{root.items}
-	// Nothing grows sixteenfold when it is stored, so most sets need not be measured.
-	if size > MaxBytes/16 {
+	// Nothing grows 32-fold when it is stored, so most sets need not be measured.
+	if size > MaxBytes/32 {
 		if err := set.CheckSize(); err != nil {
 			return Set{}, err
 		}

@@ -32,6 +32,7 @@ func TestParse(t *testing.T) {
 		{`{"a": 1, "b": 2, "a": 3}`, `{"a":3,"b":2}`},
 		{`{"a": "\ud83d\ude00\ufffd\\ud800"}`, "{\"a\":\"😀\ufffd\\\\ud800\"}"},
 		{"a: &x {b: 1}\nc: {d: 2, <<: *x}", `{"a":{"b":1},"c":{"b":1,"d":2}}`},
+		{"{? a : [http://b?c=d]}", `{"a":["http://b?c=d"]}`},
 		{"a: !unsafe 123", `{"a":{"__ansible_unsafe":"123"}}`},
 		{"a: !unsafe {b: [x, 1]}", `{"a":{"b":[{"__ansible_unsafe":"x"},1]}}`},
 		{"a: !vault x", `{"a":{"__ansible_vault":"x"}}`},

@@ -11,8 +11,33 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// parseYAML returns the root of the one document that has content, or else a null.
+// Unlike Ansible's parser, the library ends unquoted text at a question mark inside brackets, as in
+// [http://host?page=2]. Such marks get past it as a character that Unicode keeps for internal use.
+const hiddenQuestionMark = "\ufdd0"
+
+var questionMarksInWord = regexp.MustCompile(`[^\s\[{,?]\?+`)
+
 func parseYAML(text string) (*yaml.Node, *SyntaxError) {
+	root, err := parseDocument(text)
+	if err == nil || !strings.Contains(text, "?") || strings.Contains(text, hiddenQuestionMark) {
+		return root, err
+	}
+	root, err = parseDocument(questionMarksInWord.ReplaceAllStringFunc(text, strings.NewReplacer("?", hiddenQuestionMark).Replace))
+	if err == nil {
+		showQuestionMarks(root)
+	}
+	return root, err
+}
+
+func showQuestionMarks(n *yaml.Node) {
+	n.Value = strings.ReplaceAll(n.Value, hiddenQuestionMark, "?")
+	for _, child := range n.Content {
+		showQuestionMarks(child)
+	}
+}
+
+// parseDocument returns the root of the one document that has content, or else a null.
+func parseDocument(text string) (*yaml.Node, *SyntaxError) {
 	isBlank := func(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Style == 0 && n.Value == "" }
 	root := &yaml.Node{Kind: yaml.ScalarNode}
 	decoder := yaml.NewDecoder(strings.NewReader(text))
