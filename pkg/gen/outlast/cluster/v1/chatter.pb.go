@@ -21,6 +21,63 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Why it speaks.
+type Announcement_Reason int32
+
+const (
+	Announcement_reason_unspecified Announcement_Reason = 0
+	Announcement_heartbeat          Announcement_Reason = 1
+	// It has just started, and asks the others to answer now.
+	Announcement_joining Announcement_Reason = 2
+	Announcement_answer  Announcement_Reason = 3
+	Announcement_leaving Announcement_Reason = 4
+)
+
+// Enum value maps for Announcement_Reason.
+var (
+	Announcement_Reason_name = map[int32]string{
+		0: "reason_unspecified",
+		1: "heartbeat",
+		2: "joining",
+		3: "answer",
+		4: "leaving",
+	}
+	Announcement_Reason_value = map[string]int32{
+		"reason_unspecified": 0,
+		"heartbeat":          1,
+		"joining":            2,
+		"answer":             3,
+		"leaving":            4,
+	}
+)
+
+func (x Announcement_Reason) Enum() *Announcement_Reason {
+	p := new(Announcement_Reason)
+	*p = x
+	return p
+}
+
+func (x Announcement_Reason) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Announcement_Reason) Descriptor() protoreflect.EnumDescriptor {
+	return file_outlast_cluster_v1_chatter_proto_enumTypes[0].Descriptor()
+}
+
+func (Announcement_Reason) Type() protoreflect.EnumType {
+	return &file_outlast_cluster_v1_chatter_proto_enumTypes[0]
+}
+
+func (x Announcement_Reason) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Announcement_Reason.Descriptor instead.
+func (Announcement_Reason) EnumDescriptor() ([]byte, []int) {
+	return file_outlast_cluster_v1_chatter_proto_rawDescGZIP(), []int{0, 0}
+}
+
 // Each process publishes this every second, on core NATS.
 type Announcement struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -33,10 +90,8 @@ type Announcement struct {
 	// Where it serves gRPC.
 	Address string `protobuf:"bytes,5,opt,name=address,proto3" json:"address,omitempty"`
 	// The SHA-256 of the key that it shows when it calls another service.
-	KeyHash []byte `protobuf:"bytes,6,opt,name=key_hash,json=keyHash,proto3" json:"key_hash,omitempty"`
-	// It has just started or reconnected, and asks the others to announce themselves now.
-	Joining       bool `protobuf:"varint,7,opt,name=joining,proto3" json:"joining,omitempty"`
-	Leaving       bool `protobuf:"varint,8,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	KeyHash       []byte              `protobuf:"bytes,6,opt,name=key_hash,json=keyHash,proto3" json:"key_hash,omitempty"`
+	Reason        Announcement_Reason `protobuf:"varint,7,opt,name=reason,proto3,enum=outlast.cluster.v1.Announcement_Reason" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -113,18 +168,11 @@ func (x *Announcement) GetKeyHash() []byte {
 	return nil
 }
 
-func (x *Announcement) GetJoining() bool {
+func (x *Announcement) GetReason() Announcement_Reason {
 	if x != nil {
-		return x.Joining
+		return x.Reason
 	}
-	return false
-}
-
-func (x *Announcement) GetLeaving() bool {
-	if x != nil {
-		return x.Leaving
-	}
-	return false
+	return Announcement_reason_unspecified
 }
 
 // Placement passes on each report of an agent, on core NATS.
@@ -200,16 +248,22 @@ var File_outlast_cluster_v1_chatter_proto protoreflect.FileDescriptor
 
 const file_outlast_cluster_v1_chatter_proto_rawDesc = "" +
 	"\n" +
-	" outlast/cluster/v1/chatter.proto\x12\x12outlast.cluster.v1\x1a&outlast/cluster/v1/agent_service.proto\"\xdf\x01\n" +
+	" outlast/cluster/v1/chatter.proto\x12\x12outlast.cluster.v1\x1a&outlast/cluster/v1/agent_service.proto\"\xc3\x02\n" +
 	"\fAnnouncement\x12\x18\n" +
 	"\areplica\x18\x01 \x01(\tR\areplica\x12\x1a\n" +
 	"\bservices\x18\x02 \x03(\tR\bservices\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\tR\aversion\x12\x16\n" +
 	"\x06weight\x18\x04 \x01(\rR\x06weight\x12\x18\n" +
 	"\aaddress\x18\x05 \x01(\tR\aaddress\x12\x19\n" +
-	"\bkey_hash\x18\x06 \x01(\fR\akeyHash\x12\x18\n" +
-	"\ajoining\x18\a \x01(\bR\ajoining\x12\x18\n" +
-	"\aleaving\x18\b \x01(\bR\aleaving\"\x92\x01\n" +
+	"\bkey_hash\x18\x06 \x01(\fR\akeyHash\x12?\n" +
+	"\x06reason\x18\a \x01(\x0e2'.outlast.cluster.v1.Announcement.ReasonR\x06reason\"U\n" +
+	"\x06Reason\x12\x16\n" +
+	"\x12reason_unspecified\x10\x00\x12\r\n" +
+	"\theartbeat\x10\x01\x12\v\n" +
+	"\ajoining\x10\x02\x12\n" +
+	"\n" +
+	"\x06answer\x10\x03\x12\v\n" +
+	"\aleaving\x10\x04\"\x92\x01\n" +
 	"\n" +
 	"NodeReport\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x17\n" +
@@ -229,19 +283,22 @@ func file_outlast_cluster_v1_chatter_proto_rawDescGZIP() []byte {
 	return file_outlast_cluster_v1_chatter_proto_rawDescData
 }
 
+var file_outlast_cluster_v1_chatter_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_outlast_cluster_v1_chatter_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_outlast_cluster_v1_chatter_proto_goTypes = []any{
-	(*Announcement)(nil), // 0: outlast.cluster.v1.Announcement
-	(*NodeReport)(nil),   // 1: outlast.cluster.v1.NodeReport
-	(*Report)(nil),       // 2: outlast.cluster.v1.Report
+	(Announcement_Reason)(0), // 0: outlast.cluster.v1.Announcement.Reason
+	(*Announcement)(nil),     // 1: outlast.cluster.v1.Announcement
+	(*NodeReport)(nil),       // 2: outlast.cluster.v1.NodeReport
+	(*Report)(nil),           // 3: outlast.cluster.v1.Report
 }
 var file_outlast_cluster_v1_chatter_proto_depIdxs = []int32{
-	2, // 0: outlast.cluster.v1.NodeReport.report:type_name -> outlast.cluster.v1.Report
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	0, // 0: outlast.cluster.v1.Announcement.reason:type_name -> outlast.cluster.v1.Announcement.Reason
+	3, // 1: outlast.cluster.v1.NodeReport.report:type_name -> outlast.cluster.v1.Report
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_outlast_cluster_v1_chatter_proto_init() }
@@ -255,13 +312,14 @@ func file_outlast_cluster_v1_chatter_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_cluster_v1_chatter_proto_rawDesc), len(file_outlast_cluster_v1_chatter_proto_rawDesc)),
-			NumEnums:      0,
+			NumEnums:      1,
 			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_outlast_cluster_v1_chatter_proto_goTypes,
 		DependencyIndexes: file_outlast_cluster_v1_chatter_proto_depIdxs,
+		EnumInfos:         file_outlast_cluster_v1_chatter_proto_enumTypes,
 		MessageInfos:      file_outlast_cluster_v1_chatter_proto_msgTypes,
 	}.Build()
 	File_outlast_cluster_v1_chatter_proto = out.File

@@ -274,7 +274,7 @@ func (x *Token) GetCreated() *timestamppb.Timestamp {
 	return nil
 }
 
-// The record `checkout/ORGANIZATION/NAME`: what is known of a project in git.
+// The record `checkout/project/ORGANIZATION/NAME`: what is known of a project in git.
 type Checkout struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What was fetched. A project that names something else starts afresh.

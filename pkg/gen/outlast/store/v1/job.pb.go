@@ -42,7 +42,7 @@ type Job struct {
 	InstanceGroups    []string `protobuf:"bytes,12,rep,name=instance_groups,json=instanceGroups,proto3" json:"instance_groups,omitempty"`
 	Impact            int32    `protobuf:"varint,13,opt,name=impact,proto3" json:"impact,omitempty"`
 	AllowSimultaneous bool     `protobuf:"varint,14,opt,name=allow_simultaneous,json=allowSimultaneous,proto3" json:"allow_simultaneous,omitempty"`
-	// The projects that its template and inventory use; for an update, the one that it fetches.
+	// The projects that its template and inventory use, in that order.
 	Projects []*ProjectUse `protobuf:"bytes,15,rep,name=projects,proto3" json:"projects,omitempty"`
 	// The workflow job and node that it runs for, and how many workflows enclose it.
 	WorkflowId   int64  `protobuf:"varint,16,opt,name=workflow_id,json=workflowId,proto3" json:"workflow_id,omitempty"`
@@ -56,8 +56,10 @@ type Job struct {
 	CanceledBy string `protobuf:"bytes,21,opt,name=canceled_by,json=canceledBy,proto3" json:"canceled_by,omitempty"`
 	ExitCode   *int32 `protobuf:"varint,22,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
 	// Variables, as text.
-	Artifacts     *Content            `protobuf:"bytes,23,opt,name=artifacts,proto3" json:"artifacts,omitempty"`
-	Timeline      []*v1.TimelineEntry `protobuf:"bytes,24,rep,name=timeline,proto3" json:"timeline,omitempty"`
+	Artifacts *Content            `protobuf:"bytes,23,opt,name=artifacts,proto3" json:"artifacts,omitempty"`
+	Timeline  []*v1.TimelineEntry `protobuf:"bytes,24,rep,name=timeline,proto3" json:"timeline,omitempty"`
+	// What a project update that succeeded has fetched.
+	Fetched       *ProjectUse `protobuf:"bytes,25,opt,name=fetched,proto3" json:"fetched,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -256,6 +258,13 @@ func (x *Job) GetArtifacts() *Content {
 func (x *Job) GetTimeline() []*v1.TimelineEntry {
 	if x != nil {
 		return x.Timeline
+	}
+	return nil
+}
+
+func (x *Job) GetFetched() *ProjectUse {
+	if x != nil {
+		return x.Fetched
 	}
 	return nil
 }
@@ -750,8 +759,10 @@ type WorkflowRun struct {
 	// How many failed with no failure or always edge, and the first few of them.
 	UnhandledCount int32    `protobuf:"varint,2,opt,name=unhandled_count,json=unhandledCount,proto3" json:"unhandled_count,omitempty"`
 	Unhandled      []string `protobuf:"bytes,3,rep,name=unhandled,proto3" json:"unhandled,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// A cancel has been passed on to its nodes.
+	Canceled      bool `protobuf:"varint,4,opt,name=canceled,proto3" json:"canceled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WorkflowRun) Reset() {
@@ -805,6 +816,13 @@ func (x *WorkflowRun) GetUnhandled() []string {
 	return nil
 }
 
+func (x *WorkflowRun) GetCanceled() bool {
+	if x != nil {
+		return x.Canceled
+	}
+	return false
+}
+
 // The record `step/ID/NODE`: a workflow node that has been reached.
 type WorkflowStep struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -816,7 +834,9 @@ type WorkflowStep struct {
 	// How it ended, once its edges have been followed.
 	Outcome v1.JobStatus `protobuf:"varint,5,opt,name=outcome,proto3,enum=outlast.v1.JobStatus" json:"outcome,omitempty"`
 	// Why it ended without a job.
-	Explanation   string `protobuf:"bytes,6,opt,name=explanation,proto3" json:"explanation,omitempty"`
+	Explanation string `protobuf:"bytes,6,opt,name=explanation,proto3" json:"explanation,omitempty"`
+	// Its edges let it run, and it has no job yet.
+	Due           bool `protobuf:"varint,7,opt,name=due,proto3" json:"due,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -893,11 +913,18 @@ func (x *WorkflowStep) GetExplanation() string {
 	return ""
 }
 
+func (x *WorkflowStep) GetDue() bool {
+	if x != nil {
+		return x.Due
+	}
+	return false
+}
+
 var File_outlast_store_v1_job_proto protoreflect.FileDescriptor
 
 const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x1aoutlast/store/v1/job.proto\x12\x10outlast.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1eoutlast/store/v1/content.proto\x1a\x1boutlast/v1/definition.proto\x1a\x14outlast/v1/job.proto\"\xe3\a\n" +
+	"\x1aoutlast/store/v1/job.proto\x12\x10outlast.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1eoutlast/store/v1/content.proto\x1a\x1boutlast/v1/definition.proto\x1a\x14outlast/v1/job.proto\"\x9b\b\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.outlast.v1.JobKindR\x04kind\x12-\n" +
@@ -927,7 +954,8 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"canceledBy\x12 \n" +
 	"\texit_code\x18\x16 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x127\n" +
 	"\tartifacts\x18\x17 \x01(\v2\x19.outlast.store.v1.ContentR\tartifacts\x125\n" +
-	"\btimeline\x18\x18 \x03(\v2\x19.outlast.v1.TimelineEntryR\btimelineB\f\n" +
+	"\btimeline\x18\x18 \x03(\v2\x19.outlast.v1.TimelineEntryR\btimeline\x126\n" +
+	"\afetched\x18\x19 \x01(\v2\x1c.outlast.store.v1.ProjectUseR\afetchedB\f\n" +
 	"\n" +
 	"_exit_code\"s\n" +
 	"\n" +
@@ -966,12 +994,13 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\vfingerprint\x18\x02 \x01(\fR\vfingerprint\x124\n" +
 	"\aexpires\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\"\x1f\n" +
 	"\aCounter\x12\x14\n" +
-	"\x05taken\x18\x01 \x01(\x03R\x05taken\"s\n" +
+	"\x05taken\x18\x01 \x01(\x03R\x05taken\"\x8f\x01\n" +
 	"\vWorkflowRun\x12\x1d\n" +
 	"\n" +
 	"open_nodes\x18\x01 \x01(\x05R\topenNodes\x12'\n" +
 	"\x0funhandled_count\x18\x02 \x01(\x05R\x0eunhandledCount\x12\x1c\n" +
-	"\tunhandled\x18\x03 \x03(\tR\tunhandled\"\xe0\x01\n" +
+	"\tunhandled\x18\x03 \x03(\tR\tunhandled\x12\x1a\n" +
+	"\bcanceled\x18\x04 \x01(\bR\bcanceled\"\xf2\x01\n" +
 	"\fWorkflowStep\x12'\n" +
 	"\x0fparents_settled\x18\x01 \x01(\x05R\x0eparentsSettled\x12\x1f\n" +
 	"\vedges_fired\x18\x02 \x01(\x05R\n" +
@@ -980,7 +1009,8 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"do_not_run\x18\x04 \x01(\bR\bdoNotRun\x12/\n" +
 	"\aoutcome\x18\x05 \x01(\x0e2\x15.outlast.v1.JobStatusR\aoutcome\x12 \n" +
-	"\vexplanation\x18\x06 \x01(\tR\vexplanationBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
+	"\vexplanation\x18\x06 \x01(\tR\vexplanation\x12\x10\n" +
+	"\x03due\x18\a \x01(\bR\x03dueBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
 
 var (
 	file_outlast_store_v1_job_proto_rawDescOnce sync.Once
@@ -1025,19 +1055,20 @@ var file_outlast_store_v1_job_proto_depIdxs = []int32{
 	2,  // 7: outlast.store.v1.Job.attempt:type_name -> outlast.store.v1.Attempt
 	14, // 8: outlast.store.v1.Job.artifacts:type_name -> outlast.store.v1.Content
 	15, // 9: outlast.store.v1.Job.timeline:type_name -> outlast.v1.TimelineEntry
-	3,  // 10: outlast.store.v1.Attempt.charges:type_name -> outlast.store.v1.Charge
-	4,  // 11: outlast.store.v1.Attempt.claim:type_name -> outlast.store.v1.Claim
-	14, // 12: outlast.store.v1.JobSpec.template:type_name -> outlast.store.v1.Content
-	14, // 13: outlast.store.v1.JobSpec.inventory:type_name -> outlast.store.v1.Content
-	14, // 14: outlast.store.v1.JobSpec.extra_vars:type_name -> outlast.store.v1.Content
-	16, // 15: outlast.store.v1.JobSpec.job_type:type_name -> outlast.v1.JobType
-	13, // 16: outlast.store.v1.Request.expires:type_name -> google.protobuf.Timestamp
-	11, // 17: outlast.store.v1.WorkflowStep.outcome:type_name -> outlast.v1.JobStatus
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	1,  // 10: outlast.store.v1.Job.fetched:type_name -> outlast.store.v1.ProjectUse
+	3,  // 11: outlast.store.v1.Attempt.charges:type_name -> outlast.store.v1.Charge
+	4,  // 12: outlast.store.v1.Attempt.claim:type_name -> outlast.store.v1.Claim
+	14, // 13: outlast.store.v1.JobSpec.template:type_name -> outlast.store.v1.Content
+	14, // 14: outlast.store.v1.JobSpec.inventory:type_name -> outlast.store.v1.Content
+	14, // 15: outlast.store.v1.JobSpec.extra_vars:type_name -> outlast.store.v1.Content
+	16, // 16: outlast.store.v1.JobSpec.job_type:type_name -> outlast.v1.JobType
+	13, // 17: outlast.store.v1.Request.expires:type_name -> google.protobuf.Timestamp
+	11, // 18: outlast.store.v1.WorkflowStep.outcome:type_name -> outlast.v1.JobStatus
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_outlast_store_v1_job_proto_init() }

@@ -26,25 +26,25 @@ const (
 type SupervisorLaunch_Kind int32
 
 const (
-	SupervisorLaunch_KIND_UNSPECIFIED    SupervisorLaunch_Kind = 0
-	SupervisorLaunch_KIND_COMMAND        SupervisorLaunch_Kind = 1
-	SupervisorLaunch_KIND_PLAYBOOK       SupervisorLaunch_Kind = 2
-	SupervisorLaunch_KIND_PROJECT_UPDATE SupervisorLaunch_Kind = 3
+	SupervisorLaunch_kind_unspecified SupervisorLaunch_Kind = 0
+	SupervisorLaunch_command          SupervisorLaunch_Kind = 1
+	SupervisorLaunch_playbook         SupervisorLaunch_Kind = 2
+	SupervisorLaunch_project_update   SupervisorLaunch_Kind = 3
 )
 
 // Enum value maps for SupervisorLaunch_Kind.
 var (
 	SupervisorLaunch_Kind_name = map[int32]string{
-		0: "KIND_UNSPECIFIED",
-		1: "KIND_COMMAND",
-		2: "KIND_PLAYBOOK",
-		3: "KIND_PROJECT_UPDATE",
+		0: "kind_unspecified",
+		1: "command",
+		2: "playbook",
+		3: "project_update",
 	}
 	SupervisorLaunch_Kind_value = map[string]int32{
-		"KIND_UNSPECIFIED":    0,
-		"KIND_COMMAND":        1,
-		"KIND_PLAYBOOK":       2,
-		"KIND_PROJECT_UPDATE": 3,
+		"kind_unspecified": 0,
+		"command":          1,
+		"playbook":         2,
+		"project_update":   3,
 	}
 )
 
@@ -472,7 +472,7 @@ func (x *SupervisorLaunch) GetKind() SupervisorLaunch_Kind {
 	if x != nil {
 		return x.Kind
 	}
-	return SupervisorLaunch_KIND_UNSPECIFIED
+	return SupervisorLaunch_kind_unspecified
 }
 
 func (x *SupervisorLaunch) GetArgv() [][]byte {
@@ -550,7 +550,7 @@ const file_outlast_store_v1_spool_proto_rawDesc = "" +
 	"\x11SupervisorRequest\x12<\n" +
 	"\x06launch\x18\x01 \x01(\v2\".outlast.store.v1.SupervisorLaunchH\x00R\x06launch\x12\x18\n" +
 	"\x06cancel\x18\x02 \x01(\tH\x00R\x06cancelB\t\n" +
-	"\arequest\"\xc6\x03\n" +
+	"\arequest\"\xb7\x03\n" +
 	"\x10SupervisorLaunch\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12\x1d\n" +
@@ -564,12 +564,12 @@ const file_outlast_store_v1_spool_proto_rawDesc = "" +
 	"\atimeout\x18\b \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12/\n" +
 	"\x05grace\x18\t \x01(\v2\x19.google.protobuf.DurationR\x05grace\x12!\n" +
 	"\foutput_limit\x18\n" +
-	" \x01(\x03R\voutputLimit\"Z\n" +
+	" \x01(\x03R\voutputLimit\"K\n" +
 	"\x04Kind\x12\x14\n" +
-	"\x10KIND_UNSPECIFIED\x10\x00\x12\x10\n" +
-	"\fKIND_COMMAND\x10\x01\x12\x11\n" +
-	"\rKIND_PLAYBOOK\x10\x02\x12\x17\n" +
-	"\x13KIND_PROJECT_UPDATE\x10\x03BAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
+	"\x10kind_unspecified\x10\x00\x12\v\n" +
+	"\acommand\x10\x01\x12\f\n" +
+	"\bplaybook\x10\x02\x12\x12\n" +
+	"\x0eproject_update\x10\x03BAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
 
 var (
 	file_outlast_store_v1_spool_proto_rawDescOnce sync.Once

@@ -1,0 +1,134 @@
+// Package blob keeps values that are too large for a record in the JetStream object store, by digest.
+package blob
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/outlast-run/outlast/pkg/bus"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/record"
+)
+
+const (
+	bucket = "OUTLAST_BLOBS"
+	// maxInline is the most that a record holds itself.
+	maxInline = 8 << 10
+)
+
+// Store reads and writes blobs. Its process must keep record.Blobs.
+type Store struct {
+	journal *journal.Journal
+	objects jetstream.ObjectStore
+}
+
+// NewStore opens the bucket.
+func NewStore(ctx context.Context, b *bus.Bus, j *journal.Journal) (*Store, error) {
+	objects, err := b.Objects(ctx, bucket)
+	return &Store{journal: j.As("blobs"), objects: objects}, err
+}
+
+// Upload stores what r gives. A record that comes to name the digest must Keep it.
+func (s *Store) Upload(ctx context.Context, r io.Reader) (digest string, err error) {
+	// The name is fresh because putting a name again cuts off its readers, and ruins it on a failure.
+	hash := sha256.New()
+	info, err := s.objects.Put(ctx, jetstream.ObjectMeta{Name: rand.Text()}, io.TeeReader(r, hash))
+	if err != nil {
+		return "", err
+	}
+	digest = formatDigest(hash.Sum(nil))
+
+	var kept *storev1.Blob
+	err = s.journal.Update(ctx, func(tx *journal.Tx) error {
+		if kept = record.Blobs.Edit(tx, digest); kept == nil {
+			kept = &storev1.Blob{Object: info.Name, Size: int64(info.Size)}
+		}
+		kept.Referenced = timestamppb.Now()
+		record.Blobs.Put(tx, digest, kept)
+		return nil
+	})
+	if err == nil && kept.Object != info.Name {
+		// If this fails, it only leaves an object that no record names.
+		_ = s.objects.Delete(ctx, info.Name)
+	}
+	return digest, err
+}
+
+func formatDigest(sum []byte) string { return fmt.Sprintf("sha256:%x", sum) }
+
+// Keep is called by a transaction that brings a digest into the records. It rewrites the blob's
+// record, so that it conflicts with one that collects the blob as unused. Copying a digest from a
+// record that tx has read needs no Keep. The error is NOT_FOUND.
+func Keep(tx *journal.Tx, digest string) error {
+	kept := record.Blobs.Edit(tx, digest)
+	if kept == nil {
+		return notFound(digest)
+	}
+	kept.Referenced = timestamppb.Now()
+	record.Blobs.Put(tx, digest, kept)
+	return nil
+}
+
+func notFound(digest string) error {
+	return status.Errorf(codes.NotFound, "nothing has been uploaded with the digest %s", digest)
+}
+
+// Open reads a blob. If there is none, the error is NOT_FOUND.
+func (s *Store) Open(ctx context.Context, digest string) (io.ReadCloser, error) {
+	kept := record.Blobs.Get(s.journal, digest)
+	if kept == nil {
+		if err := s.journal.Sync(ctx); err != nil {
+			return nil, err
+		}
+		if kept = record.Blobs.Get(s.journal, digest); kept == nil {
+			return nil, notFound(digest)
+		}
+	}
+	object, err := s.objects.Get(ctx, kept.Object)
+	if err != nil {
+		return nil, fmt.Errorf("read blob %s: %w", digest, err)
+	}
+	return object, nil
+}
+
+// Put returns data as content for a record that tx writes, uploading it if it is large.
+func (s *Store) Put(ctx context.Context, tx *journal.Tx, data []byte) (*storev1.Content, error) {
+	if len(data) == 0 {
+		return nil, nil
+	}
+	if len(data) <= maxInline {
+		return &storev1.Content{Place: &storev1.Content_Inline{Inline: data}}, nil
+	}
+	sum := sha256.Sum256(data)
+	digest := formatDigest(sum[:])
+	if record.Blobs.Get(s.journal, digest) == nil {
+		if _, err := s.Upload(ctx, bytes.NewReader(data)); err != nil {
+			return nil, err
+		}
+	}
+	return &storev1.Content{Place: &storev1.Content_Digest{Digest: digest}}, Keep(tx, digest)
+}
+
+// Get returns the bytes of some content, which may be nil. They must not be changed.
+func (s *Store) Get(ctx context.Context, content *storev1.Content) ([]byte, error) {
+	if content.GetDigest() == "" {
+		return content.GetInline(), nil
+	}
+	object, err := s.Open(ctx, content.GetDigest())
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(object)
+	return data, errors.Join(err, object.Close())
+}

@@ -1,0 +1,19 @@
+// Package cluster tells the replicas of the services about each other: who is there, whose share a
+// piece of work is, and who leads.
+package cluster
+
+// Service is the name of one of Outlast's services.
+type Service string
+
+// The services.
+const (
+	Gateway           Service = "gateway"
+	Catalog           Service = "catalog"
+	History           Service = "history"
+	DependencyManager Service = "dependency-manager"
+	TaskManager       Service = "task-manager"
+	WorkflowManager   Service = "workflow-manager"
+	Placement         Service = "placement"
+	EventIngest       Service = "event-ingest"
+	Reaper            Service = "reaper"
+)

@@ -1,0 +1,120 @@
+// Package definition finds and reads what the catalog has stored.
+package definition
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/outlast-run/outlast/pkg/blob"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/record"
+)
+
+const (
+	// DefaultOrganization holds the definitions that name none.
+	DefaultOrganization = "default"
+	// DefaultGroup is the instance group that exists without a definition.
+	DefaultGroup = "default"
+)
+
+// RefTo names a definition. An instance group's name holds across organizations, as nodes are shared.
+func RefTo(kind outlastv1.DefinitionKind, organization, name string) record.Ref {
+	if kind == outlastv1.DefinitionKind_instance_group {
+		return record.Ref{Kind: kind, Name: name}
+	}
+	return record.Ref{Kind: kind, Organization: cmp.Or(organization, DefaultOrganization), Name: name}
+}
+
+// Describe names a definition in a sentence: job template "deploy" in organization "ops".
+func Describe(ref record.Ref) string {
+	described := fmt.Sprintf("%s %q", words(ref.Kind), ref.Name)
+	if ref.Organization != "" && ref.Organization != DefaultOrganization {
+		described += fmt.Sprintf(" in organization %q", ref.Organization)
+	}
+	return described
+}
+
+func words(kind outlastv1.DefinitionKind) string { return strings.ReplaceAll(kind.String(), "_", " ") }
+
+// Find returns the one definition of some kinds that has a name, in the organization if one is
+// given. Otherwise the error is NOT_FOUND, or INVALID_ARGUMENT with the candidates.
+func Find(from journal.Reader, name, organization string, kinds ...outlastv1.DefinitionKind) (record.Ref, error) {
+	var found []record.Ref
+	for _, use := range record.Names.Get(from, name).GetUses() {
+		ref := RefTo(use.Kind, use.Organization, name)
+		if slices.Contains(kinds, use.Kind) && (organization == "" || ref == RefTo(use.Kind, organization, name)) {
+			found = append(found, ref)
+		}
+	}
+	if len(found) == 1 {
+		return found[0], nil
+	}
+	var list []string
+	if len(found) == 0 {
+		for _, kind := range kinds {
+			list = append(list, words(kind))
+		}
+		where := ""
+		if organization != "" {
+			where = fmt.Sprintf(" in organization %q", organization)
+		}
+		return record.Ref{}, status.Errorf(codes.NotFound, "there is no %s named %q%s; `outlast get %s` lists them",
+			strings.Join(list, " or "), name, where, kinds[0])
+	}
+	for _, ref := range found {
+		list = append(list, fmt.Sprintf("the %s in organization %q", words(ref.Kind), ref.Organization))
+	}
+	return record.Ref{}, status.Errorf(codes.InvalidArgument, "%q could mean %s; choose with --organization or --kind", name, strings.Join(list, ", or "))
+}
+
+// Store decodes definitions. Those that it returns are shared, and must not be changed.
+type Store struct {
+	blobs *blob.Store
+	// large holds those that are blobs, by digest.
+	large *lru.Cache[string, *outlastv1.Definition]
+}
+
+// NewStore needs a process that keeps record.Definitions and record.Blobs.
+func NewStore(blobs *blob.Store) (*Store, error) {
+	large, err := lru.New[string, *outlastv1.Definition](32)
+	return &Store{blobs, large}, err
+}
+
+// Load returns a definition and its stored body. If there is none, the error is NOT_FOUND.
+func (s *Store) Load(ctx context.Context, from journal.Reader, ref record.Ref) (*outlastv1.Definition, *storev1.Content, error) {
+	stored := record.Definitions.Get(from, ref)
+	if stored == nil {
+		return nil, nil, status.Errorf(codes.NotFound, "there is no %s", Describe(ref))
+	}
+	definition, err := s.Decode(ctx, stored.Body)
+	return definition, stored.Body, err
+}
+
+// Decode reads a body, such as one that a job froze at its launch. No body gives an empty definition.
+func (s *Store) Decode(ctx context.Context, body *storev1.Content) (*outlastv1.Definition, error) {
+	if cached, ok := s.large.Get(body.GetDigest()); ok {
+		return cached, nil
+	}
+	data, err := s.blobs.Get(ctx, body)
+	if err != nil {
+		return nil, err
+	}
+	definition := &outlastv1.Definition{}
+	if err := proto.Unmarshal(data, definition); err != nil {
+		return nil, fmt.Errorf("decode a definition: %w", err)
+	}
+	if body.GetDigest() != "" {
+		s.large.Add(body.GetDigest(), definition)
+	}
+	return definition, nil
+}

@@ -1,0 +1,37 @@
+package job
+
+import (
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+)
+
+// Event is the word for programs in a timeline's entry.
+type Event string
+
+// The events of a timeline.
+const (
+	EventLaunched         Event = "launched"
+	EventWaitingForUpdate Event = "waiting-for-update"
+	EventUpdated          Event = "updated"
+	EventSelectedWorker   Event = "selected-worker"
+	EventWithdrawn        Event = "withdrawn"
+	EventStarted          Event = "started"
+	EventCancelRequested  Event = "cancel-requested"
+	EventNote             Event = "note"
+	EventEnded            Event = "ended"
+)
+
+const maxTimeline = 40
+
+// Note adds to a job's timeline. A full one keeps its beginning and its end.
+func Note(j *storev1.Job, event Event, message string, now time.Time) {
+	if len(j.Timeline) >= maxTimeline {
+		j.Timeline = slices.Delete(j.Timeline, maxTimeline/2, maxTimeline/2+1)
+	}
+	j.Timeline = append(j.Timeline, &outlastv1.TimelineEntry{Time: timestamppb.New(now), Event: string(event), Message: clip(message)})
+}

@@ -1,0 +1,90 @@
+// Package record lists the journal's tables. Their kinds and keys are part of the stored format.
+package record
+
+import (
+	"net/url"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/journal"
+)
+
+// Each message's comment in proto/outlast/store/v1 says what its records mean.
+var (
+	Definitions = journal.NewTable[Ref, *storev1.Definition]("definition", Ref.name, parseRef)
+	Names       = byName[*storev1.Name]("name")
+	Guards      = byName[*storev1.Guard]("guard")
+	Blobs       = byName[*storev1.Blob]("blob")
+	Tokens      = byName[*storev1.Token]("token")
+	Checkouts   = journal.NewTable[Ref, *storev1.Checkout]("checkout", Ref.name, parseRef)
+
+	Jobs     = byJob[*storev1.Job]("job")
+	Specs    = byJob[*storev1.JobSpec]("spec")
+	Requests = byName[*storev1.Request]("request")
+	Counters = byName[*storev1.Counter]("counter")
+	Runs     = byJob[*storev1.WorkflowRun]("run")
+	Steps    = journal.NewTable[StepKey, *storev1.WorkflowStep]("step", StepKey.name, parseStepKey)
+	Outputs  = byName[*storev1.Output]("output")
+
+	Nodes   = byName[*storev1.Node]("node")
+	Leaders = byName[*storev1.Leader]("leader")
+)
+
+// All lists every table.
+func All() []journal.Kind {
+	return []journal.Kind{
+		Definitions, Names, Guards, Blobs, Tokens, Checkouts,
+		Jobs, Specs, Requests, Counters, Runs, Steps, Outputs,
+		Nodes, Leaders,
+	}
+}
+
+func byName[V proto.Message](kind string) journal.Table[string, V] {
+	same := func(name string) string { return name }
+	return journal.NewTable[string, V](kind, same, same)
+}
+
+func byJob[V proto.Message](kind string) journal.Table[int64, V] {
+	return journal.NewTable[int64, V](kind, formatID, parseID)
+}
+
+func formatID(id int64) string { return strconv.FormatInt(id, 10) }
+
+func parseID(name string) int64 {
+	id, _ := strconv.ParseInt(name, 10, 64)
+	return id
+}
+
+// Ref names a definition. Make one with definition.RefTo.
+type Ref struct {
+	Kind               outlastv1.DefinitionKind
+	Organization, Name string
+}
+
+func (r Ref) name() string {
+	return r.Kind.String() + "/" + url.PathEscape(r.Organization) + "/" + r.Name
+}
+
+func parseRef(name string) Ref {
+	kind, rest, _ := strings.Cut(name, "/")
+	escaped, name, _ := strings.Cut(rest, "/")
+	organization, _ := url.PathUnescape(escaped)
+	return Ref{outlastv1.DefinitionKind(outlastv1.DefinitionKind_value[kind]), organization, name}
+}
+
+// StepKey names a node of a workflow job.
+type StepKey struct {
+	Workflow int64
+	Node     string
+}
+
+func (k StepKey) name() string { return formatID(k.Workflow) + "/" + k.Node }
+
+func parseStepKey(name string) StepKey {
+	id, node, _ := strings.Cut(name, "/")
+	return StepKey{parseID(id), node}
+}

@@ -1,0 +1,116 @@
+package rpc
+
+import (
+	"context"
+	"net"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/resolver"
+	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/test/bufconn"
+
+	"github.com/outlast-run/outlast/pkg/cluster"
+)
+
+// Conn returns a connection whose calls spread over the live replicas of a service.
+func (n *Network) Conn(service cluster.Service) grpc.ClientConnInterface {
+	options := []grpc.DialOption{
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithPerRPCCredentials(n.key),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxMessageBytes)),
+		grpc.WithStaticStreamWindowSize(windowBytes),
+		grpc.WithStaticConnWindowSize(4 * windowBytes),
+	}
+	p := &peer{service: service, members: n.members}
+	target := "passthrough:///" + string(service)
+	if n.listener == nil {
+		memory := n.server(service).listener.(*bufconn.Listener)
+		options = append(options, grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			return memory.DialContext(ctx)
+		}))
+	} else {
+		target = p.Scheme() + ":///" + string(service)
+		options = append(options, grpc.WithResolvers(p), grpc.WithNoProxy(),
+			grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`),
+			grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second}),
+			grpc.WithConnectParams(grpc.ConnectParams{
+				Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 2, MaxDelay: time.Second},
+				MinConnectTimeout: 5 * time.Second,
+			}))
+	}
+
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.peers[service] == nil {
+		var err error
+		if p.conn, err = grpc.NewClient(target, options...); err != nil {
+			panic(err) // Only the options above can be wrong: nothing is dialled yet.
+		}
+		n.peers[service] = p
+	}
+	return n.peers[service]
+}
+
+// peer is a connection to one service, and the resolver of that service's addresses.
+type peer struct {
+	service cluster.Service
+	members *cluster.Membership
+	conn    *grpc.ClientConn
+}
+
+func (p *peer) Invoke(ctx context.Context, method string, request, response any, options ...grpc.CallOption) error {
+	if err := p.await(ctx); err != nil {
+		return err
+	}
+	return p.conn.Invoke(ctx, method, request, response, options...)
+}
+
+func (p *peer) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	if err := p.await(ctx); err != nil {
+		return nil, err
+	}
+	return p.conn.NewStream(ctx, desc, method, options...)
+}
+
+func (p *peer) replicas() ([]cluster.Member, <-chan struct{}) { return p.members.Of(p.service) }
+
+func (p *peer) await(ctx context.Context) error {
+	if waitUntil(ctx, p.replicas, func(members []cluster.Member) bool { return len(members) > 0 }) {
+		return nil
+	}
+	return status.Errorf(codes.Unavailable, "no %s is running; start one with `outlast serve %[1]s`", p.service)
+}
+
+func (p *peer) Scheme() string { return "outlast" }
+
+func (p *peer) Build(_ resolver.Target, conn resolver.ClientConn, _ resolver.BuildOptions) (resolver.Resolver, error) {
+	closed := make(addressFeed)
+	go func() {
+		for {
+			members, changed := p.replicas()
+			var state resolver.State
+			for _, member := range members {
+				state.Addresses = append(state.Addresses, resolver.Address{Addr: member.Address})
+			}
+			// An empty list is refused, and the next change brings a new one.
+			_ = conn.UpdateState(state)
+			select {
+			case <-changed:
+			case <-closed:
+				return
+			}
+		}
+	}()
+	return closed, nil
+}
+
+// addressFeed is closed when gRPC no longer wants addresses.
+type addressFeed chan struct{}
+
+func (addressFeed) ResolveNow(resolver.ResolveNowOptions) {}
+func (f addressFeed) Close()                              { close(f) }

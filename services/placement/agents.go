@@ -1,0 +1,158 @@
+package placement
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/outlast-run/outlast/pkg/bus"
+	"github.com/outlast-run/outlast/pkg/cluster"
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/pkg/rpc"
+)
+
+const (
+	maxNameBytes = 253
+	maxGroups    = 64
+)
+
+type agentStream = clusterv1.AgentService_SynchronizeServer
+
+type agentServer struct {
+	clusterv1.UnimplementedAgentServiceServer
+	view    *view
+	journal *journal.Journal
+	bus     *bus.Bus
+	network *rpc.Network
+	log     *slog.Logger
+}
+
+func newAgentServer(v *view, j *journal.Journal, b *bus.Bus, network *rpc.Network, log *slog.Logger) *agentServer {
+	return &agentServer{view: v, journal: j, bus: b, network: network, log: log}
+}
+
+func (s *agentServer) Synchronize(stream agentStream) error {
+	first, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	ctx, end := context.WithCancelCause(stream.Context())
+	defer end(nil)
+
+	// The agent's list is replaced by the first answer, so that must not be older than what it knows.
+	// This write brings the process up to date.
+	node, err := s.connect(ctx, first.GetHello())
+	if err != nil {
+		return err
+	}
+	defer s.disconnect(node)
+	session, answer, err := s.view.openSession(ctx, node.Name)
+	if err != nil {
+		return err
+	}
+	defer s.view.closeSession(node.Name, session)
+
+	go func() { end(s.passOnReports(stream, node)) }()
+	go func() { end(s.awaitReplacement(ctx, node)) }()
+	answer.ReportInterval = durationpb.New(cluster.ReportInterval)
+	for {
+		if err := stream.Send(answer); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-session.ready:
+			answer = s.view.takeNews(session)
+		}
+	}
+}
+
+func (s *agentServer) connect(ctx context.Context, hello *clusterv1.Hello) (node *storev1.Node, err error) {
+	badName := func(name string) bool { return name == "" || len(name) > maxNameBytes }
+	if badName(hello.GetNode()) || hello.DataId == "" || hello.Capacity < 1 ||
+		len(hello.Groups) > maxGroups || slices.ContainsFunc(hello.Groups, badName) {
+		return nil, status.Errorf(codes.InvalidArgument,
+			"an agent needs a capacity of at least 1 and at most %d groups, and its names take 1 to %d bytes", maxGroups, maxNameBytes)
+	}
+	err = s.journal.Update(ctx, func(tx *journal.Tx) error {
+		if node = record.Nodes.Edit(tx, hello.Node); node == nil {
+			node = &storev1.Node{Name: hello.Node}
+		}
+		if node.State == outlastv1.NodeState_ready && node.DataId != hello.DataId {
+			return status.Errorf(codes.AlreadyExists, "another agent is connected as node %q; stop it, or give this one another --name", hello.Node)
+		}
+		node.State, node.Since, node.ConnectionId = outlastv1.NodeState_ready, timestamppb.Now(), rand.Text()[:12]
+		node.Groups = slices.Compact(slices.Sorted(slices.Values(hello.Groups)))
+		node.Capacity, node.Version, node.DataId, node.BootId = hello.Capacity, hello.Version, hello.DataId, hello.BootId
+		record.Nodes.Put(tx, node.Name, node)
+		return nil
+	})
+	if err == nil {
+		s.log.Info("node connected", "node", node.Name, "capacity", node.Capacity, "groups", node.Groups)
+	}
+	return node, err
+}
+
+// disconnect stops new jobs from being sent to the node. If it fails, the reaper notices the silence.
+func (s *agentServer) disconnect(node *storev1.Node) {
+	if s.network.Stopping() {
+		// The node is well, and will be back through another replica.
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), bus.RequestTimeout)
+	defer cancel()
+	var marked bool
+	err := s.journal.React(ctx, func(tx *journal.Tx) error {
+		marked = cluster.MarkUnreachable(tx, node.Name, node.ConnectionId)
+		return nil
+	})
+	if marked && err == nil {
+		s.log.Info("node disconnected; its jobs keep running", "node", node.Name)
+	}
+}
+
+func (s *agentServer) passOnReports(stream agentStream, node *storev1.Node) error {
+	for {
+		request, err := stream.Recv()
+		if err != nil {
+			return err
+		}
+		data, err := proto.Marshal(&clusterv1.NodeReport{
+			Node: node.Name, DataId: node.DataId, ConnectionId: node.ConnectionId, Report: request.GetReport(),
+		})
+		if err != nil {
+			return err
+		}
+		// The next report says the same.
+		_ = s.bus.Conn.Publish(cluster.NodeReports, data)
+	}
+}
+
+// awaitReplacement returns once the node's record no longer stands for this connection.
+func (s *agentServer) awaitReplacement(ctx context.Context, node *storev1.Node) error {
+	for ctx.Err() == nil {
+		tx := s.journal.Begin()
+		if !cluster.Connected(record.Nodes.Get(tx, node.Name), node.ConnectionId) {
+			return status.Error(codes.Unavailable, "this connection was taken for lost; connect again")
+		}
+		outdated, stop := tx.Outdated()
+		select {
+		case <-ctx.Done():
+		case <-outdated:
+		}
+		stop()
+	}
+	return ctx.Err()
+}

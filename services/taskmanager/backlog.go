@@ -1,0 +1,47 @@
+package taskmanager
+
+import (
+	"context"
+	"sync/atomic"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/record"
+)
+
+const maxPending = 1_000_000
+
+// backlog counts pending jobs, to refuse launches before memory runs out. Launches in flight are
+// not counted, so the limit can be passed by that many.
+type backlog struct {
+	journal *journal.Journal
+	limit   int64
+	count   atomic.Int64
+}
+
+func newBacklog(j *journal.Journal) *backlog { return &backlog{journal: j, limit: maxPending} }
+
+func (b *backlog) follow(ctx context.Context) error {
+	pending := map[int64]struct{}{}
+	b.journal.Watch(record.Jobs).Each(ctx, func(changes journal.Changes) {
+		for change := range record.Jobs.In(changes) {
+			if change.Value.GetStatus() == job.Pending {
+				pending[change.Key] = struct{}{}
+			} else {
+				delete(pending, change.Key)
+			}
+		}
+		b.count.Store(int64(len(pending)))
+	})
+	return nil
+}
+
+func (b *backlog) checkRoom() error {
+	if b.count.Load() >= b.limit {
+		return status.Errorf(codes.ResourceExhausted, "the queue is at its limit of %d pending jobs; wait, cancel some, or add nodes", b.limit)
+	}
+	return nil
+}

@@ -1,0 +1,131 @@
+package taskmanager
+
+import (
+	"net/url"
+	"slices"
+
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/services/taskmanager/internal/queue"
+)
+
+// books is the leader's own count of what waits and what runs. It counts a take when the decision is
+// sent and a release when it is applied, so it never shows room that is not there.
+type books struct {
+	queue *queue.Queue
+	jobs  map[int64]*booking
+	loads map[string]int64
+	// groupsOf gives a node's groups, in which room appears when it releases an attempt.
+	groupsOf func(node string) []string
+	// abandoned lists reservations that placement has yet to be told are not wanted.
+	abandoned []string
+}
+
+type booking struct {
+	// stored is the job's record, as written at version.
+	stored           *storev1.Job
+	version, created journal.Position
+	// sent is what a decision in flight makes of it.
+	sent *storev1.Job
+}
+
+// counted is the job as it counts. It takes nil.
+func (b *booking) counted() *storev1.Job {
+	switch {
+	case b == nil:
+		return nil
+	case b.sent != nil:
+		return b.sent
+	default:
+		return b.stored
+	}
+}
+
+func newBooks(groupsOf func(node string) []string) *books {
+	return &books{queue: queue.New(), jobs: map[int64]*booking{}, loads: map[string]int64{}, groupsOf: groupsOf}
+}
+
+// observe takes a job's new record. A decision in flight expects the old one, so by now it has
+// either been applied or can never be.
+func (b *books) observe(change journal.Change[int64, *storev1.Job]) {
+	if old := b.jobs[change.Key]; old != nil && old.sent != nil && old.sent.Attempt.GetId() != change.Value.GetAttempt().GetId() {
+		b.abandon(old.sent.Attempt)
+	}
+	if change.Value == nil || job.Ended(change.Value.Status) {
+		b.replace(change.Key, nil)
+		return
+	}
+	b.replace(change.Key, &booking{stored: change.Value, version: change.Version, created: change.Created})
+}
+
+func (b *books) send(decided *storev1.Job) {
+	sending := *b.jobs[decided.Id]
+	sending.sent = decided
+	b.replace(decided.Id, &sending)
+}
+
+// reject undoes a decision that was not applied, unless a newer record already has.
+func (b *books) reject(decided *storev1.Job) {
+	if current := b.jobs[decided.Id]; current != nil && current.sent == decided {
+		restored := *current
+		restored.sent = nil
+		b.abandon(decided.Attempt)
+		b.replace(decided.Id, &restored)
+	}
+}
+
+func (b *books) abandon(attempt *storev1.Attempt) {
+	if attempt != nil {
+		b.abandoned = append(b.abandoned, attempt.Id)
+	}
+}
+
+// fits checks a reservation, as placement's ledger may have lost what it knew.
+func (b *books) fits(attempt *storev1.Attempt) bool {
+	return !slices.ContainsFunc(attempt.Charges, func(c *storev1.Charge) bool {
+		return c.Limit > 0 && b.loads[c.Counter]+c.Amount > c.Limit
+	})
+}
+
+func (b *books) replace(id int64, next *booking) {
+	before, after := b.jobs[id].counted().GetAttempt(), next.counted().GetAttempt()
+	if before.GetId() != after.GetId() {
+		b.charge(before, -1)
+		b.charge(after, +1)
+		if before != nil {
+			b.queue.Wake(before.Group)
+			b.queue.Wake(b.groupsOf(before.Node)...)
+		}
+	}
+	if next == nil {
+		delete(b.jobs, id)
+		b.queue.Remove(id)
+		return
+	}
+	b.jobs[id] = next
+	b.queue.Set(queued(next.counted(), next.created))
+}
+
+func (b *books) charge(attempt *storev1.Attempt, sign int64) {
+	for _, charge := range attempt.GetCharges() {
+		if b.loads[charge.Counter] += sign * charge.Amount; b.loads[charge.Counter] == 0 {
+			delete(b.loads, charge.Counter)
+		}
+	}
+}
+
+func queued(j *storev1.Job, created journal.Position) queue.Job {
+	phase := queue.Ready
+	if job.Active(j) {
+		phase = queue.Active
+	} else if job.AwaitsUpdates(j) {
+		phase = queue.Unready
+	}
+	return queue.Job{
+		ID: j.Id, Created: uint64(created), Phase: phase,
+		Line:         j.Kind.String() + "/" + url.PathEscape(j.Organization) + "/" + j.Template,
+		Simultaneous: j.AllowSimultaneous,
+		Groups:       j.InstanceGroups, Impact: j.Impact,
+	}
+}

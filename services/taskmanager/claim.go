@@ -1,0 +1,67 @@
+package taskmanager
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/outlast-run/outlast/pkg/blob"
+	"github.com/outlast-run/outlast/pkg/definition"
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/record"
+)
+
+type claimServer struct {
+	clusterv1.UnimplementedAgentServiceServer
+	journal     *journal.Journal
+	definitions *definition.Store
+	blobs       *blob.Store
+}
+
+func newClaimServer(j *journal.Journal, definitions *definition.Store, blobs *blob.Store) *claimServer {
+	return &claimServer{journal: j, definitions: definitions, blobs: blobs}
+}
+
+// Claim is the point of no return: until it commits, the assignment can be taken back.
+func (s *claimServer) Claim(ctx context.Context, request *clusterv1.ClaimRequest) (*clusterv1.ClaimResponse, error) {
+	if request.Claim.GetNonce() == "" {
+		return nil, status.Error(codes.InvalidArgument, "a claim needs a nonce")
+	}
+	response := &clusterv1.ClaimResponse{}
+	return response, s.journal.Update(ctx, func(tx *journal.Tx) (err error) {
+		j := record.Jobs.Edit(tx, request.JobId)
+		attempt := j.GetAttempt()
+		if !job.Active(j) || attempt.GetId() != request.AttemptId || attempt.GetNode() != request.Node {
+			return status.Errorf(codes.FailedPrecondition, "job %d is no longer assigned to node %s", request.JobId, request.Node)
+		}
+		// Whatever can fail comes before the claim.
+		if response.Order, err = s.workOrder(ctx, j, record.Specs.Get(tx, j.Id)); err != nil {
+			return err
+		}
+		if earlier := attempt.GetClaim(); earlier != nil {
+			if !proto.Equal(earlier, request.Claim) {
+				return status.Errorf(codes.FailedPrecondition, "job %d has been claimed by another agent, or before a reboot", j.Id)
+			}
+			return nil
+		}
+
+		node := record.Nodes.Get(tx, request.Node)
+		if node.GetDataId() != request.Claim.DataId {
+			return status.Errorf(codes.FailedPrecondition, "another agent is connected as node %s", request.Node)
+		}
+		if node.GetState() != outlastv1.NodeState_ready {
+			return status.Errorf(codes.Unavailable, "node %s must connect again before it claims", request.Node)
+		}
+		if err := job.Start(j, request.Claim, time.Now()); err != nil {
+			return err
+		}
+		record.Jobs.Put(tx, j.Id, j)
+		return nil
+	})
+}

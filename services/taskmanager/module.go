@@ -1,0 +1,25 @@
+package taskmanager
+
+import (
+	"go.uber.org/fx"
+
+	"github.com/outlast-run/outlast/pkg/cluster"
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/launch"
+	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/pkg/rpc"
+	"github.com/outlast-run/outlast/pkg/service"
+)
+
+// Module is the task-manager service.
+var Module = service.Module(cluster.TaskManager, launch.Reads(record.Names, record.Requests, record.Nodes, record.Leaders),
+	fx.Provide(fx.Private, newBacklog, newJobServer, newClaimServer, newCandidate),
+	fx.Invoke(func(network *rpc.Network, loops *service.Loops, backlog *backlog, jobs *jobServer, claims *claimServer, candidate *candidate) {
+		server := network.Server(cluster.TaskManager)
+		outlastv1.RegisterJobServiceServer(server, jobs)
+		clusterv1.RegisterAgentServiceServer(server, claims)
+		loops.Add(backlog.follow)
+		loops.Add(candidate.stand)
+	}),
+)
