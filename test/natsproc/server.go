@@ -1,0 +1,50 @@
+package natsproc
+
+import (
+	"encoding/json"
+	"log"
+	"os"
+
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+const settingsVariable = "NATSPROC_SERVER"
+
+type settings struct {
+	Name, Dir string
+	Port      int
+	// RoutePort and Routes are empty for a server that runs alone.
+	RoutePort int
+	Routes    string
+}
+
+var mainCalled bool
+
+// Main returns at once in a test. In a process that Start began, it runs the server and never returns.
+func Main() {
+	mainCalled = true
+	encoded := os.Getenv(settingsVariable)
+	if encoded == "" {
+		return
+	}
+	var s settings
+	if err := json.Unmarshal([]byte(encoded), &s); err != nil {
+		log.Fatal(err)
+	}
+	options := &server.Options{
+		ServerName: s.Name, Host: "127.0.0.1", Port: s.Port, Logtime: true,
+		JetStream: true, StoreDir: s.Dir, SyncAlways: true,
+	}
+	if s.Routes != "" {
+		options.Cluster = server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: s.RoutePort}
+		options.Routes = server.RoutesFromStr(s.Routes)
+	}
+	running, err := server.NewServer(options)
+	if err != nil {
+		log.Fatal(err)
+	}
+	running.ConfigureLogger()
+	running.Start()
+	running.WaitForShutdown()
+	os.Exit(0)
+}
