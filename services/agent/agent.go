@@ -1,0 +1,161 @@
+//go:build linux
+
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"go.uber.org/fx"
+
+	"github.com/outlast-run/outlast/services/agent/internal/cache"
+	"github.com/outlast-run/outlast/services/agent/internal/supervisor"
+)
+
+// limits are fixed for users. Tests make them small enough to reach.
+type limits struct {
+	grace          time.Duration // from TERM to KILL
+	supervisorIdle time.Duration
+	linger         time.Duration // how long output waits for the ending, or for more, to share a call
+	outputBytes    int64
+	cacheBytes     int64
+}
+
+func defaultLimits() limits {
+	return limits{
+		grace:          5 * time.Second,
+		supervisorIdle: 30 * time.Second,
+		linger:         10 * time.Millisecond,
+		outputBytes:    10 << 30,
+		cacheBytes:     4 << 30,
+	}
+}
+
+type agent struct {
+	config Config
+	limits limits
+	log    *slog.Logger
+	server *server
+	bootID string
+	room   room
+	env    []string // what jobs inherit
+
+	// These are set by start.
+	data        *dataFolder
+	cache       *cache.Cache
+	supervisors *supervisor.Pool
+	cancel      context.CancelFunc
+	running     sync.WaitGroup
+
+	mu       sync.Mutex
+	attempts map[string]*attempt
+	position uint64 // of the last answer that attempts reflects
+}
+
+func newAgent(config Config, gateway Gateway, log *slog.Logger, shutdowner fx.Shutdowner, limits limits) (*agent, error) {
+	switch {
+	case config.Name == "":
+		return nil, errors.New("an agent needs a name for its node")
+	case config.DataDir == "":
+		return nil, errors.New("an agent needs a data folder")
+	case config.Capacity < 0 || config.Capacity > maxCapacity:
+		return nil, fmt.Errorf("a capacity of %d is out of range: give 1 to %d, or 0 to derive it from CPUs and memory", config.Capacity, maxCapacity)
+	}
+	if len(config.Groups) == 0 {
+		config.Groups = []string{"default"}
+	}
+	if config.Capacity == 0 {
+		var err error
+		if config.Capacity, err = machineCapacity(); err != nil {
+			return nil, fmt.Errorf("measure this machine's memory: %w", err)
+		}
+	}
+	bootID, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		return nil, fmt.Errorf("an agent needs /proc: %w", err)
+	}
+	log = log.With("node", config.Name)
+	return &agent{
+		config:   config,
+		limits:   limits,
+		log:      log,
+		server:   newServer(gateway, log, shutdowner),
+		bootID:   strings.TrimSpace(string(bootID)),
+		room:     room{capacity: config.Capacity},
+		env:      inheritedEnv(os.Environ()),
+		attempts: map[string]*attempt{},
+	}, nil
+}
+
+func (a *agent) start() (err error) {
+	if a.data, err = openDataFolder(a.config.DataDir); err != nil {
+		return err
+	}
+	if a.cache, err = cache.New(a.data.cache(), a.limits.cacheBytes); err == nil {
+		a.supervisors, err = supervisor.NewPool(a.data.path, a.limits.supervisorIdle)
+	}
+	if err != nil {
+		return errors.Join(err, a.data.close())
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	a.cancel = cancel
+	if err := a.adopt(ctx); err != nil {
+		return errors.Join(err, a.stop())
+	}
+	a.running.Go(func() { a.synchronize(ctx) })
+	return nil
+}
+
+// stop leaves jobs running. Their supervisors exit when they end.
+func (a *agent) stop() error {
+	a.cancel()
+	a.running.Wait()
+	a.supervisors.Close()
+	return a.data.close()
+}
+
+// adopt takes on every attempt in the data folder. All are counted before any may start.
+func (a *agent) adopt(ctx context.Context) error {
+	entries, err := os.ReadDir(a.data.attempts())
+	if err != nil {
+		return err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, entry := range entries {
+		t := a.newAttempt(entry.Name())
+		if err := t.load(); err != nil {
+			for _, loaded := range a.attempts {
+				loaded.closeSpool()
+			}
+			return err
+		}
+		a.attempts[t.id] = t
+	}
+	for _, t := range a.attempts {
+		a.pursue(ctx, t)
+	}
+	return nil
+}
+
+// pursue sees an attempt through, and then forgets it.
+func (a *agent) pursue(ctx context.Context, t *attempt) {
+	a.running.Go(func() {
+		t.run(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		delete(a.attempts, t.id)
+		if t.offeredAgain != nil {
+			a.assign(ctx, t.offeredAgain)
+		}
+	})
+}

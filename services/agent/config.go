@@ -1,0 +1,24 @@
+package agent
+
+import "google.golang.org/grpc"
+
+// Config is an agent's settings.
+type Config struct {
+	// Name is the node's name, unique in the installation.
+	Name string
+	// DataDir holds the node's identity, its attempts and its cache. One agent uses it at a time.
+	DataDir string
+	// Groups are the instance groups that the node joins. None means "default".
+	Groups []string
+	// Capacity is how many units of work may run at once. 0 derives it from CPUs and memory. Too
+	// high, and jobs compete for memory; too low, and they queue beside an idle machine.
+	Capacity int
+	// Version is the program's version, shown with the node.
+	Version string
+}
+
+// Gateway is the connection to the server. Its calls must already carry the agent's token.
+//
+// While the server is away, the agent calls the connection's ResetConnectBackoff, if it has one as
+// a *grpc.ClientConn does, so that it is back within a second of the server.
+type Gateway struct{ grpc.ClientConnInterface }

@@ -1,0 +1,105 @@
+//go:build linux
+
+package agent
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/services/agent/internal/spool"
+	"github.com/outlast-run/outlast/services/agent/internal/supervisor"
+)
+
+// dataFormat is the layout of the data folders that this program writes, and the newest that it reads.
+const dataFormat = 1
+
+// A dataFolder is an agent's own folder, locked against other agents.
+type dataFolder struct {
+	path string // absolute
+	id   string
+	lock *flock.Flock
+}
+
+func openDataFolder(path string) (*dataFolder, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, fmt.Errorf("make the agent's data folder: %w", err)
+	}
+	d := &dataFolder{path: path, lock: flock.New(filepath.Join(path, "agent.lock"))}
+	if locked, err := d.lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("lock the agent's data folder: %w", err)
+	} else if !locked {
+		return nil, fmt.Errorf("another agent is using the data folder %s: stop it, or give this one another folder", path)
+	}
+	if d.id, err = d.identify(); err == nil {
+		err = os.MkdirAll(d.attempts(), 0o700)
+	}
+	if err != nil {
+		return nil, errors.Join(err, d.close())
+	}
+	return d, nil
+}
+
+func (d *dataFolder) close() error { return d.lock.Unlock() }
+
+func (d *dataFolder) cache() string { return filepath.Join(d.path, "cache") }
+
+func (d *dataFolder) attempts() string { return filepath.Join(d.path, supervisor.AttemptsFolder) }
+
+func (d *dataFolder) attempt(id string) spool.Dir { return spool.Dir(filepath.Join(d.attempts(), id)) }
+
+func (d *dataFolder) identify() (string, error) {
+	path := filepath.Join(d.path, "identity")
+	identity := &storev1.AgentIdentity{}
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		identity.Format, identity.DataId = dataFormat, rand.Text()
+		return identity.GetDataId(), writeDurably(path, protojson.Format(identity)+"\n")
+	} else if err != nil {
+		return "", err
+	}
+	err = protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(text, identity)
+	if format := identity.GetFormat(); format > dataFormat {
+		return "", fmt.Errorf("the data folder %s was %w (format %d, and this one reads up to %d): run that version",
+			d.path, spool.ErrNewerFormat, format, dataFormat)
+	}
+	if err != nil || identity.GetDataId() == "" {
+		return "", fmt.Errorf("%s is damaged: restore it, or give the agent another data folder", path)
+	}
+	return identity.GetDataId(), nil
+}
+
+// writeDurably leaves all of the file or none of it, even after a power cut.
+func writeDurably(path, text string) error {
+	draft := path + ".new"
+	if err := os.WriteFile(draft, []byte(text), 0o600); err != nil {
+		return err
+	}
+	if err := syncPath(draft); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, path); err != nil {
+		return err
+	}
+	return syncPath(filepath.Dir(path))
+}
+
+func syncPath(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return file.Sync()
+}

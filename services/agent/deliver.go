@@ -1,0 +1,179 @@
+//go:build linux
+
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/services/agent/internal/cache"
+	"github.com/outlast-run/outlast/services/agent/internal/spool"
+)
+
+// maxBatch is the most that one AppendFrames may carry.
+const maxBatch = 768 << 10
+
+// A delivery is how far an attempt's frames have come.
+type delivery struct {
+	*attempt
+	cursor spool.Cursor
+	stored int64 // by the server's last word
+	unsure bool  // the server has yet to say
+	last   int64 // the number of the ending, once it is known
+}
+
+// deliver sends the spool as it grows. It returns when all of it is stored and the attempt is
+// removed, when the server wants no more of it, or when ctx is done.
+func (t *attempt) deliver(ctx context.Context) {
+	d := delivery{attempt: t, unsure: t.adopted}
+	for err := error(nil); err == nil; {
+		if d.last == 0 || d.stored < d.last {
+			err = d.sendMore(ctx)
+			continue
+		}
+		select {
+		case <-t.removed.Done():
+			return
+		case <-ctx.Done():
+			return
+		case <-t.reconnected: // perhaps to a server that was restored from a backup
+			d.stored, err = t.send(ctx, d.stored, nil)
+		}
+	}
+}
+
+func (d *delivery) sendMore(ctx context.Context) error {
+	ended := d.ended.isSet() // looked at first: if so, what is read next is all there will be
+	batch, err := d.read(ctx)
+	switch {
+	case err != nil:
+		return err
+	case len(batch.Frames) == 0 && ended:
+		return d.findEnding(ctx)
+	case len(batch.Frames) == 0:
+		return d.awaitFrames(ctx)
+	case d.unsure:
+		d.unsure = false
+		d.stored, err = d.send(ctx, d.stored, nil)
+		return err
+	}
+	if ending := batch.Ending(); ending != nil {
+		d.last = batch.Next.Frames
+		if err := d.uploadFor(ctx, ending); err != nil {
+			return err
+		}
+	}
+	if d.stored, err = d.send(ctx, d.stored, batch.Frames); err != nil {
+		return err
+	}
+	if d.stored >= batch.Next.Frames {
+		d.cursor = batch.Next
+		if !batch.Full && d.last == 0 {
+			return d.awaitFrames(ctx)
+		}
+	}
+	return nil
+}
+
+func (d *delivery) read(ctx context.Context) (batch spool.Batch, err error) {
+	err = d.retry(ctx, "read a job's spool", func() error {
+		cursor, err := d.spool.Skip(d.cursor, d.stored)
+		if err != nil {
+			return err
+		}
+		if d.cursor = cursor; cursor.Frames == d.stored {
+			batch, err = d.spool.Read(cursor, maxBatch)
+		}
+		return err
+	})
+	return batch, err
+}
+
+// awaitFrames lingers once there are some. Each call costs the server a disk sync, and a short
+// job's ending is only a moment behind its output.
+func (d *delivery) awaitFrames(ctx context.Context) error {
+	grew := d.grew
+	var lingered <-chan time.Time
+	for {
+		select {
+		case <-grew:
+			grew, lingered = nil, time.After(d.agent.limits.linger)
+		case <-lingered:
+			return nil
+		case <-d.ended.Done():
+			return ctx.Err()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// findEnding is for a spool with nothing left to send, though no ending was sent from it. Either an
+// earlier agent did that, or it lies behind a damaged record.
+func (d *delivery) findEnding(ctx context.Context) error {
+	_, survey, err := d.inspect(ctx)
+	if err != nil {
+		return err
+	}
+	if survey.Last.GetEnding() != nil {
+		d.last, d.cursor = survey.End.Frames, spool.Cursor{}
+		return nil
+	}
+	d.cursor = spool.Cursor{}
+	return d.mend(ctx, survey, d.lost("its spool on node %s is damaged, so the rest of its output and its result are unknown: check that node's disk"))
+}
+
+// send offers the frames that follow so many, and returns how many the server then has.
+func (t *attempt) send(ctx context.Context, after int64, frames []*storev1.Frame) (stored int64, err error) {
+	request := &clusterv1.AppendFramesRequest{JobId: t.opening.GetJobId(), AttemptId: t.id, First: after + 1, Frames: frames}
+	err = t.retry(ctx, "send a job's output", func() error {
+		ctx, cancel := context.WithTimeout(ctx, callPatience)
+		defer cancel()
+		answer, err := t.agent.server.AppendFrames(ctx, request)
+		if stored = answer.GetStored(); err == nil && len(frames) > 0 && stored == after {
+			return status.Error(codes.FailedPrecondition, "the server takes no more of it")
+		}
+		return err
+	})
+	return stored, err
+}
+
+// uploadFor uploads the blob that an ending names. If that can never succeed, it changes the ending.
+func (t *attempt) uploadFor(ctx context.Context, ending *storev1.Ending) error {
+	digest := cmp.Or(ending.GetArchive(), ending.GetArtifacts().GetDigest())
+	if digest == "" {
+		return nil
+	}
+	err := t.retry(ctx, "upload a job's result", func() error {
+		file, err := os.Open(t.dir.Upload())
+		if err != nil {
+			return localError{err}
+		}
+		defer file.Close()
+		if err := cache.Verify(file, digest); err != nil { // a power cut can spare the ending, and not this
+			return localError{err}
+		}
+		return t.agent.server.upload(ctx, file)
+	}, codes.InvalidArgument)
+	if err == nil || ctx.Err() != nil || errors.Is(err, errDisowned) {
+		return err
+	}
+	what := "artifacts"
+	if ending.GetArchive() != "" {
+		what = "archive"
+	}
+	ending.Explanation = fmt.Sprintf("it ended as %s, but node %s could not upload its %s: %s",
+		ending.GetStatus(), t.agent.config.Name, what, status.Convert(err).Message())
+	ending.Status, ending.Artifacts, ending.Archive, ending.Revision = outlastv1.JobStatus_error, nil, "", ""
+	return nil
+}

@@ -1,0 +1,84 @@
+//go:build linux
+
+package supervisor
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"github.com/dustin/go-humanize"
+
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/pkg/vars"
+	"github.com/outlast-run/outlast/services/agent/internal/cache"
+	"github.com/outlast-run/outlast/services/agent/internal/spool"
+)
+
+const maxInlineArtifacts = 8 << 10
+
+// collectArtifacts returns a playbook's own artifacts, or else those in the job's file. Large ones
+// are left for the agent to upload.
+func collectArtifacts(dir spool.Dir, fromPlaybook []byte) (*storev1.Content, error) {
+	source, data := "its artifacts from set_stats", fromPlaybook
+	var err error
+	if data == nil {
+		source = "the artifacts in OUTLAST_ARTIFACTS_FILE"
+		data, err = readArtifacts(dir.Artifacts())
+	}
+	var text []byte
+	if err == nil {
+		text, err = artifactsText(data)
+	}
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s cannot be used: %w", source, err)
+	case len(text) == 0:
+		return nil, nil
+	case len(text) <= maxInlineArtifacts:
+		return &storev1.Content{Place: &storev1.Content_Inline{Inline: text}}, nil
+	}
+	if err := os.WriteFile(dir.Upload(), text, 0o600); err != nil {
+		return nil, fmt.Errorf("%s could not be saved: %w", source, err)
+	}
+	digest, err := cache.Digest(bytes.NewReader(text))
+	return &storev1.Content{Place: &storev1.Content_Digest{Digest: digest}}, err
+}
+
+func readArtifacts(path string) ([]byte, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // opening a FIFO would hang
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, errors.New("it is not a regular file")
+	}
+	return io.ReadAll(io.LimitReader(file, vars.MaxBytes+1))
+}
+
+func artifactsText(data []byte) ([]byte, error) {
+	if len(data) > vars.MaxBytes {
+		return nil, fmt.Errorf("they pass the limit of %s: store large results elsewhere, and pass on their address", humanize.IBytes(vars.MaxBytes))
+	}
+	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\uFEFF")))
+	if len(data) == 0 {
+		return nil, nil
+	}
+	const remedy = `write one JSON object, such as {"version": "1.2"}`
+	if err := json.Unmarshal(data, &json.RawMessage{}); err != nil {
+		return nil, fmt.Errorf("they are not JSON (%w): %s", err, remedy)
+	}
+	if data[0] != '{' {
+		return nil, errors.New("they are JSON, but not an object: " + remedy)
+	}
+	set, err := vars.Parse(string(data))
+	return []byte(set.Text()), err
+}

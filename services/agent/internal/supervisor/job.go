@@ -1,0 +1,206 @@
+//go:build linux
+
+package supervisor
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/services/agent/internal/proctree"
+	"github.com/outlast-run/outlast/services/agent/internal/spool"
+)
+
+// settleTime is how long processes that still hold the job's output may outlive its main process
+// before they are ended. The `tee` of `exec > >(tee log)` needs a moment to pass on the last lines.
+const settleTime = 500 * time.Millisecond
+
+// errVoid means that a later agent has taken the attempt over since it was launched.
+var errVoid = errors.New("the launch is void")
+
+// A job is one attempt, as its supervisor sees it.
+type job struct {
+	supervisor  *supervisor
+	launch      *storev1.SupervisorLaunch
+	dir         spool.Dir
+	interrupted chan *storev1.Ending // the first reason to stop it
+	spent       bool                 // the supervisor must not be reused
+}
+
+// interrupt stops the job with this ending, unless it is already ending.
+func (j *job) interrupt(ending *storev1.Ending) {
+	select {
+	case j.interrupted <- ending:
+	default:
+	}
+}
+
+// run takes the attempt from its marker to its ending. After an error the supervisor exits, and
+// the agent makes what it can of the spool.
+func (j *job) run() error {
+	file, err := spool.Open(j.dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return errVoid
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	if !file.TryLock() {
+		return errVoid
+	}
+	if size, err := file.Size(); err != nil {
+		return err
+	} else if size != j.launch.GetSpoolSize() {
+		return errVoid
+	}
+
+	out, err := newOutput(j, file)
+	if err != nil {
+		return err
+	}
+	defer out.close()
+	start := &storev1.SpoolStart{Supervisor: j.supervisor.name, Cgroup: string(j.cgroup()), Pipe: out.inode}
+	if err := file.MarkStarted(start); err != nil {
+		return err
+	}
+	pid, err := j.start(out.jobEnd)
+	out.closeJobEnd()
+	if err != nil {
+		return out.end(unstartable(j.launch, err))
+	}
+	go out.pump()
+	ending, err := j.supervise(pid, out)
+	if err != nil {
+		return err
+	}
+	return out.end(ending)
+}
+
+// supervise returns once all the job's processes are gone and its output is in the spool.
+func (j *job) supervise(pid int, out *output) (*storev1.Ending, error) {
+	children := reap(pid)
+	var timedOut <-chan time.Time
+	if limit := j.launch.GetTimeout().AsDuration(); limit > 0 {
+		timedOut = time.After(limit)
+	}
+	var interruption *storev1.Ending
+	select {
+	case <-children.mainExited:
+	case interruption = <-j.interrupted:
+	case <-timedOut:
+		interruption = tooSlow(j.launch.GetTimeout().AsDuration())
+	}
+	if closed(children.mainExited) {
+		interruption = nil // it was too late to make a difference
+	}
+
+	notes := j.endProcesses(pid, children, out, interruption != nil)
+	report, err := out.finish()
+	if err != nil {
+		return nil, err
+	}
+	if interruption == nil && out.overflowed {
+		interruption = tooLoud(j.launch.GetOutputLimit())
+	}
+	ending := interruption
+	if ending == nil {
+		ending = j.conclude(children.mainStatus, report)
+	}
+	if closed(children.mainExited) {
+		ending.ExitCode = new(exitCode(children.mainStatus))
+	}
+	ending.Notes = append(ending.Notes, notes...)
+	return ending, nil
+}
+
+// endProcesses ends whatever still runs, and returns notes for the timeline.
+func (j *job) endProcesses(pid int, children *children, out *output, interrupted bool) []string {
+	if closed(children.gone) {
+		return nil
+	}
+	if !interrupted {
+		select {
+		case <-children.gone:
+			return nil
+		case <-out.drained:
+		case <-time.After(settleTime):
+		}
+	}
+	found := proctree.Descendants()
+	var unexpected []proctree.Process
+	if !interrupted {
+		unexpected = slices.DeleteFunc(slices.Clone(found), j.expectedLeftover)
+	}
+	tree := proctree.Tree{Find: proctree.Descendants, Gone: children.gone, Group: pid, Cgroup: j.cgroup()}
+	killed, survivors := tree.End(found, j.launch.GetGrace().AsDuration())
+	// Survivors would count as the next job's, and some kernels kill whatever is next started in a
+	// cgroup that was once killed.
+	j.spent = killed
+	return proctree.Notes(unexpected, survivors)
+}
+
+// expectedLeftover recognises what Ansible and git leave by design, such as ControlPersist masters.
+func (j *job) expectedLeftover(p proctree.Process) bool {
+	switch j.launch.GetKind() {
+	case storev1.SupervisorLaunch_playbook:
+		return p.Name == "ssh" && strings.HasPrefix(p.Title(), "ssh: ")
+	case storev1.SupervisorLaunch_project_update:
+		return true
+	default:
+		return false
+	}
+}
+
+func (j *job) cgroup() proctree.Cgroup {
+	if j.supervisor.cgroup == nil {
+		return ""
+	}
+	return proctree.Cgroup(j.supervisor.cgroup.Name())
+}
+
+// children follows the supervisor's child processes. As it is a subreaper, every process of the
+// job is one of them or below one.
+type children struct {
+	mainExited chan struct{}
+	mainStatus syscall.WaitStatus // set by then
+	gone       chan struct{}      // closed first, if the main process was the last
+}
+
+func reap(main int) *children {
+	c := &children{mainExited: make(chan struct{}), gone: make(chan struct{})}
+	go func() {
+		// Once the main process has exited, a look without waiting tells whether it was the last.
+		for options := 0; ; {
+			var status syscall.WaitStatus
+			pid, err := syscall.Wait4(-1, &status, options|syscall.WALL, nil)
+			switch {
+			case errors.Is(err, syscall.EINTR):
+			case err != nil:
+				close(c.gone)
+				if options == syscall.WNOHANG {
+					close(c.mainExited)
+				}
+				return
+			case pid == main && !closed(c.mainExited):
+				c.mainStatus, options = status, syscall.WNOHANG
+			case pid == 0:
+				close(c.mainExited)
+				options = 0
+			}
+		}
+	}()
+	return c
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,184 @@
+//go:build linux
+
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/outlast-run/outlast/pkg/archive"
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/pkg/vars"
+	"github.com/outlast-run/outlast/services/agent/internal/ansible"
+	"github.com/outlast-run/outlast/services/agent/internal/gitfetch"
+	"github.com/outlast-run/outlast/services/agent/internal/supervisor"
+)
+
+// maxTempPath leaves programs room for a socket under TMPDIR, whose path may not pass 107 bytes.
+const maxTempPath = 64
+
+// prepare writes an attempt's inputs. Its error is the explanation of an ending.
+func (t *attempt) prepare(ctx context.Context, order *clusterv1.WorkOrder) (*storev1.SupervisorLaunch, error) {
+	env, err := t.furnish(ctx, order)
+	if err != nil {
+		return nil, t.unprepared(err)
+	}
+	launch := &storev1.SupervisorLaunch{
+		AttemptId: t.id, Node: t.agent.config.Name, Timeout: order.GetTimeout(),
+		Grace: durationpb.New(t.agent.limits.grace), OutputLimit: t.agent.limits.outputBytes,
+	}
+	var argv []string
+	switch {
+	case len(order.GetCommand().GetArgv()) > 0:
+		launch.Kind, argv = storev1.SupervisorLaunch_command, order.GetCommand().GetArgv()
+	case order.GetPlaybook() != nil:
+		invocation, err := t.preparePlaybook(ctx, order, env)
+		if err != nil {
+			return nil, err
+		}
+		launch.Kind, argv, env = storev1.SupervisorLaunch_playbook, invocation.Argv, invocation.Env
+	case order.GetProjectUpdate() != nil:
+		launch.Kind, argv = storev1.SupervisorLaunch_project_update, []string{supervisor.Self, gitfetch.Mode, string(t.dir), launch.GetNode()}
+		env = append(env, gitfetch.Env(order.GetProjectUpdate())...)
+	default:
+		return nil, fmt.Errorf("its work order holds nothing that the agent on node %s can run: upgrade that agent", launch.GetNode())
+	}
+	launch.Argv, launch.Env, launch.Scratch = asBytes(argv), asBytes(env), t.scratch
+	if launch.SpoolSize, err = t.spool.Size(); err != nil {
+		return nil, t.unprepared(err)
+	}
+	return launch, nil
+}
+
+func (t *attempt) unprepared(err error) error {
+	return fmt.Errorf("node %s could not prepare it: %w", t.agent.config.Name, err)
+}
+
+// furnish makes what every kind of job has, and returns its environment.
+func (t *attempt) furnish(ctx context.Context, order *clusterv1.WorkOrder) ([]string, error) {
+	if err := t.unpack(ctx, order.GetProjectArchive(), t.dir.Work()); err != nil {
+		return nil, err
+	}
+	variables, err := vars.Parse(order.GetExtraVars())
+	if err != nil {
+		return nil, fmt.Errorf("read its variables: %w", err)
+	}
+	if err := os.WriteFile(t.dir.Vars(), variables.JSON(), 0o600); err != nil {
+		return nil, err
+	}
+	temp := t.dir.Temp()
+	if len(temp) > maxTempPath {
+		if temp, err = filepath.Abs(filepath.Join(os.TempDir(), "outlast-"+strings.ToLower(rand.Text()[:12]))); err != nil {
+			return nil, err
+		}
+		if err := t.keepScratch(temp); err != nil {
+			return nil, err
+		}
+	}
+	if err := os.Mkdir(temp, 0o700); err != nil {
+		return nil, err
+	}
+
+	env := append(slices.Clip(t.agent.env), "TMPDIR="+temp, "PWD="+t.dir.Work())
+	for _, name := range slices.Sorted(maps.Keys(order.GetEnv())) {
+		env = setEnv(env, name+"="+order.GetEnv()[name])
+	}
+	env = setEnv(env, "OUTLAST_JOB_ID="+strconv.FormatInt(t.opening.GetJobId(), 10))
+	env = setEnv(env, "OUTLAST_VARS_FILE="+t.dir.Vars())
+	return setEnv(env, t.artifactsVariable()), nil
+}
+
+// artifactsVariable is an entry of the job's environment that no other job's has.
+func (t *attempt) artifactsVariable() string {
+	return "OUTLAST_ARTIFACTS_FILE=" + t.dir.Artifacts()
+}
+
+func (t *attempt) preparePlaybook(ctx context.Context, order *clusterv1.WorkOrder, env []string) (ansible.Invocation, error) {
+	dirs := ansible.Dirs{Private: t.dir.Ansible(), Project: t.dir.Work()}
+	err := os.Mkdir(dirs.Private, 0o700)
+	switch digest := order.GetPlaybook().GetInventory().GetArchive(); {
+	case err != nil || digest == "":
+	case digest == order.GetProjectArchive():
+		dirs.Inventory = dirs.Project
+	default:
+		dirs.Inventory = t.dir.Inventory()
+		err = t.unpack(ctx, digest, dirs.Inventory)
+	}
+	if err != nil {
+		return ansible.Invocation{}, t.unprepared(err)
+	}
+	invocation, err := ansible.Prepare(order, dirs, env)
+	if keepErr := t.keepScratch(invocation.Scratch...); err == nil && keepErr != nil {
+		err = t.unprepared(keepErr)
+	}
+	return invocation, err
+}
+
+// keepScratch records paths outside the attempt's directory, so that any later agent removes them too.
+func (t *attempt) keepScratch(paths ...string) error {
+	t.scratch = append(t.scratch, paths...)
+	return t.spool.MarkPrepared(paths...)
+}
+
+// unpack makes dir, and fills it from an archive if one is named.
+func (t *attempt) unpack(ctx context.Context, digest, dir string) error {
+	if err := os.Mkdir(dir, 0o700); err != nil || digest == "" {
+		return err
+	}
+	var file *os.File
+	err := t.retry(ctx, "download an archive", func() (err error) {
+		file, err = t.agent.cache.Open(ctx, digest, func(w io.Writer) error {
+			return t.agent.server.download(ctx, digest, w)
+		})
+		if _, fromServer := status.FromError(err); !fromServer {
+			return localError{err}
+		}
+		return err
+	}, codes.NotFound)
+	if status.Code(err) == codes.NotFound {
+		err = errors.New("the server no longer has it: apply or update the project again")
+	}
+	if err == nil {
+		defer file.Close()
+		err = archive.Unpack(file, dir)
+	}
+	if err != nil {
+		return fmt.Errorf("archive %s: %w", digest, err)
+	}
+	return nil
+}
+
+// inheritedEnv leaves out the agent's own settings, its token among them, and what each job has its own of.
+func inheritedEnv(env []string) []string {
+	return slices.DeleteFunc(env, func(entry string) bool {
+		return strings.HasPrefix(entry, "OUTLAST_") || strings.HasPrefix(entry, "TMPDIR=") || strings.HasPrefix(entry, "PWD=")
+	})
+}
+
+// setEnv replaces rather than appends, as programs differ on which of two entries counts.
+func setEnv(env []string, entry string) []string {
+	prefix := entry[:strings.IndexByte(entry, '=')+1]
+	return append(slices.DeleteFunc(env, func(other string) bool { return strings.HasPrefix(other, prefix) }), entry)
+}
+
+func asBytes(texts []string) [][]byte {
+	result := make([][]byte, len(texts))
+	for i, text := range texts {
+		result[i] = []byte(text)
+	}
+	return result
+}

@@ -1,0 +1,141 @@
+//go:build linux
+
+package agent
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"go.uber.org/fx"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+)
+
+const (
+	// callPatience bounds a call, or one step of a transfer, on a connection that has gone silent.
+	callPatience = time.Minute
+	// Retries begin quickly, and slow down to this.
+	longestPause = 500 * time.Millisecond
+	uploadPiece  = 512 << 10
+)
+
+// A work order holds variables and an inventory, which together can pass gRPC's default of 4 MiB.
+var largeAnswer = grpc.MaxCallRecvMsgSize(64 << 20)
+
+// server is the agent's side of the calls to a gateway.
+type server struct {
+	clusterv1.AgentServiceClient
+	catalog    outlastv1.CatalogServiceClient
+	gateway    Gateway
+	log        *slog.Logger
+	shutdowner fx.Shutdowner
+	quitOnce   sync.Once
+}
+
+func newServer(gateway Gateway, log *slog.Logger, shutdowner fx.Shutdowner) *server {
+	return &server{
+		AgentServiceClient: clusterv1.NewAgentServiceClient(gateway),
+		catalog:            outlastv1.NewCatalogServiceClient(gateway),
+		gateway:            gateway, log: log, shutdowner: shutdowner,
+	}
+}
+
+func refusesToken(err error) bool {
+	return status.Code(err) == codes.Unauthenticated || status.Code(err) == codes.PermissionDenied
+}
+
+// quit shuts the app down, as the server will not have this agent.
+func (s *server) quit(err error) {
+	s.quitOnce.Do(func() {
+		message := "the server refused this agent's token: set OUTLAST_TOKEN to one that may act for this node"
+		if !refusesToken(err) {
+			message = "another agent is connected under this name: stop it, or give this one another name"
+		}
+		s.log.Error(message, "reason", status.Convert(err).Message())
+		if err := s.shutdowner.Shutdown(fx.ExitCode(2)); err != nil {
+			s.log.Error("could not shut down", "error", err)
+		}
+	})
+}
+
+// redial keeps gRPC from waiting up to two minutes before it next tries to connect.
+func (s *server) redial() {
+	if conn, ok := s.gateway.ClientConnInterface.(interface{ ResetConnectBackoff() }); ok {
+		conn.ResetConnectBackoff()
+	}
+}
+
+// pause waits after so many failures in a row. It is uneven, so that a fleet does not call as one.
+func pause(ctx context.Context, failures int) error {
+	longest := min(longestPause, 10*time.Millisecond<<min(failures, 10))
+	select {
+	case <-time.After(longest/2 + rand.N(longest/2)):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// untilSilent returns a context that ends unless progress is called every so often.
+func untilSilent(ctx context.Context) (_ context.Context, progress, release func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	timer := time.AfterFunc(callPatience, cancel)
+	return ctx, func() { timer.Reset(callPatience) }, func() { timer.Stop(); cancel() }
+}
+
+func (s *server) download(ctx context.Context, digest string, w io.Writer) error {
+	ctx, progress, release := untilSilent(ctx)
+	defer release()
+	stream, err := s.DownloadBlob(ctx, &clusterv1.DownloadBlobRequest{Digest: digest}, largeAnswer)
+	if err != nil {
+		return err
+	}
+	for {
+		piece, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if _, err := w.Write(piece.GetData()); err != nil {
+			return localError{err}
+		}
+		progress()
+	}
+}
+
+func (s *server) upload(ctx context.Context, r io.Reader) error {
+	ctx, progress, release := untilSilent(ctx)
+	defer release()
+	stream, err := s.catalog.UploadBlob(ctx)
+	if err != nil {
+		return err
+	}
+	for {
+		piece := make([]byte, uploadPiece)
+		n, err := r.Read(piece)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return localError{err}
+		}
+		// When Send fails, the reason comes with the answer.
+		if n == 0 || stream.Send(&outlastv1.UploadBlobRequest{Data: piece[:n]}) != nil {
+			_, err := stream.CloseAndRecv()
+			return err
+		}
+		progress()
+	}
+}
+
+// A localError is this machine's failure in the middle of a call, which a retry would not mend.
+type localError struct{ error }
+
+func (e localError) Unwrap() error { return e.error }

@@ -1,0 +1,148 @@
+//go:build linux
+
+package agent
+
+import (
+	"context"
+	"regexp"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+)
+
+// For a server that names none.
+const defaultReportInterval = 10 * time.Second
+
+// An attempt's id names its directory.
+var validAttemptID = regexp.MustCompile(`^[\w-][\w.=-]{0,127}$`)
+
+// synchronize holds a stream to the server for as long as the agent runs.
+func (a *agent) synchronize(ctx context.Context) {
+	for failures := 0; ; failures++ {
+		connected, err := a.converse(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if refusesToken(err) || status.Code(err) == codes.AlreadyExists {
+			a.server.quit(err)
+			return
+		}
+		if connected {
+			failures = 0
+		}
+		if failures == 0 {
+			a.log.Warn("cannot reach the server; jobs run on, and the agent keeps trying", "reason", status.Convert(err).Message())
+		}
+		if pause(ctx, failures) != nil {
+			return
+		}
+		a.server.redial()
+	}
+}
+
+// converse serves one stream until it breaks.
+func (a *agent) converse(ctx context.Context) (connected bool, err error) {
+	streamCtx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	noAnswer := time.AfterFunc(callPatience, hangUp)
+	defer noAnswer.Stop()
+	stream, err := a.server.Synchronize(streamCtx, largeAnswer)
+	if err != nil {
+		return false, err
+	}
+	// When Send fails, Recv has the reason.
+	_ = stream.Send(&clusterv1.SynchronizeRequest{Message: &clusterv1.SynchronizeRequest_Hello{Hello: &clusterv1.Hello{
+		Node: a.config.Name, DataId: a.data.id, BootId: a.bootID,
+		Capacity: int32(a.config.Capacity), Groups: a.config.Groups, Version: a.config.Version,
+	}}})
+	for {
+		answer, err := stream.Recv()
+		if err != nil {
+			return connected, err
+		}
+		a.apply(ctx, answer, !connected)
+		if !connected {
+			connected = true
+			noAnswer.Stop()
+			a.log.Info("connected to the server", "capacity", a.config.Capacity, "groups", a.config.Groups)
+			a.running.Go(func() { a.keepReporting(streamCtx, stream, answer.GetReportInterval().AsDuration()) })
+		}
+	}
+}
+
+func (a *agent) keepReporting(ctx context.Context, stream clusterv1.AgentService_SynchronizeClient, interval time.Duration) {
+	if interval <= 0 {
+		interval = defaultReportInterval
+	}
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for stream.Send(&clusterv1.SynchronizeRequest{Message: &clusterv1.SynchronizeRequest_Report{Report: a.report()}}) == nil {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// report never omits an attempt that this agent claimed by its position, as the directory comes
+// before the claim.
+func (a *agent) report() *clusterv1.Report {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	report := &clusterv1.Report{Position: a.position}
+	for id, t := range a.attempts {
+		if t.onDisk.Load() {
+			report.AttemptIds = append(report.AttemptIds, id)
+		}
+	}
+	return report
+}
+
+// apply takes in an answer. The first on a stream is whole: what it leaves out is removed.
+func (a *agent) apply(ctx context.Context, answer *clusterv1.SynchronizeResponse, whole bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.position = answer.GetPosition()
+	if whole {
+		listed := map[string]bool{}
+		for _, assignment := range answer.GetAssignments() {
+			listed[assignment.GetAttemptId()] = true
+		}
+		for id, t := range a.attempts {
+			if !listed[id] {
+				t.remove()
+			}
+			t.reconnected.raise()
+		}
+	}
+	for _, assignment := range answer.GetAssignments() {
+		a.assign(ctx, assignment)
+	}
+	for _, id := range answer.GetRemoved() {
+		if t := a.attempts[id]; t != nil {
+			t.remove()
+		}
+	}
+}
+
+// assign needs the agent's mutex.
+func (a *agent) assign(ctx context.Context, assignment *clusterv1.Assignment) {
+	id := assignment.GetAttemptId()
+	switch t := a.attempts[id]; {
+	case t != nil:
+		t.update(assignment)
+	case assignment.GetClaimed():
+		// Its directory is gone, or another agent has it. The report tells the server so.
+	case !validAttemptID.MatchString(id):
+		a.log.Error("ignoring an attempt whose id cannot name a directory", "job", assignment.GetJobId(), "attempt", id)
+	default:
+		t = a.newAttempt(id)
+		t.update(assignment)
+		a.attempts[id] = t
+		a.pursue(ctx, t)
+	}
+}
