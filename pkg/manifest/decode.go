@@ -18,7 +18,7 @@ import (
 type decoder struct {
 	doc      *outlastv1.Document
 	problems *Problems
-	json     map[*yaml.Node][]byte
+	file     parsed
 	// grown is what variables given as text have added to that expansion, by aliases of their own.
 	grown int
 }
@@ -57,8 +57,8 @@ func (d *decoder) definition(node *yaml.Node) {
 		d.fail(at, "this document is %s; a definition is a mapping with `kind` and `name`", describe(node))
 		return
 	}
-	entries := d.entries(node, at, fold)
-	// These two come first, as they label every other problem.
+	// Kind and name come first, as they label every other problem.
+	entries := (&decoder{doc: d.doc, problems: &Problems{}}).entries(node, at, fold)
 	var kind *entry
 	for i, e := range entries {
 		switch fold(e.key.Value) {
@@ -80,7 +80,7 @@ func (d *decoder) definition(node *yaml.Node) {
 		return
 	}
 	header := def.ProtoReflect()
-	d.fields(entries, at, header, header.Mutable(specField(def.Kind)).Message())
+	d.fields(d.entries(node, at, fold), at, header, header.Mutable(specField(def.Kind)).Message())
 }
 
 // fields sets each entry in the first of the messages that has such a field.
@@ -106,7 +106,7 @@ next:
 
 func (d *decoder) field(message protoreflect.Message, field protoreflect.FieldDescriptor, node *yaml.Node, at place) {
 	switch {
-	case isNull(node):
+	case d.swallowed(node, at), isNull(node):
 	case field.IsMap():
 		d.mapping(message.Mutable(field).Map(), field.MapValue(), node, at)
 	case field.IsList():
@@ -124,7 +124,11 @@ func (d *decoder) mapping(values protoreflect.Map, field protoreflect.FieldDescr
 		return
 	}
 	for _, e := range d.entries(node, outer, func(key string) string { return key }) {
-		if value, ok := d.value(values.NewValue(), field, e.value, d.enter(outer, outer.field(e.key.Value), e.key.Line)); ok {
+		at := d.enter(outer, outer.field(e.key.Value), e.key.Line)
+		if d.swallowed(e.value, at) {
+			continue
+		}
+		if value, ok := d.value(values.NewValue(), field, e.value, at); ok {
 			values.Set(protoreflect.ValueOfString(e.key.Value).MapKey(), value)
 		}
 	}
@@ -137,13 +141,25 @@ func (d *decoder) list(values protoreflect.List, field protoreflect.FieldDescrip
 	}
 	for i, item := range node.Content {
 		at := d.enter(outer, fmt.Sprintf("%s[%d]", outer.path, i), item.Line)
-		// YAML also makes an empty item of a bare ! or &word.
-		if item = unalias(item); isNull(item) && item.Value == "" {
+		if item = unalias(item); d.swallowed(item, at) {
+			continue
+		}
+		if isNull(item) && item.Value == "" {
 			d.fail(at, "this item is empty; remove it, or put its text in quotes")
 		} else if value, ok := d.value(values.NewElement(), field, item, at); ok {
 			values.Append(value)
 		}
 	}
+}
+
+// swallowed refuses text that YAML took for its own syntax without a word: `limit: &web` would be no
+// limit, and `! grep -q x` would lose its negation.
+func (d *decoder) swallowed(node *yaml.Node, at place) bool {
+	lost := node.Kind == yaml.ScalarNode && (node.Anchor != "" && isNull(node) || d.file.bangs[position{node.Line, node.Column}])
+	if lost {
+		d.fail(at, "YAML does not take a leading ! or & as text; put the value in quotes")
+	}
+	return lost
 }
 
 // value decodes one value of a field. If that is a message, it fills in the blank one.
@@ -169,7 +185,7 @@ func (d *decoder) value(blank protoreflect.Value, field protoreflect.FieldDescri
 // variables takes a mapping, or YAML or JSON text as AWX exports it, and returns the stored form.
 func (d *decoder) variables(node *yaml.Node, at place) string {
 	isText := node.Kind == yaml.ScalarNode
-	if object, ok := d.json[node]; ok {
+	if object, ok := d.file.json[node]; ok {
 		// A literal block's text starts on the line after its own.
 		node = &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Style: yaml.LiteralStyle, Value: string(object), Line: node.Line - 1}
 	}

@@ -46,7 +46,7 @@ func ParseKind(word string) (outlastv1.DefinitionKind, error) {
 		}
 		names = append(names, KindName(kind))
 	}
-	return 0, fmt.Errorf("unknown kind %.80q; %s", word, suggest.Or(useOneOf(names), fold(word), slices.Values(names)))
+	return 0, fmt.Errorf("unknown kind %.80q; %s", word, suggest.Or(useOneOf(names), strings.TrimSuffix(fold(word), "s"), slices.Values(names)))
 }
 
 var separators = strings.NewReplacer("_", "", "-", "", " ", "")

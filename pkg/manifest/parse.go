@@ -17,6 +17,12 @@ type parsed struct {
 	documents []*yaml.Node
 	// json holds the text of each object if the file is JSON, whose numbers are not YAML's.
 	json map[*yaml.Node][]byte
+	// bangs holds where a YAML file has "! ". At the start of a value it leaves no trace in the node.
+	bangs map[position]bool
+}
+
+type position struct {
+	line, column int
 }
 
 type syntaxError struct {
@@ -25,13 +31,20 @@ type syntaxError struct {
 }
 
 func parse(text []byte) (parsed, *syntaxError) {
-	line := 0
+	file, line := parsed{bangs: map[position]bool{}}, 0
 	for content := range bytes.Lines(text) {
 		if line++; !utf8.Valid(content) || bytes.IndexByte(content, 0) >= 0 {
 			return parsed{}, &syntaxError{line, "this line is not UTF-8 text; save the file as UTF-8"}
 		}
+		column := 1
+		for before := range bytes.SplitSeq(content, []byte("! ")) {
+			column += utf8.RuneCount(before)
+			if content = content[len(before):]; len(content) > 0 {
+				file.bangs[position{line, column}] = true
+				content, column = content[2:], column+2
+			}
+		}
 	}
-	var file parsed
 	roots, ok := parseJSON(text, &file)
 	if !ok {
 		for stream := yaml.NewDecoder(bytes.NewReader(text)); ; {

@@ -38,9 +38,11 @@ type document struct {
 // hidden files, subfolders, and the playbooks, inventories and the like that lie among the manifests.
 func Read(paths []string, stdin io.Reader) (*Bundle, error) {
 	r := reader{seen: map[string]bool{}}
-	for _, path := range paths {
+	names := slices.Clone(paths)
+	for i, path := range paths {
 		if path == "-" {
-			r.read(source{name: "stdin", dir: "."}, stdin)
+			names[i] = "stdin"
+			r.read(source{name: names[i], dir: "."}, stdin)
 		} else if info, err := os.Stat(path); err == nil && info.IsDir() {
 			r.readFolder(path)
 		} else {
@@ -51,7 +53,7 @@ func Read(paths []string, stdin io.Reader) (*Bundle, error) {
 		return nil, err
 	}
 	if len(r.documents) == 0 {
-		return nil, fmt.Errorf("no definitions in %s; a manifest has documents that start with `kind` and `name`", strings.Join(paths, ", "))
+		return nil, fmt.Errorf("no definitions in %s; a manifest has documents that start with `kind` and `name`", strings.Join(names, ", "))
 	}
 	return &Bundle{documents: r.documents}, nil
 }
@@ -154,7 +156,7 @@ func (r *reader) read(src source, in io.Reader) (foreign bool) {
 	for _, node := range file.documents {
 		doc := &outlastv1.Document{File: strings.ToValidUTF8(src.name, "?"), Line: int32(node.Line)}
 		if r.expanded += sizes.of(node); r.expanded <= maxSize {
-			d := decoder{doc: doc, problems: &r.problems, json: file.json}
+			d := decoder{doc: doc, problems: &r.problems, file: file}
 			d.definition(node)
 			r.expanded += d.grown
 		}

@@ -7,7 +7,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-var kindKey = regexp.MustCompile(`(?im)^(-? *\{?\s*"kind"|(- )?\{?kind)\s*:`)
+var kindKey = regexp.MustCompile(`(?i)\bkind["']?\s*:`)
 
 // isManifest tells a manifest from the playbooks, inventories and variable files beside it. It leans
 // towards yes: a wrong yes is an error that the user sees, and a wrong no would go unnoticed.
@@ -31,11 +31,11 @@ func isDefinition(node *yaml.Node) bool {
 			known++
 		}
 	}
-	if keys["apiversion"] || keys["hosts"] || keys["importplaybook"] {
-		return false // Kubernetes, or a play
+	if keys["kind"] {
+		return keys["name"] || !keys["apiversion"] // Kubernetes keeps the name under `metadata`.
 	}
-	// The second is a definition whose `kind` is missing or misspelled.
-	return keys["kind"] || keys["name"] && known >= 1 && 2*(known+1) > len(keys)
+	// A definition whose `kind` is missing or misspelled has a name, and mostly fields that we know.
+	return keys["name"] && !keys["hosts"] && known >= 1 && 2*(known+1) > len(keys)
 }
 
 func isField(folded string) bool {

@@ -125,7 +125,8 @@ type Document struct {
 	// Optional, like the lines: they only make errors easier to find.
 	File string `protobuf:"bytes,2,opt,name=file,proto3" json:"file,omitempty"`
 	Line int32  `protobuf:"varint,3,opt,name=line,proto3" json:"line,omitempty"`
-	// The line of each field, by its path in the manifest, such as `nodes[2].template`.
+	// The line of each field, by its path in the manifest, such as `nodes[2].template`. A field that
+	// is left out is on the line of what holds it.
 	FieldLines    map[string]int32 `protobuf:"bytes,4,rep,name=field_lines,json=fieldLines,proto3" json:"field_lines,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -412,9 +413,9 @@ type ListDefinitionsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unset means every kind.
 	Kind DefinitionKind `protobuf:"varint,1,opt,name=kind,proto3,enum=outlast.v1.DefinitionKind" json:"kind,omitempty"`
-	// Empty means every organization.
+	// Empty means every organization. Instance groups are listed for any.
 	Organization string `protobuf:"bytes,2,opt,name=organization,proto3" json:"organization,omitempty"`
-	// 0 means 100. At most 1,000.
+	// 0 means 100. At most 1,000. A page of large definitions holds fewer.
 	PageSize int32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The `next_page_token` of the page before.
 	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`

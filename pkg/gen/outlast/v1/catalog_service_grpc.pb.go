@@ -35,12 +35,14 @@ const (
 type CatalogServiceClient interface {
 	// Creates or replaces definitions: all of them, or none. Jobs already launched keep what they had.
 	// INVALID_ARGUMENT: the message has a line for each problem, with file, line, field and remedy.
+	// It takes at most 6 KiB, and its last line counts the problems that did not fit.
 	Apply(ctx context.Context, in *ApplyRequest, opts ...grpc.CallOption) (*ApplyResponse, error)
 	// NOT_FOUND: there is none. INVALID_ARGUMENT: several organizations have that name.
 	GetDefinition(ctx context.Context, in *GetDefinitionRequest, opts ...grpc.CallOption) (*GetDefinitionResponse, error)
 	// Lists by kind, organization and name.
 	ListDefinitions(ctx context.Context, in *ListDefinitionsRequest, opts ...grpc.CallOption) (*ListDefinitionsResponse, error)
 	// FAILED_PRECONDITION: other definitions refer to it; the message names them.
+	// NOT_FOUND: there is none, which is also the answer to a repeat.
 	DeleteDefinition(ctx context.Context, in *DeleteDefinitionRequest, opts ...grpc.CallOption) (*DeleteDefinitionResponse, error)
 	// Stores bytes under their digest. An archive is a tar file compressed with zstd.
 	// INVALID_ARGUMENT: there are more than 1 GiB.
@@ -128,12 +130,14 @@ func (c *catalogServiceClient) FindBlob(ctx context.Context, in *FindBlobRequest
 type CatalogServiceServer interface {
 	// Creates or replaces definitions: all of them, or none. Jobs already launched keep what they had.
 	// INVALID_ARGUMENT: the message has a line for each problem, with file, line, field and remedy.
+	// It takes at most 6 KiB, and its last line counts the problems that did not fit.
 	Apply(context.Context, *ApplyRequest) (*ApplyResponse, error)
 	// NOT_FOUND: there is none. INVALID_ARGUMENT: several organizations have that name.
 	GetDefinition(context.Context, *GetDefinitionRequest) (*GetDefinitionResponse, error)
 	// Lists by kind, organization and name.
 	ListDefinitions(context.Context, *ListDefinitionsRequest) (*ListDefinitionsResponse, error)
 	// FAILED_PRECONDITION: other definitions refer to it; the message names them.
+	// NOT_FOUND: there is none, which is also the answer to a repeat.
 	DeleteDefinition(context.Context, *DeleteDefinitionRequest) (*DeleteDefinitionResponse, error)
 	// Stores bytes under their digest. An archive is a tar file compressed with zstd.
 	// INVALID_ARGUMENT: there are more than 1 GiB.

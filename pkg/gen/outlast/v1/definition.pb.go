@@ -137,7 +137,7 @@ type Definition struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Follows from `spec`, and may be left out of a request.
 	Kind DefinitionKind `protobuf:"varint,1,opt,name=kind,proto3,enum=outlast.v1.DefinitionKind" json:"kind,omitempty"`
-	// Any text, unique within its organization and kind.
+	// Any text of up to 512 bytes, unique within its organization and kind.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// Empty means `default`. Nodes are shared, so an instance group's name is unique across
 	// organizations, and any organization's templates may name it.
@@ -304,9 +304,10 @@ type Project struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The folder that `outlast apply` uploads, relative to the manifest.
 	Path string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	// The digest of the uploaded folder, from UploadBlob. `outlast apply` fills it in.
+	// The digest of the uploaded folder, from UploadBlob. `outlast apply` fills it in; if a manifest
+	// gives it, `path` is not read.
 	Archive string `protobuf:"bytes,2,opt,name=archive,proto3" json:"archive,omitempty"`
-	// Anything that `git fetch` takes on the nodes.
+	// A URL or absolute path that `git fetch` takes on the nodes. One that holds a password is refused.
 	ScmUrl string `protobuf:"bytes,3,opt,name=scm_url,json=scmUrl,proto3" json:"scm_url,omitempty"`
 	// A branch, tag or commit. Empty means the repository's default branch.
 	ScmBranch string `protobuf:"bytes,4,opt,name=scm_branch,json=scmBranch,proto3" json:"scm_branch,omitempty"`
@@ -408,9 +409,10 @@ type Inventory struct {
 	// that is set; otherwise it is relative to the manifest, and `outlast apply` uploads it.
 	Path    string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
 	Project string `protobuf:"bytes,3,opt,name=project,proto3" json:"project,omitempty"`
-	// The digest of the uploaded `path`. `outlast apply` fills it in.
+	// The digest of the uploaded `path`. `outlast apply` fills it in; if a manifest gives it, `path`
+	// is not read.
 	Archive string `protobuf:"bytes,4,opt,name=archive,proto3" json:"archive,omitempty"`
-	// What to give Ansible from the archive: a file's name, or "." for all of it.
+	// What to give Ansible from the archive: a file's name, or "." for all of it. Empty means ".".
 	ArchiveEntry string `protobuf:"bytes,5,opt,name=archive_entry,json=archiveEntry,proto3" json:"archive_entry,omitempty"`
 	// Tried after the template's own groups.
 	InstanceGroups []string `protobuf:"bytes,6,rep,name=instance_groups,json=instanceGroups,proto3" json:"instance_groups,omitempty"`
@@ -550,13 +552,14 @@ func (x *InstanceGroup) GetMaxForks() int32 {
 type JobTemplate struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A playbook needs a project. A command with one starts in a private copy of it.
-	Project   string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// Only for a playbook. Empty leaves the inventory to the project's ansible.cfg.
 	Inventory string `protobuf:"bytes,2,opt,name=inventory,proto3" json:"inventory,omitempty"`
 	// A path within the project.
 	Playbook string `protobuf:"bytes,3,opt,name=playbook,proto3" json:"playbook,omitempty"`
 	// A program and its arguments. No shell reads them.
 	Command []string `protobuf:"bytes,4,rep,name=command,proto3" json:"command,omitempty"`
-	// Added to the job's environment.
+	// Added to the job's environment. Names are letters, digits and `_`, with no digit first.
 	Env map[string]string `protobuf:"bytes,5,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The template's own variables. Unlike those given at launch, these may hold Jinja.
 	ExtraVars string `protobuf:"bytes,6,opt,name=extra_vars,json=extraVars,proto3" json:"extra_vars,omitempty"`
@@ -568,8 +571,9 @@ type JobTemplate struct {
 	// Where jobs may run, most wanted first. With none here or on the inventory: `default`.
 	InstanceGroups []string `protobuf:"bytes,9,rep,name=instance_groups,json=instanceGroups,proto3" json:"instance_groups,omitempty"`
 	// Without it, jobs of this template run one at a time, in the order of their launch.
-	AllowSimultaneous bool    `protobuf:"varint,10,opt,name=allow_simultaneous,json=allowSimultaneous,proto3" json:"allow_simultaneous,omitempty"`
-	JobType           JobType `protobuf:"varint,20,opt,name=job_type,json=jobType,proto3,enum=outlast.v1.JobType" json:"job_type,omitempty"`
+	AllowSimultaneous bool `protobuf:"varint,10,opt,name=allow_simultaneous,json=allowSimultaneous,proto3" json:"allow_simultaneous,omitempty"`
+	// This field and those up to `become_enabled` are only for a playbook, as are their prompts.
+	JobType JobType `protobuf:"varint,20,opt,name=job_type,json=jobType,proto3,enum=outlast.v1.JobType" json:"job_type,omitempty"`
 	// A host pattern, as `ansible-playbook --limit`.
 	Limit string `protobuf:"bytes,21,opt,name=limit,proto3" json:"limit,omitempty"`
 	// Tags, separated by commas.
@@ -777,7 +781,8 @@ func (x *JobTemplate) GetAskJobTypeOnLaunch() bool {
 // A graph of templates. Nodes with no parent start together.
 type WorkflowTemplate struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// At most 10,000, with no cycle.
+	// At most 10,000, with no cycle, and at most one edge from a parent to a child. Workflows nest at
+	// most 32 deep, and none may contain itself.
 	Nodes []*WorkflowTemplateNode `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	// Given to every node's job, over its template's own.
 	ExtraVars string `protobuf:"bytes,2,opt,name=extra_vars,json=extraVars,proto3" json:"extra_vars,omitempty"`
@@ -853,7 +858,7 @@ type WorkflowTemplateNode struct {
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// The name of a job template or workflow template.
 	Template string `protobuf:"bytes,2,opt,name=template,proto3" json:"template,omitempty"`
-	// Needed only if a job template and a workflow template share that name.
+	// Needed only if a job template and a workflow template share that name. It is stored filled in.
 	TemplateKind DefinitionKind `protobuf:"varint,3,opt,name=template_kind,json=templateKind,proto3,enum=outlast.v1.DefinitionKind" json:"template_kind,omitempty"`
 	// The nodes that follow when this one succeeds.
 	SuccessNodes []string `protobuf:"bytes,4,rep,name=success_nodes,json=successNodes,proto3" json:"success_nodes,omitempty"`
