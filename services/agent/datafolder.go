@@ -3,12 +3,14 @@
 package agent
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/gofrs/flock"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -37,10 +39,13 @@ func openDataFolder(path string) (*dataFolder, error) {
 		return nil, fmt.Errorf("make the agent's data folder: %w", err)
 	}
 	d := &dataFolder{path: path, lock: flock.New(filepath.Join(path, "agent.lock"))}
-	if locked, err := d.lock.TryLock(); err != nil {
-		return nil, fmt.Errorf("lock the agent's data folder: %w", err)
-	} else if !locked {
+	// An agent that was just killed, or a child that it was starting, holds the lock a moment longer.
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if _, err := d.lock.TryLockContext(ctx, 20*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
 		return nil, fmt.Errorf("another agent is using the data folder %s: stop it, or give this one another folder", path)
+	} else if err != nil {
+		return nil, fmt.Errorf("lock the agent's data folder: %w", err)
 	}
 	if d.id, err = d.identify(); err == nil {
 		err = os.MkdirAll(d.attempts(), 0o700)

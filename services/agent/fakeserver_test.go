@@ -35,7 +35,7 @@ type fakeServer struct {
 
 	t       testing.TB
 	address string
-	grpc    *grpc.Server
+	network *network
 
 	mu        sync.Mutex
 	jobs      map[string]*fakeJob
@@ -46,7 +46,6 @@ type fakeServer struct {
 	hello     *clusterv1.Hello
 	report    *clusterv1.Report
 	refusal   error // the answer to every Hello
-	dials     int
 }
 
 // A fakeJob's fields are guarded by the server's mutex.
@@ -66,16 +65,49 @@ type fakeJob struct {
 	loseClaimAnswers, loseAppendAnswers bool
 }
 
+// A network is a listener that can drop its connections, and those that follow.
+type network struct {
+	net.Listener
+	mu     sync.Mutex
+	conns  []net.Conn
+	toDrop int
+}
+
+func (n *network) Accept() (net.Conn, error) {
+	conn, err := n.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.conns = append(n.conns, conn); n.toDrop > 0 {
+		n.toDrop--
+		conn.Close()
+	}
+	return conn, nil
+}
+
+func (n *network) cut(tries int) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.toDrop = tries
+	for _, conn := range n.conns {
+		conn.Close()
+	}
+}
+
 func newFakeServer(t testing.TB) *fakeServer {
-	s := &fakeServer{t: t, address: "127.0.0.1:0", jobs: map[string]*fakeJob{}, blobs: map[string][]byte{}}
-	listener, err := net.Listen("tcp", s.address)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	s.address = listener.Addr().String()
-	s.grpc = grpc.NewServer(grpc.WaitForHandlers(true), grpc.UnaryInterceptor(s.gateUnary))
-	clusterv1.RegisterAgentServiceServer(s.grpc, s)
-	outlastv1.RegisterCatalogServiceServer(s.grpc, s)
-	go s.grpc.Serve(listener) //nolint:errcheck // it ends when the test does
-	t.Cleanup(s.grpc.Stop)
+	s := &fakeServer{
+		t: t, address: listener.Addr().String(), network: &network{Listener: listener},
+		jobs: map[string]*fakeJob{}, blobs: map[string][]byte{},
+	}
+	server := grpc.NewServer(grpc.WaitForHandlers(true), grpc.UnaryInterceptor(s.gateUnary))
+	clusterv1.RegisterAgentServiceServer(server, s)
+	outlastv1.RegisterCatalogServiceServer(server, s)
+	go server.Serve(s.network) //nolint:errcheck // it ends when the test does
+	t.Cleanup(server.Stop)
 	return s
 }
 
@@ -128,7 +160,6 @@ func (s *fakeServer) Synchronize(stream clusterv1.AgentService_SynchronizeServer
 	}
 	answers := make(chan *clusterv1.SynchronizeResponse, 4096)
 	s.locked(func() {
-		s.dials++
 		if err = s.refusal; err != nil {
 			return
 		}

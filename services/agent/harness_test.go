@@ -121,6 +121,8 @@ func unprivileged(n *node) {
 
 func shortGrace(n *node) { n.settings.Grace = 200 * time.Millisecond }
 
+func longLinger(n *node) { n.settings.Linger = 2 * patience }
+
 // asEachUser runs a test as the current user and, if that is root, as another.
 func asEachUser(t *testing.T, test func(t *testing.T, user func(*node))) {
 	t.Parallel()

@@ -154,6 +154,7 @@ func (t *attempt) unpack(ctx context.Context, digest, dir string) error {
 	}
 	if err == nil {
 		defer file.Close()
+		defer context.AfterFunc(ctx, func() { file.Close() })() // a cancel does not wait for a large archive
 		err = archive.Unpack(file, dir)
 	}
 	if err != nil {

@@ -97,15 +97,15 @@ func (r repository) fetch(url, ref string) (commit string, err error) {
 	}
 	target := "FETCH_HEAD"
 	_, err = r.git("fetch", "--quiet", "--no-tags", "--depth=1", "--", "origin", ref)
-	switch {
-	case err != nil && commitID.MatchString(ref):
+	if err != nil && strings.Contains(err.Error(), "support shallow") {
+		fmt.Println("Fetching again, with history")
+		_, err = r.git("fetch", "--quiet", "--no-tags", "--", "origin", ref)
+	}
+	if err != nil && commitID.MatchString(ref) {
 		// No server gives a commit for a shortened id, and some give none by its id at all.
 		fmt.Println("Looking for that commit in the whole history")
 		target = ref
 		_, err = r.git("fetch", "--quiet", "--tags", "origin")
-	case err != nil && strings.Contains(err.Error(), "shallow"):
-		fmt.Println("Fetching again, with history")
-		_, err = r.git("fetch", "--quiet", "--no-tags", "--", "origin", ref)
 	}
 	if err != nil {
 		return "", err

@@ -26,11 +26,10 @@ func (p Process) String() string {
 	return fmt.Sprintf("%s (pid %d)", p.Name, p.PID)
 }
 
-// Title is the start of the process's command line. It may hold secrets.
-func (p Process) Title() string {
+// Args is the process's command line, which may hold secrets. It has at least one element.
+func (p Process) Args() []string {
 	line, _ := os.ReadFile(procPath(p.PID, "cmdline")) // empty if it has gone
-	title, _, _ := bytes.Cut(line, []byte{0})
-	return string(title)
+	return strings.Split(string(line), "\x00")
 }
 
 // signal reaches this process or none, even if its id has been given to another.

@@ -110,7 +110,7 @@ func (j *job) supervise(pid int, out *output) (*storev1.Ending, error) {
 	if ending == nil {
 		ending = j.conclude(children.mainStatus, report)
 	}
-	if closed(children.mainExited) {
+	if closed(children.mainExited) || closed(children.gone) {
 		ending.ExitCode = new(exitCode(children.mainStatus))
 	}
 	ending.Notes = append(ending.Notes, notes...)
@@ -147,7 +147,9 @@ func (j *job) endProcesses(pid int, children *children, out *output, interrupted
 func (j *job) expectedLeftover(p proctree.Process) bool {
 	switch j.launch.GetKind() {
 	case storev1.SupervisorLaunch_playbook:
-		return p.Name == "ssh" && strings.HasPrefix(p.Title(), "ssh: ")
+		// A master renames itself, and one that goes through a jump host has an `ssh -W` beside it.
+		args := p.Args()
+		return p.Name == "ssh" && (strings.HasPrefix(args[0], "ssh: ") || slices.Contains(args, "-W"))
 	case storev1.SupervisorLaunch_project_update:
 		return true
 	default:
@@ -166,7 +168,7 @@ func (j *job) cgroup() proctree.Cgroup {
 // job is one of them or below one.
 type children struct {
 	mainExited chan struct{}
-	mainStatus syscall.WaitStatus // set by then
+	mainStatus syscall.WaitStatus // set before either is closed
 	gone       chan struct{}      // closed first, if the main process was the last
 }
 
