@@ -43,8 +43,8 @@ func placeInventory(source *clusterv1.InventorySource, dirs Dirs) (string, error
 var (
 	// Past any comments: a document marker, a directive, a brace or a key.
 	yamlStart = regexp.MustCompile(`\A(\s*#.*\n)*\s*(---|%YAML|\{|("[^"]*"|'[^']*'|[^\s\[;]+) *:(\s|\z))`)
-	// The last part of the plugin's name.
-	yamlPlugin = regexp.MustCompile(`(?m)^\{?\s?["']?plugin["']?:\s*["']?(?:\w+\.)*(\w+)`)
+	// The last part of the plugin's name, in a key that is not indented or opens a JSON object.
+	yamlPlugin = regexp.MustCompile(`(?m)(?:^plugin|\A\s*\{\s*"plugin"):\s*["']?(?:\w+\.)*(\w+)`)
 	// [web.hosts], [web.hosts.web1], [web.vars], or one of a group's three keys with a table or list.
 	tomlLine = regexp.MustCompile(`(?m)^\s*(\[[^\]:]+\.(hosts|vars)(\.[^\]]+)?\]|([\w-]+\.)?(children|hosts|vars)(\.\S+)?\s*=\s*[\[{])`)
 	// [web:vars] or [web:children], which TOML does not allow.

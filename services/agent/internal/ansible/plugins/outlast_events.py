@@ -119,8 +119,9 @@ def explain_hosts(verb: str, hosts: Mapping[str, int], setbacks: Mapping[str, Se
     if not names:
         return ""
     first = setbacks.get(names[0])
-    alike = [name for name in names if first and name in setbacks and setbacks[name][0] == first[0]]
-    alike = alike or names
+    alike = names
+    if first:
+        alike = [name for name in names if name in setbacks and setbacks[name].task == first.task]
     text = ", ".join(alike[:HOSTS_NAMED])
     if len(alike) > HOSTS_NAMED:
         text += f" and {len(alike) - HOSTS_NAMED} more"

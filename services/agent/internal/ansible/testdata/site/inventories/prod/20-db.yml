@@ -1,0 +1,3 @@
+db:
+  hosts:
+    db1:

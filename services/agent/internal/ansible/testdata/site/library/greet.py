@@ -1,0 +1,1 @@
+../shared/greet.py

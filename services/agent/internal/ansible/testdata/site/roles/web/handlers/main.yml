@@ -1,0 +1,3 @@
+- name: Show the settings
+  debug:
+    msg: "{{ greeted.said }} {{ lookup('template', 'site.conf.j2') | trim }}"

@@ -1,0 +1,5 @@
+- name: Greet
+  greet:
+    word: "{{ greeting }}"
+  register: greeted
+  notify: Show the settings
