@@ -65,7 +65,7 @@ func (p *jsonParser) value() *yaml.Node {
 	case string:
 		node.Value, node.Style = token, yaml.DoubleQuotedStyle
 	case nil:
-		node.Value, node.Tag = "null", "!!null"
+		node.Tag = "!!null"
 	default:
 		node.Value = fmt.Sprint(token)
 	}

@@ -52,7 +52,7 @@ func parse(text []byte) (parsed, *syntaxError) {
 			if err := stream.Decode(&root); errors.Is(err, io.EOF) {
 				break
 			} else if err != nil {
-				return parsed{}, explainSyntax(err)
+				return parsed{}, explainSyntax(err, text)
 			}
 			roots = append(roots, root.Content...)
 		}
@@ -71,19 +71,24 @@ var (
 	yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 	// For these the library names the line before the one where the faulty collection starts.
 	grammarError = regexp.MustCompile(`^did not find expected (key|node content|'[,-]'|<document start>)`)
+	// Text copied from a web page has these where it seems to have spaces.
+	noBreakSpace = regexp.MustCompile(`(?m)(^ *-?|:)\x{a0}`)
 )
 
-func explainSyntax(err error) *syntaxError {
+func explainSyntax(err error, text []byte) *syntaxError {
 	match := yamlError.FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(match[1])
 	cause, remedy := match[2], "check the indentation, quotes and brackets from here on"
-	switch {
+	switch hidden := noBreakSpace.FindIndex(text); {
+	case hidden != nil:
+		line = 1 + bytes.Count(text[:hidden[0]], []byte("\n"))
+		cause, remedy = "this line has a no-break space", "replace it with a plain space"
 	case grammarError.MatchString(cause):
 		line++
 	case strings.Contains(cause, "tab character"), strings.Contains(cause, "cannot start any token"):
-		remedy = "indent with spaces, not tabs, and quote text that starts with @, ` or %"
+		line, remedy = max(line, 1), "indent with spaces, not tabs, and quote text that starts with @, ` or %"
 	case strings.Contains(cause, "mapping values are not allowed"):
-		remedy = `check the indentation, and quote text that holds ": "`
+		line, remedy = max(line, 1), `check the indentation, and quote text that holds ": "`
 	case strings.Contains(cause, "anchor"), strings.Contains(cause, "alphabetic or numeric"):
 		remedy = "define an anchor before its alias, and quote text that starts with * or &"
 	}

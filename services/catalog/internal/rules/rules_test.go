@@ -168,7 +168,7 @@ func TestRefused(t *testing.T) {
 		{command(`env {key: "A=B"}`), `env.A=B: is not the name of an environment variable`},
 		{command(`env {key: "A\nB"}`), `env.A\nB: is not the name`},
 		{command(`env {key: "OUTLAST_JOB_ID"}`), `env.OUTLAST_JOB_ID: Outlast sets this`},
-		{command(`instance_groups: ["edge", "defualt"]`), `instance_groups[1]: there is no InstanceGroup "defualt"; did you mean "default"?`},
+		{command(`instance_groups: ["edge", "defaults"]`), `instance_groups[1]: there is no InstanceGroup "defaults"; did you mean "default"?`},
 		{command(`instance_groups: ""`), `instance_groups[0]: is empty`},
 
 		{flow(`template: "deploy"`), `nodes[0].id: missing`},
