@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -16,11 +15,7 @@ import (
 	"github.com/outlast-run/outlast/pkg/record"
 )
 
-const (
-	downloadPiece = 128 << 10
-	// maxSilence is how long a download waits for NATS, before it leaves the agent to try again.
-	maxSilence = 30 * time.Second
-)
+const downloadPiece = 128 << 10
 
 func (s *server) FindBlob(ctx context.Context, request *outlastv1.FindBlobRequest) (*outlastv1.FindBlobResponse, error) {
 	err := s.journal.Sync(ctx)
@@ -28,8 +23,7 @@ func (s *server) FindBlob(ctx context.Context, request *outlastv1.FindBlobReques
 }
 
 func (s *server) UploadBlob(stream outlastv1.CatalogService_UploadBlobServer) error {
-	// Receiving fails when the caller goes. The context must outlive that, to remove what was stored so far.
-	digest, err := s.blobs.Upload(context.WithoutCancel(stream.Context()), &upload{receive: stream.Recv, room: archive.MaxSize})
+	digest, err := s.blobs.Upload(stream.Context(), &upload{receive: stream.Recv, room: archive.MaxSize})
 	if err != nil {
 		return err
 	}
@@ -66,11 +60,7 @@ type downloads struct {
 }
 
 func (d downloads) DownloadBlob(request *clusterv1.DownloadBlobRequest, stream clusterv1.AgentService_DownloadBlobServer) error {
-	ctx, cancel := context.WithCancel(stream.Context())
-	defer cancel()
-	silence := time.AfterFunc(maxSilence, cancel)
-	defer silence.Stop()
-	object, err := d.blobs.Open(openEnded{ctx}, request.GetDigest())
+	object, err := d.blobs.Open(stream.Context(), request.GetDigest())
 	if err != nil {
 		return err
 	}
@@ -80,11 +70,9 @@ func (d downloads) DownloadBlob(request *clusterv1.DownloadBlobRequest, stream c
 		piece := make([]byte, downloadPiece)
 		n, err := object.Read(piece)
 		if n > 0 {
-			silence.Stop()
 			if err := stream.Send(&clusterv1.DownloadBlobResponse{Data: piece[:n]}); err != nil {
 				return err
 			}
-			silence.Reset(maxSilence)
 		}
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -93,9 +81,3 @@ func (d downloads) DownloadBlob(request *clusterv1.DownloadBlobRequest, stream c
 		}
 	}
 }
-
-// openEnded lets a download take as long as its agent needs. The object store gives a context with
-// no deadline five seconds for the whole object, and notices that it was canceled only at a deadline.
-type openEnded struct{ context.Context }
-
-func (openEnded) Deadline() (time.Time, bool) { return time.Now().Add(5 * time.Second), true }
