@@ -1,0 +1,15 @@
+package dependencymanager
+
+import (
+	"go.uber.org/fx"
+
+	"github.com/outlast-run/outlast/pkg/cluster"
+	"github.com/outlast-run/outlast/pkg/launch"
+	"github.com/outlast-run/outlast/pkg/service"
+)
+
+// Module is the dependency-manager service.
+var Module = service.Module(cluster.DependencyManager, launch.Reads(),
+	fx.Provide(fx.Private, newManager),
+	fx.Invoke(func(loops *service.Loops, m *manager) { loops.Add(m.run) }),
+)

@@ -1,0 +1,91 @@
+package eventingest
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/outlast-run/outlast/pkg/bus"
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/services/eventingest/internal/chunks"
+	"github.com/outlast-run/outlast/services/eventingest/internal/progress"
+)
+
+// maxAppendBytes leaves room within NATS's default limit of 1 MiB for a message.
+const maxAppendBytes = 900 << 10
+
+// attemptID keeps an id to one token of a subject.
+var attemptID = regexp.MustCompile(`^[A-Za-z0-9]{1,64}$`)
+
+type appendServer struct {
+	clusterv1.UnimplementedAgentServiceServer
+	stream *chunks.Stream
+	// tails guesses each attempt's last chunk. NATS refuses an append that rests on a wrong guess.
+	tails *lru.Cache[string, progress.Span]
+}
+
+func newAppendServer(stream *chunks.Stream) (*appendServer, error) {
+	tails, err := lru.New[string, progress.Span](16384)
+	return &appendServer{stream: stream, tails: tails}, err
+}
+
+func (s *appendServer) AppendFrames(ctx context.Context, request *clusterv1.AppendFramesRequest) (*clusterv1.AppendFramesResponse, error) {
+	ending := slices.IndexFunc(request.Frames, func(frame *storev1.Frame) bool { return frame.Ending != nil })
+	if !attemptID.MatchString(request.AttemptId) || proto.Size(request) > maxAppendBytes || ending >= 0 && ending < len(request.Frames)-1 {
+		return nil, status.Error(codes.InvalidArgument, "frames need an attempt's id, take at most 768 KiB, and stop at an ending")
+	}
+	follows := func(tail progress.Span) bool {
+		return len(request.Frames) > 0 && tail.Ending == nil && request.First == tail.After.GetFrames()+1
+	}
+
+	tail, _ := s.tails.Get(request.AttemptId)
+	for conflicts := 0; ; conflicts++ {
+		if conflicts > 0 || !follows(tail) {
+			var err error
+			if tail, err = s.lookUpTail(ctx, request.AttemptId); err != nil {
+				return nil, err
+			}
+		}
+		if !follows(tail) {
+			return &clusterv1.AppendFramesResponse{Stored: tail.After.GetFrames()}, nil
+		}
+
+		chunk := &storev1.Chunk{JobId: request.JobId, AttemptId: request.AttemptId, Before: tail.After, Frames: request.Frames}
+		sequence, err := s.stream.Append(ctx, chunk, tail.Sequence)
+		if err == nil {
+			return &clusterv1.AppendFramesResponse{Stored: s.remember(chunk, sequence).After.Frames}, nil
+		}
+		// A second conflict means that the server that we ask for the tail lags.
+		if !errors.Is(err, chunks.ErrConflict) || conflicts > 0 && !bus.Pause(ctx) {
+			return nil, err
+		}
+	}
+}
+
+func (s *appendServer) lookUpTail(ctx context.Context, attempt string) (progress.Span, error) {
+	chunk, sequence, err := s.stream.Last(ctx, attempt)
+	if errors.Is(err, chunks.ErrNone) {
+		return progress.Span{}, nil
+	}
+	if err != nil {
+		return progress.Span{}, err
+	}
+	return s.remember(chunk, sequence), nil
+}
+
+func (s *appendServer) remember(chunk *storev1.Chunk, sequence uint64) progress.Span {
+	tail := progress.SpanOf(chunk, sequence)
+	if tail.Ending == nil {
+		s.tails.Add(chunk.AttemptId, tail)
+	} else {
+		s.tails.Remove(chunk.AttemptId)
+	}
+	return tail
+}

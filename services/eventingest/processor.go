@@ -1,0 +1,174 @@
+package eventingest
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/outlast-run/outlast/pkg/blob"
+	"github.com/outlast-run/outlast/pkg/cluster"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/reconcile"
+	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/services/eventingest/internal/chunks"
+	"github.com/outlast-run/outlast/services/eventingest/internal/progress"
+)
+
+// progressInterval is how long a running attempt's chunks gather before its record is written.
+const progressInterval = time.Second
+
+// processor commits the effects of chunks.
+type processor struct {
+	journal *journal.Journal
+	stream  *chunks.Stream
+	members *cluster.Membership
+	log     *slog.Logger
+}
+
+func newProcessor(j *journal.Journal, stream *chunks.Stream, members *cluster.Membership, log *slog.Logger) *processor {
+	return &processor{j, stream, members, log}
+}
+
+type attemptKey struct {
+	job     int64
+	attempt string
+}
+
+type delivery struct {
+	span    progress.Span
+	receipt chunks.Receipt
+}
+
+func (p *processor) run(ctx context.Context) error {
+	p.members.WithShare(ctx, cluster.EventIngest, func(ctx context.Context, share cluster.Share) {
+		queue := reconcile.NewQueue(ctx, p.log, p.commit)
+		defer queue.Wait()
+		var consumers sync.WaitGroup
+		defer consumers.Wait()
+		for partition := range chunks.Partitions {
+			if share.Owns(strconv.Itoa(partition)) {
+				gathered := &gatherer{queue: queue, waiting: map[attemptKey][]delivery{}}
+				consumers.Go(func() { p.stream.Consume(ctx, partition, p.log, gathered.add) })
+			}
+		}
+	})
+	return nil
+}
+
+// gatherer holds an attempt's chunks back until its ending comes or the interval has passed.
+type gatherer struct {
+	queue   *reconcile.Queue[attemptKey, []delivery]
+	mu      sync.Mutex
+	waiting map[attemptKey][]delivery
+}
+
+func (g *gatherer) add(chunk *storev1.Chunk, sequence uint64, receipt chunks.Receipt) {
+	key, span := attemptKey{chunk.JobId, chunk.AttemptId}, progress.SpanOf(chunk, sequence)
+	g.mu.Lock()
+	g.waiting[key] = append(g.waiting[key], delivery{span, receipt})
+	first := len(g.waiting[key]) == 1
+	g.mu.Unlock()
+
+	if span.Ending != nil {
+		g.release(key)
+	} else if first {
+		time.AfterFunc(progressInterval, func() { g.release(key) })
+	}
+}
+
+func (g *gatherer) release(key attemptKey) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if deliveries := g.waiting[key]; deliveries != nil {
+		delete(g.waiting, key)
+		g.queue.Add(key, deliveries)
+	}
+}
+
+func (p *processor) commit(ctx context.Context, key attemptKey, gathered [][]delivery) error {
+	deliveries := slices.Concat(gathered...)
+	if err := p.journal.Update(ctx, func(tx *journal.Tx) error { return p.apply(ctx, tx, key, deliveries) }); err != nil {
+		return err
+	}
+	// Only now: a crash before this costs a second delivery, which apply knows for a repeat. The other
+	// order would lose the result for good.
+	for _, d := range deliveries {
+		p.stream.Ack(d.receipt)
+	}
+	return nil
+}
+
+func (p *processor) apply(ctx context.Context, tx *journal.Tx, key attemptKey, deliveries []delivery) error {
+	j := record.Jobs.Get(tx, key.job)
+	if j.GetAttempt().GetId() != key.attempt || j.GetAttempt().GetClaim() == nil {
+		return nil
+	}
+	output := record.Outputs.Edit(tx, key.attempt)
+	if output == nil {
+		output = &storev1.Output{JobId: key.job}
+	}
+	known := output.Chunks
+	var ending *storev1.Ending
+	for _, d := range deliveries {
+		// After a hand-over, chunks come in any order. Those that are missing are fetched.
+		for output.Stored.GetFrames() < d.span.Before.GetFrames() {
+			chunk, sequence, err := p.stream.From(ctx, key.attempt, output.LastSequence+1)
+			if err != nil {
+				return fmt.Errorf("fetch frame %d: %w", output.Stored.GetFrames()+1, err)
+			}
+			progress.Add(output, progress.SpanOf(chunk, sequence))
+		}
+		if output.Stored.GetFrames() == d.span.Before.GetFrames() {
+			progress.Add(output, d.span)
+			ending = d.span.Ending
+		}
+	}
+	if output.Chunks == known {
+		return nil
+	}
+	record.Outputs.Put(tx, key.attempt, output)
+	if ending == nil || job.Ended(j.Status) {
+		return nil
+	}
+	return finish(tx, record.Jobs.Edit(tx, key.job), ending, time.Now())
+}
+
+// finish ends a job as its node says that it ended.
+func finish(tx *journal.Tx, j *storev1.Job, ending *storev1.Ending, now time.Time) error {
+	final, explanation := ending.Status, ending.Explanation
+	if final == job.Canceled && j.CanceledBy != "" {
+		explanation = "canceled by " + j.CanceledBy
+	}
+	if !job.Ended(final) {
+		final, explanation = job.Error, fmt.Sprintf("node %s reported the end as %q, which is no final status; run an agent of this release there", j.Attempt.Node, final)
+	}
+	kept := func(digest string) bool {
+		if blob.Keep(tx, digest) == nil {
+			return true
+		}
+		final, explanation = job.Error, fmt.Sprintf("the result that node %s uploaded is no longer stored; launch the job again", j.Attempt.Node)
+		return false
+	}
+	if digest := ending.Artifacts.GetDigest(); digest == "" || kept(digest) {
+		j.Artifacts = ending.Artifacts
+	}
+	if j.Kind == outlastv1.JobKind_project_update && final == job.Successful && kept(ending.Archive) {
+		j.Fetched = &storev1.ProjectUse{Name: j.Template, Archive: ending.Archive, Revision: ending.Revision, UpdateId: j.Id}
+	}
+	j.ExitCode = ending.ExitCode
+	for _, note := range ending.Notes {
+		job.Note(j, job.EventNote, note, now)
+	}
+	if err := job.End(j, final, explanation, now); err != nil {
+		return err
+	}
+	record.Jobs.Put(tx, j.Id, j)
+	return nil
+}

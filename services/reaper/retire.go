@@ -1,0 +1,115 @@
+package reaper
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/outlast-run/outlast/pkg/cluster"
+	"github.com/outlast-run/outlast/pkg/definition"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/record"
+)
+
+const (
+	// retireAfter lets those who wait for a job read its result from memory.
+	retireAfter = 5 * time.Second
+	// requestLifetime is how long a launch can be sent again after its job has retired.
+	requestLifetime = 24 * time.Hour
+	// retireGrain is the least time between two looks, so that one transaction serves many jobs.
+	retireGrain = time.Second
+	retireBatch = 500
+)
+
+// retirer deletes the records of finished jobs. History has read them from the journal, or will.
+type retirer struct {
+	journal *journal.Journal
+	members *cluster.Membership
+	log     *slog.Logger
+}
+
+func newRetirer(j *journal.Journal, members *cluster.Membership, log *slog.Logger) *retirer {
+	return &retirer{j, members, log}
+}
+
+func (r *retirer) run(ctx context.Context) error {
+	r.members.WithShare(ctx, cluster.Reaper, func(ctx context.Context, share cluster.Share) {
+		watcher := r.journal.Watch(record.Jobs, record.Steps, record.Requests)
+		defer watcher.Close()
+		s := newSchedule(share)
+		for {
+			s.absorb(watcher.Take())
+			for now := time.Now(); ctx.Err() == nil; {
+				due := s.takeDue(now)
+				if len(due) == 0 {
+					break
+				}
+				if err := r.retire(ctx, s, due, now); err != nil && ctx.Err() == nil {
+					r.log.Warn("cannot retire finished jobs; will try again", "error", err)
+					s.postpone(now, due...)
+				}
+			}
+			if !s.wait(ctx, watcher) {
+				return
+			}
+		}
+	})
+	return nil
+}
+
+func (r *retirer) retire(ctx context.Context, s *schedule, due []deadline, now time.Time) error {
+	var needed []deadline
+	err := r.journal.React(ctx, func(tx *journal.Tx) error {
+		needed = nil
+		for _, d := range due {
+			if d.request != "" {
+				if request := record.Requests.Get(tx, d.request); request.GetExpires() != nil && request.Expires.AsTime().Before(now) {
+					record.Requests.Delete(tx, d.request)
+				}
+			} else if j := record.Jobs.Get(tx, d.job); j != nil && stillNeeded(r.journal, s, j) {
+				needed = append(needed, d)
+			} else if j != nil {
+				deleteJob(tx, j, s.steps[j.Id], now)
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		s.postpone(now, needed...)
+	}
+	return err
+}
+
+// stillNeeded reports whether the dependency-manager has yet to pass an update's result on. Nothing
+// comes to need an update after it has ended, so the answer need not be part of a transaction.
+func stillNeeded(from journal.Reader, s *schedule, j *storev1.Job) bool {
+	if j.Kind != outlastv1.JobKind_project_update {
+		return false
+	}
+	project := definition.RefTo(outlastv1.DefinitionKind_project, j.Organization, j.Template)
+	return s.dependants[j.Id] > 0 || record.Checkouts.Get(from, project).GetActiveUpdate() == j.Id
+}
+
+func deleteJob(tx *journal.Tx, j *storev1.Job, steps map[string]struct{}, now time.Time) {
+	record.Jobs.Delete(tx, j.Id)
+	record.Specs.Delete(tx, j.Id)
+	if j.Attempt != nil {
+		record.Outputs.Delete(tx, j.Attempt.Id)
+	}
+	if j.Kind == outlastv1.JobKind_workflow_job {
+		record.Runs.Delete(tx, j.Id)
+	}
+	for node := range steps {
+		record.Steps.Delete(tx, record.StepKey{Workflow: j.Id, Node: node})
+	}
+	if j.Request != "" {
+		if request := record.Requests.Edit(tx, j.Request); request != nil {
+			request.Expires = timestamppb.New(now.Add(requestLifetime))
+			record.Requests.Put(tx, j.Request, request)
+		}
+	}
+}

@@ -1,0 +1,139 @@
+package reaper
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/google/btree"
+
+	"github.com/outlast-run/outlast/pkg/cluster"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/record"
+)
+
+// deadline is when a job may retire or, if request is set, when that request expires.
+type deadline struct {
+	unixNanos int64
+	job       int64
+	request   string
+}
+
+// schedule indexes what will retire, and what holds it back.
+type schedule struct {
+	share     cluster.Share
+	deadlines *btree.BTreeG[deadline]
+	// held lists, for each workflow that has not ended, the jobs of its nodes that have.
+	held  map[int64][]int64
+	steps map[int64]map[string]struct{}
+	// awaited lists the updates that a job waits for, and dependants counts those jobs by update.
+	awaited    map[int64][]int64
+	dependants map[int64]int
+}
+
+func newSchedule(share cluster.Share) *schedule {
+	return &schedule{
+		share: share,
+		deadlines: btree.NewG(32, func(a, b deadline) bool {
+			return cmp.Or(cmp.Compare(a.unixNanos, b.unixNanos), cmp.Compare(a.job, b.job), cmp.Compare(a.request, b.request)) < 0
+		}),
+		held: map[int64][]int64{}, steps: map[int64]map[string]struct{}{},
+		awaited: map[int64][]int64{}, dependants: map[int64]int{},
+	}
+}
+
+func (s *schedule) absorb(changes journal.Changes) {
+	// Workflows first, since their jobs ask whether they still run.
+	for change := range record.Jobs.In(changes) {
+		if j := change.Value; j == nil || job.Ended(j.Status) {
+			for _, id := range s.held[change.Key] {
+				s.postpone(time.Now(), deadline{job: id})
+			}
+			delete(s.held, change.Key)
+		} else if _, known := s.held[j.Id]; !known && j.Kind == outlastv1.JobKind_workflow_job {
+			s.held[j.Id] = nil
+		}
+	}
+	for change := range record.Jobs.In(changes) {
+		s.absorbJob(change.Key, change.Value)
+	}
+	for change := range record.Steps.In(changes) {
+		if workflow := change.Key.Workflow; change.Value == nil {
+			delete(s.steps, workflow)
+		} else if s.steps[workflow] == nil {
+			s.steps[workflow] = map[string]struct{}{change.Key.Node: {}}
+		} else {
+			s.steps[workflow][change.Key.Node] = struct{}{}
+		}
+	}
+	for change := range record.Requests.In(changes) {
+		if expires := change.Value.GetExpires(); expires != nil && s.share.Owns(change.Key) {
+			s.deadlines.ReplaceOrInsert(deadline{unixNanos: expires.AsTime().UnixNano(), request: change.Key})
+		}
+	}
+}
+
+func (s *schedule) absorbJob(id int64, j *storev1.Job) {
+	for _, update := range s.awaited[id] {
+		if s.dependants[update]--; s.dependants[update] == 0 {
+			delete(s.dependants, update)
+		}
+	}
+	delete(s.awaited, id)
+	if job.AwaitsUpdates(j) {
+		for _, use := range j.Projects {
+			if use.Archive == "" && use.UpdateId != 0 {
+				s.awaited[id] = append(s.awaited[id], use.UpdateId)
+				s.dependants[use.UpdateId]++
+			}
+		}
+	}
+
+	if !job.Ended(j.GetStatus()) || !s.share.Owns(strconv.FormatInt(id, 10)) {
+		return
+	}
+	if siblings, running := s.held[j.WorkflowId]; running {
+		s.held[j.WorkflowId] = append(siblings, id)
+		return
+	}
+	s.postpone(j.Finished.AsTime(), deadline{job: id})
+}
+
+func (s *schedule) postpone(from time.Time, deadlines ...deadline) {
+	for _, d := range deadlines {
+		d.unixNanos = from.Add(retireAfter).UnixNano()
+		s.deadlines.ReplaceOrInsert(d)
+	}
+}
+
+func (s *schedule) takeDue(now time.Time) (due []deadline) {
+	for first, ok := s.deadlines.Min(); ok && first.unixNanos < now.UnixNano() && len(due) < retireBatch; first, ok = s.deadlines.Min() {
+		s.deadlines.DeleteMin()
+		due = append(due, first)
+	}
+	return due
+}
+
+// wait returns when there is a change or a deadline, but no sooner than a grain from now. It reports
+// whether ctx is still live.
+func (s *schedule) wait(ctx context.Context, watcher *journal.Watcher) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(retireGrain):
+	}
+	var next <-chan time.Time
+	if first, ok := s.deadlines.Min(); ok {
+		next = time.After(time.Until(time.Unix(0, first.unixNanos)))
+	}
+	select {
+	case <-ctx.Done():
+	case <-watcher.Ready():
+	case <-next:
+	}
+	return ctx.Err() == nil
+}
