@@ -5,6 +5,7 @@ package supervisor
 import (
 	"errors"
 	"io/fs"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -82,7 +83,7 @@ func (j *job) run() error {
 
 // supervise returns once all the job's processes are gone and its output is in the spool.
 func (j *job) supervise(pid int, out *output) (*storev1.Ending, error) {
-	children := reap(pid)
+	children := reap(pid, j.supervisor.sigchld)
 	var timedOut <-chan time.Time
 	if limit := j.launch.GetTimeout().AsDuration(); limit > 0 {
 		timedOut = time.After(limit)
@@ -172,26 +173,27 @@ type children struct {
 	gone       chan struct{}      // closed first, if the main process was the last
 }
 
-func reap(main int) *children {
+// reap waits on signals, as a thread blocked in wait4 would keep Go's runtime polling it.
+func reap(main int, sigchld <-chan os.Signal) *children {
 	c := &children{mainExited: make(chan struct{}), gone: make(chan struct{})}
 	go func() {
-		// Once the main process has exited, a look without waiting tells whether it was the last.
-		for options := 0; ; {
-			var status syscall.WaitStatus
-			pid, err := syscall.Wait4(-1, &status, options|syscall.WALL, nil)
-			switch {
-			case errors.Is(err, syscall.EINTR):
-			case err != nil:
-				close(c.gone)
-				if options == syscall.WNOHANG {
-					close(c.mainExited)
+		for exited := false; !closed(c.gone); {
+			<-sigchld
+			for {
+				var status syscall.WaitStatus
+				pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG|syscall.WALL, nil)
+				if err != nil {
+					close(c.gone)
 				}
-				return
-			case pid == main && !closed(c.mainExited):
-				c.mainStatus, options = status, syscall.WNOHANG
-			case pid == 0:
+				if pid <= 0 {
+					break
+				}
+				if pid == main && !exited {
+					c.mainStatus, exited = status, true
+				}
+			}
+			if exited && !closed(c.mainExited) {
 				close(c.mainExited)
-				options = 0
 			}
 		}
 	}()

@@ -167,7 +167,7 @@ func (p *Pool) start(name string, listener *net.UnixListener) (*exec.Cmd, error)
 		Path: Self,
 		Args: []string{os.Args[0], Mode, p.dataDir, name},
 		// None of the agent's secrets, and no more threads than it can use.
-		Env:         []string{"GOMAXPROCS=2"},
+		Env:         []string{"GOMAXPROCS=1"},
 		Dir:         "/",
 		Stderr:      log,
 		ExtraFiles:  []*os.File{socket},

@@ -42,6 +42,7 @@ const listenerFD = 3
 type supervisor struct {
 	dataDir, name string
 	cgroup        *os.File // nil if there is none
+	sigchld       chan os.Signal
 	agent         atomic.Pointer[net.UnixConn]
 }
 
@@ -60,7 +61,8 @@ func Serve(dataDir, name string) error {
 	_ = os.WriteFile("/proc/self/comm", []byte("outlast-super"), 0)
 	_ = unix.CloseRange(listenerFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
 
-	s := &supervisor{dataDir: dataDir, name: name}
+	s := &supervisor{dataDir: dataDir, name: name, sigchld: make(chan os.Signal, 1)}
+	signal.Notify(s.sigchld, syscall.SIGCHLD)
 	if cgroup, err := proctree.NewCgroup(name); err == nil {
 		s.cgroup = cgroup
 		defer proctree.Cgroup(cgroup.Name()).Remove()
