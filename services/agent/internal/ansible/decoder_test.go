@@ -126,7 +126,7 @@ func TestRunKilledAtAnyByteLeavesWholeEvents(t *testing.T) {
 	for n := range len(stream) {
 		all, _ := decode(t, stream[:n]) // which checks that events end and hold JSON
 		text, _, _ := strings.Cut(all.output(), recordStart)
-		assert.True(t, strings.HasPrefix("abc", text), "cut at %d: %q", n, all.output())
+		assert.Contains(t, []string{"", "a", "ab", "abc"}, text, "cut at %d", n)
 		assert.NotContains(t, all.output(), testToken)
 	}
 }

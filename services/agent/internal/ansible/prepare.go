@@ -98,7 +98,7 @@ func options(playbook *clusterv1.Playbook) ([]string, error) {
 	argv := []string{"ansible-playbook"}
 	text := func(option, value string) {
 		if value == "--" {
-			// Python's argparse drops this value even after "=". Ansible strips the space again.
+			// Older Pythons drop this value even after "=". Ansible strips the space again.
 			value = " --"
 		}
 		if value != "" {

@@ -138,10 +138,10 @@ func TestUsersTextIsNoOption(t *testing.T) {
 		assert.JSONEq(t, `{"limit": "--help,web2", "check": [false], "given": "{{ 7*7 }}"}`, string(r.Artifacts))
 		assert.Equal(t, "web2", r.named("runner_on_ok").only(t).data["host"])
 	})
-	t.Run("a limit that argparse would drop", func(t *testing.T) {
+	t.Run("a value that argparse would drop", func(t *testing.T) {
 		t.Parallel()
 		j := newJob(t, files{"play.yml": listHosts})
-		j.playbook.Limit = "--"
+		j.playbook.Limit, j.playbook.JobTags = "--", "--"
 		r := j.run()
 		assert.Contains(t, r.Explanation, "no hosts to target")
 		assert.Empty(t, r.named("runner_on_start"))
