@@ -1,0 +1,53 @@
+package serve
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/fx"
+
+	"github.com/outlast-run/outlast/cmd/outlast/internal/connect"
+	"github.com/outlast-run/outlast/services/agent"
+)
+
+const capacityUsage = "the units of work that the node takes at once (default: from its CPUs and memory)"
+
+func agentCommand(version string) *cobra.Command {
+	config := agent.Config{Version: version}
+	var server connect.Flags
+	var logs logFlags
+	command := &cobra.Command{
+		Use:   "agent",
+		Short: "Run jobs on this machine, for a server elsewhere",
+		Long: `Join the fleet as a node. The agent only dials out, to a gateway.
+
+Stopping it leaves jobs running. Start it again on the same folder, and it adopts them.`,
+		Example: `  export OUTLAST_SERVER=http://outlast.example:7700 OUTLAST_TOKEN=...
+  outlast agent --name web1 --data /var/lib/outlast-agent --group edge`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if config.Name == "" || config.DataDir == "" {
+				return errors.New("an agent needs --name NAME and --data DIR")
+			}
+			log, err := logs.logger()
+			if err != nil {
+				return err
+			}
+			connection, err := server.Dial()
+			if err != nil {
+				return err
+			}
+			defer connection.Close()
+			return run(command.Context(), log, func() error { return nil },
+				fx.Supply(config, agent.Gateway{ClientConnInterface: connection}), agent.Module)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&config.Name, "name", "", "the node's `NAME`, unique in the fleet")
+	flags.StringVar(&config.DataDir, "data", "", "the `DIR` for jobs' files and cached projects")
+	flags.StringSliceVar(&config.Groups, "group", nil, "an instance `GROUP` to join; may be repeated (default \"default\")")
+	flags.IntVar(&config.Capacity, "capacity", 0, capacityUsage)
+	server.Register(flags)
+	logs.register(flags)
+	return command
+}

@@ -1,0 +1,148 @@
+package serve
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"path/filepath"
+	"slices"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+	"go.uber.org/fx"
+
+	"github.com/outlast-run/outlast/cmd/outlast/internal/connect"
+	"github.com/outlast-run/outlast/pkg/bus"
+	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/pkg/service"
+	"github.com/outlast-run/outlast/services/agent"
+	"github.com/outlast-run/outlast/services/gateway"
+	"github.com/outlast-run/outlast/services/history"
+)
+
+type upFlags struct {
+	data, listen string
+	capacity     int
+	noAgent      bool
+	log          logFlags
+}
+
+func upCommand(version string) *cobra.Command {
+	var f upFlags
+	command := &cobra.Command{
+		Use:   "up",
+		Short: "Run all of Outlast in one process",
+		Long: `Run every service, a NATS server and an agent named "local" in one process.
+
+Stopping it leaves jobs running. Start it again, and they are picked up where they are.`,
+		Example: "  outlast up\n  outlast up --data /var/lib/outlast --capacity 50",
+		Args:    cobra.NoArgs,
+		RunE:    func(command *cobra.Command, _ []string) error { return f.run(command, version) },
+	}
+	flags := command.Flags()
+	flags.StringVar(&f.data, "data", "", "the `DIR` that holds everything (default ~/.local/share/outlast)")
+	flags.StringVar(&f.listen, "listen", defaultListen, "the `HOST:PORT` for gRPC and REST")
+	flags.IntVar(&f.capacity, "capacity", 0, capacityUsage)
+	flags.BoolVar(&f.noAgent, "no-agent", false, "run no jobs on this machine")
+	f.log.register(flags)
+	return command
+}
+
+func (f *upFlags) run(command *cobra.Command, version string) error {
+	log, err := f.log.logger()
+	if err != nil {
+		return err
+	}
+	dir, err := f.dataDir()
+	if err != nil {
+		return err
+	}
+	release, err := claimDataFolder(dir)
+	if err != nil {
+		return err
+	}
+	defer release()
+	listener, err := listen(f.listen)
+	if err != nil {
+		return err
+	}
+	nats, err := bus.StartServer(filepath.Join(dir, "nats"), log)
+	if err != nil {
+		return err
+	}
+	defer nats.Stop()
+	connection, err := nats.Connect()
+	if err != nil {
+		return err
+	}
+	defer connection.Close()
+
+	var j *journal.Journal
+	var services []fx.Option
+	for _, name := range slices.Sorted(maps.Keys(modules)) {
+		services = append(services, modules[name])
+	}
+	options := []fx.Option{
+		fx.Supply(connection, history.Config{DataDir: filepath.Join(dir, "history")},
+			gateway.Config{Listener: listener, AdminTokenFile: filepath.Join(dir, connect.TokenFile)}),
+		service.Process(service.Replica{Version: version, Weight: defaultWeight}, services...),
+		fx.Populate(&j),
+	}
+	if !f.noAgent {
+		options = append(options, agent.Module,
+			fx.Supply(agent.Config{Name: "local", DataDir: filepath.Join(dir, "agent"), Capacity: f.capacity, Version: version}),
+			fx.Provide(func(inside gateway.Inside) agent.Gateway { return agent.Gateway{ClientConnInterface: inside} }))
+	}
+	err = run(command.Context(), log, func() error { return announce(command.OutOrStdout(), dir, listener, f.data != "") }, options...)
+	if err == nil {
+		farewell(command.OutOrStdout(), j)
+	}
+	return err
+}
+
+func (f *upFlags) dataDir() (string, error) {
+	if f.capacity < 0 {
+		return "", errors.New("--capacity is negative; give a number of units, or leave it out")
+	}
+	if f.data == "" {
+		return connect.DefaultDataDir()
+	}
+	return filepath.Abs(f.data)
+}
+
+// announce comes before the first call is served, so whoever finds the server ready finds these files.
+func announce(out io.Writer, dir string, listener net.Listener, ownFolder bool) error {
+	address := *listener.Addr().(*net.TCPAddr)
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	url := "http://" + address.String()
+	if err := renameio.WriteFile(filepath.Join(dir, connect.ServerFile), []byte(url+"\n"), 0o600); err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "Outlast is up at %s\n  data         %s\n  admin token  %s\n", url, dir, filepath.Join(dir, connect.TokenFile))
+	if ownFolder {
+		fmt.Fprintf(out, "For the commands in another terminal to find it: export OUTLAST_DATA=%q\n", dir)
+	}
+	return nil
+}
+
+func farewell(out io.Writer, j *journal.Journal) {
+	running := 0
+	for _, stored := range record.Jobs.All(j) {
+		if stored.Status == job.Running && stored.Attempt != nil {
+			running++
+		}
+	}
+	if running == 0 {
+		fmt.Fprintln(out, "Outlast has stopped. No job was running.")
+		return
+	}
+	fmt.Fprintf(out, "Outlast has stopped, and leaves %s running. Start it again to follow or cancel %s.\n",
+		english.Plural(running, "job", ""), english.PluralWord(running, "it", "them"))
+}

@@ -1,0 +1,107 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/health"
+	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/outlast-run/outlast/pkg/rpc"
+)
+
+// opaque carries any message unread: all its fields are unknown to it, and those survive.
+type opaque = emptypb.Empty
+
+// newGRPCServer passes every method of services through the door. Its streams end with life.
+func newGRPCServer(life context.Context, d door) *grpc.Server {
+	server := grpc.NewServer(rpc.ServerOptions()...)
+	for _, offered := range services {
+		relay := &grpc.ServiceDesc{ServiceName: offered.ServiceName, Metadata: offered.Metadata}
+		for _, method := range offered.Methods {
+			relay.Methods = append(relay.Methods, grpc.MethodDesc{
+				MethodName: method.MethodName,
+				Handler:    relayCall(d, "/"+offered.ServiceName+"/"+method.MethodName),
+			})
+		}
+		for _, stream := range offered.Streams {
+			stream.Handler = relayStream(life, d, "/"+offered.ServiceName+"/"+stream.StreamName, stream)
+			relay.Streams = append(relay.Streams, stream)
+		}
+		server.RegisterService(relay, nil)
+	}
+	// These two say nothing that the published protos do not, so they need no token.
+	healthv1.RegisterHealthServer(server, health.NewServer())
+	reflection.Register(server)
+	return server
+}
+
+func passAuthorization(ctx context.Context) context.Context {
+	return withAuthorization(ctx, metadata.ValueFromIncomingContext(ctx, "authorization"))
+}
+
+func relayCall(d door, method string) grpc.MethodHandler {
+	return func(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
+		request, response := &opaque{}, &opaque{}
+		if err := decode(request); err != nil {
+			return nil, err
+		}
+		return response, d.Invoke(passAuthorization(ctx), method, request, response)
+	}
+}
+
+func relayStream(life context.Context, d door, method string, desc grpc.StreamDesc) grpc.StreamHandler {
+	return func(_ any, caller grpc.ServerStream) error {
+		ctx, cancel := context.WithCancel(passAuthorization(caller.Context()))
+		defer cancel()
+		defer context.AfterFunc(life, cancel)()
+		owner, err := d.NewStream(ctx, &desc, method)
+		if err != nil {
+			return err
+		}
+		go func() {
+			// If sending fails, the owner's answer says why.
+			if sendErr, receiveErr := pump(caller, owner); errors.Is(receiveErr, io.EOF) {
+				_ = owner.CloseSend()
+			} else if sendErr == nil {
+				cancel()
+			}
+		}()
+		sendErr, receiveErr := pump(owner, caller)
+		switch {
+		case errors.Is(receiveErr, io.EOF):
+			return nil
+		case life.Err() != nil:
+			return status.Error(codes.Unavailable, "the gateway is stopping; try again")
+		case sendErr != nil:
+			return sendErr
+		default:
+			return receiveErr
+		}
+	}
+}
+
+type messageStream interface {
+	SendMsg(any) error
+	RecvMsg(any) error
+}
+
+// pump copies messages until one side fails.
+func pump(from, to messageStream) (sendErr, receiveErr error) {
+	for {
+		message := &opaque{}
+		if err := from.RecvMsg(message); err != nil {
+			return nil, err
+		}
+		if err := to.SendMsg(message); err != nil {
+			return err, nil
+		}
+	}
+}

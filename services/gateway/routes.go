@@ -1,0 +1,102 @@
+package gateway
+
+import (
+	"context"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/outlast-run/outlast/pkg/cluster"
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/rpc"
+)
+
+// services are those that the gateway offers.
+var services = []*grpc.ServiceDesc{
+	&outlastv1.JobService_ServiceDesc,
+	&outlastv1.CatalogService_ServiceDesc,
+	&outlastv1.NodeService_ServiceDesc,
+	&outlastv1.JournalService_ServiceDesc,
+	&clusterv1.AgentService_ServiceDesc,
+}
+
+// owners says which service answers each of their methods.
+var owners = map[string]cluster.Service{
+	outlastv1.JobService_LaunchJob_FullMethodName:  cluster.TaskManager,
+	outlastv1.JobService_CancelJob_FullMethodName:  cluster.TaskManager,
+	outlastv1.JobService_GetJob_FullMethodName:     cluster.History,
+	outlastv1.JobService_ListJobs_FullMethodName:   cluster.History,
+	outlastv1.JobService_WatchJob_FullMethodName:   cluster.History,
+	outlastv1.JobService_ReadOutput_FullMethodName: cluster.EventIngest,
+	outlastv1.JobService_ListEvents_FullMethodName: cluster.EventIngest,
+
+	outlastv1.CatalogService_Apply_FullMethodName:            cluster.Catalog,
+	outlastv1.CatalogService_GetDefinition_FullMethodName:    cluster.Catalog,
+	outlastv1.CatalogService_ListDefinitions_FullMethodName:  cluster.Catalog,
+	outlastv1.CatalogService_DeleteDefinition_FullMethodName: cluster.Catalog,
+	outlastv1.CatalogService_UploadBlob_FullMethodName:       cluster.Catalog,
+	outlastv1.CatalogService_FindBlob_FullMethodName:         cluster.Catalog,
+
+	outlastv1.NodeService_ListNodes_FullMethodName:      cluster.Placement,
+	outlastv1.JournalService_DumpJournal_FullMethodName: cluster.History,
+
+	clusterv1.AgentService_Synchronize_FullMethodName:  cluster.Placement,
+	clusterv1.AgentService_Claim_FullMethodName:        cluster.TaskManager,
+	clusterv1.AgentService_AppendFrames_FullMethodName: cluster.EventIngest,
+	clusterv1.AgentService_DownloadBlob_FullMethodName: cluster.Catalog,
+}
+
+// router holds the connection for each method.
+type router map[string]grpc.ClientConnInterface
+
+func newRouter(network *rpc.Network) router {
+	r := router{}
+	for method, owner := range owners {
+		r[method] = network.Conn(owner)
+	}
+	return r
+}
+
+// passage is a way to the services, for whomever identify names.
+type passage struct {
+	router   router
+	metrics  *metrics
+	identify func(context.Context) (caller string, err error)
+}
+
+func (p passage) enter(ctx context.Context, method string) (context.Context, grpc.ClientConnInterface, error) {
+	conn := p.router[method]
+	if conn == nil {
+		return nil, nil, status.Errorf(codes.Unimplemented, "this gateway does not know %s", method)
+	}
+	caller, err := p.identify(ctx)
+	// This replaces the caller's own metadata, so its token goes no further.
+	return rpc.WithCaller(ctx, caller), conn, err
+}
+
+func (p passage) Invoke(ctx context.Context, method string, request, response any, options ...grpc.CallOption) error {
+	done := p.metrics.begin(method)
+	ctx, conn, err := p.enter(ctx, method)
+	if err == nil {
+		err = conn.Invoke(ctx, method, request, response, options...)
+	}
+	done(err)
+	return err
+}
+
+func (p passage) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	ctx, conn, err := p.enter(ctx, method)
+	if err != nil {
+		return nil, err
+	}
+	return conn.NewStream(ctx, desc, method, options...)
+}
+
+// Inside is the gateway for an agent in its own process, which needs no token.
+type Inside struct{ grpc.ClientConnInterface }
+
+func newInside(r router, m *metrics) Inside {
+	return Inside{passage{r, m, func(context.Context) (string, error) { return "agent", nil }}}
+}

@@ -1,0 +1,122 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/soheilhy/cmux"
+	"google.golang.org/grpc/status"
+
+	"github.com/outlast-run/outlast/pkg/bus"
+	"github.com/outlast-run/outlast/pkg/cluster"
+	"github.com/outlast-run/outlast/pkg/rpc"
+)
+
+const headerTimeout = 10 * time.Second
+
+// needed are the services without which some job or call would get nowhere.
+var needed = []cluster.Service{
+	cluster.Catalog, cluster.History, cluster.DependencyManager, cluster.TaskManager,
+	cluster.WorkflowManager, cluster.Placement, cluster.EventIngest, cluster.Reaper,
+}
+
+type server struct {
+	listener net.Listener
+	door     door
+	metrics  *metrics
+	bus      *bus.Bus
+	members  *cluster.Membership
+	log      *slog.Logger
+}
+
+func newServer(config Config, d door, m *metrics, b *bus.Bus, members *cluster.Membership, log *slog.Logger) *server {
+	return &server{config.Listener, d, m, b, members, log}
+}
+
+// serve tells gRPC from REST by how a connection begins, so that each has its own, faster, server.
+func (s *server) serve(ctx context.Context) error {
+	handler, err := s.httpHandler()
+	if err != nil {
+		return err
+	}
+	grpcServer := newGRPCServer(ctx, s.door)
+	httpServer := &http.Server{
+		Handler: handler, ReadHeaderTimeout: headerTimeout, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+	}
+	port := cmux.New(s.listener)
+	port.SetReadTimeout(headerTimeout)
+	grpcListener, httpListener := port.Match(cmux.HTTP2()), port.Match(cmux.Any())
+
+	// Each of the three ends when the listener does, and port says why.
+	failed := make(chan error, 1)
+	go func() { _ = grpcServer.Serve(grpcListener) }()
+	go func() { _ = httpServer.Serve(httpListener) }()
+	go func() { failed <- port.Serve() }()
+	select {
+	case <-ctx.Done():
+	case err := <-failed:
+		return fmt.Errorf("listen on %s: %w", s.listener.Addr(), err)
+	}
+
+	port.Close()
+	var stopping sync.WaitGroup
+	stopping.Go(func() { rpc.StopServer(grpcServer) })
+	grace, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if httpServer.Shutdown(grace) != nil {
+		_ = httpServer.Close()
+	}
+	stopping.Wait()
+	return nil
+}
+
+func (s *server) httpHandler() (http.Handler, error) {
+	rest, err := newRESTHandler(s.door)
+	mux := http.NewServeMux()
+	mux.Handle("/", rest)
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", s.writeReadiness)
+	mux.Handle("GET /metrics", s.withToken(promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{})))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// A job's output must never be taken for a page.
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		mux.ServeHTTP(w, r)
+	}), err
+}
+
+func (s *server) writeReadiness(w http.ResponseWriter, _ *http.Request) {
+	var missing []string
+	if !s.bus.Conn.IsConnected() {
+		missing = append(missing, "NATS")
+	}
+	for _, service := range needed {
+		if replicas, _ := s.members.Of(service); len(replicas) == 0 {
+			missing = append(missing, string(service))
+		}
+	}
+	if len(missing) > 0 {
+		http.Error(w, "waiting for "+strings.Join(missing, ", "), http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ready")
+}
+
+func (s *server) withToken(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, err := s.door.identify(withAuthorization(r.Context(), r.Header.Values("Authorization"))); err != nil {
+			refusal := status.Convert(err)
+			http.Error(bearerChallenge{w}, refusal.Message(), runtime.HTTPStatusFromCode(refusal.Code()))
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}

@@ -1,0 +1,127 @@
+// Package store is history's SQLite file.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+	"google.golang.org/protobuf/proto"
+	_ "modernc.org/sqlite" // the driver
+
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/pkg/journal"
+)
+
+// The file's name holds its format and its journal's id, so that any other is rebuilt, not misread.
+const fileName = "history-1-%s.db"
+
+const schema = `
+CREATE TABLE IF NOT EXISTS jobs (
+	id INTEGER PRIMARY KEY, created INTEGER NOT NULL,
+	status INTEGER NOT NULL, organization TEXT NOT NULL, template TEXT NOT NULL, record BLOB NOT NULL);
+CREATE INDEX IF NOT EXISTS jobs_by_age ON jobs (created);
+CREATE INDEX IF NOT EXISTS jobs_by_status ON jobs (status, created);
+CREATE INDEX IF NOT EXISTS jobs_by_template ON jobs (template, created);
+CREATE TABLE IF NOT EXISTS parts (
+	job INTEGER NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, record BLOB,
+	PRIMARY KEY (job, kind, name)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS progress (one INTEGER PRIMARY KEY CHECK (one = 1), position INTEGER NOT NULL);
+INSERT OR IGNORE INTO progress VALUES (1, 0);`
+
+// Store holds the last record of every job, and of its parts: spec, output and steps.
+type Store struct {
+	db   *sql.DB
+	lock *flock.Flock
+}
+
+// Open opens or creates the file for a journal.
+func Open(dir, journalID string) (*Store, error) {
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		err = os.MkdirAll(dir, 0o700)
+	}
+	if err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(dir, "history.lock"))
+	if locked, err := lock.TryLock(); err != nil {
+		return nil, err
+	} else if !locked {
+		return nil, fmt.Errorf("another history service is using %s; give this one its own --data", dir)
+	}
+	// Writes are not synced one by one: the position is stored with them, and the journal has the rest.
+	path := filepath.Join(dir, fmt.Sprintf(fileName, journalID))
+	address := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)"}
+	db, err := sql.Open("sqlite", address.String())
+	if err == nil {
+		db.SetMaxOpenConns(4)
+		_, err = db.Exec(schema)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("open %s: %w; delete it, and it is rebuilt", path, err), lock.Unlock())
+	}
+	return &Store{db, lock}, nil
+}
+
+// Close closes the file.
+func (s *Store) Close() error { return errors.Join(s.db.Close(), s.lock.Unlock()) }
+
+// Position is how far the journal has been stored.
+func (s *Store) Position(ctx context.Context) (position journal.Position, err error) {
+	err = s.db.QueryRowContext(ctx, `SELECT position FROM progress`).Scan(&position)
+	return position, err
+}
+
+// JobRow is a job's record.
+type JobRow struct {
+	Record []byte
+	// Created is where the job first appeared. It is ignored if the job is already stored.
+	Created journal.Position
+}
+
+// PartKey names a record that belongs to a job.
+type PartKey struct {
+	Job        int64
+	Kind, Name string
+}
+
+// Write stores some records and the position that they reach, all or nothing.
+func (s *Store) Write(ctx context.Context, jobs []JobRow, parts map[PartKey][]byte, position journal.Position) error {
+	tx, err := s.db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	putJob, err := tx.Prepare(`INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET status = excluded.status, record = excluded.record`)
+	if err != nil {
+		return err
+	}
+	for _, row := range jobs {
+		j := &storev1.Job{}
+		if err := proto.Unmarshal(row.Record, j); err != nil {
+			return err
+		}
+		if _, err := putJob.Exec(j.Id, int64(row.Created), int64(j.Status), j.Organization, j.Template, row.Record); err != nil {
+			return err
+		}
+	}
+	putPart, err := tx.Prepare(`INSERT OR REPLACE INTO parts VALUES (?, ?, ?, ?)`)
+	if err != nil {
+		return err
+	}
+	for key, record := range parts {
+		if _, err := putPart.Exec(key.Job, key.Kind, key.Name, record); err != nil {
+			return err
+		}
+	}
+	if _, err := tx.Exec(`UPDATE progress SET position = ?`, int64(position)); err != nil {
+		return err
+	}
+	return tx.Commit()
+}

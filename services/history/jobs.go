@@ -1,0 +1,119 @@
+package history
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/outlast-run/outlast/pkg/blob"
+	"github.com/outlast-run/outlast/pkg/definition"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/services/history/internal/store"
+)
+
+const (
+	defaultPageSize, maxPageSize = 50, 1000
+	pageToken                    = "%d-%d"
+	// watchPausePerNode keeps the watcher of a large workflow from taking all of a core.
+	watchPausePerNode = 200 * time.Microsecond
+)
+
+type jobServer struct {
+	outlastv1.UnimplementedJobServiceServer
+	journal     *journal.Journal
+	projection  *projection
+	blobs       *blob.Store
+	definitions *definition.Store
+}
+
+func newJobServer(j *journal.Journal, p *projection, blobs *blob.Store, definitions *definition.Store) *jobServer {
+	return &jobServer{journal: j, projection: p, blobs: blobs, definitions: definitions}
+}
+
+func (s *jobServer) GetJob(ctx context.Context, request *outlastv1.GetJobRequest) (*outlastv1.GetJobResponse, error) {
+	if err := s.journal.Sync(ctx); err != nil {
+		return nil, err
+	}
+	described, err := s.get(ctx, s.journal.Begin(), request.Id)
+	return &outlastv1.GetJobResponse{Job: described}, err
+}
+
+// get reads through tx, which is then outdated when the answer is.
+func (s *jobServer) get(ctx context.Context, tx *journal.Tx, id int64) (*outlastv1.Job, error) {
+	if found, live := liveRecords(tx, id); live {
+		described, err := s.describe(ctx, tx, found)
+		// If it has retired meanwhile, some of its steps may have been missed.
+		if record.Jobs.Get(s.journal, id) != nil {
+			return described, err
+		}
+	}
+	stored, err := s.projection.current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found, err := storedRecords(ctx, stored, id)
+	if err != nil {
+		return nil, err
+	}
+	return s.describe(ctx, tx, found)
+}
+
+func (s *jobServer) WatchJob(request *outlastv1.WatchJobRequest, stream outlastv1.JobService_WatchJobServer) error {
+	ctx := stream.Context()
+	if err := s.journal.Sync(ctx); err != nil {
+		return err
+	}
+	for sent := (*outlastv1.Job)(nil); ctx.Err() == nil; {
+		tx := s.journal.Begin()
+		described, err := s.get(ctx, tx, request.Id)
+		if err == nil && !proto.Equal(described, sent) {
+			sent, err = described, stream.Send(&outlastv1.WatchJobResponse{Job: described})
+		}
+		if err != nil || job.Ended(described.Status) {
+			return err
+		}
+		outdated, stop := tx.Outdated()
+		select {
+		case <-ctx.Done():
+		case <-outdated:
+			time.Sleep(time.Duration(len(described.Nodes)) * watchPausePerNode)
+		}
+		stop()
+	}
+	return ctx.Err()
+}
+
+func (s *jobServer) ListJobs(ctx context.Context, request *outlastv1.ListJobsRequest) (*outlastv1.ListJobsResponse, error) {
+	filter := store.Filter{Status: request.Status, Organization: request.Organization, Template: request.Template}
+	if _, err := fmt.Sscanf(cmp.Or(request.PageToken, "0-0"), pageToken, &filter.Before.Created, &filter.Before.ID); err != nil || request.PageSize < 0 {
+		return nil, status.Error(codes.InvalidArgument, "give a page_size of 0 or more, and as page_token the next_page_token of the page before")
+	}
+	if err := s.journal.Sync(ctx); err != nil {
+		return nil, err
+	}
+	stored, err := s.projection.current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	size := int(min(cmp.Or(request.PageSize, defaultPageSize), maxPageSize))
+	jobs, places, err := stored.List(ctx, filter, size+1)
+	if err != nil {
+		return nil, err
+	}
+	response := &outlastv1.ListJobsResponse{}
+	if len(jobs) > size {
+		jobs, response.NextPageToken = jobs[:size], fmt.Sprintf(pageToken, places[size-1].Created, places[size-1].ID)
+	}
+	for _, j := range jobs {
+		response.Jobs = append(response.Jobs, summarize(s.journal, j))
+	}
+	return response, nil
+}

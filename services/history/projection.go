@@ -1,0 +1,205 @@
+package history
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/services/history/internal/store"
+)
+
+const (
+	// flushDelay lets a short job's records be written once, in their final state. A question does not
+	// wait for it.
+	flushDelay = time.Second
+	// maxUnflushed bounds the memory of a rebuild.
+	maxUnflushed = 10_000
+)
+
+// projection copies the journal into the store.
+type projection struct {
+	journal *journal.Journal
+	store   *store.Store
+	log     *slog.Logger
+
+	// flushing is held while gathered records are written, so that they reach the store in order.
+	flushing sync.Mutex
+
+	mu       sync.Mutex
+	gathered gathered
+	// advanced, if someone waits for it, is closed when gathered.reached moves.
+	advanced chan struct{}
+	dirty    chan struct{}
+}
+
+// gathered holds the latest state of the records that are not yet in the store.
+type gathered struct {
+	jobs    map[int64]store.JobRow
+	parts   map[store.PartKey][]byte
+	reached journal.Position
+}
+
+func (g *gathered) size() int { return len(g.jobs) + len(g.parts) }
+
+func newProjection(j *journal.Journal, s *store.Store, log *slog.Logger) (*projection, error) {
+	reached, err := s.Position(context.Background())
+	if reached > j.Position() {
+		return nil, fmt.Errorf("history has read the journal up to %s, but it ends at %s; if NATS was restored from a backup, delete history's file", reached, j.Position())
+	}
+	return &projection{journal: j, store: s, log: log, gathered: newGathered(reached), dirty: make(chan struct{}, 1)}, err
+}
+
+func newGathered(reached journal.Position) gathered {
+	return gathered{jobs: map[int64]store.JobRow{}, parts: map[store.PartKey][]byte{}, reached: reached}
+}
+
+func (p *projection) run(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var flusher sync.WaitGroup
+	defer flusher.Wait()
+	defer cancel()
+	flusher.Go(func() { p.flushSoon(ctx) })
+
+	p.mu.Lock()
+	from := p.gathered.reached
+	p.mu.Unlock()
+	return p.journal.Replay(ctx, from, func(reached journal.Position, entries []journal.Entry) error {
+		size, err := p.gather(reached, entries)
+		for err == nil && size >= maxUnflushed && !p.flushOrWarn(ctx) {
+			select {
+			case <-ctx.Done():
+				err = ctx.Err()
+			case <-time.After(flushDelay):
+			}
+		}
+		return err
+	})
+}
+
+func (p *projection) gather(reached journal.Position, entries []journal.Entry) (size int, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, entry := range entries {
+		for _, write := range entry.Transaction.Writes {
+			// A delete is a retirement, which is when history's copy begins to matter.
+			if entry.Applied && !write.Delete {
+				if err := p.gathered.add(write, entry.Position); err != nil {
+					return 0, fmt.Errorf("read %s/%s at %s: %w", write.Kind, write.Name, entry.Position, err)
+				}
+			}
+		}
+	}
+	p.gathered.reached = reached
+	if p.advanced != nil {
+		close(p.advanced)
+		p.advanced = nil
+	}
+	if p.gathered.size() > 0 {
+		select {
+		case p.dirty <- struct{}{}:
+		default:
+		}
+	}
+	return p.gathered.size(), nil
+}
+
+func (g *gathered) add(write *storev1.Write, at journal.Position) error {
+	switch write.Kind {
+	case record.Jobs.Kind():
+		id := record.Jobs.KeyOf(write)
+		if earlier, ok := g.jobs[id]; ok {
+			at = earlier.Created
+		}
+		g.jobs[id] = store.JobRow{Record: write.Value, Created: at}
+	case record.Specs.Kind():
+		g.parts[store.PartKey{Job: record.Specs.KeyOf(write), Kind: write.Kind}] = write.Value
+	case record.Steps.Kind():
+		step := record.Steps.KeyOf(write)
+		g.parts[store.PartKey{Job: step.Workflow, Kind: write.Kind, Name: step.Node}] = write.Value
+	case record.Outputs.Kind():
+		output := &storev1.Output{}
+		if err := proto.Unmarshal(write.Value, output); err != nil {
+			return err
+		}
+		g.parts[store.PartKey{Job: output.JobId, Kind: write.Kind, Name: write.Name}] = write.Value
+	}
+	return nil
+}
+
+func (p *projection) flushSoon(ctx context.Context) {
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-p.dirty:
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(flushDelay):
+		}
+		p.flushOrWarn(ctx)
+	}
+}
+
+func (p *projection) flushOrWarn(ctx context.Context) (flushed bool) {
+	err := p.flush(ctx)
+	if err != nil {
+		p.log.Warn("cannot write history's file; will try again", "error", err)
+	}
+	return err == nil
+}
+
+// flush is not cut short by ctx, as it also writes what others wait for.
+func (p *projection) flush(ctx context.Context) error {
+	p.flushing.Lock()
+	defer p.flushing.Unlock()
+	p.mu.Lock()
+	taken := p.gathered
+	p.gathered = newGathered(taken.reached)
+	p.mu.Unlock()
+	if taken.size() == 0 {
+		return nil
+	}
+
+	err := p.store.Write(context.WithoutCancel(ctx), slices.Collect(maps.Values(taken.jobs)), taken.parts, taken.reached)
+	if err != nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		for id, newer := range p.gathered.jobs {
+			taken.jobs[id] = store.JobRow{Record: newer.Record, Created: cmp.Or(taken.jobs[id].Created, newer.Created)}
+		}
+		maps.Copy(taken.parts, p.gathered.parts)
+		p.gathered.jobs, p.gathered.parts = taken.jobs, taken.parts
+	}
+	return err
+}
+
+// current returns the store once it holds all that this process has read of the journal.
+func (p *projection) current(ctx context.Context) (*store.Store, error) {
+	for target := p.journal.Position(); ; {
+		p.mu.Lock()
+		if p.gathered.reached >= target {
+			p.mu.Unlock()
+			return p.store, p.flush(ctx)
+		}
+		if p.advanced == nil {
+			p.advanced = make(chan struct{})
+		}
+		advanced := p.advanced
+		p.mu.Unlock()
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-advanced:
+		}
+	}
+}
