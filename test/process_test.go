@@ -1,0 +1,178 @@
+package test
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/outlast-run/outlast/test/natsproc"
+)
+
+// patience is how long a test waits for anything. Only a failing test takes that long.
+const patience = 3 * time.Minute
+
+// binary is the outlast program, built once for all the tests.
+var binary string
+
+func TestMain(m *testing.M) {
+	natsproc.Main()
+	os.Exit(buildAndRun(m))
+}
+
+func buildAndRun(m *testing.M) int {
+	dir, err := os.MkdirTemp("", "outlast-test-")
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	defer os.RemoveAll(dir)
+	binary = filepath.Join(dir, "outlast")
+	if output, err := exec.Command("go", "build", "-o", binary, "../cmd/outlast").CombinedOutput(); err != nil {
+		fmt.Fprintf(os.Stderr, "build outlast: %v\n%s", err, output)
+		return 1
+	}
+	return m.Run()
+}
+
+// cleanEnv is the test's environment without the developer's own OUTLAST_ variables, and with some more.
+func cleanEnv(more ...string) []string {
+	return append(slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "OUTLAST_") }), more...)
+}
+
+func await(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// process is a run of the binary that lasts until it is stopped or the test ends.
+type process struct {
+	t      testing.TB
+	cmd    *exec.Cmd
+	exited chan struct{}
+
+	mu      sync.Mutex
+	printed bytes.Buffer
+}
+
+func startProcess(t testing.TB, env []string, args ...string) *process {
+	t.Helper()
+	p := &process{t: t, cmd: exec.Command(binary, args...), exited: make(chan struct{})}
+	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = cleanEnv(env...), p, p
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	require.NoError(t, p.cmd.Start())
+	go func() {
+		_ = p.cmd.Wait()
+		close(p.exited)
+	}()
+	t.Cleanup(func() {
+		p.kill()
+		if t.Failed() {
+			t.Logf("outlast %s printed:\n%s", strings.Join(args, " "), p.output())
+		}
+	})
+	return p
+}
+
+func (p *process) Write(data []byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.printed.Write(data)
+}
+
+// output is its standard output and error so far.
+func (p *process) output() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.printed.String()
+}
+
+// awaitOutput returns the first group of a pattern, once the process has printed it.
+func (p *process) awaitOutput(pattern string) (group string) {
+	p.t.Helper()
+	compiled := regexp.MustCompile(pattern)
+	await(p.t, "the output "+pattern, func() bool {
+		exited := p.hasExited()
+		match := compiled.FindStringSubmatch(p.output())
+		require.False(p.t, match == nil && exited, "it exited without printing %s", pattern)
+		if match != nil {
+			group = match[len(match)-1]
+		}
+		return match != nil
+	})
+	return group
+}
+
+func (p *process) hasExited() bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+		return false
+	}
+}
+
+func (p *process) wait() (exitCode int) {
+	p.t.Helper()
+	await(p.t, "a process to exit", p.hasExited)
+	return p.cmd.ProcessState.ExitCode()
+}
+
+func (p *process) stop() {
+	p.t.Helper()
+	require.NoError(p.t, p.cmd.Process.Signal(syscall.SIGTERM))
+	require.Zero(p.t, p.wait())
+}
+
+func (p *process) kill() {
+	_ = p.cmd.Process.Kill()
+	<-p.exited
+}
+
+// scratch returns a folder for a test's data. Jobs outlive their agents by design, so at the test's
+// end it kills the supervisors and jobs that were started from there.
+func scratch(t testing.TB) string {
+	dir := t.TempDir()
+	t.Cleanup(func() {
+		await(t, "the test's jobs to die", func() bool {
+			left := processesFrom(dir)
+			for _, pid := range left {
+				_ = syscall.Kill(pid, syscall.SIGKILL)
+			}
+			return len(left) == 0
+		})
+	})
+	return dir
+}
+
+// processesFrom finds those whose command line or environment names something in a folder.
+func processesFrom(dir string) (pids []int) {
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil {
+			continue
+		}
+		arguments, _ := os.ReadFile(filepath.Join("/proc", entry.Name(), "cmdline"))
+		environment, _ := os.ReadFile(filepath.Join("/proc", entry.Name(), "environ"))
+		if bytes.Contains(append(arguments, environment...), []byte(dir+"/")) {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
