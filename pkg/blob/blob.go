@@ -4,7 +4,6 @@ package blob
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/outlast-run/outlast/pkg/bus"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/pkg/internal/objects"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
 )
@@ -30,24 +30,29 @@ const (
 // Store reads and writes blobs. Its process must keep record.Blobs.
 type Store struct {
 	journal *journal.Journal
-	objects jetstream.ObjectStore
+	objects *objects.Store
 }
 
 // NewStore opens the bucket.
 func NewStore(ctx context.Context, b *bus.Bus, j *journal.Journal) (*Store, error) {
-	objects, err := b.Objects(ctx, bucket)
-	return &Store{journal: j.As("blobs"), objects: objects}, err
+	store, err := objects.Open(ctx, b, bucket)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{journal: j.As("blobs"), objects: store}, nil
 }
 
 // Upload stores what r gives. A record that comes to name the digest must Keep it.
 func (s *Store) Upload(ctx context.Context, r io.Reader) (digest string, err error) {
-	// The name is fresh because putting a name again cuts off its readers, and ruins it on a failure.
-	hash := sha256.New()
-	info, err := s.objects.Put(ctx, jetstream.ObjectMeta{Name: rand.Text()}, io.TeeReader(r, hash))
+	info, err := s.objects.Put(ctx, "", r)
 	if err != nil {
 		return "", err
 	}
-	digest = formatDigest(hash.Sum(nil))
+	sum, err := jetstream.DecodeObjectDigest(info.Digest)
+	if err != nil {
+		return "", err
+	}
+	digest = formatDigest(sum)
 
 	var kept *storev1.Blob
 	err = s.journal.Update(ctx, func(tx *journal.Tx) error {
@@ -84,22 +89,29 @@ func notFound(digest string) error {
 	return status.Errorf(codes.NotFound, "nothing has been uploaded with the digest %s", digest)
 }
 
-// Open reads a blob. If there is none, the error is NOT_FOUND.
+// Open reads a blob, at any pace, until ctx ends. If there is none, the error is NOT_FOUND.
 func (s *Store) Open(ctx context.Context, digest string) (io.ReadCloser, error) {
-	kept := record.Blobs.Get(s.journal, digest)
-	if kept == nil {
+	object, err := s.open(ctx, digest)
+	if err != nil {
+		// This process may not have read yet that the blob was uploaded, or collected.
 		if err := s.journal.Sync(ctx); err != nil {
 			return nil, err
 		}
-		if kept = record.Blobs.Get(s.journal, digest); kept == nil {
-			return nil, notFound(digest)
-		}
+		return s.open(ctx, digest)
+	}
+	return object, nil
+}
+
+func (s *Store) open(ctx context.Context, digest string) (io.ReadCloser, error) {
+	kept := record.Blobs.Get(s.journal, digest)
+	if kept == nil {
+		return nil, notFound(digest)
 	}
 	object, err := s.objects.Get(ctx, kept.Object)
 	if err != nil {
 		return nil, fmt.Errorf("read blob %s: %w", digest, err)
 	}
-	return object, nil
+	return io.NopCloser(object), nil
 }
 
 // Put returns data as content for a record that tx writes, uploading it if it is large.
@@ -112,12 +124,16 @@ func (s *Store) Put(ctx context.Context, tx *journal.Tx, data []byte) (*storev1.
 	}
 	sum := sha256.Sum256(data)
 	digest := formatDigest(sum[:])
-	if record.Blobs.Get(s.journal, digest) == nil {
+	if record.Blobs.Get(s.journal, digest) == nil || Keep(tx, digest) != nil {
 		if _, err := s.Upload(ctx, bytes.NewReader(data)); err != nil {
 			return nil, err
 		}
+		if err := Keep(tx, digest); err != nil {
+			// tx has read that the blob is absent. It is not, so Update decides again.
+			return nil, err
+		}
 	}
-	return &storev1.Content{Place: &storev1.Content_Digest{Digest: digest}}, Keep(tx, digest)
+	return &storev1.Content{Place: &storev1.Content_Digest{Digest: digest}}, nil
 }
 
 // Get returns the bytes of some content, which may be nil. They must not be changed.
