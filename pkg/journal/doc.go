@@ -6,6 +6,6 @@
 // reach the same state with no lock between them. A writer learns the outcome by reading its own
 // entry.
 //
-// state.go holds those rules and touches no network. writer.go and stream.go move batches to and
-// from NATS, and snapshot.go bounds the time to start. Services use tx.go, table.go and watch.go.
+// state.go holds those rules and touches no network. writer.go and reader.go move batches to and
+// from stream.go, and snapshot.go bounds the time to start. Services use tx.go, table.go and watch.go.
 package journal

@@ -76,8 +76,8 @@ func Open(ctx context.Context, b *bus.Bus, options Options) (*Journal, error) {
 	}
 
 	c.life, c.end = context.WithCancelCause(context.Background())
-	from := c.state.sequence + 1
-	c.loops.Go(func() { c.end(s.follow(c.life, from, c.receive)) })
+	loaded := c.state.sequence
+	c.loops.Go(func() { c.end(s.follow(c.life, loaded, c.receive)) })
 	c.loops.Go(func() { c.end(c.writeBatches(c.life)) })
 
 	// Only a write proves where the stream ends.

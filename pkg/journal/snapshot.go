@@ -70,15 +70,11 @@ func (j *Journal) Snapshot(ctx context.Context) error {
 
 func (c *core) loadNewestSnapshot(ctx context.Context) error {
 	c.state = newState(c.keeps)
-	snapshots, err := c.stream.listSnapshots(ctx)
+	snapshots, _, last, err := c.stream.survey(ctx)
 	if err != nil || len(snapshots) == 0 {
 		return err
 	}
 	newest := snapshots[len(snapshots)-1]
-	_, last, err := c.stream.bounds(ctx)
-	if err != nil {
-		return err
-	}
 	if last < newest.sequence {
 		return fmt.Errorf("the journal ends at message %d, but a snapshot shows that it reached %d: NATS has lost data; %s", last, newest.sequence, lossRemedy)
 	}

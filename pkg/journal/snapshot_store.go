@@ -4,21 +4,19 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 
 	"github.com/klauspost/compress/zstd"
-	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/encoding/protodelim"
 
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 )
 
-// snapshotName ends in a random part, since putting a name again would cut off its readers.
-const snapshotName = "snapshot-%d-%s"
+// snapshotPrefix begins the name of the snapshot at a sequence.
+const snapshotPrefix = "snapshot-%d-"
 
 type storedSnapshot struct {
 	object   string
@@ -26,29 +24,32 @@ type storedSnapshot struct {
 	size     int64
 }
 
-// listSnapshots returns them oldest first. An upload that broke off is not among them.
-func (s *stream) listSnapshots(ctx context.Context) ([]storedSnapshot, error) {
-	objects, err := s.objects.List(ctx)
-	if err != nil && !errors.Is(err, jetstream.ErrNoObjectsFound) {
-		return nil, fmt.Errorf("list the journal's snapshots: %w", err)
+// survey returns the snapshots, oldest first, and then the stream's bounds. An upload that broke off
+// is not among them.
+func (s *stream) survey(ctx context.Context) (snapshots []storedSnapshot, first, last uint64, err error) {
+	objects, err := s.objects.List(ctx, "snapshot-")
+	if err != nil {
+		return nil, 0, 0, fmt.Errorf("list the journal's snapshots: %w", err)
 	}
-	var snapshots []storedSnapshot
 	for _, object := range objects {
-		snapshot, random := storedSnapshot{object: object.Name, size: int64(object.Size)}, ""
-		if _, err := fmt.Sscanf(object.Name, snapshotName, &snapshot.sequence, &random); err == nil {
+		snapshot := storedSnapshot{object: object.Name, size: int64(object.Size)}
+		if _, err := fmt.Sscanf(object.Name, snapshotPrefix, &snapshot.sequence); err == nil {
 			snapshots = append(snapshots, snapshot)
 		}
 	}
 	slices.SortFunc(snapshots, func(a, b storedSnapshot) int { return cmp.Compare(a.sequence, b.sequence) })
-	return snapshots, nil
+	err = s.persist(ctx, func() (err error) {
+		first, last, err = s.bounds(ctx)
+		return err
+	})
+	return snapshots, first, last, err
 }
 
 func (s *stream) putSnapshot(ctx context.Context, header *storev1.SnapshotHeader, records []*storev1.SnapshotRecord) (size int64, err error) {
 	reader, writer := io.Pipe()
 	defer reader.Close()
 	go func() { writer.CloseWithError(encodeSnapshot(writer, header, records)) }()
-	name := fmt.Sprintf(snapshotName, header.Sequence, rand.Text()[:8])
-	info, err := s.objects.Put(ctx, jetstream.ObjectMeta{Name: name}, reader)
+	info, err := s.objects.Put(ctx, fmt.Sprintf(snapshotPrefix, header.Sequence), reader)
 	if err != nil {
 		return 0, fmt.Errorf("store a snapshot: %w", err)
 	}
@@ -71,7 +72,6 @@ func encodeSnapshot(w io.Writer, header *storev1.SnapshotHeader, records []*stor
 func (s *stream) loadSnapshot(ctx context.Context, snapshot storedSnapshot, into *state, visit func(*storev1.SnapshotRecord) error) error {
 	object, err := s.objects.Get(ctx, snapshot.object)
 	if err == nil {
-		defer object.Close()
 		err = decodeSnapshot(object, s.id, into, visit)
 	}
 	if err != nil {
@@ -101,7 +101,9 @@ func decodeSnapshot(r io.Reader, journalID string, into *state, visit func(*stor
 	into.importHeader(header)
 	for range header.Records {
 		r := &storev1.SnapshotRecord{}
-		if err := unlimited.UnmarshalFrom(buffered, r); err != nil {
+		if err := unlimited.UnmarshalFrom(buffered, r); errors.Is(err, io.EOF) {
+			return errors.New("it ends before its last record; " + lossRemedy)
+		} else if err != nil {
 			return err
 		}
 		into.importRecord(r)

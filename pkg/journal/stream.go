@@ -1,20 +1,22 @@
 package journal
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"strconv"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/outlast-run/outlast/pkg/bus"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/pkg/internal/objects"
 )
 
 const (
@@ -24,6 +26,9 @@ const (
 	streamName = "OUTLAST_JOURNAL"
 	// objectBucket holds snapshots, and batches too large for a message.
 	objectBucket = "OUTLAST_JOURNAL_OBJECTS"
+
+	// maxMessage holds even if the server allows more, since it must fit in what a reader asks for.
+	maxMessage = 1 << 20
 
 	idField     = "outlast.id"
 	formatField = "outlast.format"
@@ -36,7 +41,7 @@ type stream struct {
 	bus     *bus.Bus
 	log     *slog.Logger
 	id      string
-	objects jetstream.ObjectStore
+	objects *objects.Store
 }
 
 // subjectOf holds the journal's id, so that a process never writes into another journal that has
@@ -60,19 +65,16 @@ func openStream(ctx context.Context, b *bus.Bus, log *slog.Logger) (*stream, err
 	if found := metadata[formatField]; found != strconv.Itoa(format) {
 		return nil, unknownFormat("the journal", found)
 	}
-	objects, err := b.Objects(ctx, objectBucket)
+	bucket, err := objects.Open(ctx, b, objectBucket)
 	if err != nil {
 		return nil, err
 	}
-	return &stream{bus: b, log: log, id: metadata[idField], objects: objects}, nil
+	return &stream{bus: b, log: log, id: metadata[idField], objects: bucket}, nil
 }
 
 func unknownFormat(what, found string) error {
 	return fmt.Errorf("%s has format %q, and this release reads format %d; run the release that wrote it, or a newer one", what, found, format)
 }
-
-// passing marks a failure that another try may not meet.
-type passing struct{ error }
 
 // bounds returns the first and last message kept. On a cluster, the answer can be stale.
 func (s *stream) bounds(ctx context.Context) (first, last uint64, err error) {
@@ -92,18 +94,20 @@ func (s *stream) bounds(ctx context.Context) (first, last uint64, err error) {
 // encode returns the message for a batch, and stores a batch that is too large as an object first.
 func (s *stream) encode(ctx context.Context, batch *storev1.Batch) ([]byte, error) {
 	data, err := proto.Marshal(batch)
-	if err != nil || int64(len(data)) <= s.bus.Conn.MaxPayload() {
+	if err != nil || int64(len(data)) <= min(s.bus.Conn.MaxPayload(), maxMessage) {
 		return data, err
 	}
-	for {
-		name := "batch-" + rand.Text()
-		if _, err := s.objects.PutBytes(ctx, name, data); err == nil {
-			return proto.Marshal(&storev1.Batch{Format: format, Overflow: name})
+	var object *jetstream.ObjectInfo
+	err = s.persist(ctx, func() (err error) {
+		if object, err = s.objects.Put(ctx, "batch-", bytes.NewReader(data)); err != nil {
+			return passing{fmt.Errorf("store a large batch: %w", err)}
 		}
-		if !bus.Pause(ctx) {
-			return nil, ctx.Err()
-		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
+	return proto.Marshal(&storev1.Batch{Format: format, Overflow: object.Name})
 }
 
 func (s *stream) decode(ctx context.Context, sequence uint64, data []byte) (message, error) {
@@ -117,9 +121,10 @@ func (s *stream) decode(ctx context.Context, sequence uint64, data []byte) (mess
 	if batch.Overflow == "" {
 		return message{sequence, len(data), batch}, nil
 	}
-	fetchCtx, cancel := context.WithTimeout(ctx, 10*bus.RequestTimeout)
-	defer cancel()
-	data, err := s.objects.GetBytes(fetchCtx, batch.Overflow)
+	body, err := s.objects.Get(ctx, batch.Overflow)
+	if err == nil {
+		data, err = io.ReadAll(body)
+	}
 	if err != nil {
 		return message{}, passing{fmt.Errorf("fetch the body of message %d: %w", sequence, err)}
 	}
@@ -136,103 +141,25 @@ func (s *stream) publish(ctx context.Context, data []byte) (sequence uint64, err
 	return ack.Sequence, nil
 }
 
-// follow gives receive each message from next on, in order and once. It outlasts any outage, and
-// returns only when ctx ends, receive fails or the stream cannot be trusted.
-func (s *stream) follow(ctx context.Context, next uint64, receive func(message) error) error {
+// passing marks a failure that another try may not meet.
+type passing struct{ error }
+
+// persist calls try again for as long as it meets passing failures.
+func (s *stream) persist(ctx context.Context, try func() error) error {
 	for failures := 1; ; failures++ {
-		from := next
-		err := s.consume(ctx, &next, receive)
-		if !errors.As(err, &passing{}) {
+		began := time.Now()
+		err := try()
+		switch {
+		case !errors.As(err, &passing{}):
 			return err
-		}
-		if !bus.Pause(ctx) {
+		case !bus.Pause(ctx):
 			return ctx.Err()
-		}
-		if next > from {
+		case s.bus.Conn.IsClosed():
+			return fmt.Errorf("the connection to NATS is closed for good (%w); start the process again", err)
+		case time.Since(began) > time.Minute:
 			failures = 0
-		} else if failures%100 == 10 {
-			s.log.Warn("cannot read the journal; still trying", "error", err)
+		case failures%100 == 10:
+			s.log.Warn("cannot use the journal; still trying", "error", err)
 		}
 	}
-}
-
-// consume reads through one consumer, and advances next, until something goes wrong.
-func (s *stream) consume(ctx context.Context, next *uint64, receive func(message) error) error {
-	first, _, err := s.bounds(ctx)
-	if err != nil {
-		return err
-	}
-	if first > *next {
-		return gap(*next, first)
-	}
-	messages, stop, err := s.subscribe(ctx, *next)
-	if err != nil {
-		return passing{err}
-	}
-	defer stop()
-
-	for delivered := uint64(1); ; delivered++ {
-		msg, err := messages.Next()
-		if err != nil {
-			return passing{err}
-		}
-		metadata, err := msg.Metadata()
-		if err != nil {
-			return passing{err}
-		}
-		switch at := metadata.Sequence; {
-		case at.Consumer != delivered:
-			return passing{errors.New("a delivery was lost")}
-		case at.Stream < *next:
-			// A replica that lags starts a consumer at its own end.
-			continue
-		case at.Stream > *next:
-			return gap(*next, at.Stream)
-		}
-		m, err := s.decode(ctx, *next, msg.Data())
-		if err != nil {
-			return err
-		}
-		if err := receive(m); err != nil {
-			return err
-		}
-		*next++
-	}
-}
-
-func gap(missing, found uint64) error {
-	return fmt.Errorf("the journal lacks messages %d to %d; start this process again to load a newer snapshot, and if there is none, %s", missing, found-1, lossRemedy)
-}
-
-// subscribe makes a consumer whose messages end with ctx or with the connection.
-func (s *stream) subscribe(ctx context.Context, from uint64) (messages jetstream.MessagesContext, stop func(), err error) {
-	reconnected := s.bus.Conn.StatusChanged(nats.RECONNECTING, nats.CONNECTED)
-	createCtx, cancel := context.WithTimeout(ctx, bus.RequestTimeout)
-	defer cancel()
-	consumer, err := s.bus.JetStream.CreateConsumer(createCtx, streamName, jetstream.ConsumerConfig{
-		FilterSubject:     subjectOf(s.id),
-		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
-		OptStartSeq:       from,
-		AckPolicy:         jetstream.AckNonePolicy,
-		MemoryStorage:     true,
-		Replicas:          1,
-		InactiveThreshold: 10 * time.Second,
-	})
-	if err == nil {
-		messages, err = consumer.Messages(jetstream.PullMaxBytes(16<<20), jetstream.PullHeartbeat(time.Second))
-	}
-	if err != nil {
-		s.bus.Conn.RemoveStatusListener(reconnected)
-		return nil, nil, err
-	}
-	ctx, stop = context.WithCancel(ctx)
-	go func() {
-		select {
-		case <-reconnected:
-		case <-ctx.Done():
-		}
-		s.bus.Conn.RemoveStatusListener(reconnected)
-		messages.Stop()
-	}()
-	return messages, stop, nil
 }

@@ -58,7 +58,8 @@ func (t Table[K, V]) Version(from Reader, k K) Position {
 // release knows stay in it.
 func (t Table[K, V]) Edit(tx *Tx, k K) V { return proto.CloneOf(t.Get(tx, k)) }
 
-// Expect makes tx depend on a version that was read elsewhere.
+// Expect makes tx depend on a version that was read elsewhere. Once that version is gone, no further
+// try can succeed: use Commit, as Update and React would try until their context ends.
 func (t Table[K, V]) Expect(tx *Tx, k K, version Position) {
 	tx.expect(key{t.kind, t.name(k)}, version)
 }

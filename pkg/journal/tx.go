@@ -2,7 +2,9 @@ package journal
 
 import (
 	"context"
+	"fmt"
 	"time"
+	"unicode/utf8"
 
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 )
@@ -82,6 +84,13 @@ func (tx *Tx) Commit(ctx context.Context) (applied bool, err error) {
 	return tx.journal.submit(ctx, stored)
 }
 
+// check refuses a name that could not be encoded, and would take the rest of its batch with it.
+func (tx *Tx) check(k key) {
+	if !utf8.ValidString(k.name) {
+		tx.err = fmt.Errorf("%q cannot name a %s record: it is not valid UTF-8", k.name, k.kind)
+	}
+}
+
 func (tx *Tx) expectations(yield func(key, Position) bool) {
 	for k, r := range tx.reads {
 		if !yield(k, versionOf(r)) {
@@ -119,6 +128,7 @@ func (tx *Tx) read(k key) *record {
 	}
 	r, ok := tx.reads[k]
 	if !ok {
+		tx.check(k)
 		r = tx.journal.read(k)
 		tx.reads[k] = r
 	}
@@ -126,6 +136,7 @@ func (tx *Tx) read(k key) *record {
 }
 
 func (tx *Tx) expect(k key, version Position) {
+	tx.check(k)
 	if tx.outside == nil {
 		tx.outside = map[key]Position{}
 	}
@@ -134,6 +145,7 @@ func (tx *Tx) expect(k key, version Position) {
 
 func (tx *Tx) write(w *storev1.Write) {
 	k := key{w.Kind, w.Name}
+	tx.check(k)
 	if i, ok := tx.written[k]; ok {
 		tx.writes[i] = w
 		return

@@ -128,10 +128,12 @@ func (c *core) send(ctx context.Context, batch *storev1.Batch, waiting []*submis
 	landed := make(chan struct{})
 	c.mu.Lock()
 	c.inFlight = &flight{batch: batch, waiting: waiting, landed: landed}
-	known := c.state.sequence
 	c.mu.Unlock()
 
 	for tries := 1; ; tries++ {
+		c.mu.RLock()
+		known := c.state.sequence
+		c.mu.RUnlock()
 		sequence, err := c.stream.publish(ctx, data)
 		patience := 100 * time.Millisecond
 		switch {
@@ -140,7 +142,7 @@ func (c *core) send(ctx context.Context, batch *storev1.Batch, waiting []*submis
 		case err == nil && sequence <= known:
 			return fmt.Errorf("the journal's stream now ends at message %d, but once reached %d: NATS has lost data; %s", sequence-1, known, lossRemedy)
 		case err == nil:
-			if err := c.receive(message{sequence, len(data), batch}); err != nil {
+			if err := c.receive(message{sequence, proto.Size(batch), batch}); err != nil {
 				return err
 			}
 			// Long enough for a busy reader. Sending again also shows if NATS lost what it acknowledged.
