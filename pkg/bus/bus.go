@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
-	"strings"
+	"regexp"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -26,13 +26,17 @@ type Bus struct {
 
 // Connect dials the servers, given as URLs separated by commas, and redials for as long as it is open.
 func Connect(urls string, replicas int, log *slog.Logger) (*Bus, error) {
-	b, err := connect(urls, nats.DisconnectErrHandler(func(conn *nats.Conn, err error) {
+	b, err := connect(urls, log, nats.DisconnectErrHandler(func(conn *nats.Conn, err error) {
 		if !conn.IsClosed() {
 			log.Warn("lost the connection to NATS; jobs keep running", "error", err)
 		}
 	}), nats.ReconnectHandler(func(*nats.Conn) {
 		log.Info("connected to NATS again")
 	}))
+	if _, malformed := errors.AsType[*url.Error](err); malformed {
+		// The parser's own message would show the password.
+		err = errors.New("that is not a valid URL")
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to NATS at %s: %w; check --nats, and that the server runs", redact(urls), err)
 	}
@@ -40,10 +44,14 @@ func Connect(urls string, replicas int, log *slog.Logger) (*Bus, error) {
 	return b, nil
 }
 
-func connect(urls string, options ...nats.Option) (*Bus, error) {
+func connect(urls string, log *slog.Logger, options ...nats.Option) (*Bus, error) {
 	conn, err := nats.Connect(urls, append(options,
 		nats.Name("outlast"),
 		nats.MaxReconnects(-1),
+		nats.IgnoreAuthErrorAbort(),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			log.Warn("trouble on the connection to NATS", "error", err)
+		}),
 		nats.ReconnectWait(200*time.Millisecond),
 		nats.PingInterval(5*time.Second),
 		// Every sender resends for itself. A buffer would only deliver stale heartbeats and repeats.
@@ -60,16 +68,10 @@ func connect(urls string, options ...nats.Option) (*Bus, error) {
 	return &Bus{Conn: conn, JetStream: js, Replicas: 1}, nil
 }
 
-func redact(urls string) string {
-	list := strings.Split(urls, ",")
-	for i, text := range list {
-		if parsed, err := url.Parse(text); err == nil && parsed.User != nil {
-			parsed.User = nil
-			list[i] = parsed.String()
-		}
-	}
-	return strings.Join(list, ",")
-}
+// credentials matches what precedes a host, also in a URL that cannot be parsed or has no scheme.
+var credentials = regexp.MustCompile(`(\s*\w+://)?[^,]*@`)
+
+func redact(urls string) string { return credentials.ReplaceAllString(urls, "$1") }
 
 // Close drops the connection.
 func (b *Bus) Close() { b.Conn.Close() }
@@ -77,7 +79,7 @@ func (b *Bus) Close() { b.Conn.Close() }
 // Stream opens a stream, and creates it on disk if there is none. An existing stream keeps its settings.
 func (b *Bus) Stream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
 	config.Storage, config.Replicas = jetstream.FileStorage, b.Replicas
-	return openOrCreate(ctx, config.Name, func(ctx context.Context) (jetstream.Stream, error) {
+	return openOrCreate(ctx, b, config.Name, func(ctx context.Context) (jetstream.Stream, error) {
 		stream, err := b.JetStream.Stream(ctx, config.Name)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			return b.JetStream.CreateStream(ctx, config)
@@ -88,7 +90,7 @@ func (b *Bus) Stream(ctx context.Context, config jetstream.StreamConfig) (jetstr
 
 // Objects opens an object store, and creates it on disk if there is none.
 func (b *Bus) Objects(ctx context.Context, bucket string) (jetstream.ObjectStore, error) {
-	return openOrCreate(ctx, bucket, func(ctx context.Context) (jetstream.ObjectStore, error) {
+	return openOrCreate(ctx, b, bucket, func(ctx context.Context) (jetstream.ObjectStore, error) {
 		store, err := b.JetStream.ObjectStore(ctx, bucket)
 		if errors.Is(err, jetstream.ErrBucketNotFound) {
 			return b.JetStream.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: bucket, Replicas: b.Replicas})
@@ -97,17 +99,23 @@ func (b *Bus) Objects(ctx context.Context, bucket string) (jetstream.ObjectStore
 	})
 }
 
+var errNoCluster = &jetstream.APIError{ErrorCode: 10074}
+
 // openOrCreate tries until ctx ends: replicas race to create, and a cluster may still be electing.
-func openOrCreate[T any](ctx context.Context, name string, try func(context.Context) (T, error)) (T, error) {
+func openOrCreate[T any](ctx context.Context, b *Bus, name string, try func(context.Context) (T, error)) (T, error) {
 	for {
 		tryCtx, cancel := context.WithTimeout(ctx, RequestTimeout)
 		opened, err := try(tryCtx)
 		cancel()
+		hasJetStream, _ := b.Conn.ConnectedServerJetStream()
 		switch {
 		case err == nil:
 			return opened, nil
-		case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
+		case errors.Is(err, nats.ErrNoResponders) && !hasJetStream && b.Conn.IsConnected(),
+			errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
 			return opened, errors.New("the NATS server has no JetStream; start it with JetStream on and sync_interval: always")
+		case errors.Is(err, errNoCluster):
+			return opened, errors.New("the NATS server is not part of a cluster, so it can keep only one copy of a stream; ask for 1 replica")
 		case !Pause(ctx):
 			return opened, fmt.Errorf("open %s in NATS: %w", name, err)
 		}

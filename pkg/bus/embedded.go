@@ -14,6 +14,7 @@ import (
 // needs no token.
 type Server struct {
 	nats *server.Server
+	log  *slog.Logger
 }
 
 // StartServer serves the streams in dir. The caller must keep other processes out of that folder.
@@ -43,12 +44,12 @@ func StartServer(dir string, log *slog.Logger) (*Server, error) {
 		embedded.Shutdown()
 		return nil, errors.New("the embedded NATS server did not become ready")
 	}
-	return &Server{nats: embedded}, nil
+	return &Server{nats: embedded, log: logger.log}, nil
 }
 
 // Connect connects in memory.
 func (s *Server) Connect() (*Bus, error) {
-	b, err := connect("", nats.InProcessServer(s.nats))
+	b, err := connect("", s.log, nats.InProcessServer(s.nats))
 	if err != nil {
 		return nil, fmt.Errorf("connect to the embedded NATS server: %w", err)
 	}

@@ -18,8 +18,8 @@ type Fence struct {
 // Guard makes tx void unless the term still lasts when tx is applied.
 func (f Fence) Guard(tx *journal.Tx) { record.Leaders.Expect(tx, string(f.service), f.version) }
 
-// Lead runs lead during each term of this replica, until ctx ends. A term starts with every decision
-// of the leaders before it already read.
+// Lead runs lead during each term of this replica, until ctx ends or the journal is done.
+// A term starts with every decision of the leaders before it already read.
 func (m *Membership) Lead(ctx context.Context, j *journal.Journal, service Service, lead func(context.Context, Fence)) {
 	var term Fence
 	stop := func() {}
@@ -47,6 +47,7 @@ func (m *Membership) Lead(ctx context.Context, j *journal.Journal, service Servi
 		outdated, stopWatching := tx.Outdated()
 		select {
 		case <-ctx.Done():
+		case <-j.Done():
 		case <-changed:
 		case <-outdated:
 		}

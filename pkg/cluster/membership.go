@@ -38,6 +38,7 @@ type Membership struct {
 	members map[string]Member
 	missed  map[string]int
 	changed chan struct{}
+	left    bool
 }
 
 // NewMembership returns a view that holds only this process, until Join.
@@ -79,6 +80,10 @@ func (m *Membership) Join() (leave func(), err error) {
 		stop()
 		beating.Wait()
 		_ = subscription.Unsubscribe()
+		// An answer to a newcomer, sent after the farewell, would bring this replica back.
+		m.mu.Lock()
+		m.left = true
+		m.mu.Unlock()
 		m.announce(clusterv1.Announcement_leaving)
 		_ = m.bus.Conn.FlushTimeout(time.Second)
 	}, nil
@@ -113,7 +118,7 @@ func (m *Membership) hear(msg *nats.Msg) {
 			m.members[heard.Replica] = heard
 			m.notify()
 		}
-		if heard.Reason == clusterv1.Announcement_joining {
+		if heard.Reason == clusterv1.Announcement_joining && !m.left {
 			m.announce(clusterv1.Announcement_answer)
 		}
 	}
