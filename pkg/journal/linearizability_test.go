@@ -195,7 +195,7 @@ func (r *race) killAllServers() {
 
 // repeatOldBatches stands in for resends that were held up on their way: a kill makes one only by luck.
 func (r *race) repeatOldBatches() {
-	for range 20 {
+	for range 80 {
 		r.eventually("a repeat", func() bool {
 			stream, err := r.bus.JetStream.Stream(r.ctx, streamName)
 			if err != nil {
@@ -203,7 +203,7 @@ func (r *race) repeatOldBatches() {
 			}
 			last := stream.CachedInfo().State.LastSeq
 			// Some come from before the horizon, and some from after.
-			old, err := stream.GetMsg(r.ctx, last-r.random.Uint64N(min(last, 1<<r.random.IntN(10))))
+			old, err := stream.GetMsg(r.ctx, last-r.random.Uint64N(min(last, 1<<r.random.IntN(9))))
 			if err == nil {
 				_, err = r.bus.JetStream.Publish(r.ctx, old.Subject, old.Data)
 			}
