@@ -3,7 +3,7 @@
 #
 #   outlast apply -f examples/release/outlast.yaml
 #   outlast launch release --follow
-#   outlast launch release --follow -e version=broken    # fails, and takes the way to rollback
+#   outlast launch release --follow -e version=broken    # web fails, so rollback runs
 
 kind: Project
 name: site

@@ -109,11 +109,23 @@ func gist(definition *outlastv1.Definition) string {
 		if template := spec.JobTemplate; template.Playbook != "" {
 			return template.Playbook + " in " + template.Project
 		}
-		return strings.Join(strings.Fields(strings.Join(spec.JobTemplate.Command, " ")), " ")
+		return commandLine(spec.JobTemplate.Command)
 	case *outlastv1.Definition_WorkflowTemplate:
 		return english.Plural(len(spec.WorkflowTemplate.Nodes), "node", "")
 	}
 	return ""
+}
+
+// commandLine shows, on one line, where each argument begins and ends. It is not for a shell.
+func commandLine(command []string) string {
+	shown := make([]string, len(command))
+	for i, argument := range command {
+		words := strings.Fields(argument)
+		if shown[i] = strings.Join(words, " "); len(words) != 1 {
+			shown[i] = "'" + shown[i] + "'"
+		}
+	}
+	return strings.Join(shown, " ")
 }
 
 func limit(most int32) string {

@@ -36,9 +36,12 @@ func jobCommand() *cobra.Command {
 }
 
 func printJob(out *display.Screen, job *outlastv1.Job, now time.Time) {
-	section := func(title string) {
-		out.Line()
-		out.Line(display.Bold.Text(title))
+	section := func(title string, table display.Table) {
+		if len(table.Rows) > 0 {
+			out.Line()
+			out.Line(display.Bold.Text(title))
+			out.Table(table)
+		}
 	}
 	out.Line(display.Bold.Textf("Job %d", job.Id), display.Plain.Textf(" (%s)  ", job.Template), display.LookOf(job.Status).Span())
 	for line := range strings.Lines(job.Explanation) {
@@ -46,28 +49,35 @@ func printJob(out *display.Screen, job *outlastv1.Job, now time.Time) {
 	}
 	out.Line()
 	out.Table(jobFacts(job, now))
-	if len(job.Nodes) > 0 {
-		section("Nodes")
-		out.Table(display.WorkflowNodes(job.Nodes, now))
+	section("Nodes", display.WorkflowNodes(job.Nodes, now))
+	section("Variables", variablesTable(job.ExtraVars))
+	section("Artifacts", variablesTable(job.Artifacts))
+	section("Timeline", timelineTable(job))
+}
+
+func variablesTable(text string) display.Table {
+	table := display.Table{Indent: 2}
+	members, isObject := membersOf(text)
+	for _, m := range members {
+		table.Add(display.Dim.Text(m.name), display.Plain.Text(string(m.value)))
 	}
-	if job.ExtraVars != "" {
-		section("Variables")
-		out.Table(fieldsTable(job.ExtraVars, 2))
-	}
-	if job.Artifacts != "" {
-		section("Artifacts")
-		out.Table(fieldsTable(job.Artifacts, 2))
-	}
-	if len(job.Timeline) > 0 {
-		section("Timeline")
-		timeline := display.Table{Indent: 2}
-		for _, entry := range job.Timeline {
-			at := entry.Time.AsTime()
-			timeline.Add(display.Dim.Text(at.Local().Format(time.TimeOnly)), display.Dim.Text("+"+display.Duration(at.Sub(job.Created.AsTime()))),
-				display.Plain.Text(entry.Message))
+	if !isObject {
+		// Variables that JSON cannot express come as YAML.
+		for line := range strings.Lines(text) {
+			table.Add(display.Plain.Text(strings.TrimSuffix(line, "\n")))
 		}
-		out.Table(timeline)
 	}
+	return table
+}
+
+func timelineTable(job *outlastv1.Job) display.Table {
+	table := display.Table{Indent: 2}
+	for _, entry := range job.Timeline {
+		at := entry.Time.AsTime()
+		table.Add(display.Dim.Text(at.Local().Format(time.TimeOnly)), display.Dim.Text("+"+display.Duration(at.Sub(job.Created.AsTime()))),
+			display.Plain.Text(entry.Message))
+	}
+	return table
 }
 
 func jobFacts(job *outlastv1.Job, now time.Time) display.Table {

@@ -3,8 +3,10 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -81,7 +83,31 @@ func printTransaction(out *display.Screen, transaction *outlastv1.DumpJournalRes
 			continue
 		}
 		out.Line(display.Green.Text("  writes   "), display.Plain.Text(write.Key))
-		out.Table(fieldsTable(write.Value, len("  writes   ")))
+		out.Table(recordTable(write.Value))
 	}
 	out.Line()
+}
+
+// recordTable gives a row to each field that is set, and to each entry of a list of objects.
+func recordTable(record string) display.Table {
+	table := display.Table{Indent: len("  writes   ")}
+	fields, isObject := membersOf(record)
+	if !isObject && record != "" {
+		table.Add(display.Plain.Text(record))
+	}
+	for _, field := range fields {
+		if slices.Contains([]string{`""`, "0", "false", "[]"}, string(field.value)) {
+			continue
+		}
+		var entries []json.RawMessage
+		if !strings.HasPrefix(string(field.value), "[{") || json.Unmarshal(field.value, &entries) != nil {
+			entries = []json.RawMessage{field.value}
+		}
+		name := display.Dim.Text(field.name)
+		for _, entry := range entries {
+			table.Add(name, display.Plain.Text(string(entry)))
+			name = display.Span{}
+		}
+	}
+	return table
 }

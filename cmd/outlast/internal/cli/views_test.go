@@ -27,7 +27,7 @@ func TestJob(t *testing.T) {
 	job.Explanation, job.Node, job.ExitCode, job.Organization = "web1 failed", "local", new(int32(0)), "default"
 	job.ExtraVars, job.Artifacts = `{"z": 1.0, "list": [1, "\u001b"]}`, "when: 2030-01-02\n"
 	job.Timeline = []*outlastv1.TimelineEntry{{Time: at(0), Message: "launched"}, {Time: at(3.5), Message: "failed"}}
-	newStage(t, job)
+	s := newStage(t, job)
 	stdout, _ := run(t, 0, "job", "1")
 	assert.Equal(t, `Job 1 (deploy)  ✗ failed
 web1 failed
@@ -50,6 +50,10 @@ Timeline
   03:04:00  +0ms   launched
   03:04:03  +3.5s  failed
 `, stdout)
+
+	s.change(func() { job.ExtraVars = "{}" })
+	stdout, _ = run(t, 0, "job", "1")
+	assert.NotContains(t, stdout, "Variables")
 }
 
 func TestJournalDump(t *testing.T) {
@@ -57,7 +61,7 @@ func TestJournalDump(t *testing.T) {
 		{
 			Position: "17.2", Time: at(1.25), Author: "task-manager", Applied: true,
 			Expects: []*outlastv1.JournalExpectation{{Key: "job/4", Version: "16.0"}, {Key: "spec/4"}},
-			Writes:  []*outlastv1.JournalWrite{{Key: "job/4", Value: `{"id": 4, "attempt": {"node": "n1"}}`}},
+			Writes:  []*outlastv1.JournalWrite{{Key: "job/4", Value: `{"id": 4, "depth": 0, "charges": [{"a": 1}, {"b": 2}]}`}},
 		},
 		{Position: "18.0", Time: at(2), Author: "reaper", Writes: []*outlastv1.JournalWrite{{Key: "job/4", Deleted: true}}},
 	}
@@ -66,7 +70,8 @@ func TestJournalDump(t *testing.T) {
   expects  job/4@16.0, spec/4@absent
   writes   job/4
            id       4
-           attempt  {"node":"n1"}
+           charges  {"a":1}
+                    {"b":2}
 
 18.0  2030-01-02 03:04:02.000  reaper  not applied: an expectation did not hold
   deletes  job/4

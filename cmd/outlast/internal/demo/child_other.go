@@ -4,5 +4,5 @@ package demo
 
 import "syscall"
 
-// Nodes are Linux, and elsewhere `outlast up` says so at once. This lets the client commands build.
+// Only Linux runs jobs. This lets the client commands build elsewhere.
 func childAttributes() *syscall.SysProcAttr { return nil }

@@ -23,8 +23,9 @@ import (
 // Command returns `outlast demo`.
 func Command() *cobra.Command {
 	return &cobra.Command{
-		Use:   "demo",
-		Short: "Take a ten-second tour on a throwaway Outlast",
+		Use:     "demo",
+		GroupID: "server",
+		Short:   "Take a short tour on a throwaway Outlast",
 		Long: `Start a throwaway Outlast in a temporary folder, run a workflow with a real playbook on it, and
 remove it again. It needs ansible-playbook, and touches neither other hosts nor your own Outlast.`,
 		Example: "  outlast demo",
@@ -72,7 +73,7 @@ func (t *tour) run(ctx context.Context) error {
 		return err
 	}
 
-	t.say("That Outlast is gone again, folder and all. To run your own:")
+	t.say("That Outlast is gone again, folder and all. To run your own, in the source folder:")
 	next := display.Table{Indent: 2}
 	next.Add(display.Cyan.Text("outlast up"), display.Dim.Text("# then, in another terminal:"))
 	next.Add(display.Cyan.Text("outlast apply -f examples/release/outlast.yaml"))

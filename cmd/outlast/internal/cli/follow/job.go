@@ -2,7 +2,9 @@ package follow
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -129,25 +131,28 @@ func (a *attachment) routine(event lifecycle.Event) bool {
 }
 
 func (f *Follower) sayVerdict(job *outlastv1.Job) {
-	look := display.LookOf(job.Status)
-	f.console.remark(look.Tone.Textf("%s Job %d (%s) %s", look.Mark, job.Id, job.Template, outcome(job)), because(job.Explanation))
+	f.console.remark(verdict(fmt.Sprintf("Job %d (%s) ", job.Id, job.Template), job)...)
 }
 
-// outcome says how a job ended and how long it took, such as "failed after 2.1s".
-func outcome(job *outlastv1.Job) string {
-	verb, preposition := job.Status.String(), " after "
+// verdict says how a job ended, in how long and why, such as "✗ failed after 2.1s: it exited with 3".
+func verdict(subject string, job *outlastv1.Job) []display.Span {
+	verb, preposition, explanation := job.Status.String(), " after ", job.Explanation
 	switch job.Status {
 	case outlastv1.JobStatus_successful:
 		verb, preposition = "succeeded", " in "
 	case outlastv1.JobStatus_error:
 		verb = "ended in error"
 	case outlastv1.JobStatus_canceled:
-		verb = "was canceled"
+		if strings.HasPrefix(explanation, "canceled by ") {
+			verb, explanation = explanation, ""
+		}
+		verb = "was " + verb
 	}
-	if job.Started == nil {
-		return verb
+	if job.Started != nil {
+		verb += preposition + display.Took(job.Started, job.Finished, time.Now())
 	}
-	return verb + preposition + display.Took(job.Started, job.Finished, time.Now())
+	look := display.LookOf(job.Status)
+	return []display.Span{look.Tone.Text(look.Mark + " " + subject + verb), because(explanation)}
 }
 
 func because(explanation string) display.Span {

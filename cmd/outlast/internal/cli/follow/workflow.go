@@ -121,8 +121,7 @@ func (w *workflow) show(ctx context.Context, node *outlastv1.WorkflowNode, s *st
 	if child.workflow != nil {
 		s.nested = child.workflow.summary(job)
 	}
-	look := display.LookOf(job.Status)
-	s.lane.remark(look.Tone.Text(look.Mark+" "+outcome(job)), because(job.Explanation))
+	s.lane.remark(verdict("", job)...)
 	return nil
 }
 
