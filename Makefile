@@ -1,17 +1,24 @@
 export CGO_ENABLED := 0
 
 TOOLS := $(CURDIR)/bin/tools
+LINTERS := $(TOOLS)/linters
+VERSION := $(shell git describe --tags --always --dirty 2>/dev/null)
+GENERATED := pkg/gen docs/openapi.swagger.json
 
-.PHONY: bench build generate test-journal
+.PHONY: bench build check-generated demo generate lint test test-journal
 
 build:
-	go build -o bin/outlast ./cmd/outlast
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/outlast ./cmd/outlast
 
-generate: $(TOOLS)/buf
-	$(TOOLS)/buf format -w
-	$(TOOLS)/buf generate
-	$(TOOLS)/buf generate --template buf.gen.openapi.yaml
-	perl -0pi -e 's/"string"(,\s+"format": "int64")/"integer"$$1/g' docs/openapi.swagger.json
+demo: build
+	@scripts/install-missing ansible-playbook
+	bin/outlast demo
+
+# Go's cache cannot see into the programs that the tests run, so it is not used.
+test:
+	@scripts/install-missing ansible-playbook ansible-runner git ssh
+	go test -count=1 -timeout=15m ./...
+	go -C test/bench test -count=1 .
 
 # Checks the journal's linearizability under random faults for as long as SOAK says.
 SOAK ?= 10m
@@ -23,9 +30,34 @@ bench: build
 	go -C test/bench build -o ../../bin/bench .
 	bin/bench $(BENCH)
 
+generate: $(TOOLS)/buf
+	$(TOOLS)/buf format -w
+	$(TOOLS)/buf generate
+	$(TOOLS)/buf generate --template buf.gen.openapi.yaml
+	perl -0pi -e 's/"string"(,\s+"format": "int64")/"integer"$$1/g' docs/openapi.swagger.json
+
+check-generated: generate
+	@test -z "$$(git status --porcelain proto $(GENERATED) | tee /dev/stderr)" || \
+		{ echo "Generated files differ from the commit: run make generate, and commit them." >&2; exit 1; }
+
+lint: $(TOOLS)/buf $(LINTERS)/installed
+	$(TOOLS)/buf lint
+	go build ./...
+	go vet ./...
+	go -C test/bench vet .
+	$(LINTERS)/bin/golangci-lint run
+	cd test/bench && $(LINTERS)/bin/golangci-lint run
+	$(LINTERS)/bin/ruff check --quiet
+	$(LINTERS)/bin/ruff format --check --quiet
+	$(LINTERS)/bin/mypy
+
 # The tools have a module of their own, so that their dependencies are not ours. protoc-gen-go
 # comes from ours, to match the library that its output runs on.
 $(TOOLS)/buf: tools/go.mod
 	GOBIN=$(TOOLS) go install google.golang.org/protobuf/cmd/protoc-gen-go
 	GOBIN=$(TOOLS) go -C tools install tool
+	@touch $@
+
+$(LINTERS)/installed: scripts/install-linters
+	@scripts/install-linters $(LINTERS)
 	@touch $@

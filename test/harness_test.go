@@ -3,17 +3,17 @@ package test
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
@@ -266,25 +266,41 @@ func (o *installation) awaitOutput(id int64, text string) {
 	await(o.t, "a job to print "+text, func() bool { return strings.Contains(o.output(id), text) })
 }
 
-// awaitRetired returns once the journal shows that the job has left the live records.
-func (o *installation) awaitRetired(id int64) {
+// writesTo returns what the journal has applied to a record, oldest first.
+func (o *installation) writesTo(key string) (writes []*outlastv1.JournalWrite) {
 	o.t.Helper()
-	key := "job/" + strconv.FormatInt(id, 10)
-	await(o.t, key+" to retire", func() bool {
-		stream, err := outlastv1.NewJournalServiceClient(o.conn).DumpJournal(o.ctx, &outlastv1.DumpJournalRequest{Record: key})
+	stream, err := outlastv1.NewJournalServiceClient(o.conn).DumpJournal(o.ctx, &outlastv1.DumpJournalRequest{Record: key})
+	require.NoError(o.t, err)
+	for {
+		entry, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			return writes
+		}
 		require.NoError(o.t, err)
-		for {
-			entry, err := stream.Recv()
-			if errors.Is(err, io.EOF) {
-				time.Sleep(250 * time.Millisecond)
-				return false
-			}
-			require.NoError(o.t, err)
-			if entry.Applied && slices.ContainsFunc(entry.Writes, func(w *outlastv1.JournalWrite) bool { return w.Key == key && w.Deleted }) {
-				return true
+		for _, write := range entry.Writes {
+			if entry.Applied && write.Key == key {
+				writes = append(writes, write)
 			}
 		}
+	}
+}
+
+// awaitRetired returns once the job has left the live records.
+func (o *installation) awaitRetired(id int64) {
+	o.t.Helper()
+	await(o.t, "a job to retire", func() bool {
+		writes := o.writesTo(fmt.Sprint("job/", id))
+		return writes[len(writes)-1].Deleted
 	})
+}
+
+func (o *installation) attemptOf(id int64) string {
+	o.t.Helper()
+	writes := o.writesTo(fmt.Sprint("job/", id))
+	var stored struct{ Attempt struct{ ID string } }
+	require.NoError(o.t, json.Unmarshal([]byte(writes[len(writes)-1].Value), &stored))
+	require.NotEmpty(o.t, stored.Attempt.ID)
+	return stored.Attempt.ID
 }
 
 // gate is a shell command that waits until the test calls open with the same name.

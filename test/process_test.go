@@ -53,8 +53,8 @@ func cleanEnv(more ...string) []string {
 
 func await(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for began := time.Now(); !holds(); time.Sleep(min(5*time.Millisecond+time.Since(began)/10, 250*time.Millisecond)) {
+		if time.Since(began) > patience {
 			t.Fatalf("gave up waiting for %s", what)
 		}
 	}

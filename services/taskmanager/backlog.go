@@ -18,11 +18,10 @@ const maxPending = 1_000_000
 // not counted, so the limit can be passed by that many.
 type backlog struct {
 	journal *journal.Journal
-	limit   int64
 	count   atomic.Int64
 }
 
-func newBacklog(j *journal.Journal) *backlog { return &backlog{journal: j, limit: maxPending} }
+func newBacklog(j *journal.Journal) *backlog { return &backlog{journal: j} }
 
 func (b *backlog) follow(ctx context.Context) error {
 	pending := map[int64]struct{}{}
@@ -40,8 +39,8 @@ func (b *backlog) follow(ctx context.Context) error {
 }
 
 func (b *backlog) checkRoom() error {
-	if b.count.Load() >= b.limit {
-		return status.Errorf(codes.ResourceExhausted, "the queue is at its limit of %d pending jobs; wait, cancel some, or add nodes", b.limit)
+	if b.count.Load() >= maxPending {
+		return status.Errorf(codes.ResourceExhausted, "the queue is at its limit of %d pending jobs; wait, cancel some, or add nodes", maxPending)
 	}
 	return nil
 }

@@ -37,7 +37,9 @@ func (f *Fleet) group(name string) *group {
 }
 
 // SetLimits takes nil for a group with no definition.
-func (f *Fleet) SetLimits(name string, limits *outlastv1.InstanceGroup) { f.group(name).limits = limits }
+func (f *Fleet) SetLimits(name string, limits *outlastv1.InstanceGroup) {
+	f.group(name).limits = limits
+}
 
 // SetNode takes nil for a node that is gone.
 func (f *Fleet) SetNode(name string, node *storev1.Node) {

@@ -1,0 +1,75 @@
+package taskmanager
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/pkg/journal"
+)
+
+func onlySlot(id string) *storev1.Attempt {
+	return &storev1.Attempt{Id: id, Node: "n", Group: "g", Charges: []*storev1.Charge{{Counter: "node/n", Amount: 1, Limit: 1}}}
+}
+
+// sentBooks has sent job 1 to the only slot, and has job 2 of the same template pending.
+func sentBooks(t *testing.T) (b *books, sent *storev1.Job) {
+	b = newBooks(func(string) []string { return []string{"g"} })
+	for id := range int64(2) {
+		show(b, &storev1.Job{Id: id + 1, Status: job.Pending, InstanceGroups: []string{"g"}, Impact: 1})
+	}
+	sent = proto.CloneOf(b.jobs[1].stored)
+	require.NoError(t, job.Assign(sent, onlySlot("a"), time.Time{}))
+	b.send(sent)
+	return b, sent
+}
+
+func show(b *books, j *storev1.Job) {
+	b.observe(journal.Change[int64, *storev1.Job]{Key: j.Id, Value: j, Created: journal.Position(j.Id)})
+}
+
+func TestATakeCountsWhenSentAndAReleaseWhenApplied(t *testing.T) {
+	b, sent := sentBooks(t)
+	assert.False(t, b.fits(onlySlot("b")), "an empty ledger must not give the slot away again")
+	assert.Empty(t, b.queue.Next(1))
+
+	show(b, sent)
+	assert.False(t, b.fits(onlySlot("b")))
+
+	show(b, &storev1.Job{Id: 1, Status: job.Successful, Attempt: sent.Attempt})
+	assert.True(t, b.fits(onlySlot("b")))
+	assert.EqualValues(t, 2, b.queue.Next(1)[0].ID)
+	assert.Empty(t, b.abandoned)
+}
+
+func TestARejectedDecisionIsUndone(t *testing.T) {
+	b, sent := sentBooks(t)
+	b.reject(sent)
+	assert.True(t, b.fits(onlySlot("b")))
+	assert.EqualValues(t, 1, b.queue.Next(1)[0].ID)
+	assert.Equal(t, []string{"a"}, b.abandoned)
+}
+
+func TestADecisionOvertakenByACancelIsUndoneOnce(t *testing.T) {
+	b, sent := sentBooks(t)
+	show(b, &storev1.Job{Id: 1, Status: job.Canceled})
+	b.reject(sent)
+	assert.Empty(t, b.loads)
+	assert.EqualValues(t, 2, b.queue.Next(1)[0].ID)
+	assert.Equal(t, []string{"a"}, b.abandoned)
+}
+
+func TestAFullBacklogRefuses(t *testing.T) {
+	b := newBacklog(nil)
+	b.count.Store(maxPending - 1)
+	require.NoError(t, b.checkRoom())
+	b.count.Store(maxPending)
+	assert.Equal(t, codes.ResourceExhausted, status.Code(b.checkRoom()))
+}
