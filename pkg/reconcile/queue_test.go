@@ -106,13 +106,13 @@ func TestAFailedCallIsMadeAgainLaterAndHoldsUpNoOther(t *testing.T) {
 			failing.answer <- errors.New("not now")
 			f.Add(2)
 			f.only(t, 2).answer <- nil
-			time.Sleep(delay - 1)
+			time.Sleep(delay - time.Nanosecond)
 			require.Empty(t, f.begun())
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			failing = f.only(t, 1, items...)
 		}
-		for _, milliseconds := range []time.Duration{50, 100, 200, 400, 800, 1600, 3200, 5000, 5000} {
-			failAndWait(milliseconds*time.Millisecond, 10, 11)
+		for _, milliseconds := range []int{50, 100, 200, 400, 800, 1600, 3200, 5000, 5000} {
+			failAndWait(time.Duration(milliseconds)*time.Millisecond, 10, 11)
 		}
 
 		f.Add(1, 12)
