@@ -63,6 +63,7 @@ func TestEveryMethodIsServedAndNeedsAToken(t *testing.T) {
 			assert.Equal(t, open, result.header.Get("WWW-Authenticate") != "Bearer", path)
 		}
 	}
+	assert.Equal(t, http.StatusUnauthorized, o.restAs("", "POST", "/v1/jobs", "not JSON").status, "the token comes first")
 	assert.Contains(t, o.rest("GET", "/metrics", "").body, `outlast_gateway_call_duration_seconds_count{code="Unauthenticated",method="ListJobs"}`)
 }
 
@@ -105,8 +106,14 @@ func TestRESTRefusals(t *testing.T) {
 		{"GET /v1/jobs/999/events", ``, 404, "there is no job 999"},
 		{"POST /v1/jobs/999:cancel", ``, 404, "there is no job 999"},
 		{"GET /v1/jobs?staus=failed", ``, 400, "staus"},
-		{"GET /v1/jobs?status=done", ``, 400, "done"},
+		{"GET /v1/jobs?status=done", ``, 400, "give one of pending, waiting"},
 		{"GET /v1/jobs?page_token=x", ``, 400, "page_token"},
+		{"GET /v1/jobs?page_token=1-1zz", ``, 400, "page_token"},
+		{"GET /v1/jobs?template=%FF", ``, 400, "UTF-8"},
+		{"GET /v1/jobs/abc", ``, 400, "a whole number"},
+		{"POST /v1/jobs?limit=web1", `{"template": "strict"}`, 400, "no query parameter"},
+		{"POST /v1/jobs", `{"template": "strct"}`, 404, `did you mean "strict"`},
+		{"POST /v1/jobs", `{"template": "` + strings.Repeat("x", 20<<20) + `"}`, 400, "at most 512 bytes"},
 		{"GET /v2/jobs", ``, 404, "no route"},
 	} {
 		method, path, _ := strings.Cut(test.request, " ")
@@ -127,7 +134,7 @@ func TestListingPagesAndFilters(t *testing.T) {
 		o.launch(template)
 	}
 	assert.Contains(t, o.rest("POST", "/v1/jobs/3:cancel", "").body, `"status":"canceled"`)
-	assert.Contains(t, o.rest("GET", "/v1/definitions/job_template/b%2F%C3%BC", "").body, `"command":["b"]`)
+	assert.Contains(t, o.rest("GET", "/v1/definitions/JobTemplate/b%2F%C3%BC", "").body, `"command":["b"]`)
 
 	list := func(query string) (ids []int64) {
 		for token := ""; ; {

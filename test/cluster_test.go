@@ -66,7 +66,7 @@ func TestWorkflowFromGitThroughSeparateProcesses(t *testing.T) {
 	o.write("site/hosts", "web1 ansible_connection=local\n")
 	o.write("site/break.yml", "- {hosts: all, gather_facts: false, tasks: [fail: {msg: broken on purpose}]}\n")
 	o.write("site/greet.yml", greetPlaybook("Hello"))
-	revision := o.commit("site")
+	revision := o.commit()
 	o.apply(releaseManifest)
 
 	// By gRPC.
@@ -87,7 +87,7 @@ func TestWorkflowFromGitThroughSeparateProcesses(t *testing.T) {
 
 	// By REST, at a newer revision.
 	o.write("site/greet.yml", greetPlaybook("Howdy"))
-	revision = o.commit("site")
+	revision = o.commit()
 	type restJob struct {
 		ID          int64
 		Status      string

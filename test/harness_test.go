@@ -308,13 +308,13 @@ func gate(name string) string { return "until [ -e $DIR/" + name + ".open ]; do 
 
 func (o *installation) open(gate string) { o.write(gate+".open", "") }
 
-// commit makes a folder of the test a git repository if it is none, commits all in it, and returns the revision.
-func (o *installation) commit(repository string) string {
+// commit makes the subfolder "site" a git repository if it is none, commits all in it, and returns the revision.
+func (o *installation) commit() string {
 	o.t.Helper()
 	var output []byte
 	for _, args := range [][]string{{"init", "-q", "-b", "main"}, {"add", "-A"}, {"commit", "-q", "-m", "Change"}, {"rev-parse", "HEAD"}} {
 		git := exec.Command("git", append([]string{"-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"}, args...)...)
-		git.Dir = o.path(repository)
+		git.Dir = o.path("site")
 		var err error
 		output, err = git.CombinedOutput()
 		require.NoError(o.t, err, "%s", output)

@@ -21,7 +21,7 @@ func TestRepositoryGivesTheSameResultAsInATerminal(t *testing.T) {
 	t.Parallel()
 	o := startUp(t)
 	require.NoError(t, os.CopyFS(o.path("site"), os.DirFS(realRepository)))
-	o.commit("site")
+	o.commit()
 	o.apply(`
 {kind: Project, name: uploaded, path: site}
 ---

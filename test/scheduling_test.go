@@ -140,32 +140,62 @@ func TestWorkflowKeepsItsGraphAndFailsOnWhatIsGone(t *testing.T) {
 	require.Zero(t, o.cli("delete", "JobTemplate", "doomed").exitCode)
 	o.open("go")
 	run := o.becomes(id, outlastv1.JobStatus_failed)
-	assert.Equal(t, "node b did not succeed, and has no failure or always edge", run.Explanation)
+	assert.Equal(t, `node b did not succeed, and has no failure or always edge: there is no job template "doomed"`, run.Explanation)
 	assert.Equal(t, `there is no job template "doomed"`, run.Nodes[1].Explanation)
 	assert.Zero(t, run.Nodes[1].JobId)
 }
 
-func TestFanWiderThanOneTransaction(t *testing.T) {
+// fans is a workflow whose roots each lead to more nodes than one transaction starts, and those to a join.
+func fans(roots, width int, leaf string) string {
+	manifest := "kind: WorkflowTemplate\nname: fans\nnodes:\n  - {id: join, template: step, all_parents_must_converge: true}\n"
+	for root := range roots {
+		var leaves []string
+		for i := range width {
+			leaves = append(leaves, fmt.Sprintf("n%d-%d", root, i))
+			manifest += fmt.Sprintf("  - {id: %s, template: %s, always_nodes: [join]}\n", leaves[i], leaf)
+		}
+		manifest += fmt.Sprintf("  - {id: root%d, template: step, success_nodes: [%s]}\n", root, strings.Join(leaves, ", "))
+	}
+	return manifest
+}
+
+const stepTemplate = "{kind: JobTemplate, name: step, command: [sh, -c, 'echo $OUTLAST_JOB_ID >> $DIR/log'], allow_simultaneous: true}\n---\n"
+
+func TestFansWiderThanOneTransaction(t *testing.T) {
 	t.Parallel()
 	o := startUp(t, "--capacity", "16")
-	const width = 600
-	manifest := "{kind: JobTemplate, name: step, command: [sh, -c, 'echo $OUTLAST_JOB_ID >> $DIR/log'], allow_simultaneous: true}\n---\n" +
-		"kind: WorkflowTemplate\nname: fan\nnodes:\n  - {id: join, template: step, all_parents_must_converge: true}\n"
-	for i := range width {
-		manifest += fmt.Sprintf("  - {id: n%d, template: step, success_nodes: [join]}\n", i)
+	o.apply(stepTemplate + "{kind: WorkflowTemplate, name: nothing, allow_simultaneous: true}\n---\n" + fans(6, 550, "nothing"))
+	run := o.succeeds(o.launch("fans"))
+	for _, node := range run.Nodes {
+		require.Equal(t, outlastv1.JobStatus_successful, node.Status)
+		require.False(t, node.Id != "join" && node.Finished.AsTime().After(run.Nodes[0].Started.AsTime()))
 	}
-	o.apply(manifest)
-	run := o.succeeds(o.launch("fan"))
-	log := o.lines("log")
-	require.Len(t, log, width+1)
-	assert.Equal(t, fmt.Sprint(run.Nodes[0].JobId), log[width])
+}
+
+func TestCancelOfABusyWorkflow(t *testing.T) {
+	t.Parallel()
+	o := startUp(t, "--capacity", "4")
+	const width = 3000
+	o.apply(stepTemplate + fans(1, width, "step"))
+	id := o.launch("fans")
+	await(t, "the fan to be under way", func() bool { return len(o.lines("log")) > 50 })
+	o.cancel(id)
+	asked := o.job(id).Timeline[2].Time.AsTime()
+
+	late := 0
+	for _, node := range o.becomes(id, outlastv1.JobStatus_canceled).Nodes {
+		if node.Started != nil && node.Started.AsTime().After(asked) {
+			late++
+		}
+	}
+	assert.Less(t, late, width/4)
 }
 
 func TestProjectUpdates(t *testing.T) {
 	t.Parallel()
 	o := startUp(t, "--no-agent")
 	o.write("site/version", "one")
-	o.commit("site")
+	o.commit()
 	o.apply(`
 {kind: Project, name: fresh, scm_url: $DIR/site, scm_update_on_launch: true}
 ---
@@ -174,6 +204,10 @@ func TestProjectUpdates(t *testing.T) {
 {kind: Project, name: nowhere, scm_url: $DIR/nowhere, scm_update_on_launch: true}
 ---
 {kind: JobTemplate, name: fresh, project: fresh, command: [cat, version], allow_simultaneous: true}
+---
+{kind: InstanceGroup, name: empty}
+---
+{kind: JobTemplate, name: stranded, project: fresh, command: ["true"], instance_groups: [empty]}
 ---
 {kind: JobTemplate, name: once, project: once, command: [cat, version]}
 ---
@@ -187,7 +221,9 @@ func TestProjectUpdates(t *testing.T) {
 	o.cancel(updateOf(dependant))
 	assert.Contains(t, o.becomes(dependant, outlastv1.JobStatus_canceled).Explanation, "the update of project fresh, was canceled")
 
-	// With no node, the update cannot end before the last of these is launched.
+	// With no node, the update cannot end before the last of these is launched. The first of its
+	// dependants can never run, which must not hold up the rest.
+	updateOf(o.launch("stranded"))
 	var sharing []int64
 	updates := map[int64]bool{}
 	for range 20 {
@@ -204,9 +240,15 @@ func TestProjectUpdates(t *testing.T) {
 	assert.Equal(t, "one", run("once"))
 
 	o.write("site/version", "two")
-	o.commit("site")
+	o.commit()
 	assert.Equal(t, "two", run("fresh"))
 	assert.Equal(t, "one", run("once"))
+
+	for _, kind := range []string{"JobTemplate", "Project"} {
+		require.Zero(t, o.cli("delete", kind, "once").exitCode)
+	}
+	require.Zero(t, o.cli("apply", "-f", "manifest.yaml").exitCode)
+	assert.Equal(t, "two", run("once"), "a project that is made again starts afresh")
 
 	failed := o.becomes(o.launch("nowhere"), outlastv1.JobStatus_failed)
 	assert.Contains(t, failed.Explanation, fmt.Sprintf("job %d, the update of project nowhere, failed: ", failed.Dependencies[0]))

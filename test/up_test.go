@@ -58,7 +58,8 @@ func TestJobsAndOutputSurviveRestartsAndRetirement(t *testing.T) {
 		o.awaitRetired(id)
 	}
 	assert.Equal(t, before, tellAll(o), "after retirement")
-	assert.Equal(t, first.Id, o.launchWith(request), "a request id outlives its job")
+	request.ExtraVars = `{"big":   "` + strings.Repeat("x", 20000) + `"}`
+	assert.Equal(t, first.Id, o.launchWith(request), "a request id outlives its job, however the variables are spelled")
 	o.cancel(first.Id)
 	assert.True(t, proto.Equal(first, o.job(first.Id)), "a late cancel changes nothing")
 
@@ -124,4 +125,16 @@ func TestAdminTokenIsPrivateAndCanBeReplaced(t *testing.T) {
 	o.up()
 	assert.Equal(t, 200, o.rest("GET", "/v1/jobs", "").status)
 	assert.Equal(t, 401, o.restAs(leaked, "GET", "/v1/jobs", "").status)
+}
+
+func TestUpStartsAfterAKillAndTheLossOfItsAgentsFolder(t *testing.T) {
+	t.Parallel()
+	o := startUp(t)
+	o.apply(`{kind: JobTemplate, name: hello, command: ["true"]}`)
+	o.succeeds(o.launch("hello"))
+	o.server.kill()
+	require.NoError(t, os.Rename(o.path("data", "agent"), o.path("lost")))
+	o.up()
+	o.server.awaitOutput("node connected")
+	o.succeeds(o.launch("hello"))
 }

@@ -107,12 +107,11 @@ func TestVariablesArriveAsWithAnsiblePlaybook(t *testing.T) {
 	o.write("site/describe.yml", describePlaybook)
 	o.write("site/ansible.cfg", "[defaults]\nvault_password_file = password\n")
 	o.write("site/password", "not very secret\n")
-	ansible := func(program string, args ...string) string {
+	ansible := func(program string, args ...string) {
 		cmd := exec.Command(program, args...)
 		cmd.Dir, cmd.Env = o.path("site"), cleanEnv("DESCRIPTION="+o.path("direct.txt"))
 		output, err := cmd.CombinedOutput()
 		require.NoError(t, err, "%s", output)
-		return string(output)
 	}
 	ansible("ansible-vault", "encrypt", o.write("secret", "opened"))
 	encrypted, err := os.ReadFile(o.path("secret"))

@@ -18,6 +18,7 @@ import (
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/pkg/suggest"
 )
 
 const (
@@ -25,6 +26,8 @@ const (
 	DefaultOrganization = "default"
 	// DefaultGroup is the instance group that exists without a definition.
 	DefaultGroup = "default"
+	// MaxNameBytes bounds the name of a definition or an organization.
+	MaxNameBytes = 512
 )
 
 // RefTo names a definition. An instance group's name holds across organizations, as nodes are shared.
@@ -49,6 +52,9 @@ func words(kind outlastv1.DefinitionKind) string { return strings.ReplaceAll(kin
 // Find returns the one definition of some kinds that has a name, in the organization if one is
 // given. Otherwise the error is NOT_FOUND, or INVALID_ARGUMENT with the candidates.
 func Find(from journal.Reader, name, organization string, kinds ...outlastv1.DefinitionKind) (record.Ref, error) {
+	if len(name) > MaxNameBytes || len(organization) > MaxNameBytes {
+		return record.Ref{}, status.Errorf(codes.InvalidArgument, "a name has at most %d bytes", MaxNameBytes)
+	}
 	var found []record.Ref
 	for _, use := range record.Names.Get(from, name).GetUses() {
 		ref := RefTo(use.Kind, use.Organization, name)
@@ -68,13 +74,28 @@ func Find(from journal.Reader, name, organization string, kinds ...outlastv1.Def
 		if organization != "" {
 			where = fmt.Sprintf(" in organization %q", organization)
 		}
-		return record.Ref{}, status.Errorf(codes.NotFound, "there is no %s named %q%s; `outlast get %s` lists them",
-			strings.Join(list, " or "), name, where, kinds[0])
+		return record.Ref{}, status.Errorf(codes.NotFound, "there is no %s named %q%s", strings.Join(list, " or "), name, where)
 	}
 	for _, ref := range found {
 		list = append(list, fmt.Sprintf("the %s in organization %q", words(ref.Kind), ref.Organization))
 	}
 	return record.Ref{}, status.Errorf(codes.InvalidArgument, "%q could mean %s; choose with --organization or --kind", name, strings.Join(list, ", or "))
+}
+
+// Suggest adds a remedy to a NOT_FOUND from Find: the nearest name of those kinds, or how to list them.
+func Suggest(err error, j *journal.Journal, name string, kinds ...outlastv1.DefinitionKind) error {
+	if status.Code(err) != codes.NotFound {
+		return err
+	}
+	names := func(yield func(string) bool) {
+		for other, stored := range record.Names.All(j) {
+			fits := slices.ContainsFunc(stored.Uses, func(use *storev1.NameUse) bool { return slices.Contains(kinds, use.Kind) })
+			if fits && other != name && !yield(other) {
+				return
+			}
+		}
+	}
+	return status.Errorf(codes.NotFound, "%s; %s", status.Convert(err).Message(), suggest.Or("`outlast get all` lists what there is", name, names))
 }
 
 // Store decodes definitions. Those that it returns are shared, and must not be changed.

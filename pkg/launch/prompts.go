@@ -52,8 +52,8 @@ func (p Prompts) check(ref record.Ref, d *outlastv1.Definition) error {
 			return refuse("a limit or a list of tags holds at most 64 KiB and no NUL; name a group in place of its hosts")
 		}
 	}
-	if p.Limit != nil && strings.Trim(*p.Limit, ",: \t\r\n") == "" && template.Limit != "" {
-		return refuse("an empty limit would lift the limit %q of %s; give the limit `all` if you mean every host", template.Limit, definition.Describe(ref))
+	if p.Limit != nil && strings.Trim(*p.Limit, ",: \t\r\n") == "" && *p.Limit+template.Limit != "" {
+		return refuse("an empty limit would run %s on every host; name some, or give the limit `all` if you mean that", definition.Describe(ref))
 	}
 	return nil
 }

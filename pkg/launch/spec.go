@@ -12,7 +12,7 @@ import (
 
 // Variables returns all of a job's variables: those of its frozen template, under those that it was given.
 func Variables(ctx context.Context, blobs *blob.Store, template *outlastv1.Definition, spec *storev1.JobSpec) (vars.Set, error) {
-	text, err := blobs.Get(ctx, spec.ExtraVars)
+	text, err := blobs.Get(ctx, spec.GetExtraVars())
 	if err != nil {
 		return vars.Set{}, err
 	}

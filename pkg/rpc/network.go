@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"context"
+	"log/slog"
 	"net"
 	"sync"
 	"time"
@@ -23,6 +24,7 @@ const windowBytes = 4 << 20
 type Network struct {
 	members *cluster.Membership
 	key     Key
+	log     *slog.Logger
 	// listener, if there is one, serves the process's only service.
 	listener net.Listener
 	// life ends when the servers begin to stop.
@@ -40,9 +42,9 @@ type server struct {
 }
 
 // NewNetwork serves one service on listener or, if that is nil, all of them in memory.
-func NewNetwork(members *cluster.Membership, key Key, listener net.Listener) *Network {
+func NewNetwork(members *cluster.Membership, key Key, listener net.Listener, log *slog.Logger) *Network {
 	n := &Network{
-		members: members, key: key, listener: listener,
+		members: members, key: key, listener: listener, log: log,
 		servers: map[cluster.Service]*server{}, peers: map[cluster.Service]*peer{},
 	}
 	n.life, n.stop = context.WithCancel(context.Background())

@@ -3,6 +3,7 @@ package rpc
 import (
 	"context"
 	"errors"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -11,10 +12,14 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// callTimeout outlasts the election of a new NATS leader.
-const callTimeout = 30 * time.Second
+const (
+	// callTimeout outlasts the election of a new NATS leader.
+	callTimeout   = 30 * time.Second
+	maxErrorBytes = 8 << 10
+)
 
-func (n *Network) serveCall(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+func (n *Network) serveCall(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (_ any, err error) {
+	defer n.contain(info.FullMethod, &err)
 	if err := n.admit(ctx, info.FullMethod); err != nil {
 		return nil, err
 	}
@@ -24,14 +29,15 @@ func (n *Network) serveCall(ctx context.Context, request any, info *grpc.UnarySe
 	return response, asStatus(err)
 }
 
-func (n *Network) serveStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+func (n *Network) serveStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
+	defer n.contain(info.FullMethod, &err)
 	if err := n.admit(stream.Context(), info.FullMethod); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(stream.Context())
 	defer cancel()
 	defer context.AfterFunc(n.life, cancel)()
-	err := handle(service, streamWithContext{stream, ctx})
+	err = handle(service, streamWithContext{stream, ctx})
 	if err != nil && n.Stopping() {
 		return status.Error(codes.Unavailable, "the service is stopping; try again")
 	}
@@ -51,13 +57,29 @@ func (n *Network) admit(ctx context.Context, method string) error {
 // asStatus counts an error with no code as passing: handlers give a code to every refusal, and what
 // remains is NATS or a disk being away.
 func asStatus(err error) error {
-	if _, coded := status.FromError(err); coded {
-		return err
+	refusal, coded := status.FromError(err)
+	code, message := refusal.Code(), refusal.Message()
+	switch {
+	case err == nil:
+		return nil
+	case !coded && errors.Is(err, context.DeadlineExceeded):
+		code, message = codes.Unavailable, "NATS did not answer in time, so the call may or may not have taken effect; try again"
+	case !coded:
+		code = codes.Unavailable
 	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		return status.Error(codes.Unavailable, "NATS did not answer in time, so the call may or may not have taken effect; try again")
+	// The message travels as a header, and one that is too long breaks the connection for every caller.
+	if len(message) > maxErrorBytes {
+		message = message[:maxErrorBytes] + "…"
 	}
-	return status.Error(codes.Unavailable, err.Error())
+	return status.Error(code, message)
+}
+
+// contain keeps a fault in one call from ending the process, and every other call with it.
+func (n *Network) contain(method string, err *error) {
+	if fault := recover(); fault != nil {
+		n.log.Error("a call met a bug", "method", method, "panic", fault, "stack", string(debug.Stack()))
+		*err = status.Error(codes.Internal, "the call met a bug in Outlast; the server's log has the details")
+	}
 }
 
 type streamWithContext struct {

@@ -41,8 +41,8 @@ func Process(replica Replica, services ...fx.Option) fx.Option {
 		fx.Provide(
 			fx.Annotate(openJournal, fx.ParamTags(`group:"services"`)),
 			fx.Annotate(newMembership, fx.ParamTags(`group:"services"`)),
-			func(members *cluster.Membership, key rpc.Key) *rpc.Network {
-				return rpc.NewNetwork(members, key, replica.Listener)
+			func(members *cluster.Membership, key rpc.Key, log *slog.Logger) *rpc.Network {
+				return rpc.NewNetwork(members, key, replica.Listener, log)
 			},
 			func(log *slog.Logger, shutdown fx.Shutdowner) *Loops { return &Loops{log: log, shutdown: shutdown} },
 			openBlobs, definition.NewStore, launch.NewLauncher,

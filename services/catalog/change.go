@@ -92,7 +92,7 @@ func (r *watchedReader) Read(p []byte) (int, error) {
 
 func (s *server) DeleteDefinition(ctx context.Context, request *outlastv1.DeleteDefinitionRequest) (*outlastv1.DeleteDefinitionResponse, error) {
 	return &outlastv1.DeleteDefinitionResponse{}, s.journal.Update(ctx, func(tx *journal.Tx) error {
-		ref, err := find(tx, request.GetKind(), request.GetOrganization(), request.GetName())
+		ref, err := s.find(tx, request.GetKind(), request.GetOrganization(), request.GetName())
 		if err != nil {
 			return err
 		}

@@ -25,18 +25,19 @@ const (
 	maxPageBytes = 3 << 20
 )
 
-func find(from journal.Reader, kind outlastv1.DefinitionKind, organization, name string) (record.Ref, error) {
+func (s *server) find(from journal.Reader, kind outlastv1.DefinitionKind, organization, name string) (record.Ref, error) {
 	if kind == 0 {
 		return record.Ref{}, status.Error(codes.InvalidArgument, "the kind is missing; give one, such as job_template")
 	}
-	return definition.Find(from, name, organization, kind)
+	ref, err := definition.Find(from, name, organization, kind)
+	return ref, definition.Suggest(err, s.journal, name, kind)
 }
 
 func (s *server) GetDefinition(ctx context.Context, request *outlastv1.GetDefinitionRequest) (*outlastv1.GetDefinitionResponse, error) {
 	if err := s.journal.Sync(ctx); err != nil {
 		return nil, err
 	}
-	ref, err := find(s.journal, request.GetKind(), request.GetOrganization(), request.GetName())
+	ref, err := s.find(s.journal, request.GetKind(), request.GetOrganization(), request.GetName())
 	if err != nil {
 		return nil, err
 	}

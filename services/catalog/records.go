@@ -77,5 +77,8 @@ func remove(tx *journal.Tx, ref record.Ref) {
 		record.Names.Put(tx, ref.Name, &storev1.Name{Uses: uses})
 	}
 	record.Definitions.Delete(tx, ref)
+	if ref.Kind == outlastv1.DefinitionKind_project {
+		record.Checkouts.Delete(tx, ref)
+	}
 	record.Guards.Put(tx, guard, &storev1.Guard{})
 }

@@ -86,8 +86,24 @@ func (r *resolver) findContent(ctx context.Context, j *storev1.Job, use *storev1
 		return false, nil
 	}
 	use.UpdateId = checkout.ActiveUpdate
+	r.widen(use.UpdateId, j.InstanceGroups)
 	job.Note(j, job.EventWaitingForUpdate, fmt.Sprintf("waiting for job %d, which updates project %s", use.UpdateId, use.Name), r.now)
 	return true, nil
+}
+
+// widen lets a queued update run wherever one more of its dependants may, so that this one does not
+// wait for a node in another's group.
+func (r *resolver) widen(id int64, groups []string) {
+	update := record.Jobs.Edit(r.tx, id)
+	known := len(update.GetInstanceGroups())
+	for _, group := range groups {
+		if (update.GetStatus() == job.Pending || update.GetStatus() == job.Waiting) && !slices.Contains(update.InstanceGroups, group) {
+			update.InstanceGroups = append(update.InstanceGroups, group)
+		}
+	}
+	if len(update.GetInstanceGroups()) > known {
+		record.Jobs.Put(r.tx, id, update)
+	}
 }
 
 // takeResult passes the end of an update on to a job that waits for it.

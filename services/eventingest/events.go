@@ -27,8 +27,11 @@ const (
 
 func (s *readServer) ListEvents(ctx context.Context, request *outlastv1.ListEventsRequest) (*outlastv1.ListEventsResponse, error) {
 	after, err := strconv.ParseInt(cmp.Or(request.PageToken, "0"), 10, 64)
-	if err != nil || after < 0 || request.PageSize < 0 {
-		return nil, status.Error(codes.InvalidArgument, "give a page_size of 0 or more, and as page_token the next_page_token of the page before")
+	if err != nil || after < 0 {
+		return nil, status.Error(codes.InvalidArgument, "page_token is not valid; give the next_page_token of the page before")
+	}
+	if request.PageSize < 0 {
+		return nil, status.Errorf(codes.InvalidArgument, "page_size is negative; give 1 to %d", maxPageSize)
 	}
 	if err := s.journal.Sync(ctx); err != nil {
 		return nil, err

@@ -26,8 +26,9 @@ func newGRPCServer(life context.Context, d door) *grpc.Server {
 	for _, offered := range services {
 		relay := &grpc.ServiceDesc{ServiceName: offered.ServiceName, Metadata: offered.Metadata}
 		for _, method := range offered.Methods {
-			relay.Methods = append(relay.Methods, grpc.MethodDesc{
-				MethodName: method.MethodName,
+			// As a stream, its request is not read until its token has been checked.
+			relay.Streams = append(relay.Streams, grpc.StreamDesc{
+				StreamName: method.MethodName,
 				Handler:    relayCall(d, "/"+offered.ServiceName+"/"+method.MethodName),
 			})
 		}
@@ -47,13 +48,22 @@ func passAuthorization(ctx context.Context) context.Context {
 	return withAuthorization(ctx, metadata.ValueFromIncomingContext(ctx, "authorization"))
 }
 
-func relayCall(d door, method string) grpc.MethodHandler {
-	return func(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
-		request, response := &opaque{}, &opaque{}
-		if err := decode(request); err != nil {
-			return nil, err
+func relayCall(d door, method string) grpc.StreamHandler {
+	return func(_ any, caller grpc.ServerStream) (err error) {
+		done := d.metrics.begin(method)
+		defer func() { done(err) }()
+		ctx, owner, err := d.enter(passAuthorization(caller.Context()), method)
+		if err != nil {
+			return err
 		}
-		return response, d.Invoke(passAuthorization(ctx), method, request, response)
+		request, response := &opaque{}, &opaque{}
+		if err := caller.RecvMsg(request); err != nil {
+			return err
+		}
+		if err := owner.Invoke(ctx, method, request, response); err != nil {
+			return err
+		}
+		return caller.SendMsg(response)
 	}
 }
 

@@ -2,14 +2,11 @@ package gateway
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
-	"net/url"
-	"slices"
-	"strconv"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
@@ -26,16 +23,17 @@ import (
 func newRESTHandler(d door) (http.Handler, error) {
 	mux := runtime.NewServeMux(
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, &jsonMarshaler{}),
-		runtime.SetQueryParameterParser(strictQuery{}),
+		runtime.WithMiddlewares(checkParameters),
 		// A name may hold a slash, sent as %2F.
 		runtime.WithUnescapingMode(runtime.UnescapingModeAllExceptReserved),
 		// Otherwise `curl -d`, which says that it sends a form, could have its POST taken for a GET.
 		runtime.WithDisablePathLengthFallback(),
 		runtime.WithOutgoingHeaderMatcher(func(string) (string, bool) { return "", false }),
-		runtime.WithErrorHandler(writeError),
-		runtime.WithRoutingErrorHandler(func(ctx context.Context, mux *runtime.ServeMux, m runtime.Marshaler, w http.ResponseWriter, r *http.Request, code int) {
-			err := status.Errorf(codes.NotFound, "there is no route %s %s", r.Method, r.URL.EscapedPath())
-			writeError(ctx, mux, m, w, r, &runtime.HTTPStatusError{HTTPStatus: code, Err: err})
+		runtime.WithErrorHandler(func(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, _ *http.Request, err error) {
+			refuse(w, err)
+		}),
+		runtime.WithRoutingErrorHandler(func(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, r *http.Request, code int) {
+			writeStatus(w, code, status.Newf(codes.NotFound, "there is no route %s %s", r.Method, r.URL.EscapedPath()))
 		}),
 	)
 	jobs := outlastv1.NewJobServiceClient(d)
@@ -46,35 +44,37 @@ func newRESTHandler(d door) (http.Handler, error) {
 		// Added last, it takes the place of the generated route, which would wrap the bytes in JSON.
 		mux.HandlePath(http.MethodGet, "/v1/jobs/{id}/stdout", func(w http.ResponseWriter, r *http.Request, path map[string]string) {
 			if err := writeOutput(w, r, jobs, path["id"]); err != nil {
-				writeError(r.Context(), mux, &jsonMarshaler{}, w, r, err)
+				refuse(w, err)
 			}
 		}),
 	)
 	return http.MaxBytesHandler(mux, rpc.MaxMessageBytes), err
 }
 
-func writeError(ctx context.Context, mux *runtime.ServeMux, m runtime.Marshaler, w http.ResponseWriter, r *http.Request, err error) {
-	runtime.DefaultHTTPErrorHandler(ctx, mux, m, bearerChallenge{w}, r, err)
+func refuse(w http.ResponseWriter, err error) {
+	writeStatus(w, runtime.HTTPStatusFromCode(status.Code(err)), status.Convert(err))
 }
 
-// bearerChallenge corrects the default handler, which puts the error's text in WWW-Authenticate.
-type bearerChallenge struct{ http.ResponseWriter }
-
-func (w bearerChallenge) WriteHeader(code int) {
+func writeStatus(w http.ResponseWriter, code int, refusal *status.Status) {
 	if code == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	w.ResponseWriter.WriteHeader(code)
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(code)
+	// It fails only if the caller has left.
+	_ = json.NewEncoder(w).Encode(struct {
+		Code    codes.Code `json:"code"`
+		Message string     `json:"message"`
+	}{refusal.Code(), refusal.Message()})
 }
 
 // writeOutput returns an error only if it has written nothing.
-func writeOutput(w http.ResponseWriter, r *http.Request, jobs outlastv1.JobServiceClient, id string) (err error) {
+func writeOutput(w http.ResponseWriter, r *http.Request, jobs outlastv1.JobServiceClient, id string) error {
 	request := &outlastv1.ReadOutputRequest{}
-	if err := (strictQuery{}).Parse(request, r.URL.Query(), utilities.NewDoubleArray(nil)); err != nil {
+	query := r.URL.Query()
+	query.Set("id", id)
+	if err := runtime.PopulateQueryParameters(request, query, utilities.NewDoubleArray(nil)); err != nil {
 		return status.Error(codes.InvalidArgument, err.Error())
-	}
-	if request.Id, err = strconv.ParseInt(id, 10, 64); err != nil {
-		return status.Errorf(codes.InvalidArgument, "%q is not a job's id, which is a number", id)
 	}
 	stream, err := jobs.ReadOutput(withAuthorization(r.Context(), r.Header.Values("Authorization")), request)
 	if err != nil {
@@ -96,30 +96,6 @@ func writeOutput(w http.ResponseWriter, r *http.Request, jobs outlastv1.JobServi
 		_, _ = w.Write(response.Data)
 		_ = http.NewResponseController(w).Flush()
 	}
-}
-
-// strictQuery refuses a parameter that it does not know, since a filter that is ignored selects
-// everything. An empty one counts as not given.
-type strictQuery struct{}
-
-func (strictQuery) Parse(request proto.Message, query url.Values, filter *utilities.DoubleArray) error {
-	fields := request.ProtoReflect().Descriptor().Fields()
-	given := url.Values{}
-	for _, name := range slices.Sorted(maps.Keys(query)) {
-		if fields.ByTextName(name) == nil && fields.ByJSONName(name) == nil {
-			var known []string
-			for i := range fields.Len() {
-				if name := fields.Get(i).TextName(); name != "id" {
-					known = append(known, name)
-				}
-			}
-			return fmt.Errorf("the parameter %q is unknown; this route takes %v", name, known)
-		}
-		if query.Get(name) != "" {
-			given[name] = query[name]
-		}
-	}
-	return (&runtime.DefaultQueryParser{}).Parse(request, given, filter)
 }
 
 // jsonMarshaler reads and writes messages with pkg/apijson.

@@ -10,10 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/soheilhy/cmux"
-	"google.golang.org/grpc/status"
 
 	"github.com/outlast-run/outlast/pkg/bus"
 	"github.com/outlast-run/outlast/pkg/cluster"
@@ -82,7 +80,7 @@ func (s *server) serve(ctx context.Context) error {
 func (s *server) httpHandler() (http.Handler, error) {
 	rest, err := newRESTHandler(s.door)
 	mux := http.NewServeMux()
-	mux.Handle("/", rest)
+	mux.Handle("/", s.withToken(rest))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", s.writeReadiness)
 	mux.Handle("GET /metrics", s.withToken(promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{})))
@@ -110,11 +108,11 @@ func (s *server) writeReadiness(w http.ResponseWriter, _ *http.Request) {
 	fmt.Fprintln(w, "ready")
 }
 
+// withToken refuses a stranger before any of the request is read.
 func (s *server) withToken(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, err := s.door.identify(withAuthorization(r.Context(), r.Header.Values("Authorization"))); err != nil {
-			refusal := status.Convert(err)
-			http.Error(bearerChallenge{w}, refusal.Message(), runtime.HTTPStatusFromCode(refusal.Code()))
+			refuse(w, err)
 			return
 		}
 		next.ServeHTTP(w, r)

@@ -16,7 +16,13 @@ import (
 // summarize adds to a job's own record what its node's says about it.
 func summarize(from journal.Reader, j *storev1.Job) *outlastv1.Job {
 	summary := job.Summary(j)
-	if j.Status == job.Running && j.Attempt != nil && record.Nodes.Get(from, j.Attempt.Node).GetState() != outlastv1.NodeState_ready {
+	if j.Status != job.Running || j.Attempt == nil {
+		return summary
+	}
+	switch node := record.Nodes.Get(from, j.Attempt.Node); {
+	case node.GetDataId() != j.Attempt.Claim.GetDataId():
+		summary.Explanation = fmt.Sprintf("node %s is back with another data folder than the one that has this job, so its fate is unknown", j.Attempt.Node)
+	case node.GetState() != outlastv1.NodeState_ready:
 		summary.Explanation = fmt.Sprintf("node %s is unreachable; the job is taken to run on, and its result is recorded when the node is back", j.Attempt.Node)
 	}
 	return summary

@@ -93,8 +93,12 @@ func (s *jobServer) WatchJob(request *outlastv1.WatchJobRequest, stream outlastv
 
 func (s *jobServer) ListJobs(ctx context.Context, request *outlastv1.ListJobsRequest) (*outlastv1.ListJobsResponse, error) {
 	filter := store.Filter{Status: request.Status, Organization: request.Organization, Template: request.Template}
-	if _, err := fmt.Sscanf(cmp.Or(request.PageToken, "0-0"), pageToken, &filter.Before.Created, &filter.Before.ID); err != nil || request.PageSize < 0 {
-		return nil, status.Error(codes.InvalidArgument, "give a page_size of 0 or more, and as page_token the next_page_token of the page before")
+	token := cmp.Or(request.PageToken, "0-0")
+	if _, err := fmt.Sscanf(token, pageToken, &filter.Before.Created, &filter.Before.ID); err != nil || token != fmt.Sprintf(pageToken, filter.Before.Created, filter.Before.ID) {
+		return nil, status.Error(codes.InvalidArgument, "page_token is not valid; give the next_page_token of the page before")
+	}
+	if request.PageSize < 0 {
+		return nil, status.Errorf(codes.InvalidArgument, "page_size is negative; give 1 to %d", maxPageSize)
 	}
 	if err := s.journal.Sync(ctx); err != nil {
 		return nil, err

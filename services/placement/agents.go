@@ -3,6 +3,7 @@ package placement
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"log/slog"
 	"slices"
 
@@ -86,12 +87,18 @@ func (s *agentServer) connect(ctx context.Context, hello *clusterv1.Hello) (node
 		return nil, status.Errorf(codes.InvalidArgument,
 			"an agent needs a capacity of at least 1 and at most %d groups, and its names take 1 to %d bytes", maxGroups, maxNameBytes)
 	}
+	var silent string
 	err = s.journal.Update(ctx, func(tx *journal.Tx) error {
 		if node = record.Nodes.Edit(tx, hello.Node); node == nil {
 			node = &storev1.Node{Name: hello.Node}
 		}
-		if node.State == outlastv1.NodeState_ready && node.DataId != hello.DataId {
-			return status.Errorf(codes.AlreadyExists, "another agent is connected as node %q; stop it, or give this one another --name", hello.Node)
+		if node.State == outlastv1.NodeState_ready && node.DataId != hello.DataId && node.ConnectionId != silent {
+			if alive, err := s.stillThere(ctx, node); err != nil {
+				return err
+			} else if alive {
+				return status.Errorf(codes.AlreadyExists, "another agent is connected as node %q; stop it, or give this one another --name", hello.Node)
+			}
+			silent = node.ConnectionId
 		}
 		node.State, node.Since, node.ConnectionId = outlastv1.NodeState_ready, timestamppb.Now(), rand.Text()[:12]
 		node.Groups = slices.Compact(slices.Sorted(slices.Values(hello.Groups)))
@@ -103,6 +110,32 @@ func (s *agentServer) connect(ctx context.Context, hello *clusterv1.Hello) (node
 		s.log.Info("node connected", "node", node.Name, "capacity", node.Capacity, "groups", node.Groups)
 	}
 	return node, err
+}
+
+// stillThere listens for the agent that a node's record names. The record stays ready if that agent's
+// placement replica was killed, or its machine vanished.
+func (s *agentServer) stillThere(ctx context.Context, node *storev1.Node) (bool, error) {
+	if s.bus.Exclusive {
+		return s.view.hasSession(node.Name), nil
+	}
+	reports, err := s.bus.Conn.SubscribeSync(cluster.NodeReports)
+	if err != nil {
+		return false, err
+	}
+	defer func() { _ = reports.Unsubscribe() }()
+	listening, cancel := context.WithTimeout(ctx, 3*cluster.ReportInterval)
+	defer cancel()
+	for {
+		msg, err := reports.NextMsgWithContext(listening)
+		if errors.Is(err, context.DeadlineExceeded) {
+			return false, ctx.Err()
+		} else if err != nil {
+			return false, err
+		}
+		if heard := (&clusterv1.NodeReport{}); proto.Unmarshal(msg.Data, heard) == nil && heard.Node == node.Name && heard.DataId == node.DataId {
+			return true, nil
+		}
+	}
 }
 
 // disconnect stops new jobs from being sent to the node. If it fails, the reaper notices the silence.

@@ -39,6 +39,12 @@ func (v *view) openSession(ctx context.Context, node string) (*session, *cluster
 	})
 }
 
+func (v *view) hasSession(node string) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.sessions[node] != nil
+}
+
 func (v *view) closeSession(node string, s *session) {
 	v.mu.Lock()
 	defer v.mu.Unlock()

@@ -17,7 +17,13 @@ func provenGone(j *storev1.Job, version journal.Position, report *clusterv1.Node
 		j.Attempt.GetNode() == report.Node &&
 		j.Attempt.GetClaim().GetDataId() == report.DataId &&
 		version <= journal.Position(report.Report.GetPosition()) &&
-		!slices.Contains(report.Report.GetAttemptIds(), j.Attempt.Id)
+		!listed(report, j.Attempt.Id)
+}
+
+// listed needs the report's attempts sorted.
+func listed(report *clusterv1.NodeReport, attempt string) bool {
+	_, found := slices.BinarySearch(report.Report.GetAttemptIds(), attempt)
+	return found
 }
 
 func goneExplanation(node string) string {

@@ -153,6 +153,7 @@ func (w *nodeWatch) hear(report *clusterv1.NodeReport) {
 	if c := w.ready[report.Node]; c != nil && c.id == report.ConnectionId {
 		c.missed = 0
 	}
+	slices.Sort(report.Report.GetAttemptIds())
 	for id := range w.jobsOn[report.Node] {
 		if tx := w.journal.Begin(); provenGone(record.Jobs.Get(tx, id), record.Jobs.Version(tx, id), report) {
 			w.queue.Add(report.Node, finding{job: id, report: report})

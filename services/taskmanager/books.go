@@ -49,8 +49,9 @@ func newBooks(groupsOf func(node string) []string) *books {
 // observe takes a job's new record. A decision in flight expects the old one, so by now it has
 // either been applied or can never be.
 func (b *books) observe(change journal.Change[int64, *storev1.Job]) {
-	if old := b.jobs[change.Key]; old != nil && old.sent != nil && old.sent.Attempt.GetId() != change.Value.GetAttempt().GetId() {
-		b.abandon(old.sent.Attempt)
+	// Placement may never see an attempt that came and went unclaimed.
+	if old := b.jobs[change.Key].counted().GetAttempt(); old.GetClaim() == nil && old.GetId() != change.Value.GetAttempt().GetId() {
+		b.abandon(old)
 	}
 	if change.Value == nil || job.Ended(change.Value.Status) {
 		b.replace(change.Key, nil)

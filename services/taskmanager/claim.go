@@ -33,35 +33,45 @@ func (s *claimServer) Claim(ctx context.Context, request *clusterv1.ClaimRequest
 	if request.Claim.GetNonce() == "" {
 		return nil, status.Error(codes.InvalidArgument, "a claim needs a nonce")
 	}
-	response := &clusterv1.ClaimResponse{}
-	return response, s.journal.Update(ctx, func(tx *journal.Tx) (err error) {
-		j := record.Jobs.Edit(tx, request.JobId)
-		attempt := j.GetAttempt()
-		if !job.Active(j) || attempt.GetId() != request.AttemptId || attempt.GetNode() != request.Node {
-			return status.Errorf(codes.FailedPrecondition, "job %d is no longer assigned to node %s", request.JobId, request.Node)
-		}
-		// Whatever can fail comes before the claim.
-		if response.Order, err = s.workOrder(ctx, j, record.Specs.Get(tx, j.Id)); err != nil {
-			return err
-		}
-		if earlier := attempt.GetClaim(); earlier != nil {
-			if !proto.Equal(earlier, request.Claim) {
-				return status.Errorf(codes.FailedPrecondition, "job %d has been claimed by another agent, or before a reboot", j.Id)
-			}
-			return nil
-		}
-
-		node := record.Nodes.Get(tx, request.Node)
-		if node.GetDataId() != request.Claim.DataId {
-			return status.Errorf(codes.FailedPrecondition, "another agent is connected as node %s", request.Node)
-		}
-		if node.GetState() != outlastv1.NodeState_ready {
-			return status.Errorf(codes.Unavailable, "node %s must connect again before it claims", request.Node)
-		}
-		if err := job.Start(j, request.Claim, time.Now()); err != nil {
-			return err
-		}
-		record.Jobs.Put(tx, j.Id, j)
-		return nil
+	var order *clusterv1.WorkOrder
+	err := s.journal.Update(ctx, func(tx *journal.Tx) (err error) {
+		order, err = s.claim(ctx, tx, request)
+		return err
 	})
+	if err == nil && order == nil {
+		err = status.Errorf(codes.FailedPrecondition, "job %d cannot be run, and has ended", request.JobId)
+	}
+	return &clusterv1.ClaimResponse{Order: order}, err
+}
+
+// claim returns no order if it ends the job instead.
+func (s *claimServer) claim(ctx context.Context, tx *journal.Tx, request *clusterv1.ClaimRequest) (*clusterv1.WorkOrder, error) {
+	j, spec := record.Jobs.Edit(tx, request.JobId), record.Specs.Get(tx, request.JobId)
+	attempt := j.GetAttempt()
+	if !job.Active(j) || spec == nil || attempt.GetId() != request.AttemptId || attempt.GetNode() != request.Node {
+		return nil, status.Errorf(codes.FailedPrecondition, "job %d is no longer assigned to node %s", request.JobId, request.Node)
+	}
+	if earlier := attempt.GetClaim(); earlier != nil {
+		if !proto.Equal(earlier, request.Claim) {
+			return nil, status.Errorf(codes.FailedPrecondition, "job %d has been claimed by another agent, or before a reboot", j.Id)
+		}
+		return s.workOrder(ctx, j, spec)
+	}
+	node := record.Nodes.Get(tx, request.Node)
+	if node.GetDataId() != request.Claim.DataId {
+		return nil, status.Errorf(codes.FailedPrecondition, "another agent is connected as node %s", request.Node)
+	}
+	if node.GetState() != outlastv1.NodeState_ready {
+		return nil, status.Errorf(codes.Unavailable, "node %s must connect again before it claims", request.Node)
+	}
+
+	// Whatever can fail comes before the claim.
+	order, err := s.workOrder(ctx, j, spec)
+	if status.Code(err) == codes.NotFound {
+		err = job.End(j, job.Error, "what it was launched with is no longer stored: "+status.Convert(err).Message(), time.Now())
+	} else if err == nil {
+		err = job.Start(j, request.Claim, time.Now())
+	}
+	record.Jobs.Put(tx, j.Id, j)
+	return order, err
 }

@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"fmt"
 	"net/url"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/outlast-run/outlast/pkg/cluster"
 	"github.com/outlast-run/outlast/pkg/definition"
@@ -43,7 +43,7 @@ func (s *jobServer) LaunchJob(ctx context.Context, request *outlastv1.LaunchJobR
 	if err != nil {
 		return nil, err
 	}
-	fingerprint := fingerprintOf(request)
+	fingerprint := fingerprintOf(request, wanted.Prompts.ExtraVars)
 
 	var id int64
 	var launched *storev1.Job
@@ -60,7 +60,7 @@ func (s *jobServer) LaunchJob(ctx context.Context, request *outlastv1.LaunchJobR
 			return err
 		}
 		if wanted.Of, err = definition.Find(tx, request.Template, request.Organization, kinds...); err != nil {
-			return err
+			return definition.Suggest(err, s.journal, request.Template, kinds...)
 		}
 		if launched, err = s.launcher.Create(ctx, tx, wanted, time.Now()); err != nil {
 			return err
@@ -113,14 +113,17 @@ func earlierRequest(tx *journal.Tx, name string) *storev1.Request {
 	return record.Requests.Get(tx, name)
 }
 
-func fingerprintOf(request *outlastv1.LaunchJobRequest) []byte {
-	if request.RequestId == "" {
-		return nil
+// fingerprintOf is stored, so it must not change between releases: a field that is added later is
+// written only when it is given. Variables count by their meaning, not their spelling.
+func fingerprintOf(request *outlastv1.LaunchJobRequest, variables vars.Set) []byte {
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%d:%s %d:%s %d %d", len(request.Template), request.Template, len(request.Organization), request.Organization, request.Kind, request.JobType)
+	for i, given := range []*string{new(variables.Text()), request.Limit, request.JobTags} {
+		if given != nil {
+			fmt.Fprintf(hash, " %d=%d:%s", i, len(*given), *given)
+		}
 	}
-	// It was just decoded, so it can be encoded.
-	data, _ := proto.MarshalOptions{Deterministic: true}.Marshal(request)
-	sum := sha256.Sum256(data)
-	return sum[:]
+	return hash.Sum(nil)
 }
 
 func (s *jobServer) CancelJob(ctx context.Context, request *outlastv1.CancelJobRequest) (*outlastv1.CancelJobResponse, error) {

@@ -94,7 +94,6 @@ func (l *leader) absorb(changes journal.Changes) {
 	for change := range record.Jobs.In(changes) {
 		l.books.observe(change)
 	}
-	// A node that leaves wakes jobs too: one that was too large for the rest may now run alone.
 	for range record.Nodes.In(changes) {
 		l.books.queue.WakeAll()
 	}

@@ -4,8 +4,10 @@ import (
 	"context"
 	"log/slog"
 	"strconv"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/outlast-run/outlast/pkg/blob"
 	"github.com/outlast-run/outlast/pkg/cluster"
@@ -47,8 +49,11 @@ func (m *manager) run(ctx context.Context) error {
 	m.members.WithShare(ctx, cluster.WorkflowManager, func(ctx context.Context, share cluster.Share) {
 		queue := reconcile.NewQueue(ctx, m.log, m.advance)
 		defer queue.Wait()
+		cancels := reconcile.NewQueue(ctx, m.log, m.passCancelOn)
+		defer cancels.Wait()
+		owned := func(workflow int64) bool { return share.Owns(strconv.FormatInt(workflow, 10)) }
 		lookAt := func(workflow int64, nodes ...string) {
-			if share.Owns(strconv.FormatInt(workflow, 10)) {
+			if owned(workflow) {
 				queue.Add(workflow, nodes...)
 			}
 		}
@@ -57,6 +62,9 @@ func (m *manager) run(ctx context.Context) error {
 				j := change.Value
 				if j.GetKind() == outlastv1.JobKind_workflow_job && j.Status == job.Running {
 					lookAt(j.Id)
+					if j.CanceledBy != "" && owned(j.Id) {
+						cancels.Add(j.Id)
+					}
 				} else {
 					m.plans.Remove(change.Key)
 				}
@@ -87,6 +95,34 @@ func (m *manager) advance(ctx context.Context, id int64, nodes []string) error {
 		}
 		return newTurn(tx, m.launcher, workflow, plan).take(ctx, nodes)
 	})
+}
+
+// passCancelOn cancels the jobs of a workflow's nodes. No more can be created by now. Each has a
+// transaction of its own: one for all would conflict for as long as any of them kept changing.
+func (m *manager) passCancelOn(ctx context.Context, id int64, _ []struct{}) error {
+	workflow, spec := record.Jobs.Get(m.journal, id), record.Specs.Get(m.journal, id)
+	if workflow.GetStatus() != job.Running {
+		return nil
+	}
+	plan, err := m.planOf(ctx, id, spec)
+	if err != nil {
+		return err
+	}
+	var cancels errgroup.Group
+	cancels.SetLimit(reconcile.MaxItems)
+	for _, node := range plan.graph.Nodes() {
+		if childID := record.Steps.Get(m.journal, record.StepKey{Workflow: id, Node: node.Id}).GetJobId(); childID != 0 {
+			cancels.Go(func() error {
+				return m.journal.React(ctx, func(tx *journal.Tx) error {
+					if child := record.Jobs.Edit(tx, childID); child != nil && job.Cancel(child, workflow.CanceledBy, time.Now()) {
+						record.Jobs.Put(tx, childID, child)
+					}
+					return nil
+				})
+			})
+		}
+	}
+	return cancels.Wait()
 }
 
 func (m *manager) planOf(ctx context.Context, id int64, spec *storev1.JobSpec) (*plan, error) {

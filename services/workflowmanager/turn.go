@@ -1,6 +1,7 @@
 package workflowmanager
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -53,33 +54,26 @@ func (t *turn) take(ctx context.Context, nodes []string) error {
 		t.walk.Begin()
 	}
 	if t.workflow.CanceledBy != "" && !t.walk.Run.Canceled {
-		t.cancel()
+		t.walk.Cancel()
 	}
 	for _, node := range nodes {
-		switch step := t.step(node); {
-		case step.Due:
-			t.walk.Due = append(t.walk.Due, node)
-		case step.JobId != 0 && !job.Ended(step.Outcome):
+		if step := t.step(node); step.JobId != 0 && !job.Ended(step.Outcome) {
 			if outcome := record.Jobs.Get(t.tx, step.JobId).GetStatus(); job.Ended(outcome) {
 				t.walk.End(node, outcome)
 			}
+		} else if err := t.start(ctx, node); err != nil {
+			return err
 		}
 	}
-	// The rest of a wide fan stays due, and its records bring the manager back.
-	for i := 0; i < min(len(t.walk.Due), 2*reconcile.MaxItems); i++ {
-		if err := t.start(ctx, t.walk.Due[i]); err != nil {
+	// The rest of a wide fan is written as due, which brings the manager back to it.
+	for started := 0; len(t.walk.Due) > 0 && started < reconcile.MaxItems; started++ {
+		next := t.walk.Due[0]
+		t.walk.Due = t.walk.Due[1:]
+		if err := t.start(ctx, next); err != nil {
 			return err
 		}
 	}
 	return t.write()
-}
-
-func (t *turn) cancel() {
-	for _, id := range t.walk.Cancel() {
-		if child := record.Jobs.Edit(t.tx, id); child != nil && job.Cancel(child, t.workflow.CanceledBy, t.now) {
-			record.Jobs.Put(t.tx, id, child)
-		}
-	}
 }
 
 func (t *turn) start(ctx context.Context, id string) error {
@@ -121,6 +115,11 @@ func (t *turn) write() error {
 	}
 	if result == job.Canceled {
 		explanation = "canceled by " + t.workflow.CanceledBy
+	} else if t.walk.Run.UnhandledCount == 1 {
+		step := t.step(t.walk.Run.Unhandled[0])
+		if cause := cmp.Or(step.Explanation, record.Jobs.Get(t.tx, step.JobId).GetExplanation()); cause != "" {
+			explanation += ": " + cause
+		}
 	}
 	if err := job.End(t.workflow, result, explanation, t.now); err != nil {
 		return err

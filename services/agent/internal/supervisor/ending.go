@@ -97,7 +97,7 @@ func unstartable(launch *storev1.SupervisorLaunch, err error) *storev1.Ending {
 	case errors.Is(err, errNotFound) && strings.Contains(name, "/"):
 		reason = "there is no such file: install it on node " + node + ", or add it to the project"
 	case errors.Is(err, errNotFound):
-		reason = fmt.Sprintf("it is not on the job's PATH (%s): install %s on node %s", searchPath(texts(launch.GetEnv())), name, node)
+		reason = fmt.Sprintf("it is not on the job's PATH: install %s on node %s, or give its full path", name, node)
 	case errors.Is(err, errNotExecutable):
 		reason = "it is not an executable file: give it execute permission (chmod +x)"
 	case errors.Is(err, syscall.ENOENT):

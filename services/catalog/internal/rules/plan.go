@@ -8,12 +8,13 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/outlast-run/outlast/pkg/definition"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/manifest"
 )
 
 // maxName keeps the keys of records small.
-const maxName = 512
+const maxName = definition.MaxNameBytes
 
 // A Plan is an apply under review. Check starts it, CheckArchive continues it for each of its
 // Archives, and Result ends it.

@@ -9,7 +9,7 @@ import (
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
-// Fleet is the ready nodes, by group, and the groups' limits. Its zero value is not ready: use New.
+// Fleet is the nodes, by group, and the groups' limits. Its zero value is not ready: use New.
 type Fleet struct {
 	nodes  map[string]*storev1.Node
 	groups map[string]*group
@@ -53,7 +53,7 @@ func (f *Fleet) SetNode(name string, node *storev1.Node) {
 		g.members, g.counters = slices.Delete(g.members, i, i+1), slices.Delete(g.counters, groupCounters+i, groupCounters+i+1)
 	}
 	delete(f.nodes, name)
-	if node.GetState() != outlastv1.NodeState_ready {
+	if node == nil {
 		return
 	}
 	f.nodes[name] = node
@@ -74,6 +74,7 @@ func (f *Fleet) Counters(groups []string) (counters []string) {
 
 // Choose returns an attempt on the node with the most room, in the first group that has any, or nil.
 // A job too large for every node in its groups takes the whole of a largest one, once that is idle.
+// A node that is unreachable takes nothing, but is worth waiting for.
 func (f *Fleet) Choose(groups []string, impact int32, loads []int64) *storev1.Attempt {
 	var largest int32
 	for _, name := range groups {
@@ -96,7 +97,7 @@ func (f *Fleet) Choose(groups []string, impact int32, loads []int64) *storev1.At
 		}
 		best, mostRoom := -1, taken-1
 		for i, node := range g.members {
-			if room := int64(node.Capacity) - own[groupCounters+i]; room > mostRoom {
+			if room := int64(node.Capacity) - own[groupCounters+i]; room > mostRoom && node.State == outlastv1.NodeState_ready {
 				best, mostRoom = i, room
 			}
 		}

@@ -33,6 +33,9 @@ func New(template *outlastv1.WorkflowTemplate) *Graph {
 	return g
 }
 
+// Nodes returns every node.
+func (g *Graph) Nodes() []*outlastv1.WorkflowTemplateNode { return g.nodes }
+
 // Node returns a node by its id.
 func (g *Graph) Node(id string) *outlastv1.WorkflowTemplateNode { return g.byID[id] }
 
@@ -109,19 +112,14 @@ func (w *Walk) ruleOut(step *storev1.WorkflowStep) {
 	w.Run.OpenNodes--
 }
 
-// Cancel rules out every node that has not started, and returns the jobs of those still running.
-func (w *Walk) Cancel() (running []int64) {
+// Cancel rules out every node that has not started. The run ends when the others have.
+func (w *Walk) Cancel() {
 	w.Run.Canceled, w.Due = true, nil
 	for _, node := range w.Graph.nodes {
-		switch step := w.Step(node.Id); {
-		case step.DoNotRun || job.Ended(step.Outcome):
-		case step.JobId != 0:
-			running = append(running, step.JobId)
-		default:
+		if step := w.Step(node.Id); !step.DoNotRun && !job.Ended(step.Outcome) && step.JobId == 0 {
 			w.ruleOut(step)
 		}
 	}
-	return running
 }
 
 // Result returns the run's status, which is Running while any node is open. A failure counts only if

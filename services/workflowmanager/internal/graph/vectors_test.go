@@ -121,7 +121,7 @@ func TestCancelWaitsForWhatRunsAndStartsNoHandler(t *testing.T) {
 		&outlastv1.WorkflowTemplateNode{Id: "handler"},
 	)
 	w.Step("running").JobId, w.Step("running").Due = 7, false
-	assert.Equal(t, []int64{7}, w.Cancel())
+	w.Cancel()
 	status, _ := Result(w.Run)
 	assert.Equal(t, job.Running, status)
 

@@ -759,7 +759,7 @@ type WorkflowRun struct {
 	// How many failed with no failure or always edge, and the first few of them.
 	UnhandledCount int32    `protobuf:"varint,2,opt,name=unhandled_count,json=unhandledCount,proto3" json:"unhandled_count,omitempty"`
 	Unhandled      []string `protobuf:"bytes,3,rep,name=unhandled,proto3" json:"unhandled,omitempty"`
-	// A cancel has been passed on to its nodes.
+	// It was canceled, and the nodes that had not started are ruled out.
 	Canceled      bool `protobuf:"varint,4,opt,name=canceled,proto3" json:"canceled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

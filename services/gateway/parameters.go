@@ -1,0 +1,125 @@
+package gateway
+
+import (
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+)
+
+// requests gives, for each route that takes parameters, the message that they fill.
+var requests = map[string]proto.Message{
+	"GET /v1/jobs":                             &outlastv1.ListJobsRequest{},
+	"GET /v1/jobs/{id=*}":                      &outlastv1.GetJobRequest{},
+	"POST /v1/jobs/{id=*}:cancel":              &outlastv1.CancelJobRequest{},
+	"GET /v1/jobs/{id=*}/stdout":               &outlastv1.ReadOutputRequest{},
+	"GET /v1/jobs/{id=*}/events":               &outlastv1.ListEventsRequest{},
+	"GET /v1/definitions":                      &outlastv1.ListDefinitionsRequest{},
+	"GET /v1/definitions/{kind=*}/{name=*}":    &outlastv1.GetDefinitionRequest{},
+	"DELETE /v1/definitions/{kind=*}/{name=*}": &outlastv1.DeleteDefinitionRequest{},
+}
+
+// checkParameters refuses what the generated routes would ignore, or answer in a library's words. An
+// ignored filter selects everything, and an ignored limit patches the whole fleet.
+func checkParameters(next runtime.HandlerFunc) runtime.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request, path map[string]string) {
+		fields := map[string]protoreflect.FieldDescriptor{}
+		pattern, _ := runtime.HTTPPattern(r.Context())
+		if request := requests[r.Method+" "+pattern.String()]; request != nil {
+			all := request.ProtoReflect().Descriptor().Fields()
+			for i := range all.Len() {
+				fields[all.Get(i).TextName()] = all.Get(i)
+			}
+		}
+		err := cleanPath(path, fields)
+		if err == nil {
+			r.URL.RawQuery, err = cleanQuery(r.URL.RawQuery, fields)
+		}
+		if err != nil {
+			refuse(w, err)
+			return
+		}
+		next(w, r, path)
+	}
+}
+
+// cleanPath also takes its parameters out of fields.
+func cleanPath(path map[string]string, fields map[string]protoreflect.FieldDescriptor) (err error) {
+	for name, value := range path {
+		if path[name], err = cleanValue(fields[name], value); err != nil {
+			return err
+		}
+		delete(fields, name)
+	}
+	return nil
+}
+
+// cleanQuery counts an empty parameter as not given.
+func cleanQuery(raw string, fields map[string]protoreflect.FieldDescriptor) (string, error) {
+	query, err := url.ParseQuery(raw)
+	if err != nil {
+		return "", status.Errorf(codes.InvalidArgument, "the query cannot be read: %v", err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		switch {
+		case len(fields) == 0:
+			return "", status.Errorf(codes.InvalidArgument, "this route takes no query parameter such as %.80q; a POST takes its values as JSON in the body", name)
+		case fields[name] == nil:
+			return "", status.Errorf(codes.InvalidArgument, "the parameter %.80q is unknown; this route takes %s", name, strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
+		case len(query[name]) > 1:
+			return "", status.Errorf(codes.InvalidArgument, "the parameter %s is given twice; give it once", name)
+		case query.Get(name) == "":
+			query.Del(name)
+		default:
+			if query[name][0], err = cleanValue(fields[name], query.Get(name)); err != nil {
+				return "", err
+			}
+		}
+	}
+	return query.Encode(), nil
+}
+
+func cleanValue(field protoreflect.FieldDescriptor, value string) (string, error) {
+	var wanted string
+	switch field.Kind() {
+	case protoreflect.EnumKind:
+		var words []string
+		for values, i := field.Enum().Values(), 1; i < values.Len(); i++ {
+			word := string(values.Get(i).Name())
+			// A manifest writes job_template as JobTemplate.
+			if strings.EqualFold(value, word) || strings.EqualFold(value, strings.ReplaceAll(word, "_", "")) {
+				return word, nil
+			}
+			words = append(words, word)
+		}
+		wanted = "one of " + strings.Join(words, ", ")
+	case protoreflect.BoolKind:
+		if _, err := strconv.ParseBool(value); err == nil {
+			return value, nil
+		}
+		wanted = "true or false"
+	case protoreflect.StringKind:
+		if utf8.ValidString(value) {
+			return value, nil
+		}
+		wanted = "UTF-8"
+	default:
+		// Written out again, since the generated routes would read 010 as eight.
+		if number, err := strconv.ParseInt(value, 10, 64); err == nil {
+			return strconv.FormatInt(number, 10), nil
+		}
+		wanted = "a whole number"
+	}
+	return "", status.Errorf(codes.InvalidArgument, "%s is %.80q; give %s", field.Name(), value, wanted)
+}
