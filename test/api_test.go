@@ -56,7 +56,7 @@ func TestEveryMethodIsServedAndNeedsAToken(t *testing.T) {
 	}
 	assert.Greater(t, walked, 15)
 
-	for path, open := range map[string]bool{"/healthz": true, "/readyz": true, "/metrics": false, "/v1/jobs": false, "/v1/jobs/1/stdout": false} {
+	for path, open := range map[string]bool{"/healthz": true, "/readyz": true, "/metrics": false, "/debug/pprof/heap": false, "/v1/jobs": false, "/v1/jobs/1/stdout": false} {
 		for _, token := range []string{"", "wrong"} {
 			result := o.restAs(token, "GET", path, "")
 			assert.Equal(t, open, result.status != http.StatusUnauthorized, path)

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/pprof"
 	"strings"
 	"sync"
 	"time"
@@ -84,6 +85,8 @@ func (s *server) httpHandler() (http.Handler, error) {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", s.writeReadiness)
 	mux.Handle("GET /metrics", s.withToken(promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{})))
+	mux.Handle("GET /debug/pprof/", s.withToken(http.HandlerFunc(pprof.Index)))
+	mux.Handle("GET /debug/pprof/profile", s.withToken(http.HandlerFunc(pprof.Profile)))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// A job's output must never be taken for a page.
 		w.Header().Set("X-Content-Type-Options", "nosniff")
