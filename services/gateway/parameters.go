@@ -25,6 +25,7 @@ var requests = map[string]proto.Message{
 	"POST /v1/jobs/{id=*}:cancel":              &outlastv1.CancelJobRequest{},
 	"GET /v1/jobs/{id=*}/stdout":               &outlastv1.ReadOutputRequest{},
 	"GET /v1/jobs/{id=*}/events":               &outlastv1.ListEventsRequest{},
+	"POST /v1/nodes/{name=*}:forget":           &outlastv1.ForgetNodeRequest{},
 	"GET /v1/definitions":                      &outlastv1.ListDefinitionsRequest{},
 	"GET /v1/definitions/{kind=*}/{name=*}":    &outlastv1.GetDefinitionRequest{},
 	"DELETE /v1/definitions/{kind=*}/{name=*}": &outlastv1.DeleteDefinitionRequest{},
@@ -43,6 +44,9 @@ func checkParameters(next runtime.HandlerFunc) runtime.HandlerFunc {
 			}
 		}
 		err := cleanPath(path, fields)
+		if r.Method == http.MethodPost {
+			clear(fields)
+		}
 		if err == nil {
 			r.URL.RawQuery, err = cleanQuery(r.URL.RawQuery, fields)
 		}

@@ -40,6 +40,7 @@ var owners = map[string]cluster.Service{
 	outlastv1.CatalogService_FindBlob_FullMethodName:         cluster.Catalog,
 
 	outlastv1.NodeService_ListNodes_FullMethodName:      cluster.Placement,
+	outlastv1.NodeService_ForgetNode_FullMethodName:     cluster.Placement,
 	outlastv1.JournalService_DumpJournal_FullMethodName: cluster.History,
 
 	clusterv1.AgentService_Synchronize_FullMethodName:  cluster.Placement,

@@ -10,6 +10,7 @@ http:
       response_body: job
     - selector: outlast.v1.JobService.CancelJob
       post: /v1/jobs/{id}:cancel
+      body: "*"
       response_body: job
     - selector: outlast.v1.JobService.GetJob
       get: /v1/jobs/{id}
@@ -32,3 +33,5 @@ http:
       delete: /v1/definitions/{kind}/{name}
     - selector: outlast.v1.NodeService.ListNodes
       get: /v1/nodes
+    - selector: outlast.v1.NodeService.ForgetNode
+      post: /v1/nodes/{name}:forget

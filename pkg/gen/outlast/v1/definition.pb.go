@@ -499,7 +499,10 @@ type InstanceGroup struct {
 	// The most jobs placed through this group at once. 0 means no limit.
 	MaxConcurrentJobs int32 `protobuf:"varint,1,opt,name=max_concurrent_jobs,json=maxConcurrentJobs,proto3" json:"max_concurrent_jobs,omitempty"`
 	// The most capacity that those jobs take together. 0 means no limit.
-	MaxForks      int32 `protobuf:"varint,2,opt,name=max_forks,json=maxForks,proto3" json:"max_forks,omitempty"`
+	MaxForks int32 `protobuf:"varint,2,opt,name=max_forks,json=maxForks,proto3" json:"max_forks,omitempty"`
+	// For machines that can vanish: give up a running job once its node has been unreachable for this
+	// long. Only time in which the control plane could have heard the node counts. 0 means never.
+	LostAfter     int32 `protobuf:"varint,3,opt,name=lost_after,json=lostAfter,proto3" json:"lost_after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -544,6 +547,13 @@ func (x *InstanceGroup) GetMaxConcurrentJobs() int32 {
 func (x *InstanceGroup) GetMaxForks() int32 {
 	if x != nil {
 		return x.MaxForks
+	}
+	return 0
+}
+
+func (x *InstanceGroup) GetLostAfter() int32 {
+	if x != nil {
+		return x.LostAfter
 	}
 	return 0
 }
@@ -985,10 +995,12 @@ const file_outlast_v1_definition_proto_rawDesc = "" +
 	"\aproject\x18\x03 \x01(\tR\aproject\x12\x18\n" +
 	"\aarchive\x18\x04 \x01(\tR\aarchive\x12#\n" +
 	"\rarchive_entry\x18\x05 \x01(\tR\farchiveEntry\x12'\n" +
-	"\x0finstance_groups\x18\x06 \x03(\tR\x0einstanceGroups\"\\\n" +
+	"\x0finstance_groups\x18\x06 \x03(\tR\x0einstanceGroups\"\x81\x01\n" +
 	"\rInstanceGroup\x12.\n" +
 	"\x13max_concurrent_jobs\x18\x01 \x01(\x05R\x11maxConcurrentJobs\x12\x1b\n" +
-	"\tmax_forks\x18\x02 \x01(\x05R\bmaxForks\"\xd9\x06\n" +
+	"\tmax_forks\x18\x02 \x01(\x05R\bmaxForks\x12#\n" +
+	"\n" +
+	"lost_after\x18\x03 \x01(\x05B\x04\xb0\x96\x1c\x01R\tlostAfter\"\xd9\x06\n" +
 	"\vJobTemplate\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x1c\n" +
 	"\tinventory\x18\x02 \x01(\tR\tinventory\x12\x1a\n" +

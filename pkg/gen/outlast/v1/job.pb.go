@@ -244,7 +244,12 @@ type Job struct {
 	JobTags   string  `protobuf:"bytes,24,opt,name=job_tags,json=jobTags,proto3" json:"job_tags,omitempty"`
 	JobType   JobType `protobuf:"varint,25,opt,name=job_type,json=jobType,proto3,enum=outlast.v1.JobType" json:"job_type,omitempty"`
 	// What happened to it, oldest first.
-	Timeline      []*TimelineEntry `protobuf:"bytes,26,rep,name=timeline,proto3" json:"timeline,omitempty"`
+	Timeline []*TimelineEntry `protobuf:"bytes,26,rep,name=timeline,proto3" json:"timeline,omitempty"`
+	// Set once its node has said how it ended.
+	Receipt *Receipt `protobuf:"bytes,27,opt,name=receipt,proto3" json:"receipt,omitempty"`
+	// It was ended without word from its node. Its process may still run, and its output may be
+	// incomplete. ListJobs shows this too.
+	GivenUp       bool `protobuf:"varint,28,opt,name=given_up,json=givenUp,proto3" json:"given_up,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -461,6 +466,100 @@ func (x *Job) GetTimeline() []*TimelineEntry {
 	return nil
 }
 
+func (x *Job) GetReceipt() *Receipt {
+	if x != nil {
+		return x.Receipt
+	}
+	return nil
+}
+
+func (x *Job) GetGivenUp() bool {
+	if x != nil {
+		return x.GivenUp
+	}
+	return false
+}
+
+// Compares the output that a job's node wrote with the output that is stored.
+type Receipt struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The two are the same, in length and in checksum.
+	Verified    bool  `protobuf:"varint,1,opt,name=verified,proto3" json:"verified,omitempty"`
+	StoredBytes int64 `protobuf:"varint,2,opt,name=stored_bytes,json=storedBytes,proto3" json:"stored_bytes,omitempty"`
+	// SHA-256, in hexadecimal. Empty if some of the stored output is damaged.
+	StoredSha256 string `protobuf:"bytes,3,opt,name=stored_sha256,json=storedSha256,proto3" json:"stored_sha256,omitempty"`
+	WrittenBytes int64  `protobuf:"varint,4,opt,name=written_bytes,json=writtenBytes,proto3" json:"written_bytes,omitempty"`
+	// Empty if the node lost part of what it wrote, as in a power cut.
+	WrittenSha256 string `protobuf:"bytes,5,opt,name=written_sha256,json=writtenSha256,proto3" json:"written_sha256,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Receipt) Reset() {
+	*x = Receipt{}
+	mi := &file_outlast_v1_job_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Receipt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Receipt) ProtoMessage() {}
+
+func (x *Receipt) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_job_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
+func (*Receipt) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_job_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Receipt) GetVerified() bool {
+	if x != nil {
+		return x.Verified
+	}
+	return false
+}
+
+func (x *Receipt) GetStoredBytes() int64 {
+	if x != nil {
+		return x.StoredBytes
+	}
+	return 0
+}
+
+func (x *Receipt) GetStoredSha256() string {
+	if x != nil {
+		return x.StoredSha256
+	}
+	return ""
+}
+
+func (x *Receipt) GetWrittenBytes() int64 {
+	if x != nil {
+		return x.WrittenBytes
+	}
+	return 0
+}
+
+func (x *Receipt) GetWrittenSha256() string {
+	if x != nil {
+		return x.WrittenSha256
+	}
+	return ""
+}
+
 // One node of a workflow job.
 type WorkflowNode struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -484,7 +583,7 @@ type WorkflowNode struct {
 
 func (x *WorkflowNode) Reset() {
 	*x = WorkflowNode{}
-	mi := &file_outlast_v1_job_proto_msgTypes[1]
+	mi := &file_outlast_v1_job_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -496,7 +595,7 @@ func (x *WorkflowNode) String() string {
 func (*WorkflowNode) ProtoMessage() {}
 
 func (x *WorkflowNode) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_job_proto_msgTypes[1]
+	mi := &file_outlast_v1_job_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -509,7 +608,7 @@ func (x *WorkflowNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkflowNode.ProtoReflect.Descriptor instead.
 func (*WorkflowNode) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_job_proto_rawDescGZIP(), []int{1}
+	return file_outlast_v1_job_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *WorkflowNode) GetId() string {
@@ -593,7 +692,7 @@ type TimelineEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Time  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
 	// A word for programs: launched, waiting-for-update, updated, selected-worker, withdrawn, started,
-	// cancel-requested, note or ended. More may be added.
+	// resumed, cancel-requested, note or ended. More may be added.
 	Event         string `protobuf:"bytes,2,opt,name=event,proto3" json:"event,omitempty"`
 	Message       string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -602,7 +701,7 @@ type TimelineEntry struct {
 
 func (x *TimelineEntry) Reset() {
 	*x = TimelineEntry{}
-	mi := &file_outlast_v1_job_proto_msgTypes[2]
+	mi := &file_outlast_v1_job_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -614,7 +713,7 @@ func (x *TimelineEntry) String() string {
 func (*TimelineEntry) ProtoMessage() {}
 
 func (x *TimelineEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_job_proto_msgTypes[2]
+	mi := &file_outlast_v1_job_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -627,7 +726,7 @@ func (x *TimelineEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TimelineEntry.ProtoReflect.Descriptor instead.
 func (*TimelineEntry) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_job_proto_rawDescGZIP(), []int{2}
+	return file_outlast_v1_job_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *TimelineEntry) GetTime() *timestamppb.Timestamp {
@@ -681,7 +780,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_outlast_v1_job_proto_msgTypes[3]
+	mi := &file_outlast_v1_job_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -693,7 +792,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_job_proto_msgTypes[3]
+	mi := &file_outlast_v1_job_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -706,7 +805,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_job_proto_rawDescGZIP(), []int{3}
+	return file_outlast_v1_job_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Event) GetCounter() int64 {
@@ -819,7 +918,7 @@ var File_outlast_v1_job_proto protoreflect.FileDescriptor
 const file_outlast_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"\x14outlast/v1/job.proto\x12\n" +
-	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1boutlast/v1/definition.proto\x1a\x18outlast/v1/options.proto\"\xf7\a\n" +
+	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1boutlast/v1/definition.proto\x1a\x18outlast/v1/options.proto\"\xc1\b\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.outlast.v1.JobKindR\x04kind\x12-\n" +
@@ -850,9 +949,17 @@ const file_outlast_v1_job_proto_rawDesc = "" +
 	"\x05limit\x18\x17 \x01(\tR\x05limit\x12\x19\n" +
 	"\bjob_tags\x18\x18 \x01(\tR\ajobTags\x12.\n" +
 	"\bjob_type\x18\x19 \x01(\x0e2\x13.outlast.v1.JobTypeR\ajobType\x125\n" +
-	"\btimeline\x18\x1a \x03(\v2\x19.outlast.v1.TimelineEntryR\btimelineB\f\n" +
+	"\btimeline\x18\x1a \x03(\v2\x19.outlast.v1.TimelineEntryR\btimeline\x12-\n" +
+	"\areceipt\x18\x1b \x01(\v2\x13.outlast.v1.ReceiptR\areceipt\x12\x19\n" +
+	"\bgiven_up\x18\x1c \x01(\bR\agivenUpB\f\n" +
 	"\n" +
-	"_exit_code\"\x9b\x03\n" +
+	"_exit_code\"\xb9\x01\n" +
+	"\aReceipt\x12\x1a\n" +
+	"\bverified\x18\x01 \x01(\bR\bverified\x12!\n" +
+	"\fstored_bytes\x18\x02 \x01(\x03R\vstoredBytes\x12#\n" +
+	"\rstored_sha256\x18\x03 \x01(\tR\fstoredSha256\x12#\n" +
+	"\rwritten_bytes\x18\x04 \x01(\x03R\fwrittenBytes\x12%\n" +
+	"\x0ewritten_sha256\x18\x05 \x01(\tR\rwrittenSha256\"\x9b\x03\n" +
 	"\fWorkflowNode\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\btemplate\x18\x02 \x01(\tR\btemplate\x12\x15\n" +
@@ -929,38 +1036,40 @@ func file_outlast_v1_job_proto_rawDescGZIP() []byte {
 }
 
 var file_outlast_v1_job_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_outlast_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_outlast_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_outlast_v1_job_proto_goTypes = []any{
 	(JobStatus)(0),                // 0: outlast.v1.JobStatus
 	(JobKind)(0),                  // 1: outlast.v1.JobKind
 	(LaunchType)(0),               // 2: outlast.v1.LaunchType
 	(*Job)(nil),                   // 3: outlast.v1.Job
-	(*WorkflowNode)(nil),          // 4: outlast.v1.WorkflowNode
-	(*TimelineEntry)(nil),         // 5: outlast.v1.TimelineEntry
-	(*Event)(nil),                 // 6: outlast.v1.Event
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
-	(JobType)(0),                  // 8: outlast.v1.JobType
+	(*Receipt)(nil),               // 4: outlast.v1.Receipt
+	(*WorkflowNode)(nil),          // 5: outlast.v1.WorkflowNode
+	(*TimelineEntry)(nil),         // 6: outlast.v1.TimelineEntry
+	(*Event)(nil),                 // 7: outlast.v1.Event
+	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
+	(JobType)(0),                  // 9: outlast.v1.JobType
 }
 var file_outlast_v1_job_proto_depIdxs = []int32{
 	1,  // 0: outlast.v1.Job.kind:type_name -> outlast.v1.JobKind
 	0,  // 1: outlast.v1.Job.status:type_name -> outlast.v1.JobStatus
-	4,  // 2: outlast.v1.Job.nodes:type_name -> outlast.v1.WorkflowNode
+	5,  // 2: outlast.v1.Job.nodes:type_name -> outlast.v1.WorkflowNode
 	2,  // 3: outlast.v1.Job.launch_type:type_name -> outlast.v1.LaunchType
-	7,  // 4: outlast.v1.Job.created:type_name -> google.protobuf.Timestamp
-	7,  // 5: outlast.v1.Job.started:type_name -> google.protobuf.Timestamp
-	7,  // 6: outlast.v1.Job.finished:type_name -> google.protobuf.Timestamp
-	8,  // 7: outlast.v1.Job.job_type:type_name -> outlast.v1.JobType
-	5,  // 8: outlast.v1.Job.timeline:type_name -> outlast.v1.TimelineEntry
-	0,  // 9: outlast.v1.WorkflowNode.status:type_name -> outlast.v1.JobStatus
-	7,  // 10: outlast.v1.WorkflowNode.started:type_name -> google.protobuf.Timestamp
-	7,  // 11: outlast.v1.WorkflowNode.finished:type_name -> google.protobuf.Timestamp
-	7,  // 12: outlast.v1.TimelineEntry.time:type_name -> google.protobuf.Timestamp
-	7,  // 13: outlast.v1.Event.created:type_name -> google.protobuf.Timestamp
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	8,  // 4: outlast.v1.Job.created:type_name -> google.protobuf.Timestamp
+	8,  // 5: outlast.v1.Job.started:type_name -> google.protobuf.Timestamp
+	8,  // 6: outlast.v1.Job.finished:type_name -> google.protobuf.Timestamp
+	9,  // 7: outlast.v1.Job.job_type:type_name -> outlast.v1.JobType
+	6,  // 8: outlast.v1.Job.timeline:type_name -> outlast.v1.TimelineEntry
+	4,  // 9: outlast.v1.Job.receipt:type_name -> outlast.v1.Receipt
+	0,  // 10: outlast.v1.WorkflowNode.status:type_name -> outlast.v1.JobStatus
+	8,  // 11: outlast.v1.WorkflowNode.started:type_name -> google.protobuf.Timestamp
+	8,  // 12: outlast.v1.WorkflowNode.finished:type_name -> google.protobuf.Timestamp
+	8,  // 13: outlast.v1.TimelineEntry.time:type_name -> google.protobuf.Timestamp
+	8,  // 14: outlast.v1.Event.created:type_name -> google.protobuf.Timestamp
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_outlast_v1_job_proto_init() }
@@ -977,7 +1086,7 @@ func file_outlast_v1_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_v1_job_proto_rawDesc), len(file_outlast_v1_job_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

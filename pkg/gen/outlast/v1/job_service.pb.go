@@ -175,8 +175,11 @@ func (x *LaunchJobResponse) GetJob() *Job {
 }
 
 type CancelJobRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Give the job up: end it now, without waiting for its node to confirm. Its process may run on
+	// until the node is back, while other jobs take its place. A workflow does this to its nodes' jobs.
+	Force         bool `protobuf:"varint,2,opt,name=force,proto3" json:"force,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -216,6 +219,13 @@ func (x *CancelJobRequest) GetId() int64 {
 		return x.Id
 	}
 	return 0
+}
+
+func (x *CancelJobRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
 }
 
 type CancelJobResponse struct {
@@ -812,9 +822,10 @@ const file_outlast_v1_job_service_proto_rawDesc = "" +
 	"\x06_limitB\v\n" +
 	"\t_job_tags\"6\n" +
 	"\x11LaunchJobResponse\x12!\n" +
-	"\x03job\x18\x01 \x01(\v2\x0f.outlast.v1.JobR\x03job\"\"\n" +
+	"\x03job\x18\x01 \x01(\v2\x0f.outlast.v1.JobR\x03job\"8\n" +
 	"\x10CancelJobRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\x03R\x02id\"6\n" +
+	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x14\n" +
+	"\x05force\x18\x02 \x01(\bR\x05force\"6\n" +
 	"\x11CancelJobResponse\x12!\n" +
 	"\x03job\x18\x01 \x01(\v2\x0f.outlast.v1.JobR\x03job\"\x1f\n" +
 	"\rGetJobRequest\x12\x0e\n" +

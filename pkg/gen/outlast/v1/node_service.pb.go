@@ -258,6 +258,95 @@ func (x *ListNodesResponse) GetNodes() []*Node {
 	return nil
 }
 
+type ForgetNodeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForgetNodeRequest) Reset() {
+	*x = ForgetNodeRequest{}
+	mi := &file_outlast_v1_node_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForgetNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForgetNodeRequest) ProtoMessage() {}
+
+func (x *ForgetNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_node_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForgetNodeRequest.ProtoReflect.Descriptor instead.
+func (*ForgetNodeRequest) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ForgetNodeRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type ForgetNodeResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The jobs that were given up, in ascending order.
+	GivenUp       []int64 `protobuf:"varint,1,rep,packed,name=given_up,json=givenUp,proto3" json:"given_up,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForgetNodeResponse) Reset() {
+	*x = ForgetNodeResponse{}
+	mi := &file_outlast_v1_node_service_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForgetNodeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForgetNodeResponse) ProtoMessage() {}
+
+func (x *ForgetNodeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_node_service_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForgetNodeResponse.ProtoReflect.Descriptor instead.
+func (*ForgetNodeResponse) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ForgetNodeResponse) GetGivenUp() []int64 {
+	if x != nil {
+		return x.GivenUp
+	}
+	return nil
+}
+
 var File_outlast_v1_node_service_proto protoreflect.FileDescriptor
 
 const file_outlast_v1_node_service_proto_rawDesc = "" +
@@ -275,13 +364,19 @@ const file_outlast_v1_node_service_proto_rawDesc = "" +
 	"\aversion\x18\b \x01(\tR\aversion\"\x12\n" +
 	"\x10ListNodesRequest\";\n" +
 	"\x11ListNodesResponse\x12&\n" +
-	"\x05nodes\x18\x01 \x03(\v2\x10.outlast.v1.NodeR\x05nodes*C\n" +
+	"\x05nodes\x18\x01 \x03(\v2\x10.outlast.v1.NodeR\x05nodes\"'\n" +
+	"\x11ForgetNodeRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"/\n" +
+	"\x12ForgetNodeResponse\x12\x19\n" +
+	"\bgiven_up\x18\x01 \x03(\x03R\agivenUp*C\n" +
 	"\tNodeState\x12\x1a\n" +
 	"\x16node_state_unspecified\x10\x00\x12\t\n" +
 	"\x05ready\x10\x01\x12\x0f\n" +
-	"\vunreachable\x10\x022W\n" +
+	"\vunreachable\x10\x022\xa4\x01\n" +
 	"\vNodeService\x12H\n" +
-	"\tListNodes\x12\x1c.outlast.v1.ListNodesRequest\x1a\x1d.outlast.v1.ListNodesResponseB=Z;github.com/outlast-run/outlast/pkg/gen/outlast/v1;outlastv1b\x06proto3"
+	"\tListNodes\x12\x1c.outlast.v1.ListNodesRequest\x1a\x1d.outlast.v1.ListNodesResponse\x12K\n" +
+	"\n" +
+	"ForgetNode\x12\x1d.outlast.v1.ForgetNodeRequest\x1a\x1e.outlast.v1.ForgetNodeResponseB=Z;github.com/outlast-run/outlast/pkg/gen/outlast/v1;outlastv1b\x06proto3"
 
 var (
 	file_outlast_v1_node_service_proto_rawDescOnce sync.Once
@@ -296,22 +391,26 @@ func file_outlast_v1_node_service_proto_rawDescGZIP() []byte {
 }
 
 var file_outlast_v1_node_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_outlast_v1_node_service_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_outlast_v1_node_service_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_outlast_v1_node_service_proto_goTypes = []any{
 	(NodeState)(0),                // 0: outlast.v1.NodeState
 	(*Node)(nil),                  // 1: outlast.v1.Node
 	(*ListNodesRequest)(nil),      // 2: outlast.v1.ListNodesRequest
 	(*ListNodesResponse)(nil),     // 3: outlast.v1.ListNodesResponse
-	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
+	(*ForgetNodeRequest)(nil),     // 4: outlast.v1.ForgetNodeRequest
+	(*ForgetNodeResponse)(nil),    // 5: outlast.v1.ForgetNodeResponse
+	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
 }
 var file_outlast_v1_node_service_proto_depIdxs = []int32{
 	0, // 0: outlast.v1.Node.state:type_name -> outlast.v1.NodeState
-	4, // 1: outlast.v1.Node.since:type_name -> google.protobuf.Timestamp
+	6, // 1: outlast.v1.Node.since:type_name -> google.protobuf.Timestamp
 	1, // 2: outlast.v1.ListNodesResponse.nodes:type_name -> outlast.v1.Node
 	2, // 3: outlast.v1.NodeService.ListNodes:input_type -> outlast.v1.ListNodesRequest
-	3, // 4: outlast.v1.NodeService.ListNodes:output_type -> outlast.v1.ListNodesResponse
-	4, // [4:5] is the sub-list for method output_type
-	3, // [3:4] is the sub-list for method input_type
+	4, // 4: outlast.v1.NodeService.ForgetNode:input_type -> outlast.v1.ForgetNodeRequest
+	3, // 5: outlast.v1.NodeService.ListNodes:output_type -> outlast.v1.ListNodesResponse
+	5, // 6: outlast.v1.NodeService.ForgetNode:output_type -> outlast.v1.ForgetNodeResponse
+	5, // [5:7] is the sub-list for method output_type
+	3, // [3:5] is the sub-list for method input_type
 	3, // [3:3] is the sub-list for extension type_name
 	3, // [3:3] is the sub-list for extension extendee
 	0, // [0:3] is the sub-list for field type_name
@@ -328,7 +427,7 @@ func file_outlast_v1_node_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_v1_node_service_proto_rawDesc), len(file_outlast_v1_node_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   3,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -11,6 +11,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -526,7 +527,9 @@ type AppendFramesRequest struct {
 	// The number of the first frame here.
 	First int64 `protobuf:"varint,3,opt,name=first,proto3" json:"first,omitempty"`
 	// At most 768 KiB together.
-	Frames        []*v1.Frame `protobuf:"bytes,4,rep,name=frames,proto3" json:"frames,omitempty"`
+	Frames []*v1.Frame `protobuf:"bytes,4,rep,name=frames,proto3" json:"frames,omitempty"`
+	// Set until a call succeeds, after the attempt was cut off from the server. It goes in the timeline.
+	Interruption  *Interruption `protobuf:"bytes,5,opt,name=interruption,proto3" json:"interruption,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -589,6 +592,68 @@ func (x *AppendFramesRequest) GetFrames() []*v1.Frame {
 	return nil
 }
 
+func (x *AppendFramesRequest) GetInterruption() *Interruption {
+	if x != nil {
+		return x.Interruption
+	}
+	return nil
+}
+
+// A time in which a running attempt's output could not reach the server.
+type Interruption struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When the agent noticed, by its own clock. With the attempt, it identifies the interruption.
+	Since *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
+	// The agent itself was started again. Otherwise the server was away.
+	AgentRestarted bool `protobuf:"varint,2,opt,name=agent_restarted,json=agentRestarted,proto3" json:"agent_restarted,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Interruption) Reset() {
+	*x = Interruption{}
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Interruption) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Interruption) ProtoMessage() {}
+
+func (x *Interruption) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Interruption.ProtoReflect.Descriptor instead.
+func (*Interruption) Descriptor() ([]byte, []int) {
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Interruption) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *Interruption) GetAgentRestarted() bool {
+	if x != nil {
+		return x.AgentRestarted
+	}
+	return false
+}
+
 type AppendFramesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The number of the last frame stored.
@@ -599,7 +664,7 @@ type AppendFramesResponse struct {
 
 func (x *AppendFramesResponse) Reset() {
 	*x = AppendFramesResponse{}
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[8]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -611,7 +676,7 @@ func (x *AppendFramesResponse) String() string {
 func (*AppendFramesResponse) ProtoMessage() {}
 
 func (x *AppendFramesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[8]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -624,7 +689,7 @@ func (x *AppendFramesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppendFramesResponse.ProtoReflect.Descriptor instead.
 func (*AppendFramesResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{8}
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *AppendFramesResponse) GetStored() int64 {
@@ -643,7 +708,7 @@ type DownloadBlobRequest struct {
 
 func (x *DownloadBlobRequest) Reset() {
 	*x = DownloadBlobRequest{}
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[9]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -655,7 +720,7 @@ func (x *DownloadBlobRequest) String() string {
 func (*DownloadBlobRequest) ProtoMessage() {}
 
 func (x *DownloadBlobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[9]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -668,7 +733,7 @@ func (x *DownloadBlobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DownloadBlobRequest.ProtoReflect.Descriptor instead.
 func (*DownloadBlobRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{9}
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *DownloadBlobRequest) GetDigest() string {
@@ -687,7 +752,7 @@ type DownloadBlobResponse struct {
 
 func (x *DownloadBlobResponse) Reset() {
 	*x = DownloadBlobResponse{}
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[10]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -699,7 +764,7 @@ func (x *DownloadBlobResponse) String() string {
 func (*DownloadBlobResponse) ProtoMessage() {}
 
 func (x *DownloadBlobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[10]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -712,7 +777,7 @@ func (x *DownloadBlobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DownloadBlobResponse.ProtoReflect.Descriptor instead.
 func (*DownloadBlobResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{10}
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DownloadBlobResponse) GetData() []byte {
@@ -726,7 +791,7 @@ var File_outlast_cluster_v1_agent_service_proto protoreflect.FileDescriptor
 
 const file_outlast_cluster_v1_agent_service_proto_rawDesc = "" +
 	"\n" +
-	"&outlast/cluster/v1/agent_service.proto\x12\x12outlast.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a#outlast/cluster/v1/work_order.proto\x1a\x1aoutlast/store/v1/job.proto\x1a\x1doutlast/store/v1/output.proto\"\x88\x01\n" +
+	"&outlast/cluster/v1/agent_service.proto\x12\x12outlast.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#outlast/cluster/v1/work_order.proto\x1a\x1aoutlast/store/v1/job.proto\x1a\x1doutlast/store/v1/output.proto\"\x88\x01\n" +
 	"\x12SynchronizeRequest\x121\n" +
 	"\x05hello\x18\x01 \x01(\v2\x19.outlast.cluster.v1.HelloH\x00R\x05hello\x124\n" +
 	"\x06report\x18\x02 \x01(\v2\x1a.outlast.cluster.v1.ReportH\x00R\x06reportB\t\n" +
@@ -763,13 +828,17 @@ const file_outlast_cluster_v1_agent_service_proto_rawDesc = "" +
 	"attempt_id\x18\x03 \x01(\tR\tattemptId\x12-\n" +
 	"\x05claim\x18\x04 \x01(\v2\x17.outlast.store.v1.ClaimR\x05claim\"D\n" +
 	"\rClaimResponse\x123\n" +
-	"\x05order\x18\x01 \x01(\v2\x1d.outlast.cluster.v1.WorkOrderR\x05order\"\x92\x01\n" +
+	"\x05order\x18\x01 \x01(\v2\x1d.outlast.cluster.v1.WorkOrderR\x05order\"\xd8\x01\n" +
 	"\x13AppendFramesRequest\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x02 \x01(\tR\tattemptId\x12\x14\n" +
 	"\x05first\x18\x03 \x01(\x03R\x05first\x12/\n" +
-	"\x06frames\x18\x04 \x03(\v2\x17.outlast.store.v1.FrameR\x06frames\".\n" +
+	"\x06frames\x18\x04 \x03(\v2\x17.outlast.store.v1.FrameR\x06frames\x12D\n" +
+	"\finterruption\x18\x05 \x01(\v2 .outlast.cluster.v1.InterruptionR\finterruption\"i\n" +
+	"\fInterruption\x120\n" +
+	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12'\n" +
+	"\x0fagent_restarted\x18\x02 \x01(\bR\x0eagentRestarted\".\n" +
 	"\x14AppendFramesResponse\x12\x16\n" +
 	"\x06stored\x18\x01 \x01(\x03R\x06stored\"-\n" +
 	"\x13DownloadBlobRequest\x12\x16\n" +
@@ -794,45 +863,49 @@ func file_outlast_cluster_v1_agent_service_proto_rawDescGZIP() []byte {
 	return file_outlast_cluster_v1_agent_service_proto_rawDescData
 }
 
-var file_outlast_cluster_v1_agent_service_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_outlast_cluster_v1_agent_service_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_outlast_cluster_v1_agent_service_proto_goTypes = []any{
-	(*SynchronizeRequest)(nil),   // 0: outlast.cluster.v1.SynchronizeRequest
-	(*Hello)(nil),                // 1: outlast.cluster.v1.Hello
-	(*Report)(nil),               // 2: outlast.cluster.v1.Report
-	(*SynchronizeResponse)(nil),  // 3: outlast.cluster.v1.SynchronizeResponse
-	(*Assignment)(nil),           // 4: outlast.cluster.v1.Assignment
-	(*ClaimRequest)(nil),         // 5: outlast.cluster.v1.ClaimRequest
-	(*ClaimResponse)(nil),        // 6: outlast.cluster.v1.ClaimResponse
-	(*AppendFramesRequest)(nil),  // 7: outlast.cluster.v1.AppendFramesRequest
-	(*AppendFramesResponse)(nil), // 8: outlast.cluster.v1.AppendFramesResponse
-	(*DownloadBlobRequest)(nil),  // 9: outlast.cluster.v1.DownloadBlobRequest
-	(*DownloadBlobResponse)(nil), // 10: outlast.cluster.v1.DownloadBlobResponse
-	(*durationpb.Duration)(nil),  // 11: google.protobuf.Duration
-	(*v1.Claim)(nil),             // 12: outlast.store.v1.Claim
-	(*WorkOrder)(nil),            // 13: outlast.cluster.v1.WorkOrder
-	(*v1.Frame)(nil),             // 14: outlast.store.v1.Frame
+	(*SynchronizeRequest)(nil),    // 0: outlast.cluster.v1.SynchronizeRequest
+	(*Hello)(nil),                 // 1: outlast.cluster.v1.Hello
+	(*Report)(nil),                // 2: outlast.cluster.v1.Report
+	(*SynchronizeResponse)(nil),   // 3: outlast.cluster.v1.SynchronizeResponse
+	(*Assignment)(nil),            // 4: outlast.cluster.v1.Assignment
+	(*ClaimRequest)(nil),          // 5: outlast.cluster.v1.ClaimRequest
+	(*ClaimResponse)(nil),         // 6: outlast.cluster.v1.ClaimResponse
+	(*AppendFramesRequest)(nil),   // 7: outlast.cluster.v1.AppendFramesRequest
+	(*Interruption)(nil),          // 8: outlast.cluster.v1.Interruption
+	(*AppendFramesResponse)(nil),  // 9: outlast.cluster.v1.AppendFramesResponse
+	(*DownloadBlobRequest)(nil),   // 10: outlast.cluster.v1.DownloadBlobRequest
+	(*DownloadBlobResponse)(nil),  // 11: outlast.cluster.v1.DownloadBlobResponse
+	(*durationpb.Duration)(nil),   // 12: google.protobuf.Duration
+	(*v1.Claim)(nil),              // 13: outlast.store.v1.Claim
+	(*WorkOrder)(nil),             // 14: outlast.cluster.v1.WorkOrder
+	(*v1.Frame)(nil),              // 15: outlast.store.v1.Frame
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
 }
 var file_outlast_cluster_v1_agent_service_proto_depIdxs = []int32{
 	1,  // 0: outlast.cluster.v1.SynchronizeRequest.hello:type_name -> outlast.cluster.v1.Hello
 	2,  // 1: outlast.cluster.v1.SynchronizeRequest.report:type_name -> outlast.cluster.v1.Report
 	4,  // 2: outlast.cluster.v1.SynchronizeResponse.assignments:type_name -> outlast.cluster.v1.Assignment
-	11, // 3: outlast.cluster.v1.SynchronizeResponse.report_interval:type_name -> google.protobuf.Duration
-	12, // 4: outlast.cluster.v1.ClaimRequest.claim:type_name -> outlast.store.v1.Claim
-	13, // 5: outlast.cluster.v1.ClaimResponse.order:type_name -> outlast.cluster.v1.WorkOrder
-	14, // 6: outlast.cluster.v1.AppendFramesRequest.frames:type_name -> outlast.store.v1.Frame
-	0,  // 7: outlast.cluster.v1.AgentService.Synchronize:input_type -> outlast.cluster.v1.SynchronizeRequest
-	5,  // 8: outlast.cluster.v1.AgentService.Claim:input_type -> outlast.cluster.v1.ClaimRequest
-	7,  // 9: outlast.cluster.v1.AgentService.AppendFrames:input_type -> outlast.cluster.v1.AppendFramesRequest
-	9,  // 10: outlast.cluster.v1.AgentService.DownloadBlob:input_type -> outlast.cluster.v1.DownloadBlobRequest
-	3,  // 11: outlast.cluster.v1.AgentService.Synchronize:output_type -> outlast.cluster.v1.SynchronizeResponse
-	6,  // 12: outlast.cluster.v1.AgentService.Claim:output_type -> outlast.cluster.v1.ClaimResponse
-	8,  // 13: outlast.cluster.v1.AgentService.AppendFrames:output_type -> outlast.cluster.v1.AppendFramesResponse
-	10, // 14: outlast.cluster.v1.AgentService.DownloadBlob:output_type -> outlast.cluster.v1.DownloadBlobResponse
-	11, // [11:15] is the sub-list for method output_type
-	7,  // [7:11] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	12, // 3: outlast.cluster.v1.SynchronizeResponse.report_interval:type_name -> google.protobuf.Duration
+	13, // 4: outlast.cluster.v1.ClaimRequest.claim:type_name -> outlast.store.v1.Claim
+	14, // 5: outlast.cluster.v1.ClaimResponse.order:type_name -> outlast.cluster.v1.WorkOrder
+	15, // 6: outlast.cluster.v1.AppendFramesRequest.frames:type_name -> outlast.store.v1.Frame
+	8,  // 7: outlast.cluster.v1.AppendFramesRequest.interruption:type_name -> outlast.cluster.v1.Interruption
+	16, // 8: outlast.cluster.v1.Interruption.since:type_name -> google.protobuf.Timestamp
+	0,  // 9: outlast.cluster.v1.AgentService.Synchronize:input_type -> outlast.cluster.v1.SynchronizeRequest
+	5,  // 10: outlast.cluster.v1.AgentService.Claim:input_type -> outlast.cluster.v1.ClaimRequest
+	7,  // 11: outlast.cluster.v1.AgentService.AppendFrames:input_type -> outlast.cluster.v1.AppendFramesRequest
+	10, // 12: outlast.cluster.v1.AgentService.DownloadBlob:input_type -> outlast.cluster.v1.DownloadBlobRequest
+	3,  // 13: outlast.cluster.v1.AgentService.Synchronize:output_type -> outlast.cluster.v1.SynchronizeResponse
+	6,  // 14: outlast.cluster.v1.AgentService.Claim:output_type -> outlast.cluster.v1.ClaimResponse
+	9,  // 15: outlast.cluster.v1.AgentService.AppendFrames:output_type -> outlast.cluster.v1.AppendFramesResponse
+	11, // 16: outlast.cluster.v1.AgentService.DownloadBlob:output_type -> outlast.cluster.v1.DownloadBlobResponse
+	13, // [13:17] is the sub-list for method output_type
+	9,  // [9:13] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_outlast_cluster_v1_agent_service_proto_init() }
@@ -851,7 +924,7 @@ func file_outlast_cluster_v1_agent_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_cluster_v1_agent_service_proto_rawDesc), len(file_outlast_cluster_v1_agent_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -91,8 +91,10 @@ type Demand struct {
 	// Most wanted first.
 	InstanceGroups []string `protobuf:"bytes,2,rep,name=instance_groups,json=instanceGroups,proto3" json:"instance_groups,omitempty"`
 	Impact         int32    `protobuf:"varint,3,opt,name=impact,proto3" json:"impact,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// A node to take only if no other has room.
+	LastResort    string `protobuf:"bytes,4,opt,name=last_resort,json=lastResort,proto3" json:"last_resort,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Demand) Reset() {
@@ -144,6 +146,13 @@ func (x *Demand) GetImpact() int32 {
 		return x.Impact
 	}
 	return 0
+}
+
+func (x *Demand) GetLastResort() string {
+	if x != nil {
+		return x.LastResort
+	}
+	return ""
 }
 
 type ReserveResponse struct {
@@ -208,12 +217,14 @@ const file_outlast_cluster_v1_placement_service_proto_rawDesc = "" +
 	"\x0eReserveRequest\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x04R\bposition\x124\n" +
 	"\ademands\x18\x02 \x03(\v2\x1a.outlast.cluster.v1.DemandR\ademands\x12\x1c\n" +
-	"\tabandoned\x18\x03 \x03(\tR\tabandoned\"h\n" +
+	"\tabandoned\x18\x03 \x03(\tR\tabandoned\"\x89\x01\n" +
 	"\x06Demand\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12'\n" +
 	"\x0finstance_groups\x18\x02 \x03(\tR\x0einstanceGroups\x12\x16\n" +
-	"\x06impact\x18\x03 \x01(\x05R\x06impact\"\xf4\x01\n" +
+	"\x06impact\x18\x03 \x01(\x05R\x06impact\x12\x1f\n" +
+	"\vlast_resort\x18\x04 \x01(\tR\n" +
+	"lastResort\"\xf4\x01\n" +
 	"\x0fReserveResponse\x12M\n" +
 	"\breserved\x18\x01 \x03(\v21.outlast.cluster.v1.ReserveResponse.ReservedEntryR\breserved\x12:\n" +
 	"\vretry_after\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\n" +

@@ -59,7 +59,15 @@ type Job struct {
 	Artifacts *Content            `protobuf:"bytes,23,opt,name=artifacts,proto3" json:"artifacts,omitempty"`
 	Timeline  []*v1.TimelineEntry `protobuf:"bytes,24,rep,name=timeline,proto3" json:"timeline,omitempty"`
 	// What a project update that succeeded has fetched.
-	Fetched       *ProjectUse `protobuf:"bytes,25,opt,name=fetched,proto3" json:"fetched,omitempty"`
+	Fetched *ProjectUse `protobuf:"bytes,25,opt,name=fetched,proto3" json:"fetched,omitempty"`
+	// The cancel was forced. A workflow passes that on.
+	CancelForced bool `protobuf:"varint,26,opt,name=cancel_forced,json=cancelForced,proto3" json:"cancel_forced,omitempty"`
+	// It was ended without word from its node.
+	GivenUp bool `protobuf:"varint,27,opt,name=given_up,json=givenUp,proto3" json:"given_up,omitempty"`
+	// Its time-out in seconds, which its node enforces. 0 means none.
+	Timeout int32 `protobuf:"varint,28,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	// The last node that was given it and did not claim it. Another is preferred.
+	UnclaimedBy   string `protobuf:"bytes,29,opt,name=unclaimed_by,json=unclaimedBy,proto3" json:"unclaimed_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -267,6 +275,34 @@ func (x *Job) GetFetched() *ProjectUse {
 		return x.Fetched
 	}
 	return nil
+}
+
+func (x *Job) GetCancelForced() bool {
+	if x != nil {
+		return x.CancelForced
+	}
+	return false
+}
+
+func (x *Job) GetGivenUp() bool {
+	if x != nil {
+		return x.GivenUp
+	}
+	return false
+}
+
+func (x *Job) GetTimeout() int32 {
+	if x != nil {
+		return x.Timeout
+	}
+	return 0
+}
+
+func (x *Job) GetUnclaimedBy() string {
+	if x != nil {
+		return x.UnclaimedBy
+	}
+	return ""
 }
 
 // The content of a project that a job is pinned to.
@@ -924,7 +960,7 @@ var File_outlast_store_v1_job_proto protoreflect.FileDescriptor
 
 const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x1aoutlast/store/v1/job.proto\x12\x10outlast.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1eoutlast/store/v1/content.proto\x1a\x1boutlast/v1/definition.proto\x1a\x14outlast/v1/job.proto\"\x9b\b\n" +
+	"\x1aoutlast/store/v1/job.proto\x12\x10outlast.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1eoutlast/store/v1/content.proto\x1a\x1boutlast/v1/definition.proto\x1a\x14outlast/v1/job.proto\"\x98\t\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.outlast.v1.JobKindR\x04kind\x12-\n" +
@@ -955,7 +991,11 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\texit_code\x18\x16 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x127\n" +
 	"\tartifacts\x18\x17 \x01(\v2\x19.outlast.store.v1.ContentR\tartifacts\x125\n" +
 	"\btimeline\x18\x18 \x03(\v2\x19.outlast.v1.TimelineEntryR\btimeline\x126\n" +
-	"\afetched\x18\x19 \x01(\v2\x1c.outlast.store.v1.ProjectUseR\afetchedB\f\n" +
+	"\afetched\x18\x19 \x01(\v2\x1c.outlast.store.v1.ProjectUseR\afetched\x12#\n" +
+	"\rcancel_forced\x18\x1a \x01(\bR\fcancelForced\x12\x19\n" +
+	"\bgiven_up\x18\x1b \x01(\bR\agivenUp\x12\x18\n" +
+	"\atimeout\x18\x1c \x01(\x05R\atimeout\x12!\n" +
+	"\funclaimed_by\x18\x1d \x01(\tR\vunclaimedByB\f\n" +
 	"\n" +
 	"_exit_code\"s\n" +
 	"\n" +

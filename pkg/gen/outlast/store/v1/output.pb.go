@@ -337,8 +337,10 @@ type Chunk struct {
 	JobId     int64                  `protobuf:"varint,2,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
 	AttemptId string                 `protobuf:"bytes,3,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
 	// What the attempt's earlier chunks hold.
-	Before        *Extent  `protobuf:"bytes,4,opt,name=before,proto3" json:"before,omitempty"`
-	Frames        []*Frame `protobuf:"bytes,5,rep,name=frames,proto3" json:"frames,omitempty"`
+	Before *Extent  `protobuf:"bytes,4,opt,name=before,proto3" json:"before,omitempty"`
+	Frames []*Frame `protobuf:"bytes,5,rep,name=frames,proto3" json:"frames,omitempty"`
+	// The state of a SHA-256 over the earlier chunks' output, as Go's crypto/sha256 marshals it.
+	HashBefore    []byte `protobuf:"bytes,6,opt,name=hash_before,json=hashBefore,proto3" json:"hash_before,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -408,6 +410,13 @@ func (x *Chunk) GetFrames() []*Frame {
 	return nil
 }
 
+func (x *Chunk) GetHashBefore() []byte {
+	if x != nil {
+		return x.HashBefore
+	}
+	return nil
+}
+
 // The record `output/ATTEMPT`: the chunks whose effects are committed.
 type Output struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -419,7 +428,14 @@ type Output struct {
 	LastSequence uint64 `protobuf:"varint,4,opt,name=last_sequence,json=lastSequence,proto3" json:"last_sequence,omitempty"`
 	Chunks       int64  `protobuf:"varint,5,opt,name=chunks,proto3" json:"chunks,omitempty"`
 	// The last frame is among them.
-	Complete      bool `protobuf:"varint,6,opt,name=complete,proto3" json:"complete,omitempty"`
+	Complete bool `protobuf:"varint,6,opt,name=complete,proto3" json:"complete,omitempty"`
+	// The state of a SHA-256 over their output.
+	Hash []byte `protobuf:"bytes,7,opt,name=hash,proto3" json:"hash,omitempty"`
+	// A chunk is missing, or is not the one that the next was appended to.
+	Damaged bool `protobuf:"varint,8,opt,name=damaged,proto3" json:"damaged,omitempty"`
+	// What the last frame says that the node wrote.
+	WrittenBytes  int64  `protobuf:"varint,9,opt,name=written_bytes,json=writtenBytes,proto3" json:"written_bytes,omitempty"`
+	WrittenSha256 []byte `protobuf:"bytes,10,opt,name=written_sha256,json=writtenSha256,proto3" json:"written_sha256,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -494,6 +510,34 @@ func (x *Output) GetComplete() bool {
 		return x.Complete
 	}
 	return false
+}
+
+func (x *Output) GetHash() []byte {
+	if x != nil {
+		return x.Hash
+	}
+	return nil
+}
+
+func (x *Output) GetDamaged() bool {
+	if x != nil {
+		return x.Damaged
+	}
+	return false
+}
+
+func (x *Output) GetWrittenBytes() int64 {
+	if x != nil {
+		return x.WrittenBytes
+	}
+	return 0
+}
+
+func (x *Output) GetWrittenSha256() []byte {
+	if x != nil {
+		return x.WrittenSha256
+	}
+	return nil
 }
 
 type ChunkMark struct {
@@ -584,21 +628,28 @@ const file_outlast_store_v1_output_proto_rawDesc = "" +
 	"\x06frames\x18\x01 \x01(\x03R\x06frames\x12\x16\n" +
 	"\x06events\x18\x02 \x01(\x03R\x06events\x12\x14\n" +
 	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\x12\x14\n" +
-	"\x05lines\x18\x04 \x01(\x03R\x05lines\"\xb8\x01\n" +
+	"\x05lines\x18\x04 \x01(\x03R\x05lines\"\xd9\x01\n" +
 	"\x05Chunk\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x15\n" +
 	"\x06job_id\x18\x02 \x01(\x03R\x05jobId\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x03 \x01(\tR\tattemptId\x120\n" +
 	"\x06before\x18\x04 \x01(\v2\x18.outlast.store.v1.ExtentR\x06before\x12/\n" +
-	"\x06frames\x18\x05 \x03(\v2\x17.outlast.store.v1.FrameR\x06frames\"\xdd\x01\n" +
+	"\x06frames\x18\x05 \x03(\v2\x17.outlast.store.v1.FrameR\x06frames\x12\x1f\n" +
+	"\vhash_before\x18\x06 \x01(\fR\n" +
+	"hashBefore\"\xd7\x02\n" +
 	"\x06Output\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x120\n" +
 	"\x06stored\x18\x02 \x01(\v2\x18.outlast.store.v1.ExtentR\x06stored\x121\n" +
 	"\x05marks\x18\x03 \x03(\v2\x1b.outlast.store.v1.ChunkMarkR\x05marks\x12#\n" +
 	"\rlast_sequence\x18\x04 \x01(\x04R\flastSequence\x12\x16\n" +
 	"\x06chunks\x18\x05 \x01(\x03R\x06chunks\x12\x1a\n" +
-	"\bcomplete\x18\x06 \x01(\bR\bcomplete\"Y\n" +
+	"\bcomplete\x18\x06 \x01(\bR\bcomplete\x12\x12\n" +
+	"\x04hash\x18\a \x01(\fR\x04hash\x12\x18\n" +
+	"\adamaged\x18\b \x01(\bR\adamaged\x12#\n" +
+	"\rwritten_bytes\x18\t \x01(\x03R\fwrittenBytes\x12%\n" +
+	"\x0ewritten_sha256\x18\n" +
+	" \x01(\fR\rwrittenSha256\"Y\n" +
 	"\tChunkMark\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x120\n" +
 	"\x06before\x18\x02 \x01(\v2\x18.outlast.store.v1.ExtentR\x06beforeBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
