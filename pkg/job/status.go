@@ -80,7 +80,7 @@ func Withdraw(j *storev1.Job, reason string, now time.Time) error {
 	if err := move(j, Pending); err != nil {
 		return err
 	}
-	j.Attempt = nil
+	j.Attempt, j.UnclaimedBy = nil, j.Attempt.GetNode()
 	Note(j, EventWithdrawn, "back in the queue: "+reason, now)
 	return nil
 }

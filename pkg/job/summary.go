@@ -25,6 +25,7 @@ func Summary(j *storev1.Job) *outlastv1.Job {
 		Started:         j.Started,
 		Finished:        j.Finished,
 		CancelRequested: j.CanceledBy != "",
+		GivenUp:         j.GivenUp,
 		WorkflowJobId:   j.WorkflowId,
 		WorkflowNode:    j.WorkflowNode,
 		ScmRevision:     j.Fetched.GetRevision(),

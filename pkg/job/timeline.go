@@ -21,6 +21,7 @@ const (
 	EventSelectedWorker   Event = "selected-worker"
 	EventWithdrawn        Event = "withdrawn"
 	EventStarted          Event = "started"
+	EventResumed          Event = "resumed"
 	EventCancelRequested  Event = "cancel-requested"
 	EventNote             Event = "note"
 	EventEnded            Event = "ended"

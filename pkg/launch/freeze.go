@@ -20,6 +20,7 @@ const defaultForks = 5
 func (l *Launcher) freezeJob(ctx context.Context, tx *journal.Tx, template *outlastv1.JobTemplate, created *storev1.Job, spec *storev1.JobSpec) error {
 	created.Kind = outlastv1.JobKind_job
 	created.AllowSimultaneous = template.AllowSimultaneous
+	created.Timeout = template.Timeout
 	created.Impact = cmp.Or(template.Impact, 1)
 	if template.Playbook != "" {
 		created.Impact = cmp.Or(template.Impact, cmp.Or(template.Forks, defaultForks)+1)

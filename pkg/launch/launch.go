@@ -86,6 +86,7 @@ func (l *Launcher) Create(ctx context.Context, tx *journal.Tx, request Request, 
 	default:
 		// An update runs where the job that needs it may, as that is where the repository can be reached.
 		created.Kind, created.Impact, created.InstanceGroups = outlastv1.JobKind_project_update, 1, request.For.InstanceGroups
+		created.Timeout = template.GetProject().GetTimeout()
 	}
 	if err != nil {
 		return nil, err

@@ -14,6 +14,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
@@ -48,7 +49,9 @@ type attempt struct {
 	scratch []string
 	units   int // of the node's capacity, while it holds them
 	grew    signal
-	ended   latch // nobody will write to the spool again
+	// interruption is one that the server has yet to be told of.
+	interruption atomic.Pointer[clusterv1.Interruption]
+	ended        latch // nobody will write to the spool again
 }
 
 func (a *agent) newAttempt(id string) *attempt {
@@ -78,6 +81,11 @@ func (t *attempt) remove() {
 	t.heard.set()
 }
 
+// interrupt notes that the server is out of reach, unless that is part of an earlier interruption.
+func (t *attempt) interrupt() {
+	t.interruption.CompareAndSwap(nil, &clusterv1.Interruption{Since: timestamppb.Now()})
+}
+
 // load reads a directory that an earlier agent left. With no opening, it is as good as empty.
 func (t *attempt) load() error {
 	t.adopted = true
@@ -95,6 +103,7 @@ func (t *attempt) load() error {
 	t.spool, t.opening, t.scratch = file, head.Opening, head.Scratch
 	if head.Start != nil && t.opening.GetBootId() == t.agent.bootID {
 		t.occupy()
+		t.interruption.Store(&clusterv1.Interruption{Since: timestamppb.Now(), AgentRestarted: true})
 	}
 	return nil
 }

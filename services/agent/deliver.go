@@ -110,6 +110,13 @@ func (d *delivery) awaitFrames(ctx context.Context) error {
 			grew, lingered = nil, time.After(d.agent.limits.linger)
 		case <-lingered:
 			return nil
+		case <-d.reconnected:
+			// A job that prints nothing has resumed too.
+			if d.interruption.Load() != nil {
+				var err error
+				d.stored, err = d.send(ctx, d.stored, nil)
+				return err
+			}
 		case <-d.ended.Done():
 			return ctx.Err()
 		case <-ctx.Done():
@@ -139,7 +146,13 @@ func (t *attempt) send(ctx context.Context, after int64, frames []*storev1.Frame
 	err = t.retry(ctx, "send a job's output", func() error {
 		ctx, cancel := context.WithTimeout(ctx, callPatience)
 		defer cancel()
+		request.Interruption = t.interruption.Load()
 		answer, err := t.agent.server.AppendFrames(ctx, request)
+		if err == nil {
+			t.interruption.CompareAndSwap(request.Interruption, nil)
+		} else if status.Code(err) == codes.Unavailable {
+			t.interrupt()
+		}
 		if stored = answer.GetStored(); err == nil && len(frames) > 0 && stored == after {
 			return status.Error(codes.FailedPrecondition, "the server takes no more of it")
 		}

@@ -32,6 +32,7 @@ func (a *agent) synchronize(ctx context.Context) {
 		}
 		if connected {
 			failures = 0
+			a.interruptRunning()
 		}
 		if failures == 0 {
 			a.log.Warn("cannot reach the server; jobs run on, and the agent keeps trying", "reason", status.Convert(err).Message())
@@ -40,6 +41,16 @@ func (a *agent) synchronize(ctx context.Context) {
 			return
 		}
 		a.server.redial()
+	}
+}
+
+func (a *agent) interruptRunning() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, t := range a.attempts {
+		if t.assignment.Load().GetClaimed() {
+			t.interrupt()
+		}
 	}
 }
 

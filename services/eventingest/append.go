@@ -14,6 +14,7 @@ import (
 	"github.com/outlast-run/outlast/pkg/bus"
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/services/eventingest/internal/chunks"
 	"github.com/outlast-run/outlast/services/eventingest/internal/progress"
 )
@@ -26,20 +27,26 @@ var attemptID = regexp.MustCompile(`^[A-Za-z0-9]{1,64}$`)
 
 type appendServer struct {
 	clusterv1.UnimplementedAgentServiceServer
-	stream *chunks.Stream
+	journal *journal.Journal
+	stream  *chunks.Stream
 	// tails guesses each attempt's last chunk. NATS refuses an append that rests on a wrong guess.
 	tails *lru.Cache[string, progress.Span]
 }
 
-func newAppendServer(stream *chunks.Stream) (*appendServer, error) {
+func newAppendServer(j *journal.Journal, stream *chunks.Stream) (*appendServer, error) {
 	tails, err := lru.New[string, progress.Span](16384)
-	return &appendServer{stream: stream, tails: tails}, err
+	return &appendServer{journal: j, stream: stream, tails: tails}, err
 }
 
 func (s *appendServer) AppendFrames(ctx context.Context, request *clusterv1.AppendFramesRequest) (*clusterv1.AppendFramesResponse, error) {
 	ending := slices.IndexFunc(request.Frames, func(frame *storev1.Frame) bool { return frame.Ending != nil })
 	if !attemptID.MatchString(request.AttemptId) || proto.Size(request) > maxAppendBytes || ending >= 0 && ending < len(request.Frames)-1 {
 		return nil, status.Error(codes.InvalidArgument, "frames need an attempt's id, take at most 768 KiB, and stop at an ending")
+	}
+	if request.Interruption != nil {
+		if err := s.noteResume(ctx, request); err != nil {
+			return nil, err
+		}
 	}
 	follows := func(tail progress.Span) bool {
 		return len(request.Frames) > 0 && tail.Ending == nil && request.First == tail.After.GetFrames()+1
@@ -57,7 +64,7 @@ func (s *appendServer) AppendFrames(ctx context.Context, request *clusterv1.Appe
 			return &clusterv1.AppendFramesResponse{Stored: tail.After.GetFrames()}, nil
 		}
 
-		chunk := &storev1.Chunk{JobId: request.JobId, AttemptId: request.AttemptId, Before: tail.After, Frames: request.Frames}
+		chunk := &storev1.Chunk{JobId: request.JobId, AttemptId: request.AttemptId, Before: tail.After, HashBefore: tail.HashAfter, Frames: request.Frames}
 		sequence, err := s.stream.Append(ctx, chunk, tail.Sequence)
 		if err == nil {
 			return &clusterv1.AppendFramesResponse{Stored: s.remember(chunk, sequence).After.Frames}, nil

@@ -50,11 +50,14 @@ func (c *cursor) next(ctx context.Context, output *storev1.Output) ([]*storev1.F
 		case err == nil && chunk.Before.GetFrames() == c.at.Frames:
 			c.from = sequence + 1
 			return chunk.Frames, nil
+		case errors.Is(err, chunks.ErrDamaged):
+			// If it was one of this attempt's, the next does not fit.
+			c.from = sequence + 1
 		case err != nil && !errors.Is(err, chunks.ErrNone):
 			return nil, err
 		case err != nil && !promised:
 			return nil, nil
-		case err == nil || pauses == maxLagPauses:
+		case err == nil || pauses >= maxLagPauses:
 			return nil, status.Errorf(codes.DataLoss, "NATS no longer holds this job's output from byte %d on; restore its data from a backup", c.at.Bytes)
 		case !bus.Pause(ctx):
 			return nil, ctx.Err()

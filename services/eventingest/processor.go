@@ -2,6 +2,7 @@ package eventingest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -117,15 +118,10 @@ func (p *processor) apply(ctx context.Context, tx *journal.Tx, key attemptKey, d
 	known := output.Chunks
 	var ending *storev1.Ending
 	for _, d := range deliveries {
-		// After a hand-over, chunks come in any order. Those that are missing are fetched.
-		for output.Stored.GetFrames() < d.span.Before.GetFrames() {
-			chunk, sequence, err := p.stream.From(ctx, key.attempt, output.LastSequence+1)
-			if err != nil {
-				return fmt.Errorf("fetch frame %d: %w", output.Stored.GetFrames()+1, err)
-			}
-			progress.Add(output, progress.SpanOf(chunk, sequence))
+		if err := p.fillGap(ctx, key.attempt, output, d.span); err != nil {
+			return err
 		}
-		if output.Stored.GetFrames() == d.span.Before.GetFrames() {
+		if !output.Complete && output.Stored.GetFrames() <= d.span.Before.GetFrames() {
 			progress.Add(output, d.span)
 			ending = d.span.Ending
 		}
@@ -138,6 +134,24 @@ func (p *processor) apply(ctx context.Context, tx *journal.Tx, key attemptKey, d
 		return nil
 	}
 	return finish(tx, record.Jobs.Edit(tx, key.job), ending, time.Now())
+}
+
+// fillGap adds the chunks before a span that output lacks: after a hand-over, they come in any order.
+// It passes over one that is damaged, which the receipt then shows.
+func (p *processor) fillGap(ctx context.Context, attempt string, output *storev1.Output, next progress.Span) error {
+	for from := output.LastSequence + 1; output.Stored.GetFrames() < next.Before.GetFrames(); {
+		chunk, sequence, err := p.stream.From(ctx, attempt, from)
+		switch {
+		case err != nil && !errors.Is(err, chunks.ErrDamaged):
+			return fmt.Errorf("fetch frame %d: %w", output.Stored.GetFrames()+1, err)
+		case sequence >= next.Sequence:
+			return nil
+		case err == nil:
+			progress.Add(output, progress.SpanOf(chunk, sequence))
+		}
+		from = sequence + 1
+	}
+	return nil
 }
 
 // finish ends a job as its node says that it ended.

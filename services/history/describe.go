@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"context"
+	"encoding/hex"
 	"fmt"
 
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
@@ -19,19 +20,37 @@ func summarize(from journal.Reader, j *storev1.Job) *outlastv1.Job {
 	if j.Status != job.Running || j.Attempt == nil {
 		return summary
 	}
-	switch node := record.Nodes.Get(from, j.Attempt.Node); {
-	case node.GetDataId() != j.Attempt.Claim.GetDataId():
-		summary.Explanation = fmt.Sprintf("node %s is back with another data folder than the one that has this job, so its fate is unknown", j.Attempt.Node)
-	case node.GetState() != outlastv1.NodeState_ready:
+	node := record.Nodes.Get(from, j.Attempt.Node)
+	if !job.Away(j, node) {
+		return summary
+	}
+	if node.GetDataId() != j.Attempt.Claim.GetDataId() {
+		summary.Explanation = fmt.Sprintf("node %s is back with another data folder than the one that has this job, so its fate is unknown; "+
+			"if that folder is gone for good, `outlast cancel --force %d` gives the job up", j.Attempt.Node, j.Id)
+	} else if j.CanceledBy != "" {
+		summary.Explanation = fmt.Sprintf("node %s is unreachable; the job is canceled when the node is back", j.Attempt.Node)
+	} else {
 		summary.Explanation = fmt.Sprintf("node %s is unreachable; the job is taken to run on, and its result is recorded when the node is back", j.Attempt.Node)
 	}
 	return summary
 }
 
+func receiptOf(output *storev1.Output) *outlastv1.Receipt {
+	if !output.GetComplete() {
+		return nil
+	}
+	receipt := &outlastv1.Receipt{StoredBytes: output.Stored.GetBytes(), WrittenBytes: output.WrittenBytes, WrittenSha256: hex.EncodeToString(output.WrittenSha256)}
+	if !output.Damaged {
+		receipt.StoredSha256 = hex.EncodeToString(output.Hash)
+		receipt.Verified = receipt.StoredBytes == receipt.WrittenBytes && receipt.StoredSha256 == receipt.WrittenSha256
+	}
+	return receipt
+}
+
 // describe gives a job in full.
 func (s *jobServer) describe(ctx context.Context, tx *journal.Tx, found records) (*outlastv1.Job, error) {
 	described := summarize(tx, found.job)
-	described.Timeline = found.job.Timeline
+	described.Timeline, described.Receipt = found.job.Timeline, receiptOf(found.output)
 	artifacts, err := s.blobs.Get(ctx, found.job.Artifacts)
 	if err != nil {
 		return nil, err

@@ -20,7 +20,7 @@ type Config struct {
 }
 
 // Module is the history service.
-var Module = service.Module(cluster.History, []journal.Kind{record.Jobs, record.Specs, record.Steps, record.Nodes},
+var Module = service.Module(cluster.History, []journal.Kind{record.Jobs, record.Specs, record.Steps, record.Outputs, record.Nodes},
 	fx.Provide(fx.Private, openStore, newProjection, newJobServer),
 	fx.Invoke(func(network *rpc.Network, loops *service.Loops, j *journal.Journal, projection *projection, jobs *jobServer) {
 		server := network.Server(cluster.History)

@@ -16,6 +16,8 @@ import (
 type records struct {
 	job  *storev1.Job
 	spec *storev1.JobSpec
+	// output is looked up only once the job has ended, as it changes every second before.
+	output *storev1.Output
 	// step returns a workflow's node and its job. Either may be nil.
 	step func(node string) (*storev1.WorkflowStep, *storev1.Job, error)
 }
@@ -23,6 +25,9 @@ type records struct {
 // liveRecords finds nothing for a workflow that has ended, as its nodes' jobs may retire before it.
 func liveRecords(tx *journal.Tx, id int64) (found records, ok bool) {
 	found = records{job: record.Jobs.Get(tx, id), spec: record.Specs.Get(tx, id)}
+	if job.Ended(found.job.GetStatus()) {
+		found.output = record.Outputs.Get(tx, found.job.Attempt.GetId())
+	}
 	found.step = func(node string) (*storev1.WorkflowStep, *storev1.Job, error) {
 		step := record.Steps.Get(tx, record.StepKey{Workflow: id, Node: node})
 		if step.GetJobId() == 0 {
@@ -41,8 +46,12 @@ func storedRecords(ctx context.Context, s *store.Store, id int64) (found records
 	if err != nil {
 		return found, err
 	}
+	outputs, err := store.Parts[storev1.Output](ctx, s, id, record.Outputs.Kind())
+	if err != nil {
+		return found, err
+	}
 	steps, err := store.Parts[storev1.WorkflowStep](ctx, s, id, record.Steps.Kind())
-	found.spec = specs[""]
+	found.spec, found.output = specs[""], outputs[found.job.Attempt.GetId()]
 	found.step = func(node string) (*storev1.WorkflowStep, *storev1.Job, error) {
 		step := steps[node]
 		if step.GetJobId() == 0 {

@@ -45,7 +45,7 @@ func (s *reserveServer) reserve(ctx context.Context, demand *clusterv1.Demand, r
 		if err != nil {
 			return err
 		}
-		attempt := fleet.Choose(demand.InstanceGroups, demand.Impact, loads)
+		attempt := fleet.Choose(demand.InstanceGroups, demand.Impact, demand.LastResort, loads)
 		if attempt == nil {
 			if !nextLapse.IsZero() {
 				response.RetryAfter = durationpb.New(nextLapse.Sub(now))

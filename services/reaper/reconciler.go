@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -13,35 +11,30 @@ import (
 
 	"github.com/outlast-run/outlast/pkg/bus"
 	"github.com/outlast-run/outlast/pkg/cluster"
+	"github.com/outlast-run/outlast/pkg/definition"
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/reconcile"
 	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/services/reaper/internal/evidence"
 )
 
-// missedLimit is how many reports a ready node may miss while we listen.
-const missedLimit = 4
+// tick is counted, not measured, so the time in which this process is frozen is no node's silence.
+const tick = time.Second
 
 // reconciler compares the journal with what nodes say, and with their silence.
 type reconciler struct {
-	journal *journal.Journal
-	bus     *bus.Bus
-	members *cluster.Membership
-	log     *slog.Logger
+	journal     *journal.Journal
+	bus         *bus.Bus
+	members     *cluster.Membership
+	definitions *definition.Store
+	log         *slog.Logger
 }
 
-func newReconciler(j *journal.Journal, b *bus.Bus, members *cluster.Membership, log *slog.Logger) *reconciler {
-	return &reconciler{j, b, members, log}
-}
-
-// finding is a reason to look at a node: a lost connection, or one of its jobs.
-type finding struct {
-	silentConnection string
-	job              int64
-	// report, if set, lacks the job.
-	report *clusterv1.NodeReport
+func newReconciler(j *journal.Journal, b *bus.Bus, members *cluster.Membership, definitions *definition.Store, log *slog.Logger) *reconciler {
+	return &reconciler{j, b, members, definitions, log}
 }
 
 func (r *reconciler) run(ctx context.Context) error {
@@ -51,122 +44,102 @@ func (r *reconciler) run(ctx context.Context) error {
 		return fmt.Errorf("listen for nodes' reports: %w", err)
 	}
 	defer func() { _ = subscription.Unsubscribe() }()
-
-	r.members.WithShare(ctx, cluster.Reaper, func(ctx context.Context, share cluster.Share) {
-		w := &nodeWatch{
-			journal: r.journal, share: share, queue: reconcile.NewQueue(ctx, r.log, r.repair),
-			nodeOf: map[int64]string{}, jobsOn: map[string]map[int64]struct{}{}, ready: map[string]*connection{},
-		}
-		defer w.queue.Wait()
-		watcher := r.journal.Watch(record.Jobs, record.Nodes)
-		defer watcher.Close()
-		for ticks := time.Tick(cluster.ReportInterval); ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-watcher.Ready():
-				w.absorb(watcher.Take())
-			case msg := <-reports:
-				if report := (&clusterv1.NodeReport{}); proto.Unmarshal(msg.Data, report) == nil {
-					w.absorb(watcher.Take())
-					w.hear(report)
-				}
-			case <-ticks:
-				w.countSilence(r.listening())
-			}
-		}
-	})
+	r.members.WithShare(ctx, cluster.Reaper, func(ctx context.Context, share cluster.Share) { r.watch(ctx, share, reports) })
 	return nil
 }
 
-// listening reports whether a node that spoke would have been heard.
-func (r *reconciler) listening() bool {
-	gateways, _ := r.members.Of(cluster.Gateway)
-	placements, _ := r.members.Of(cluster.Placement)
-	return r.bus.Conn.IsConnected() && len(gateways) > 0 && len(placements) > 0
+func (r *reconciler) watch(ctx context.Context, share cluster.Share, reports <-chan *nats.Msg) {
+	queue := reconcile.NewQueue(ctx, r.log, r.carryOut)
+	defer queue.Wait()
+	watcher := r.journal.Watch(record.Jobs, record.Nodes, record.Definitions)
+	defer watcher.Close()
+
+	for w, ticks := evidence.New(), time.Tick(tick); ; {
+		var verdicts []evidence.Verdict
+		select {
+		case <-ctx.Done():
+			return
+		case <-watcher.Ready():
+			verdicts = r.absorb(ctx, w, share, watcher.Take())
+		case msg := <-reports:
+			if report := (&clusterv1.NodeReport{}); proto.Unmarshal(msg.Data, report) == nil {
+				verdicts = append(r.absorb(ctx, w, share, watcher.Take()), w.Hear(report)...)
+			}
+		case now := <-ticks:
+			if w.Counting() && !r.listening(ctx) {
+				w.Deaf()
+			} else {
+				verdicts = w.Listened(tick, now)
+			}
+		}
+		for _, verdict := range verdicts {
+			queue.Add(verdict.Node, verdict)
+		}
+	}
 }
 
-func (r *reconciler) repair(ctx context.Context, node string, findings []finding) error {
-	return r.journal.React(ctx, func(tx *journal.Tx) error {
-		for _, f := range findings {
-			if f.silentConnection != "" {
-				cluster.MarkUnreachable(tx, node, f.silentConnection)
+func (r *reconciler) absorb(ctx context.Context, w *evidence.Watch, share cluster.Share, changes journal.Changes) (verdicts []evidence.Verdict) {
+	for change := range record.Definitions.In(changes) {
+		if change.Key.Kind == outlastv1.DefinitionKind_instance_group {
+			// If it cannot be read, no job of the group is given up.
+			group, err := r.definitions.Decode(ctx, change.Value.GetBody())
+			if err != nil {
+				r.log.Warn("cannot read an instance group", "group", change.Key.Name, "error", err)
+			}
+			w.SetLostAfter(change.Key.Name, time.Duration(group.GetInstanceGroup().GetLostAfter())*time.Second)
+		}
+	}
+	for change := range record.Jobs.In(changes) {
+		if node := change.Value.GetAttempt().GetNode(); node != "" && !share.Owns(node) {
+			change.Value = nil
+		}
+		w.SetJob(change.Key, change.Value, change.Version)
+	}
+	for change := range record.Nodes.In(changes) {
+		if share.Owns(change.Key) {
+			verdicts = append(verdicts, w.SetNode(change.Key, change.Value, change.Version)...)
+		}
+	}
+	return verdicts
+}
+
+// listening reports whether a node could now connect, claim and report. Connecting takes a write, and
+// only a write shows that NATS takes them.
+func (r *reconciler) listening(ctx context.Context) bool {
+	for _, service := range []cluster.Service{cluster.Gateway, cluster.Placement, cluster.TaskManager} {
+		if replicas, _ := r.members.Of(service); len(replicas) == 0 {
+			return false
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, bus.RequestTimeout)
+	defer cancel()
+	return r.bus.Conn.IsConnected() && r.journal.Sync(ctx) == nil
+}
+
+// carryOut skips a verdict whose records have changed. The watch sees the change, and judges again.
+func (r *reconciler) carryOut(ctx context.Context, node string, verdicts []evidence.Verdict) error {
+	return r.journal.React(ctx, func(tx *journal.Tx) (err error) {
+		for _, v := range verdicts {
+			if record.Nodes.Version(tx, node) != v.NodeVersion || record.Jobs.Version(tx, v.Job) != v.JobVersion {
 				continue
 			}
-			var err error
-			switch j := record.Jobs.Edit(tx, f.job); {
-			case f.report != nil && provenGone(j, record.Jobs.Version(tx, f.job), f.report):
-				err = job.End(j, job.Error, goneExplanation(node), time.Now())
-				record.Jobs.Put(tx, j.Id, j)
-			case j.GetStatus() == job.Waiting && j.Attempt.Node == node && record.Nodes.Get(tx, node).GetState() != outlastv1.NodeState_ready:
-				err = job.Withdraw(j, fmt.Sprintf("node %s became unreachable before it claimed the job", node), time.Now())
-				record.Jobs.Put(tx, j.Id, j)
+			j, now := record.Jobs.Edit(tx, v.Job), time.Now()
+			switch v.Action {
+			case evidence.MarkUnreachable:
+				cluster.MarkUnreachable(tx, node, record.Nodes.Get(tx, node).GetConnectionId())
+				continue
+			case evidence.Withdraw:
+				err = job.Withdraw(j, v.Reason, now)
+			case evidence.End:
+				err = job.End(j, job.Error, v.Reason, now)
+			case evidence.GiveUp:
+				err = job.GiveUp(j, v.Reason, now)
 			}
 			if err != nil {
 				return err
 			}
+			record.Jobs.Put(tx, j.Id, j)
 		}
 		return nil
 	})
-}
-
-// nodeWatch indexes the nodes in one replica's share.
-type nodeWatch struct {
-	journal *journal.Journal
-	share   cluster.Share
-	queue   *reconcile.Queue[string, finding]
-	// nodeOf and jobsOn hold the active jobs that have a node.
-	nodeOf map[int64]string
-	jobsOn map[string]map[int64]struct{}
-	ready  map[string]*connection
-}
-
-type connection struct {
-	id     string
-	missed int
-}
-
-func (w *nodeWatch) absorb(changes journal.Changes) {
-	for change := range record.Jobs.In(changes) {
-		delete(w.jobsOn[w.nodeOf[change.Key]], change.Key)
-		delete(w.nodeOf, change.Key)
-		if node := change.Value.GetAttempt().GetNode(); node != "" && job.Active(change.Value) && w.share.Owns(node) {
-			if w.jobsOn[node] == nil {
-				w.jobsOn[node] = map[int64]struct{}{}
-			}
-			w.nodeOf[change.Key], w.jobsOn[node][change.Key] = node, struct{}{}
-		}
-	}
-	for change := range record.Nodes.In(changes) {
-		delete(w.ready, change.Key)
-		if change.Value.GetState() != outlastv1.NodeState_ready {
-			for _, id := range slices.Sorted(maps.Keys(w.jobsOn[change.Key])) {
-				w.queue.Add(change.Key, finding{job: id})
-			}
-		} else if w.share.Owns(change.Key) {
-			w.ready[change.Key] = &connection{id: change.Value.ConnectionId}
-		}
-	}
-}
-
-func (w *nodeWatch) hear(report *clusterv1.NodeReport) {
-	if c := w.ready[report.Node]; c != nil && c.id == report.ConnectionId {
-		c.missed = 0
-	}
-	slices.Sort(report.Report.GetAttemptIds())
-	for id := range w.jobsOn[report.Node] {
-		if tx := w.journal.Begin(); provenGone(record.Jobs.Get(tx, id), record.Jobs.Version(tx, id), report) {
-			w.queue.Add(report.Node, finding{job: id, report: report})
-		}
-	}
-}
-
-func (w *nodeWatch) countSilence(listening bool) {
-	for node, c := range w.ready {
-		if !listening {
-			c.missed = 0
-		} else if c.missed++; c.missed > missedLimit {
-			w.queue.Add(node, finding{silentConnection: c.id})
-		}
-	}
 }

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/outlast-run/outlast/pkg/bus"
 	"github.com/outlast-run/outlast/pkg/cluster"
 	"github.com/outlast-run/outlast/pkg/definition"
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
@@ -28,14 +29,15 @@ const maxRequestID = 200
 
 type jobServer struct {
 	outlastv1.UnimplementedJobServiceServer
+	bus      *bus.Bus
 	journal  *journal.Journal
 	launcher *launch.Launcher
 	backlog  *backlog
 	history  clusterv1.HistoryServiceClient
 }
 
-func newJobServer(j *journal.Journal, launcher *launch.Launcher, backlog *backlog, network *rpc.Network) *jobServer {
-	return &jobServer{journal: j, launcher: launcher, backlog: backlog, history: clusterv1.NewHistoryServiceClient(network.Conn(cluster.History))}
+func newJobServer(b *bus.Bus, j *journal.Journal, launcher *launch.Launcher, backlog *backlog, network *rpc.Network) *jobServer {
+	return &jobServer{bus: b, journal: j, launcher: launcher, backlog: backlog, history: clusterv1.NewHistoryServiceClient(network.Conn(cluster.History))}
 }
 
 func (s *jobServer) LaunchJob(ctx context.Context, request *outlastv1.LaunchJobRequest) (*outlastv1.LaunchJobResponse, error) {
@@ -57,6 +59,9 @@ func (s *jobServer) LaunchJob(ctx context.Context, request *outlastv1.LaunchJobR
 			return nil
 		}
 		if err := s.backlog.checkRoom(); err != nil {
+			return err
+		}
+		if err := s.bus.CheckRoom(ctx); err != nil {
 			return err
 		}
 		if wanted.Of, err = definition.Find(tx, request.Template, request.Organization, kinds...); err != nil {
@@ -127,9 +132,13 @@ func fingerprintOf(request *outlastv1.LaunchJobRequest, variables vars.Set) []by
 }
 
 func (s *jobServer) CancelJob(ctx context.Context, request *outlastv1.CancelJobRequest) (*outlastv1.CancelJobResponse, error) {
+	cancel := job.Cancel
+	if request.Force {
+		cancel = job.ForceCancel
+	}
 	var canceled *storev1.Job
 	err := s.journal.Update(ctx, func(tx *journal.Tx) error {
-		if canceled = record.Jobs.Edit(tx, request.Id); canceled != nil && job.Cancel(canceled, rpc.Caller(ctx), time.Now()) {
+		if canceled = record.Jobs.Edit(tx, request.Id); canceled != nil && cancel(canceled, rpc.Caller(ctx), time.Now()) {
 			record.Jobs.Put(tx, canceled.Id, canceled)
 		}
 		return nil

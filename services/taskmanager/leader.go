@@ -114,7 +114,9 @@ func (l *leader) pass(ctx context.Context, next []queue.Job, position journal.Po
 			continue
 		}
 		placing = append(placing, j.ID)
-		request.Demands = append(request.Demands, &clusterv1.Demand{AttemptId: rand.Text()[:20], InstanceGroups: j.Groups, Impact: j.Impact})
+		request.Demands = append(request.Demands, &clusterv1.Demand{
+			AttemptId: rand.Text()[:20], InstanceGroups: j.Groups, Impact: j.Impact, LastResort: l.books.jobs[j.ID].stored.UnclaimedBy,
+		})
 	}
 
 	admitted := len(next) - len(placing)

@@ -108,13 +108,17 @@ func (m *manager) passCancelOn(ctx context.Context, id int64, _ []struct{}) erro
 	if err != nil {
 		return err
 	}
+	cancel := job.Cancel
+	if workflow.CancelForced {
+		cancel = job.ForceCancel
+	}
 	var cancels errgroup.Group
 	cancels.SetLimit(reconcile.MaxItems)
 	for _, node := range plan.graph.Nodes() {
 		if childID := record.Steps.Get(m.journal, record.StepKey{Workflow: id, Node: node.Id}).GetJobId(); childID != 0 {
 			cancels.Go(func() error {
 				return m.journal.React(ctx, func(tx *journal.Tx) error {
-					if child := record.Jobs.Edit(tx, childID); child != nil && job.Cancel(child, workflow.CanceledBy, time.Now()) {
+					if child := record.Jobs.Edit(tx, childID); child != nil && cancel(child, workflow.CanceledBy, time.Now()) {
 						record.Jobs.Put(tx, childID, child)
 					}
 					return nil

@@ -2,6 +2,7 @@ package chunks
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -43,7 +44,7 @@ func (s *Stream) consume(ctx context.Context, partition int, log *slog.Logger, d
 	if err != nil {
 		return err
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(8<<20), jetstream.PullHeartbeat(2*time.Second))
+	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(512, 8<<20), jetstream.PullHeartbeat(2*time.Second))
 	if err != nil {
 		return err
 	}
@@ -68,8 +69,11 @@ func (s *Stream) consume(ctx context.Context, partition int, log *slog.Logger, d
 		}
 		chunk, err := decode(msg.Data(), metadata.Sequence.Stream)
 		if err != nil {
-			// It stays unacknowledged, for a replica that can read it, and holds up no other.
+			// One of a newer format stays unacknowledged, for a replica that can read it.
 			log.Error("skipping a chunk", "error", err)
+			if errors.Is(err, ErrDamaged) {
+				s.Ack(Receipt(msg.Reply()))
+			}
 			continue
 		}
 		deliver(chunk, metadata.Sequence.Stream, Receipt(msg.Reply()))

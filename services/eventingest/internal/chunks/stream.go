@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/outlast-run/outlast/pkg/bus"
+	"github.com/outlast-run/outlast/pkg/disk"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 )
 
@@ -25,6 +26,8 @@ const (
 var (
 	// ErrNone says that there is no such chunk, as far as the server that answered knows.
 	ErrNone = errors.New("no such chunk")
+	// ErrDamaged says that no release can read a chunk. It comes with the chunk's sequence.
+	ErrDamaged = errors.New("it is damaged")
 	// ErrConflict says that the attempt's last chunk is not the one that was expected.
 	ErrConflict = errors.New("another chunk was stored first")
 )
@@ -63,7 +66,7 @@ func (s *Stream) Append(ctx context.Context, chunk *storev1.Chunk, after uint64)
 	}
 	ctx, cancel := context.WithTimeout(ctx, bus.RequestTimeout)
 	defer cancel()
-	ack, err := s.bus.JetStream.Publish(ctx, subjectOf(chunk.AttemptId), data, jetstream.WithExpectLastSequencePerSubject(after))
+	ack, err := s.bus.Publish(ctx, disk.Output, &nats.Msg{Subject: subjectOf(chunk.AttemptId), Data: data}, jetstream.WithExpectLastSequencePerSubject(after))
 	// A replicated stream has a code of its own for this.
 	const wrongLastSequenceReplicated = 10164
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok &&
@@ -117,8 +120,8 @@ func fetched(msg *jetstream.RawStreamMsg, err error) (*storev1.Chunk, uint64, er
 
 func decode(data []byte, sequence uint64) (*storev1.Chunk, error) {
 	chunk := &storev1.Chunk{}
-	if err := proto.Unmarshal(data, chunk); err != nil {
-		return nil, fmt.Errorf("chunk %d cannot be read: %w", sequence, err)
+	if proto.Unmarshal(data, chunk) != nil || chunk.Format == 0 {
+		return nil, fmt.Errorf("chunk %d cannot be read: %w", sequence, ErrDamaged)
 	}
 	if chunk.Format != format {
 		return nil, fmt.Errorf("chunk %d has format %d, and this release reads format %d; run a newer one", sequence, chunk.Format, format)

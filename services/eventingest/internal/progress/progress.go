@@ -13,15 +13,16 @@ const maxMarks = 64
 
 // Span is what a chunk adds to its attempt, without the frames themselves.
 type Span struct {
-	Sequence      uint64
-	Before, After *storev1.Extent
+	Sequence              uint64
+	Before, After         *storev1.Extent
+	HashBefore, HashAfter []byte
 	// Ending is set in the last chunk.
 	Ending *storev1.Ending
 }
 
 // SpanOf measures a chunk that lies at some sequence of the stream.
 func SpanOf(chunk *storev1.Chunk, sequence uint64) Span {
-	span := Span{Sequence: sequence, Before: chunk.Before, After: &storev1.Extent{
+	span := Span{Sequence: sequence, Before: chunk.Before, HashBefore: chunk.HashBefore, HashAfter: hashAfter(chunk), After: &storev1.Extent{
 		Frames: chunk.Before.GetFrames(), Events: chunk.Before.GetEvents(), Bytes: chunk.Before.GetBytes(), Lines: chunk.Before.GetLines(),
 	}}
 	for _, frame := range chunk.Frames {
@@ -41,7 +42,7 @@ func Advance(at *storev1.Extent, frame *storev1.Frame) {
 	}
 }
 
-// Add records the chunk that directly follows those in output.
+// Add records the chunk that follows those in output. If any lay between, the output is damaged.
 func Add(output *storev1.Output, span Span) {
 	// Every stride-th chunk is marked, and the stride doubles whenever the marks would not fit.
 	stride := int64(1) << bits.Len64(uint64(output.Chunks/maxMarks))
@@ -55,6 +56,11 @@ func Add(output *storev1.Output, span Span) {
 		output.Marks = append(output.Marks, &storev1.ChunkMark{Sequence: span.Sequence, Before: span.Before})
 	}
 	output.Chunks++
+	output.Damaged = output.Damaged || output.Stored.GetFrames() != span.Before.GetFrames() || !bytes.Equal(output.Hash, span.HashBefore)
+	output.Hash = span.HashAfter
+	if span.Ending != nil {
+		output.Hash, output.WrittenBytes, output.WrittenSha256 = restore(span.HashAfter).Sum(nil), span.Ending.OutputBytes, span.Ending.OutputSha256
+	}
 	output.Stored, output.LastSequence, output.Complete = span.After, span.Sequence, span.Ending != nil
 }
 

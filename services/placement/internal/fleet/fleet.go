@@ -75,7 +75,15 @@ func (f *Fleet) Counters(groups []string) (counters []string) {
 // Choose returns an attempt on the node with the most room, in the first group that has any, or nil.
 // A job too large for every node in its groups takes the whole of a largest one, once that is idle.
 // A node that is unreachable takes nothing, but is worth waiting for.
-func (f *Fleet) Choose(groups []string, impact int32, loads []int64) *storev1.Attempt {
+// The node named as lastResort is taken only if no other has room.
+func (f *Fleet) Choose(groups []string, impact int32, lastResort string, loads []int64) *storev1.Attempt {
+	if attempt := f.choose(groups, impact, lastResort, loads); attempt != nil || lastResort == "" {
+		return attempt
+	}
+	return f.choose(groups, impact, "", loads)
+}
+
+func (f *Fleet) choose(groups []string, impact int32, except string, loads []int64) *storev1.Attempt {
 	var largest int32
 	for _, name := range groups {
 		for _, node := range f.group(name).members {
@@ -97,7 +105,7 @@ func (f *Fleet) Choose(groups []string, impact int32, loads []int64) *storev1.At
 		}
 		best, mostRoom := -1, taken-1
 		for i, node := range g.members {
-			if room := int64(node.Capacity) - own[groupCounters+i]; room > mostRoom && node.State == outlastv1.NodeState_ready {
+			if room := int64(node.Capacity) - own[groupCounters+i]; room > mostRoom && node.State == outlastv1.NodeState_ready && node.Name != except {
 				best, mostRoom = i, room
 			}
 		}

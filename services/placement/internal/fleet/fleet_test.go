@@ -50,7 +50,7 @@ func TestChoose(t *testing.T) {
 			given = append(given, test.loads[counter])
 		}
 		got := ""
-		if attempt := f.Choose(test.groups, test.impact, given); attempt != nil {
+		if attempt := f.Choose(test.groups, test.impact, "", given); attempt != nil {
 			got = fmt.Sprintf("%s in %s takes %d", attempt.Node, attempt.Group, attempt.Charges[2].Amount)
 			if attempt.Oversize {
 				got += " alone"
@@ -58,4 +58,8 @@ func TestChoose(t *testing.T) {
 		}
 		assert.Equal(t, test.want, got, name)
 	}
+
+	idle := make([]int64, len(f.Counters([]string{"edge"})))
+	assert.Equal(t, "small", f.Choose([]string{"edge"}, 1, "medium", idle).Node, "not the node that failed to claim it")
+	assert.Equal(t, "medium", f.Choose([]string{"edge"}, 5, "medium", idle).Node, "unless no other will do")
 }

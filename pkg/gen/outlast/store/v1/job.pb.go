@@ -387,7 +387,9 @@ type Attempt struct {
 	// It exceeds the node's capacity, so it runs alone there.
 	Oversize bool `protobuf:"varint,5,opt,name=oversize,proto3" json:"oversize,omitempty"`
 	// Set once the node has claimed it.
-	Claim         *Claim `protobuf:"bytes,6,opt,name=claim,proto3" json:"claim,omitempty"`
+	Claim *Claim `protobuf:"bytes,6,opt,name=claim,proto3" json:"claim,omitempty"`
+	// Identifies the last interruption that is in the timeline.
+	Interrupted   *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=interrupted,proto3" json:"interrupted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -460,6 +462,13 @@ func (x *Attempt) GetOversize() bool {
 func (x *Attempt) GetClaim() *Claim {
 	if x != nil {
 		return x.Claim
+	}
+	return nil
+}
+
+func (x *Attempt) GetInterrupted() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Interrupted
 	}
 	return nil
 }
@@ -1003,14 +1012,15 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aarchive\x18\x02 \x01(\tR\aarchive\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\tR\brevision\x12\x1b\n" +
-	"\tupdate_id\x18\x04 \x01(\x03R\bupdateId\"\xc2\x01\n" +
+	"\tupdate_id\x18\x04 \x01(\x03R\bupdateId\"\x80\x02\n" +
 	"\aAttempt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x14\n" +
 	"\x05group\x18\x03 \x01(\tR\x05group\x122\n" +
 	"\acharges\x18\x04 \x03(\v2\x18.outlast.store.v1.ChargeR\acharges\x12\x1a\n" +
 	"\boversize\x18\x05 \x01(\bR\boversize\x12-\n" +
-	"\x05claim\x18\x06 \x01(\v2\x17.outlast.store.v1.ClaimR\x05claim\"P\n" +
+	"\x05claim\x18\x06 \x01(\v2\x17.outlast.store.v1.ClaimR\x05claim\x12<\n" +
+	"\vinterrupted\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\vinterrupted\"P\n" +
 	"\x06Charge\x12\x18\n" +
 	"\acounter\x18\x01 \x01(\tR\acounter\x12\x16\n" +
 	"\x06amount\x18\x02 \x01(\x03R\x06amount\x12\x14\n" +
@@ -1098,17 +1108,18 @@ var file_outlast_store_v1_job_proto_depIdxs = []int32{
 	1,  // 10: outlast.store.v1.Job.fetched:type_name -> outlast.store.v1.ProjectUse
 	3,  // 11: outlast.store.v1.Attempt.charges:type_name -> outlast.store.v1.Charge
 	4,  // 12: outlast.store.v1.Attempt.claim:type_name -> outlast.store.v1.Claim
-	14, // 13: outlast.store.v1.JobSpec.template:type_name -> outlast.store.v1.Content
-	14, // 14: outlast.store.v1.JobSpec.inventory:type_name -> outlast.store.v1.Content
-	14, // 15: outlast.store.v1.JobSpec.extra_vars:type_name -> outlast.store.v1.Content
-	16, // 16: outlast.store.v1.JobSpec.job_type:type_name -> outlast.v1.JobType
-	13, // 17: outlast.store.v1.Request.expires:type_name -> google.protobuf.Timestamp
-	11, // 18: outlast.store.v1.WorkflowStep.outcome:type_name -> outlast.v1.JobStatus
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	13, // 13: outlast.store.v1.Attempt.interrupted:type_name -> google.protobuf.Timestamp
+	14, // 14: outlast.store.v1.JobSpec.template:type_name -> outlast.store.v1.Content
+	14, // 15: outlast.store.v1.JobSpec.inventory:type_name -> outlast.store.v1.Content
+	14, // 16: outlast.store.v1.JobSpec.extra_vars:type_name -> outlast.store.v1.Content
+	16, // 17: outlast.store.v1.JobSpec.job_type:type_name -> outlast.v1.JobType
+	13, // 18: outlast.store.v1.Request.expires:type_name -> google.protobuf.Timestamp
+	11, // 19: outlast.store.v1.WorkflowStep.outcome:type_name -> outlast.v1.JobStatus
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_outlast_store_v1_job_proto_init() }

@@ -429,7 +429,7 @@ type Output struct {
 	Chunks       int64  `protobuf:"varint,5,opt,name=chunks,proto3" json:"chunks,omitempty"`
 	// The last frame is among them.
 	Complete bool `protobuf:"varint,6,opt,name=complete,proto3" json:"complete,omitempty"`
-	// The state of a SHA-256 over their output.
+	// The state of a SHA-256 over their output; once it is complete, the sum.
 	Hash []byte `protobuf:"bytes,7,opt,name=hash,proto3" json:"hash,omitempty"`
 	// A chunk is missing, or is not the one that the next was appended to.
 	Damaged bool `protobuf:"varint,8,opt,name=damaged,proto3" json:"damaged,omitempty"`
