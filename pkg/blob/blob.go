@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/outlast-run/outlast/pkg/bus"
+	"github.com/outlast-run/outlast/pkg/disk"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/pkg/internal/objects"
 	"github.com/outlast-run/outlast/pkg/journal"
@@ -44,7 +45,7 @@ func NewStore(ctx context.Context, b *bus.Bus, j *journal.Journal) (*Store, erro
 
 // Upload stores what r gives. A record that comes to name the digest must Keep it.
 func (s *Store) Upload(ctx context.Context, r io.Reader) (digest string, err error) {
-	info, err := s.objects.Put(ctx, "", r)
+	info, err := s.objects.Put(ctx, disk.NewWork, "", r)
 	if err != nil {
 		return "", err
 	}

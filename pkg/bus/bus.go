@@ -22,6 +22,8 @@ type Bus struct {
 	Replicas int
 	// Exclusive says that no other process can reach the server, so this one sees every write.
 	Exclusive bool
+
+	room *gauge
 }
 
 // Connect dials the servers, given as URLs separated by commas, and redials for as long as it is open.
@@ -65,7 +67,7 @@ func connect(urls string, log *slog.Logger, options ...nats.Option) (*Bus, error
 		conn.Close()
 		return nil, err
 	}
-	return &Bus{Conn: conn, JetStream: js, Replicas: 1}, nil
+	return &Bus{Conn: conn, JetStream: js, Replicas: 1, room: accountGauge(js, log)}, nil
 }
 
 // credentials matches what precedes a host, also in a URL that cannot be parsed or has no scheme.

@@ -51,7 +51,7 @@ func sockets(t *testing.T) (open []string) {
 func TestTheEmbeddedServerSyncsEveryWriteAndOpensNoSocket(t *testing.T) {
 	before := sockets(t)
 	s, b := startEmbedded(t, t.TempDir())
-	require.True(t, s.nats.JetStreamConfig().SyncAlways)
+	require.True(t, s.nats.Load().JetStreamConfig().SyncAlways)
 	require.True(t, b.Exclusive)
 	require.Subset(t, before, sockets(t))
 }

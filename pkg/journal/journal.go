@@ -119,6 +119,9 @@ func (j *Journal) Sync(ctx context.Context) error {
 	if j.stream.bus.Exclusive {
 		return errors.Join(ctx.Err(), j.Err())
 	}
+	if err := j.stream.bus.Stalled(); err != nil {
+		return err
+	}
 	_, err := j.submit(ctx, nil)
 	return err
 }

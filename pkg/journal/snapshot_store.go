@@ -12,6 +12,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"google.golang.org/protobuf/encoding/protodelim"
 
+	"github.com/outlast-run/outlast/pkg/disk"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 )
 
@@ -49,7 +50,7 @@ func (s *stream) putSnapshot(ctx context.Context, header *storev1.SnapshotHeader
 	reader, writer := io.Pipe()
 	defer reader.Close()
 	go func() { writer.CloseWithError(encodeSnapshot(writer, header, records)) }()
-	info, err := s.objects.Put(ctx, fmt.Sprintf(snapshotPrefix, header.Sequence), reader)
+	info, err := s.objects.Put(ctx, disk.NewWork, fmt.Sprintf(snapshotPrefix, header.Sequence), reader)
 	if err != nil {
 		return 0, fmt.Errorf("store a snapshot: %w", err)
 	}

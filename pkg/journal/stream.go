@@ -11,10 +11,12 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/outlast-run/outlast/pkg/bus"
+	"github.com/outlast-run/outlast/pkg/disk"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/pkg/internal/objects"
 )
@@ -99,7 +101,7 @@ func (s *stream) encode(ctx context.Context, batch *storev1.Batch) ([]byte, erro
 	}
 	var object *jetstream.ObjectInfo
 	err = s.persist(ctx, func() (err error) {
-		if object, err = s.objects.Put(ctx, "batch-", bytes.NewReader(data)); err != nil {
+		if object, err = s.objects.Put(ctx, disk.Journal, "batch-", bytes.NewReader(data)); err != nil {
 			return passing{fmt.Errorf("store a large batch: %w", err)}
 		}
 		return nil
@@ -134,7 +136,7 @@ func (s *stream) decode(ctx context.Context, sequence uint64, data []byte) (mess
 func (s *stream) publish(ctx context.Context, data []byte) (sequence uint64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, bus.RequestTimeout)
 	defer cancel()
-	ack, err := s.bus.JetStream.Publish(ctx, subjectOf(s.id), data, jetstream.WithRetryAttempts(0))
+	ack, err := s.bus.Publish(ctx, disk.Journal, &nats.Msg{Subject: subjectOf(s.id), Data: data}, jetstream.WithRetryAttempts(0))
 	if err != nil {
 		return 0, err
 	}

@@ -20,6 +20,9 @@ func (s *server) Apply(ctx context.Context, request *outlastv1.ApplyRequest) (*o
 	if len(request.GetDocuments()) == 0 {
 		return nil, status.Error(codes.InvalidArgument, "there is nothing to apply; give at least one of `documents`")
 	}
+	if err := s.bus.CheckRoom(ctx); err != nil {
+		return nil, err
+	}
 	var response *outlastv1.ApplyResponse
 	err := s.journal.Update(ctx, func(tx *journal.Tx) error {
 		stored, err := s.readCatalog(ctx, tx)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/outlast-run/outlast/pkg/archive"
 	"github.com/outlast-run/outlast/pkg/blob"
+	"github.com/outlast-run/outlast/pkg/bus"
 	"github.com/outlast-run/outlast/pkg/definition"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/journal"
@@ -17,6 +18,7 @@ const keptListings = 8
 
 type server struct {
 	outlastv1.UnimplementedCatalogServiceServer
+	bus         *bus.Bus
 	journal     *journal.Journal
 	blobs       *blob.Store
 	definitions *definition.Store
@@ -24,9 +26,9 @@ type server struct {
 	outlined    atomic.Pointer[outlined]
 }
 
-func newServer(j *journal.Journal, blobs *blob.Store, definitions *definition.Store) (*server, error) {
+func newServer(b *bus.Bus, j *journal.Journal, blobs *blob.Store, definitions *definition.Store) (*server, error) {
 	listings, err := lru.New[string, *archive.Listing](keptListings)
-	s := &server{journal: j, blobs: blobs, definitions: definitions, listings: listings}
+	s := &server{bus: b, journal: j, blobs: blobs, definitions: definitions, listings: listings}
 	s.outlined.Store(&outlined{})
 	return s, err
 }

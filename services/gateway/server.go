@@ -94,7 +94,7 @@ func (s *server) httpHandler() (http.Handler, error) {
 	}), err
 }
 
-func (s *server) writeReadiness(w http.ResponseWriter, _ *http.Request) {
+func (s *server) writeReadiness(w http.ResponseWriter, r *http.Request) {
 	var missing []string
 	if !s.bus.Conn.IsConnected() {
 		missing = append(missing, "NATS")
@@ -108,7 +108,16 @@ func (s *server) writeReadiness(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "waiting for "+strings.Join(missing, ", "), http.StatusServiceUnavailable)
 		return
 	}
-	fmt.Fprintln(w, "ready")
+	// Neither answer gives the path or the numbers, as this page needs no token.
+	switch {
+	case s.bus.Stalled() != nil:
+		http.Error(w, "waiting for room: NATS can store nothing", http.StatusServiceUnavailable)
+	case s.bus.CheckRoom(r.Context()) != nil:
+		// A load balancer must still send cancels, reads and agents here.
+		fmt.Fprintln(w, "ready, but refusing new work: NATS is short of room")
+	default:
+		fmt.Fprintln(w, "ready")
+	}
 }
 
 // withToken refuses a stranger before any of the request is read.

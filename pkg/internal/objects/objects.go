@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/outlast-run/outlast/pkg/bus"
 )
@@ -112,7 +114,7 @@ func ask[T any](ctx context.Context, s *Store, request func(context.Context) (T,
 		if _, refused := errors.AsType[jetstream.JetStreamError](err); refused && !errors.Is(err, jetstream.ErrNoStreamResponse) {
 			refusals++
 		}
-		if err == nil || refusals > s.refusalLimit || s.bus.Conn.IsClosed() {
+		if err == nil || refusals > s.refusalLimit || status.Code(err) == codes.ResourceExhausted || s.bus.Conn.IsClosed() {
 			return answer, err
 		}
 		if !bus.Pause(ctx) {

@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/outlast-run/outlast/pkg/bus"
+	"github.com/outlast-run/outlast/pkg/disk"
 	"github.com/outlast-run/outlast/test/natsproc"
 )
 
@@ -65,7 +66,7 @@ func TestObjectsAreOrdinaryToOtherClients(t *testing.T) {
 	ctx, s, _ := start(t, 1)
 	for _, size := range []int{0, 1, maxChunk - 1, maxChunk, 2*maxChunk + 1} {
 		data := noise(size)
-		info, err := s.Put(ctx, "", iotest.HalfReader(bytes.NewReader(data)))
+		info, err := s.Put(ctx, disk.NewWork, "", iotest.HalfReader(bytes.NewReader(data)))
 		require.NoError(t, err)
 		ours, err := read(ctx, s, info.Name)
 		require.NoError(t, err)
@@ -79,7 +80,7 @@ func TestObjectsAreOrdinaryToOtherClients(t *testing.T) {
 func TestOnlyWholeObjectsAreListed(t *testing.T) {
 	ctx, s, _ := start(t, 1)
 	broken := errors.New("broken")
-	_, err := s.Put(ctx, "a-", io.MultiReader(bytes.NewReader(noise(2*maxChunk)), iotest.ErrReader(broken)))
+	_, err := s.Put(ctx, disk.NewWork, "a-", io.MultiReader(bytes.NewReader(noise(2*maxChunk)), iotest.ErrReader(broken)))
 	require.ErrorIs(t, err, broken)
 	state, err := s.stream.Info(ctx)
 	require.NoError(t, err)
@@ -87,7 +88,7 @@ func TestOnlyWholeObjectsAreListed(t *testing.T) {
 
 	var names []string
 	for _, prefix := range []string{"a-", "a-", "b-"} {
-		info, err := s.Put(ctx, prefix, bytes.NewReader(noise(1)))
+		info, err := s.Put(ctx, disk.NewWork, prefix, bytes.NewReader(noise(1)))
 		require.NoError(t, err)
 		names = append(names, info.Name)
 	}
@@ -107,10 +108,10 @@ func TestARepeatedChunkIsSkippedAndAWrongOneNoticed(t *testing.T) {
 	data := noise(2 * maxChunk)
 	// putWith sends a stray chunk between the object's two.
 	putWith := func(number string) string {
-		info, err := s.Put(ctx, "", io.MultiReader(bytes.NewReader(data[:maxChunk]), midway(func() {
+		info, err := s.Put(ctx, disk.NewWork, "", io.MultiReader(bytes.NewReader(data[:maxChunk]), midway(func() {
 			first, err := s.stream.GetLastMsgForSubject(ctx, "$O.BUCKET.C.>")
 			require.NoError(t, err)
-			require.NoError(t, s.publish(ctx, &nats.Msg{Subject: first.Subject, Header: nats.Header{chunkHeader: {number}}, Data: first.Data}))
+			require.NoError(t, s.publish(ctx, disk.NewWork, &nats.Msg{Subject: first.Subject, Header: nats.Header{chunkHeader: {number}}, Data: first.Data}))
 		}), bytes.NewReader(data[maxChunk:])))
 		require.NoError(t, err)
 		return info.Name
@@ -134,7 +135,7 @@ func TestTransfersOutlastTheKillOfAServer(t *testing.T) {
 				cluster.Restart(leader)
 			})
 			data := noise(4 * maxChunk)
-			info, err := s.Put(ctx, "", io.MultiReader(bytes.NewReader(data[:maxChunk]), restartLeader, bytes.NewReader(data[maxChunk:])))
+			info, err := s.Put(ctx, disk.NewWork, "", io.MultiReader(bytes.NewReader(data[:maxChunk]), restartLeader, bytes.NewReader(data[maxChunk:])))
 			require.NoError(t, err)
 
 			r, err := s.Get(ctx, info.Name)
