@@ -76,7 +76,8 @@ func TestWhatACommandSees(t *testing.T) {
 	order.ExtraVars = "z: 9007199254740993\na: yes\n"
 	job = n.assign(order)
 	job.ends(successful)
-	assert.Equal(t, `700 700 no terminal 0 1 2 SigIgn: 0000000000000000 {"z":9007199254740993,"a":true}`,
+	// Signals 32 and 33 are the C library's own, and make leaves them ignored.
+	assert.Regexp(t, `^700 700 no terminal 0 1 2 SigIgn: 0000000[01][08]0000000 {"z":9007199254740993,"a":true}$`,
 		strings.NewReplacer(`": `, `":`, ", ", ",").Replace(strings.Join(strings.Fields(job.output()), " ")))
 }
 
