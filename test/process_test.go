@@ -5,10 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -18,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/outlast-run/outlast/test/natsproc"
+	"github.com/outlast-run/outlast/test/procs"
 )
 
 // patience is how long a test waits for anything. Only a failing test takes that long.
@@ -31,25 +29,27 @@ func TestMain(m *testing.M) {
 	os.Exit(buildAndRun(m))
 }
 
+// builtVariable passes the binary to a test that runs itself again.
+const builtVariable = "OUTLAST_TEST_BINARY"
+
 func buildAndRun(m *testing.M) int {
+	if binary = os.Getenv(builtVariable); binary != "" {
+		return m.Run()
+	}
 	dir, err := os.MkdirTemp("", "outlast-test-")
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
 	defer os.RemoveAll(dir)
-	binary = filepath.Join(dir, "outlast")
-	if output, err := exec.Command("go", "build", "-o", binary, "../cmd/outlast").CombinedOutput(); err != nil {
-		fmt.Fprintf(os.Stderr, "build outlast: %v\n%s", err, output)
+	if binary, err = procs.Build(dir); err != nil {
+		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
 	return m.Run()
 }
 
-// cleanEnv is the test's environment without the developer's own OUTLAST_ variables, and with some more.
-func cleanEnv(more ...string) []string {
-	return append(slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "OUTLAST_") }), more...)
-}
+var cleanEnv, processesFrom = procs.Environ, procs.From
 
 func await(t testing.TB, what string, holds func() bool) {
 	t.Helper()
@@ -158,21 +158,4 @@ func scratch(t testing.TB) string {
 		})
 	})
 	return dir
-}
-
-// processesFrom finds those whose command line or environment names something in a folder.
-func processesFrom(dir string) (pids []int) {
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		arguments, _ := os.ReadFile(filepath.Join("/proc", entry.Name(), "cmdline"))
-		environment, _ := os.ReadFile(filepath.Join("/proc", entry.Name(), "environ"))
-		if bytes.Contains(append(arguments, environment...), []byte(dir+"/")) {
-			pids = append(pids, pid)
-		}
-	}
-	return pids
 }

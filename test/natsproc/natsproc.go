@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Cluster is one server, or several that replicate. Its methods belong to the test's goroutine.
+// Cluster is one server, or several that replicate. Calls about one server must not overlap.
 type Cluster struct {
 	t       testing.TB
 	servers []*process
@@ -41,9 +41,9 @@ func Start(t testing.TB, servers int) *Cluster {
 	var routes []string
 	for i := range servers {
 		dir := t.TempDir()
-		s := settings{Name: strconv.Itoa(i), Dir: filepath.Join(dir, "store"), Port: reservePort(t)}
+		s := settings{Name: strconv.Itoa(i), Dir: filepath.Join(dir, "store"), Port: ReservePort(t)}
 		if servers > 1 {
-			s.RoutePort = reservePort(t)
+			s.RoutePort = ReservePort(t)
 			routes = append(routes, urlOf(s.RoutePort))
 		}
 		c.servers = append(c.servers, &process{settings: s, logFile: filepath.Join(dir, "log")})
@@ -70,6 +70,16 @@ func (c *Cluster) URL() string {
 
 // Dir is a server's store folder, which a test may damage while the server is down.
 func (c *Cluster) Dir(i int) string { return c.servers[i].settings.Dir }
+
+// LogFile is where a server's log is, until the test ends.
+func (c *Cluster) LogFile(i int) string { return c.servers[i].logFile }
+
+// Signal sends a signal to a server, if it runs. SIGSTOP freezes it, and SIGCONT wakes it.
+func (c *Cluster) Signal(i int, signal syscall.Signal) {
+	if running := c.servers[i].running; running != nil {
+		_ = running.Process.Signal(signal)
+	}
+}
 
 // Kill ends a server with SIGKILL, if it runs, and waits until it is gone.
 func (c *Cluster) Kill(i int) {
@@ -131,9 +141,9 @@ func (c *Cluster) stop() {
 
 func urlOf(port int) string { return fmt.Sprintf("nats://127.0.0.1:%d", port) }
 
-// reservePort holds a port until the test ends, also while its server is down. Linux gives a bound
+// ReservePort holds a port until the test ends, also while its server is down. Linux gives a bound
 // port to no one who asks for a free one, yet lets a server listen on it if both set SO_REUSEADDR.
-func reservePort(t testing.TB) int {
+func ReservePort(t testing.TB) int {
 	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = syscall.Close(socket) })

@@ -36,7 +36,8 @@ func Main() {
 		JetStream: true, StoreDir: s.Dir, SyncAlways: true,
 	}
 	if s.Routes != "" {
-		options.Cluster = server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: s.RoutePort}
+		// A client that learned the other servers' addresses could go round a relay that a test has cut.
+		options.Cluster = server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: s.RoutePort, NoAdvertise: true}
 		options.Routes = server.RoutesFromStr(s.Routes)
 	}
 	running, err := server.NewServer(options)
