@@ -40,9 +40,6 @@ func (s Set) Merge(over Set) Set {
 //
 // Binary data cannot carry a mark. If it holds the start of a Jinja tag it becomes marked text:
 // itself if it is UTF-8, and otherwise its base64.
-//
-// Ansible before 2.19 overlooks a marked key in a variable that holds no text value. The key arrives
-// intact, but a fact made from it with a filter such as to_json is evaluated when it is used.
 func (s Set) Literal() Set {
 	return Set{s.root().literal().items}
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/outlast-run/outlast/pkg/vars"
 )
 
 func TestRepositoryRunsAsInATerminal(t *testing.T) {
@@ -116,6 +118,21 @@ func TestAnsiblesOwnErrorIsTheExplanation(t *testing.T) {
 	r := newJob(t, files{"play.yml": "- hosts: all\n  tasks:\n    - no_such_module: {}\n"}).run()
 	assert.NotZero(t, r.exit)
 	assert.Regexp(t, `^Ansible stopped with an error: couldn't resolve module/action 'no_such_module'.* \(play.yml, line 3\)$`, r.Explanation)
+}
+
+func TestLiteralKeyStaysTextThroughAFilter(t *testing.T) {
+	t.Parallel()
+	j := newJob(t, files{"play.yml": `
+- hosts: localhost
+  gather_facts: false
+  tasks:
+    - set_fact: {made: "x {{ given | to_json }}"}
+    - set_stats: {data: {used: "y {{ made }}"}}
+`})
+	given, err := vars.Parse(`given: {nested: {"{{ 7*7 }}": 1}}`)
+	require.NoError(t, err)
+	j.order.ExtraVars = given.Literal().Text()
+	assert.Contains(t, string(j.succeed().Artifacts), "{{ 7*7 }}")
 }
 
 func TestUsersTextIsNoOption(t *testing.T) {
