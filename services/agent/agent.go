@@ -45,6 +45,8 @@ type agent struct {
 	bootID string
 	room   room
 	env    []string // what jobs inherit
+	// closed is raised when a job is turned away, so that the server hears why at once.
+	closed signal
 
 	// These are set by start.
 	data        *dataFolder
@@ -89,6 +91,7 @@ func newAgent(config Config, gateway Gateway, log *slog.Logger, shutdowner fx.Sh
 		bootID:   strings.TrimSpace(string(bootID)),
 		room:     room{capacity: config.Capacity},
 		env:      inheritedEnv(os.Environ()),
+		closed:   make(signal, 1),
 		attempts: map[string]*attempt{},
 	}, nil
 }

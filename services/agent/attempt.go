@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -159,6 +160,10 @@ func (t *attempt) open(ctx context.Context) error {
 		if t.removed.isSet() {
 			return errDisowned
 		}
+		if err := t.agent.checkDisk(); err != nil {
+			t.agent.closed.raise()
+			return err
+		}
 		t.spool, err = spool.Create(t.dir, t.opening)
 		t.onDisk.Store(err == nil)
 		return err
@@ -168,6 +173,7 @@ func (t *attempt) open(ctx context.Context) error {
 // retry repeats a step until it succeeds, or fails with errDisowned, a localError or a final code.
 func (t *attempt) retry(ctx context.Context, what string, step func() error, final ...codes.Code) error {
 	for failures, logged := 0, false; ; failures++ {
+		began := time.Now()
 		err := step()
 		code := status.Code(err)
 		switch {
@@ -183,7 +189,13 @@ func (t *attempt) retry(ctx context.Context, what string, step func() error, fin
 			t.warn("could not "+what+", and will keep trying", err)
 			logged = true
 		}
-		if err := pause(ctx, failures); err != nil {
+		if code == codes.ResourceExhausted {
+			// Room does not come back within a moment, and a large upload is costly to repeat.
+			err = sleep(ctx, fullPause+8*time.Since(began))
+		} else {
+			err = pause(ctx, failures)
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -25,7 +25,9 @@ const (
 	callPatience = time.Minute
 	// Retries begin quickly, and slow down to this.
 	longestPause = 500 * time.Millisecond
-	uploadPiece  = 512 << 10
+	// fullPause follows a refusal for lack of room.
+	fullPause   = 2 * time.Second
+	uploadPiece = 512 << 10
 )
 
 // A work order holds variables and an inventory, which together can pass gRPC's default of 4 MiB.
@@ -74,9 +76,13 @@ func (s *server) redial() {
 	}
 }
 
-// pause waits after so many failures in a row. It is uneven, so that a fleet does not call as one.
+// pause waits after so many failures in a row.
 func pause(ctx context.Context, failures int) error {
-	longest := min(longestPause, 10*time.Millisecond<<min(failures, 10))
+	return sleep(ctx, min(longestPause, 10*time.Millisecond<<min(failures, 10)))
+}
+
+// sleep is uneven, so that a fleet does not call as one.
+func sleep(ctx context.Context, longest time.Duration) error {
 	select {
 	case <-time.After(longest/2 + rand.N(longest/2)):
 		return nil

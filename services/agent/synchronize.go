@@ -67,7 +67,7 @@ func (a *agent) converse(ctx context.Context) (connected bool, err error) {
 	// When Send fails, Recv has the reason.
 	_ = stream.Send(&clusterv1.SynchronizeRequest{Message: &clusterv1.SynchronizeRequest_Hello{Hello: &clusterv1.Hello{
 		Node: a.config.Name, DataId: a.data.id, BootId: a.bootID,
-		Capacity: int32(a.config.Capacity), Groups: a.config.Groups, Version: a.config.Version,
+		Capacity: int32(a.config.Capacity), Groups: a.config.Groups, Version: a.config.Version, Closures: a.closures(),
 	}}})
 	for {
 		answer, err := stream.Recv()
@@ -93,6 +93,7 @@ func (a *agent) keepReporting(ctx context.Context, stream clusterv1.AgentService
 	for stream.Send(&clusterv1.SynchronizeRequest{Message: &clusterv1.SynchronizeRequest_Report{Report: a.report()}}) == nil {
 		select {
 		case <-ticker.C:
+		case <-a.closed:
 		case <-ctx.Done():
 			return
 		}
@@ -102,9 +103,10 @@ func (a *agent) keepReporting(ctx context.Context, stream clusterv1.AgentService
 // report never omits an attempt that this agent claimed by its position, as the directory comes
 // before the claim.
 func (a *agent) report() *clusterv1.Report {
+	report := &clusterv1.Report{Closures: a.closures()}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	report := &clusterv1.Report{Position: a.position}
+	report.Position = a.position
 	for id, t := range a.attempts {
 		if t.onDisk.Load() {
 			report.AttemptIds = append(report.AttemptIds, id)

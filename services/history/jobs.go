@@ -55,7 +55,7 @@ func (s *jobServer) get(ctx context.Context, tx *journal.Tx, id int64) (*outlast
 			return described, err
 		}
 	}
-	stored, err := s.projection.current(ctx)
+	stored, err := s.projection.currentFor(ctx, id)
 	if err != nil {
 		return nil, err
 	}

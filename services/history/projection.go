@@ -179,11 +179,33 @@ func (p *projection) flush(ctx context.Context) error {
 		}
 		maps.Copy(taken.parts, p.gathered.parts)
 		p.gathered.jobs, p.gathered.parts = taken.jobs, taken.parts
+		return fmt.Errorf("history cannot bring its file up to date: %w; check the disk of its data folder", err)
 	}
-	return err
+	return nil
 }
 
-// current returns the store once it holds all that this process has read of the journal.
+// currentFor is current for one job, which a full disk does not hide if all of it is already stored.
+func (p *projection) currentFor(ctx context.Context, id int64) (*store.Store, error) {
+	s, err := p.current(ctx)
+	if s == nil || err == nil {
+		return s, err
+	}
+	p.flushing.Lock()
+	defer p.flushing.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_, unflushed := p.gathered.jobs[id]
+	for part := range p.gathered.parts {
+		unflushed = unflushed || part.Job == id
+	}
+	if unflushed {
+		return nil, err
+	}
+	return s, nil
+}
+
+// current returns the store once it holds all that this process has read of the journal. If that
+// cannot be written, it returns the store and an error.
 func (p *projection) current(ctx context.Context) (*store.Store, error) {
 	for target := p.journal.Position(); ; {
 		p.mu.Lock()

@@ -72,7 +72,7 @@ func (r *recallServer) Recall(ctx context.Context, request *clusterv1.RecallRequ
 	if err := r.projection.journal.Sync(ctx); err != nil {
 		return nil, err
 	}
-	s, err := r.projection.current(ctx)
+	s, err := r.projection.currentFor(ctx, request.JobId)
 	if err != nil {
 		return nil, err
 	}

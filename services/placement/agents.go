@@ -64,7 +64,9 @@ func (s *agentServer) Synchronize(stream agentStream) error {
 	}
 	defer s.view.closeSession(node.Name, session)
 
-	go func() { end(s.passOnReports(stream, node)) }()
+	reported := make(chan closures, 1)
+	go func() { end(s.passOnReports(stream, node, reported)) }()
+	go func() { end(s.recordClosures(ctx, node, reported)) }()
 	go func() { end(s.awaitReplacement(ctx, node)) }()
 	answer.ReportInterval = durationpb.New(cluster.ReportInterval)
 	for {
@@ -103,6 +105,7 @@ func (s *agentServer) connect(ctx context.Context, hello *clusterv1.Hello) (node
 		node.State, node.Since, node.ConnectionId = outlastv1.NodeState_ready, timestamppb.Now(), rand.Text()[:12]
 		node.Groups = slices.Compact(slices.Sorted(slices.Values(hello.Groups)))
 		node.Capacity, node.Version, node.DataId, node.BootId = hello.Capacity, hello.Version, hello.DataId, hello.BootId
+		node.Closures = clipClosures(hello.Closures)
 		record.Nodes.Put(tx, node.Name, node)
 		return nil
 	})
@@ -156,7 +159,7 @@ func (s *agentServer) disconnect(node *storev1.Node) {
 	}
 }
 
-func (s *agentServer) passOnReports(stream agentStream, node *storev1.Node) error {
+func (s *agentServer) passOnReports(stream agentStream, node *storev1.Node, reported chan<- closures) error {
 	for {
 		request, err := stream.Recv()
 		if err != nil {
@@ -170,6 +173,10 @@ func (s *agentServer) passOnReports(stream agentStream, node *storev1.Node) erro
 		}
 		// The next report says the same.
 		_ = s.bus.Conn.Publish(cluster.NodeReports, data)
+		select {
+		case reported <- request.GetReport().GetClosures():
+		default:
+		}
 	}
 }
 

@@ -23,7 +23,7 @@ func (s *nodeServer) ListNodes(ctx context.Context, _ *outlastv1.ListNodesReques
 		for name, stored := range record.Nodes.All(s.view.journal) {
 			node := &outlastv1.Node{
 				Name: name, State: stored.State, Since: stored.Since,
-				Groups: stored.Groups, Capacity: stored.Capacity, Version: stored.Version,
+				Groups: stored.Groups, Capacity: stored.Capacity, Version: stored.Version, Closures: stored.Closures,
 			}
 			for _, j := range s.view.onNode[name] {
 				node.JobsRunning++

@@ -113,7 +113,7 @@ func (r *reconciler) listening(ctx context.Context) bool {
 	}
 	ctx, cancel := context.WithTimeout(ctx, bus.RequestTimeout)
 	defer cancel()
-	return r.bus.Conn.IsConnected() && r.journal.Sync(ctx) == nil
+	return r.bus.Conn.IsConnected() && r.bus.Stalled() == nil && r.journal.Sync(ctx) == nil
 }
 
 // carryOut skips a verdict whose records have changed. The watch sees the change, and judges again.

@@ -165,7 +165,7 @@ func (l *leader) retryIn(delay time.Duration) {
 func (l *leader) assign(ctx context.Context, id int64, attempt *storev1.Attempt) bool {
 	tx := l.journal.Begin()
 	node := record.Nodes.Get(tx, attempt.Node)
-	if node.GetState() != outlastv1.NodeState_ready || !slices.Contains(node.Groups, attempt.Group) || !l.books.fits(attempt) {
+	if !job.Takes(node) || !slices.Contains(node.Groups, attempt.Group) || !l.books.fits(attempt) {
 		l.books.abandon(attempt)
 		l.retryIn(disagreementPause)
 		return false

@@ -22,7 +22,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Whether a node takes jobs.
+// Whether a node's agent is there. One that is ready takes jobs, unless it has `closures`.
 type NodeState int32
 
 const (
@@ -73,6 +73,53 @@ func (NodeState) EnumDescriptor() ([]byte, []int) {
 	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{0}
 }
 
+type NodeClosure_Reason int32
+
+const (
+	NodeClosure_reason_unspecified NodeClosure_Reason = 0
+	// Its data folder has too little room. It opens again by itself.
+	NodeClosure_disk_full NodeClosure_Reason = 1
+)
+
+// Enum value maps for NodeClosure_Reason.
+var (
+	NodeClosure_Reason_name = map[int32]string{
+		0: "reason_unspecified",
+		1: "disk_full",
+	}
+	NodeClosure_Reason_value = map[string]int32{
+		"reason_unspecified": 0,
+		"disk_full":          1,
+	}
+)
+
+func (x NodeClosure_Reason) Enum() *NodeClosure_Reason {
+	p := new(NodeClosure_Reason)
+	*p = x
+	return p
+}
+
+func (x NodeClosure_Reason) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (NodeClosure_Reason) Descriptor() protoreflect.EnumDescriptor {
+	return file_outlast_v1_node_service_proto_enumTypes[1].Descriptor()
+}
+
+func (NodeClosure_Reason) Type() protoreflect.EnumType {
+	return &file_outlast_v1_node_service_proto_enumTypes[1]
+}
+
+func (x NodeClosure_Reason) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use NodeClosure_Reason.Descriptor instead.
+func (NodeClosure_Reason) EnumDescriptor() ([]byte, []int) {
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{1, 0}
+}
+
 // A machine that runs jobs.
 type Node struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -87,7 +134,9 @@ type Node struct {
 	// The jobs that run on it, or are about to.
 	JobsRunning int32 `protobuf:"varint,7,opt,name=jobs_running,json=jobsRunning,proto3" json:"jobs_running,omitempty"`
 	// Its agent's version.
-	Version       string `protobuf:"bytes,8,opt,name=version,proto3" json:"version,omitempty"`
+	Version string `protobuf:"bytes,8,opt,name=version,proto3" json:"version,omitempty"`
+	// Why it takes no new job, even if it is ready. Those that it has keep running.
+	Closures      []*NodeClosure `protobuf:"bytes,9,rep,name=closures,proto3" json:"closures,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -178,6 +227,67 @@ func (x *Node) GetVersion() string {
 	return ""
 }
 
+func (x *Node) GetClosures() []*NodeClosure {
+	if x != nil {
+		return x.Closures
+	}
+	return nil
+}
+
+// One reason for a node to take no new job.
+type NodeClosure struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Reason NodeClosure_Reason     `protobuf:"varint,1,opt,name=reason,proto3,enum=outlast.v1.NodeClosure_Reason" json:"reason,omitempty"`
+	// The cause and the remedy in plain words, with the numbers of when it closed.
+	Explanation   string `protobuf:"bytes,2,opt,name=explanation,proto3" json:"explanation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeClosure) Reset() {
+	*x = NodeClosure{}
+	mi := &file_outlast_v1_node_service_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeClosure) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeClosure) ProtoMessage() {}
+
+func (x *NodeClosure) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_node_service_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeClosure.ProtoReflect.Descriptor instead.
+func (*NodeClosure) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *NodeClosure) GetReason() NodeClosure_Reason {
+	if x != nil {
+		return x.Reason
+	}
+	return NodeClosure_reason_unspecified
+}
+
+func (x *NodeClosure) GetExplanation() string {
+	if x != nil {
+		return x.Explanation
+	}
+	return ""
+}
+
 type ListNodesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -186,7 +296,7 @@ type ListNodesRequest struct {
 
 func (x *ListNodesRequest) Reset() {
 	*x = ListNodesRequest{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[1]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -198,7 +308,7 @@ func (x *ListNodesRequest) String() string {
 func (*ListNodesRequest) ProtoMessage() {}
 
 func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[1]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -211,7 +321,7 @@ func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
 func (*ListNodesRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{1}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{2}
 }
 
 type ListNodesResponse struct {
@@ -223,7 +333,7 @@ type ListNodesResponse struct {
 
 func (x *ListNodesResponse) Reset() {
 	*x = ListNodesResponse{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[2]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -235,7 +345,7 @@ func (x *ListNodesResponse) String() string {
 func (*ListNodesResponse) ProtoMessage() {}
 
 func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[2]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -248,7 +358,7 @@ func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesResponse.ProtoReflect.Descriptor instead.
 func (*ListNodesResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{2}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ListNodesResponse) GetNodes() []*Node {
@@ -267,7 +377,7 @@ type ForgetNodeRequest struct {
 
 func (x *ForgetNodeRequest) Reset() {
 	*x = ForgetNodeRequest{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[3]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -279,7 +389,7 @@ func (x *ForgetNodeRequest) String() string {
 func (*ForgetNodeRequest) ProtoMessage() {}
 
 func (x *ForgetNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[3]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -292,7 +402,7 @@ func (x *ForgetNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetNodeRequest.ProtoReflect.Descriptor instead.
 func (*ForgetNodeRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{3}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ForgetNodeRequest) GetName() string {
@@ -312,7 +422,7 @@ type ForgetNodeResponse struct {
 
 func (x *ForgetNodeResponse) Reset() {
 	*x = ForgetNodeResponse{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[4]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -324,7 +434,7 @@ func (x *ForgetNodeResponse) String() string {
 func (*ForgetNodeResponse) ProtoMessage() {}
 
 func (x *ForgetNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[4]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -337,7 +447,7 @@ func (x *ForgetNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetNodeResponse.ProtoReflect.Descriptor instead.
 func (*ForgetNodeResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{4}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ForgetNodeResponse) GetGivenUp() []int64 {
@@ -352,7 +462,7 @@ var File_outlast_v1_node_service_proto protoreflect.FileDescriptor
 const file_outlast_v1_node_service_proto_rawDesc = "" +
 	"\n" +
 	"\x1doutlast/v1/node_service.proto\x12\n" +
-	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x97\x02\n" +
+	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcc\x02\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x15.outlast.v1.NodeStateR\x05state\x120\n" +
@@ -361,7 +471,14 @@ const file_outlast_v1_node_service_proto_rawDesc = "" +
 	"\bcapacity\x18\x05 \x01(\x05R\bcapacity\x12+\n" +
 	"\x11consumed_capacity\x18\x06 \x01(\x05R\x10consumedCapacity\x12!\n" +
 	"\fjobs_running\x18\a \x01(\x05R\vjobsRunning\x12\x18\n" +
-	"\aversion\x18\b \x01(\tR\aversion\"\x12\n" +
+	"\aversion\x18\b \x01(\tR\aversion\x123\n" +
+	"\bclosures\x18\t \x03(\v2\x17.outlast.v1.NodeClosureR\bclosures\"\x98\x01\n" +
+	"\vNodeClosure\x126\n" +
+	"\x06reason\x18\x01 \x01(\x0e2\x1e.outlast.v1.NodeClosure.ReasonR\x06reason\x12 \n" +
+	"\vexplanation\x18\x02 \x01(\tR\vexplanation\"/\n" +
+	"\x06Reason\x12\x16\n" +
+	"\x12reason_unspecified\x10\x00\x12\r\n" +
+	"\tdisk_full\x10\x01\"\x12\n" +
 	"\x10ListNodesRequest\";\n" +
 	"\x11ListNodesResponse\x12&\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x10.outlast.v1.NodeR\x05nodes\"'\n" +
@@ -390,30 +507,34 @@ func file_outlast_v1_node_service_proto_rawDescGZIP() []byte {
 	return file_outlast_v1_node_service_proto_rawDescData
 }
 
-var file_outlast_v1_node_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_outlast_v1_node_service_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_outlast_v1_node_service_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_outlast_v1_node_service_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_outlast_v1_node_service_proto_goTypes = []any{
 	(NodeState)(0),                // 0: outlast.v1.NodeState
-	(*Node)(nil),                  // 1: outlast.v1.Node
-	(*ListNodesRequest)(nil),      // 2: outlast.v1.ListNodesRequest
-	(*ListNodesResponse)(nil),     // 3: outlast.v1.ListNodesResponse
-	(*ForgetNodeRequest)(nil),     // 4: outlast.v1.ForgetNodeRequest
-	(*ForgetNodeResponse)(nil),    // 5: outlast.v1.ForgetNodeResponse
-	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
+	(NodeClosure_Reason)(0),       // 1: outlast.v1.NodeClosure.Reason
+	(*Node)(nil),                  // 2: outlast.v1.Node
+	(*NodeClosure)(nil),           // 3: outlast.v1.NodeClosure
+	(*ListNodesRequest)(nil),      // 4: outlast.v1.ListNodesRequest
+	(*ListNodesResponse)(nil),     // 5: outlast.v1.ListNodesResponse
+	(*ForgetNodeRequest)(nil),     // 6: outlast.v1.ForgetNodeRequest
+	(*ForgetNodeResponse)(nil),    // 7: outlast.v1.ForgetNodeResponse
+	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
 }
 var file_outlast_v1_node_service_proto_depIdxs = []int32{
 	0, // 0: outlast.v1.Node.state:type_name -> outlast.v1.NodeState
-	6, // 1: outlast.v1.Node.since:type_name -> google.protobuf.Timestamp
-	1, // 2: outlast.v1.ListNodesResponse.nodes:type_name -> outlast.v1.Node
-	2, // 3: outlast.v1.NodeService.ListNodes:input_type -> outlast.v1.ListNodesRequest
-	4, // 4: outlast.v1.NodeService.ForgetNode:input_type -> outlast.v1.ForgetNodeRequest
-	3, // 5: outlast.v1.NodeService.ListNodes:output_type -> outlast.v1.ListNodesResponse
-	5, // 6: outlast.v1.NodeService.ForgetNode:output_type -> outlast.v1.ForgetNodeResponse
-	5, // [5:7] is the sub-list for method output_type
-	3, // [3:5] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	8, // 1: outlast.v1.Node.since:type_name -> google.protobuf.Timestamp
+	3, // 2: outlast.v1.Node.closures:type_name -> outlast.v1.NodeClosure
+	1, // 3: outlast.v1.NodeClosure.reason:type_name -> outlast.v1.NodeClosure.Reason
+	2, // 4: outlast.v1.ListNodesResponse.nodes:type_name -> outlast.v1.Node
+	4, // 5: outlast.v1.NodeService.ListNodes:input_type -> outlast.v1.ListNodesRequest
+	6, // 6: outlast.v1.NodeService.ForgetNode:input_type -> outlast.v1.ForgetNodeRequest
+	5, // 7: outlast.v1.NodeService.ListNodes:output_type -> outlast.v1.ListNodesResponse
+	7, // 8: outlast.v1.NodeService.ForgetNode:output_type -> outlast.v1.ForgetNodeResponse
+	7, // [7:9] is the sub-list for method output_type
+	5, // [5:7] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_outlast_v1_node_service_proto_init() }
@@ -426,8 +547,8 @@ func file_outlast_v1_node_service_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_v1_node_service_proto_rawDesc), len(file_outlast_v1_node_service_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   5,
+			NumEnums:      2,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/outlast-run/outlast/pkg/disk"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 )
 
@@ -101,6 +102,13 @@ func (s *Spool) Size() (int64, error) {
 		return 0, err
 	}
 	return info.Size(), nil
+}
+
+// Cramped reports whether more output would eat into what the disk keeps for endings and, under
+// `outlast up`, for the journal.
+func (s *Spool) Cramped() bool {
+	space, _ := disk.Measure(s.file.Name()) // if it cannot be measured, a write will show what is wrong
+	return !space.Allows(disk.Spool)
 }
 
 // MarkPrepared appends a preparation.

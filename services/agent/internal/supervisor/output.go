@@ -20,6 +20,8 @@ import (
 // pauseTime is how long an unfinished line is held back in case the rest follows.
 const pauseTime = 200 * time.Millisecond
 
+const fullDiskPause = 250 * time.Millisecond
+
 // readBuffer takes all that a pipe holds. Jobs run one at a time, so they can share it.
 var readBuffer [64 << 10]byte
 
@@ -158,6 +160,10 @@ func (o *output) publish() error {
 	}
 	o.unsaved = false
 	defer o.job.supervisor.notify(noticeGrew)
+	// What a job leaves behind is little, and saving it lets the job end and free its spool.
+	for o.spool.Cramped() && !o.finishing.Load() {
+		time.Sleep(fullDiskPause)
+	}
 	return o.save()
 }
 
@@ -167,7 +173,7 @@ func (o *output) save() error {
 		if err := o.spool.Save(); !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
 			return err
 		}
-		time.Sleep(250 * time.Millisecond)
+		time.Sleep(fullDiskPause)
 	}
 }
 

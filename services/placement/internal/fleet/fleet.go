@@ -7,6 +7,7 @@ import (
 
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/job"
 )
 
 // Fleet is the nodes, by group, and the groups' limits. Its zero value is not ready: use New.
@@ -74,7 +75,7 @@ func (f *Fleet) Counters(groups []string) (counters []string) {
 
 // Choose returns an attempt on the node with the most room, in the first group that has any, or nil.
 // A job too large for every node in its groups takes the whole of a largest one, once that is idle.
-// A node that is unreachable takes nothing, but is worth waiting for.
+// A node that is unreachable or closed takes nothing, but is worth waiting for.
 // The node named as lastResort is taken only if no other has room.
 func (f *Fleet) Choose(groups []string, impact int32, lastResort string, loads []int64) *storev1.Attempt {
 	if attempt := f.choose(groups, impact, lastResort, loads); attempt != nil || lastResort == "" {
@@ -105,7 +106,7 @@ func (f *Fleet) choose(groups []string, impact int32, except string, loads []int
 		}
 		best, mostRoom := -1, taken-1
 		for i, node := range g.members {
-			if room := int64(node.Capacity) - own[groupCounters+i]; room > mostRoom && node.State == outlastv1.NodeState_ready && node.Name != except {
+			if room := int64(node.Capacity) - own[groupCounters+i]; room > mostRoom && job.Takes(node) && node.Name != except {
 				best, mostRoom = i, room
 			}
 		}

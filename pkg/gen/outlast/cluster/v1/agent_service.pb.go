@@ -7,7 +7,8 @@
 package clusterv1
 
 import (
-	v1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	v11 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	v1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
@@ -112,10 +113,12 @@ type Hello struct {
 	// Random, made once and kept in the agent's data folder.
 	DataId string `protobuf:"bytes,2,opt,name=data_id,json=dataId,proto3" json:"data_id,omitempty"`
 	// The kernel's id for this boot.
-	BootId        string   `protobuf:"bytes,3,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
-	Capacity      int32    `protobuf:"varint,4,opt,name=capacity,proto3" json:"capacity,omitempty"`
-	Groups        []string `protobuf:"bytes,5,rep,name=groups,proto3" json:"groups,omitempty"`
-	Version       string   `protobuf:"bytes,6,opt,name=version,proto3" json:"version,omitempty"`
+	BootId   string   `protobuf:"bytes,3,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
+	Capacity int32    `protobuf:"varint,4,opt,name=capacity,proto3" json:"capacity,omitempty"`
+	Groups   []string `protobuf:"bytes,5,rep,name=groups,proto3" json:"groups,omitempty"`
+	Version  string   `protobuf:"bytes,6,opt,name=version,proto3" json:"version,omitempty"`
+	// As in a Report.
+	Closures      []*v1.NodeClosure `protobuf:"bytes,7,rep,name=closures,proto3" json:"closures,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -192,13 +195,23 @@ func (x *Hello) GetVersion() string {
 	return ""
 }
 
+func (x *Hello) GetClosures() []*v1.NodeClosure {
+	if x != nil {
+		return x.Closures
+	}
+	return nil
+}
+
 type Report struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The `position` of the last answer that the agent had read before it listed its attempts. An
 	// attempt claimed by then and missing from the list is gone.
 	Position uint64 `protobuf:"varint,1,opt,name=position,proto3" json:"position,omitempty"`
 	// Every attempt that has a directory on the node.
-	AttemptIds    []string `protobuf:"bytes,2,rep,name=attempt_ids,json=attemptIds,proto3" json:"attempt_ids,omitempty"`
+	AttemptIds []string `protobuf:"bytes,2,rep,name=attempt_ids,json=attemptIds,proto3" json:"attempt_ids,omitempty"`
+	// Why the node takes no new job. The server takes back those that it has not claimed. An agent that
+	// turns a job away reports at once.
+	Closures      []*v1.NodeClosure `protobuf:"bytes,3,rep,name=closures,proto3" json:"closures,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -243,6 +256,13 @@ func (x *Report) GetPosition() uint64 {
 func (x *Report) GetAttemptIds() []string {
 	if x != nil {
 		return x.AttemptIds
+	}
+	return nil
+}
+
+func (x *Report) GetClosures() []*v1.NodeClosure {
+	if x != nil {
+		return x.Closures
 	}
 	return nil
 }
@@ -413,7 +433,7 @@ type ClaimRequest struct {
 	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	JobId         int64                  `protobuf:"varint,2,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
 	AttemptId     string                 `protobuf:"bytes,3,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
-	Claim         *v1.Claim              `protobuf:"bytes,4,opt,name=claim,proto3" json:"claim,omitempty"`
+	Claim         *v11.Claim             `protobuf:"bytes,4,opt,name=claim,proto3" json:"claim,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -469,7 +489,7 @@ func (x *ClaimRequest) GetAttemptId() string {
 	return ""
 }
 
-func (x *ClaimRequest) GetClaim() *v1.Claim {
+func (x *ClaimRequest) GetClaim() *v11.Claim {
 	if x != nil {
 		return x.Claim
 	}
@@ -527,7 +547,7 @@ type AppendFramesRequest struct {
 	// The number of the first frame here.
 	First int64 `protobuf:"varint,3,opt,name=first,proto3" json:"first,omitempty"`
 	// At most 768 KiB together.
-	Frames []*v1.Frame `protobuf:"bytes,4,rep,name=frames,proto3" json:"frames,omitempty"`
+	Frames []*v11.Frame `protobuf:"bytes,4,rep,name=frames,proto3" json:"frames,omitempty"`
 	// Set until a call succeeds, after the attempt was cut off from the server. It goes in the timeline.
 	Interruption  *Interruption `protobuf:"bytes,5,opt,name=interruption,proto3" json:"interruption,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -585,7 +605,7 @@ func (x *AppendFramesRequest) GetFirst() int64 {
 	return 0
 }
 
-func (x *AppendFramesRequest) GetFrames() []*v1.Frame {
+func (x *AppendFramesRequest) GetFrames() []*v11.Frame {
 	if x != nil {
 		return x.Frames
 	}
@@ -791,22 +811,24 @@ var File_outlast_cluster_v1_agent_service_proto protoreflect.FileDescriptor
 
 const file_outlast_cluster_v1_agent_service_proto_rawDesc = "" +
 	"\n" +
-	"&outlast/cluster/v1/agent_service.proto\x12\x12outlast.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#outlast/cluster/v1/work_order.proto\x1a\x1aoutlast/store/v1/job.proto\x1a\x1doutlast/store/v1/output.proto\"\x88\x01\n" +
+	"&outlast/cluster/v1/agent_service.proto\x12\x12outlast.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#outlast/cluster/v1/work_order.proto\x1a\x1aoutlast/store/v1/job.proto\x1a\x1doutlast/store/v1/output.proto\x1a\x1doutlast/v1/node_service.proto\"\x88\x01\n" +
 	"\x12SynchronizeRequest\x121\n" +
 	"\x05hello\x18\x01 \x01(\v2\x19.outlast.cluster.v1.HelloH\x00R\x05hello\x124\n" +
 	"\x06report\x18\x02 \x01(\v2\x1a.outlast.cluster.v1.ReportH\x00R\x06reportB\t\n" +
-	"\amessage\"\x9b\x01\n" +
+	"\amessage\"\xd0\x01\n" +
 	"\x05Hello\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x17\n" +
 	"\adata_id\x18\x02 \x01(\tR\x06dataId\x12\x17\n" +
 	"\aboot_id\x18\x03 \x01(\tR\x06bootId\x12\x1a\n" +
 	"\bcapacity\x18\x04 \x01(\x05R\bcapacity\x12\x16\n" +
 	"\x06groups\x18\x05 \x03(\tR\x06groups\x12\x18\n" +
-	"\aversion\x18\x06 \x01(\tR\aversion\"E\n" +
+	"\aversion\x18\x06 \x01(\tR\aversion\x123\n" +
+	"\bclosures\x18\a \x03(\v2\x17.outlast.v1.NodeClosureR\bclosures\"z\n" +
 	"\x06Report\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x04R\bposition\x12\x1f\n" +
 	"\vattempt_ids\x18\x02 \x03(\tR\n" +
-	"attemptIds\"\xd1\x01\n" +
+	"attemptIds\x123\n" +
+	"\bclosures\x18\x03 \x03(\v2\x17.outlast.v1.NodeClosureR\bclosures\"\xd1\x01\n" +
 	"\x13SynchronizeResponse\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x04R\bposition\x12@\n" +
 	"\vassignments\x18\x02 \x03(\v2\x1e.outlast.cluster.v1.AssignmentR\vassignments\x12\x18\n" +
@@ -877,35 +899,38 @@ var file_outlast_cluster_v1_agent_service_proto_goTypes = []any{
 	(*AppendFramesResponse)(nil),  // 9: outlast.cluster.v1.AppendFramesResponse
 	(*DownloadBlobRequest)(nil),   // 10: outlast.cluster.v1.DownloadBlobRequest
 	(*DownloadBlobResponse)(nil),  // 11: outlast.cluster.v1.DownloadBlobResponse
-	(*durationpb.Duration)(nil),   // 12: google.protobuf.Duration
-	(*v1.Claim)(nil),              // 13: outlast.store.v1.Claim
-	(*WorkOrder)(nil),             // 14: outlast.cluster.v1.WorkOrder
-	(*v1.Frame)(nil),              // 15: outlast.store.v1.Frame
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*v1.NodeClosure)(nil),        // 12: outlast.v1.NodeClosure
+	(*durationpb.Duration)(nil),   // 13: google.protobuf.Duration
+	(*v11.Claim)(nil),             // 14: outlast.store.v1.Claim
+	(*WorkOrder)(nil),             // 15: outlast.cluster.v1.WorkOrder
+	(*v11.Frame)(nil),             // 16: outlast.store.v1.Frame
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
 }
 var file_outlast_cluster_v1_agent_service_proto_depIdxs = []int32{
 	1,  // 0: outlast.cluster.v1.SynchronizeRequest.hello:type_name -> outlast.cluster.v1.Hello
 	2,  // 1: outlast.cluster.v1.SynchronizeRequest.report:type_name -> outlast.cluster.v1.Report
-	4,  // 2: outlast.cluster.v1.SynchronizeResponse.assignments:type_name -> outlast.cluster.v1.Assignment
-	12, // 3: outlast.cluster.v1.SynchronizeResponse.report_interval:type_name -> google.protobuf.Duration
-	13, // 4: outlast.cluster.v1.ClaimRequest.claim:type_name -> outlast.store.v1.Claim
-	14, // 5: outlast.cluster.v1.ClaimResponse.order:type_name -> outlast.cluster.v1.WorkOrder
-	15, // 6: outlast.cluster.v1.AppendFramesRequest.frames:type_name -> outlast.store.v1.Frame
-	8,  // 7: outlast.cluster.v1.AppendFramesRequest.interruption:type_name -> outlast.cluster.v1.Interruption
-	16, // 8: outlast.cluster.v1.Interruption.since:type_name -> google.protobuf.Timestamp
-	0,  // 9: outlast.cluster.v1.AgentService.Synchronize:input_type -> outlast.cluster.v1.SynchronizeRequest
-	5,  // 10: outlast.cluster.v1.AgentService.Claim:input_type -> outlast.cluster.v1.ClaimRequest
-	7,  // 11: outlast.cluster.v1.AgentService.AppendFrames:input_type -> outlast.cluster.v1.AppendFramesRequest
-	10, // 12: outlast.cluster.v1.AgentService.DownloadBlob:input_type -> outlast.cluster.v1.DownloadBlobRequest
-	3,  // 13: outlast.cluster.v1.AgentService.Synchronize:output_type -> outlast.cluster.v1.SynchronizeResponse
-	6,  // 14: outlast.cluster.v1.AgentService.Claim:output_type -> outlast.cluster.v1.ClaimResponse
-	9,  // 15: outlast.cluster.v1.AgentService.AppendFrames:output_type -> outlast.cluster.v1.AppendFramesResponse
-	11, // 16: outlast.cluster.v1.AgentService.DownloadBlob:output_type -> outlast.cluster.v1.DownloadBlobResponse
-	13, // [13:17] is the sub-list for method output_type
-	9,  // [9:13] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	12, // 2: outlast.cluster.v1.Hello.closures:type_name -> outlast.v1.NodeClosure
+	12, // 3: outlast.cluster.v1.Report.closures:type_name -> outlast.v1.NodeClosure
+	4,  // 4: outlast.cluster.v1.SynchronizeResponse.assignments:type_name -> outlast.cluster.v1.Assignment
+	13, // 5: outlast.cluster.v1.SynchronizeResponse.report_interval:type_name -> google.protobuf.Duration
+	14, // 6: outlast.cluster.v1.ClaimRequest.claim:type_name -> outlast.store.v1.Claim
+	15, // 7: outlast.cluster.v1.ClaimResponse.order:type_name -> outlast.cluster.v1.WorkOrder
+	16, // 8: outlast.cluster.v1.AppendFramesRequest.frames:type_name -> outlast.store.v1.Frame
+	8,  // 9: outlast.cluster.v1.AppendFramesRequest.interruption:type_name -> outlast.cluster.v1.Interruption
+	17, // 10: outlast.cluster.v1.Interruption.since:type_name -> google.protobuf.Timestamp
+	0,  // 11: outlast.cluster.v1.AgentService.Synchronize:input_type -> outlast.cluster.v1.SynchronizeRequest
+	5,  // 12: outlast.cluster.v1.AgentService.Claim:input_type -> outlast.cluster.v1.ClaimRequest
+	7,  // 13: outlast.cluster.v1.AgentService.AppendFrames:input_type -> outlast.cluster.v1.AppendFramesRequest
+	10, // 14: outlast.cluster.v1.AgentService.DownloadBlob:input_type -> outlast.cluster.v1.DownloadBlobRequest
+	3,  // 15: outlast.cluster.v1.AgentService.Synchronize:output_type -> outlast.cluster.v1.SynchronizeResponse
+	6,  // 16: outlast.cluster.v1.AgentService.Claim:output_type -> outlast.cluster.v1.ClaimResponse
+	9,  // 17: outlast.cluster.v1.AgentService.AppendFrames:output_type -> outlast.cluster.v1.AppendFramesResponse
+	11, // 18: outlast.cluster.v1.AgentService.DownloadBlob:output_type -> outlast.cluster.v1.DownloadBlobResponse
+	15, // [15:19] is the sub-list for method output_type
+	11, // [11:15] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_outlast_cluster_v1_agent_service_proto_init() }

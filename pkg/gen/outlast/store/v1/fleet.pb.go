@@ -33,9 +33,11 @@ type Node struct {
 	Capacity int32                  `protobuf:"varint,5,opt,name=capacity,proto3" json:"capacity,omitempty"`
 	Version  string                 `protobuf:"bytes,6,opt,name=version,proto3" json:"version,omitempty"`
 	// Identify the agent's data folder, the machine's boot and the agent's connection.
-	DataId        string `protobuf:"bytes,7,opt,name=data_id,json=dataId,proto3" json:"data_id,omitempty"`
-	BootId        string `protobuf:"bytes,8,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
-	ConnectionId  string `protobuf:"bytes,9,opt,name=connection_id,json=connectionId,proto3" json:"connection_id,omitempty"`
+	DataId       string `protobuf:"bytes,7,opt,name=data_id,json=dataId,proto3" json:"data_id,omitempty"`
+	BootId       string `protobuf:"bytes,8,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
+	ConnectionId string `protobuf:"bytes,9,opt,name=connection_id,json=connectionId,proto3" json:"connection_id,omitempty"`
+	// As its agent last reported them.
+	Closures      []*v1.NodeClosure `protobuf:"bytes,10,rep,name=closures,proto3" json:"closures,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -133,6 +135,13 @@ func (x *Node) GetConnectionId() string {
 	return ""
 }
 
+func (x *Node) GetClosures() []*v1.NodeClosure {
+	if x != nil {
+		return x.Closures
+	}
+	return nil
+}
+
 // The record `leader/SERVICE`. Each decision of a leader expects it.
 type Leader struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -182,7 +191,7 @@ var File_outlast_store_v1_fleet_proto protoreflect.FileDescriptor
 
 const file_outlast_store_v1_fleet_proto_rawDesc = "" +
 	"\n" +
-	"\x1coutlast/store/v1/fleet.proto\x12\x10outlast.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1doutlast/v1/node_service.proto\"\x9e\x02\n" +
+	"\x1coutlast/store/v1/fleet.proto\x12\x10outlast.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1doutlast/v1/node_service.proto\"\xd3\x02\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x15.outlast.v1.NodeStateR\x05state\x120\n" +
@@ -192,7 +201,9 @@ const file_outlast_store_v1_fleet_proto_rawDesc = "" +
 	"\aversion\x18\x06 \x01(\tR\aversion\x12\x17\n" +
 	"\adata_id\x18\a \x01(\tR\x06dataId\x12\x17\n" +
 	"\aboot_id\x18\b \x01(\tR\x06bootId\x12#\n" +
-	"\rconnection_id\x18\t \x01(\tR\fconnectionId\"\"\n" +
+	"\rconnection_id\x18\t \x01(\tR\fconnectionId\x123\n" +
+	"\bclosures\x18\n" +
+	" \x03(\v2\x17.outlast.v1.NodeClosureR\bclosures\"\"\n" +
 	"\x06Leader\x12\x18\n" +
 	"\areplica\x18\x01 \x01(\tR\areplicaBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
 
@@ -214,15 +225,17 @@ var file_outlast_store_v1_fleet_proto_goTypes = []any{
 	(*Leader)(nil),                // 1: outlast.store.v1.Leader
 	(v1.NodeState)(0),             // 2: outlast.v1.NodeState
 	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
+	(*v1.NodeClosure)(nil),        // 4: outlast.v1.NodeClosure
 }
 var file_outlast_store_v1_fleet_proto_depIdxs = []int32{
 	2, // 0: outlast.store.v1.Node.state:type_name -> outlast.v1.NodeState
 	3, // 1: outlast.store.v1.Node.since:type_name -> google.protobuf.Timestamp
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	4, // 2: outlast.store.v1.Node.closures:type_name -> outlast.v1.NodeClosure
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_outlast_store_v1_fleet_proto_init() }
