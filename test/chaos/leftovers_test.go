@@ -1,0 +1,63 @@
+package chaos
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/outlast-run/outlast/test/procs"
+)
+
+func nothingLeft(a *audit) {
+	for _, l := range a.launches {
+		same := func(then, now trace) bool { return then.last == now.last }
+		if now := a.marks.of(l.request); !slices.EqualFunc(l.traces, now, same) {
+			a.failf("%s had ended with the marks %+v, and its jobs went on to %+v", l, l.traces, now)
+		}
+	}
+	for _, pid := range procs.From(a.dir) {
+		if environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)); bytes.Contains(environment, []byte("OUTLAST_JOB_ID=")) {
+			command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+			a.failf("process %d of a job still runs: %q", pid, command)
+		}
+	}
+	var left []string
+	if !eventually(patience, func() bool {
+		left, _ = filepath.Glob(a.path("node-*/attempts/*"))
+		return len(left) == 0
+	}) {
+		a.failf("these directories remain: %v", left)
+	}
+}
+
+// fillFleet proves that no reservation is left, by running as many jobs at once as the nodes and the
+// group allow. Each placement replica has reservations of its own, so each must do it alone.
+func (s *site) fillFleet() {
+	for _, absent := range s.of("placement") {
+		absent.signal(syscall.SIGSTOP)
+		release := make(chan time.Time)
+		var held []*launch
+		for _, batch := range []struct {
+			template string
+			upTo     int
+		}{{"narrow-filler", narrowLimit}, {"filler", agents * nodeCapacity}} {
+			for len(held) < batch.upTo {
+				held = append(held, s.hold(batch.template, release))
+			}
+			waiting := slices.Clone(held)
+			if !eventually(patience, func() bool {
+				waiting = slices.DeleteFunc(waiting, func(l *launch) bool { return len(s.marks.of(l.request)) > 0 })
+				return len(waiting) == 0
+			}) {
+				s.problem("nothing left", "with %s frozen, there should be room for %d jobs, but these did not start: %v", absent.name, batch.upTo, waiting)
+			}
+		}
+		absent.signal(syscall.SIGCONT)
+		close(release)
+		s.settle()
+	}
+}

@@ -1,0 +1,36 @@
+#!/bin/sh
+# The program of every job. It prints numbered lines, and records what it did in a file that Outlast
+# knows nothing about.
+step=$1 lines=$2 pause=$3 bulk=$4 code=$5 child=$6
+# The shell would report a child that was ended by a signal.
+exec 2>/dev/null
+
+vars=
+while read -r line || [ -n "$line" ]; do vars=$vars$line; done <"$OUTLAST_VARS_FILE"
+request=${vars#*request-}
+request=request-${request%%\"*}
+
+mark() { echo "$1 $2 $OUTLAST_JOB_ID $request $step $CHAOS_NODE" >>"$CHAOS_MARKS"; }
+
+printed=0
+trap 'mark stop $printed; exit 143' TERM
+mark start $$
+
+if [ -e version ]; then
+	read -r version <version
+	mark version "$version"
+fi
+case $child in
+detached) setsid sleep 3600 & mark child $! ;;
+stubborn) (trap '' TERM; exec setsid sleep 3600) & mark child $! ;;
+esac
+
+[ "$bulk" = 0 ] || seq "$bulk" || exit 143
+while [ $printed -lt "$lines" ]; do
+	echo "job $OUTLAST_JOB_ID line $((printed + 1))"
+	printed=$((printed + 1))
+	[ "$step" != ticker ] || echo >>"$CHAOS_MARKS.ticks"
+	[ "$pause" = 0 ] || sleep "$pause"
+done
+mark end "$code"
+exit "$code"
