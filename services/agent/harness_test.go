@@ -81,7 +81,8 @@ type node struct {
 	settings agentSettings
 	env      []string
 	user     *syscall.Credential
-	home     string // holds the data folder, the log, and what jobs leave for the test
+	cgroup   *os.File // the agent's, if it is not the test's own
+	home     string   // holds the data folder, the log, and what jobs leave for the test
 	agent    *exec.Cmd
 	jobs     int64
 }
@@ -146,6 +147,9 @@ func (n *node) start() {
 		Path: supervisor.Self, Args: []string{"agent"}, Dir: n.home, Stderr: log,
 		Env:         append([]string{settingsVariable + "=" + string(settings)}, n.env...),
 		SysProcAttr: &syscall.SysProcAttr{Credential: n.user, Setpgid: true},
+	}
+	if n.cgroup != nil {
+		n.agent.SysProcAttr.UseCgroupFD, n.agent.SysProcAttr.CgroupFD = true, int(n.cgroup.Fd())
 	}
 	require.NoError(n.t, n.agent.Start())
 }

@@ -33,8 +33,8 @@ func (n *node) assertBroodGone() {
 }
 
 func TestCancelGivesEveryProcessTimeToCleanUp(t *testing.T) {
-	asEachUser(t, func(t *testing.T, user func(*node)) {
-		n := newNode(t, user) // its grace outlasts the test, so TERM must be enough
+	inEachSetting(t, func(t *testing.T, s setting) {
+		n := newNode(t, s.adjust) // its grace outlasts the test, so TERM must be enough
 		job := n.assign(shell(brood + `trap 'sleep 0.1; echo cleaned; exit 0' TERM; echo ready; wait`))
 		job.awaitOutput("ready")
 		job.cancel()
@@ -46,8 +46,8 @@ func TestCancelGivesEveryProcessTimeToCleanUp(t *testing.T) {
 }
 
 func TestCancelKillsWhatIgnoresTerm(t *testing.T) {
-	asEachUser(t, func(t *testing.T, user func(*node)) {
-		n := newNode(t, user, shortGrace)
+	inEachSetting(t, func(t *testing.T, s setting) {
+		n := newNode(t, s.adjust, shortGrace)
 		job := n.assign(shell(`trap '' TERM` + brood + `echo ready; while :; do sleep 600 & sleep 0.01; done`))
 		job.awaitOutput("ready")
 		job.cancel()
@@ -58,8 +58,8 @@ func TestCancelKillsWhatIgnoresTerm(t *testing.T) {
 }
 
 func TestLeftoversEndWithTheJobAndAreNamed(t *testing.T) {
-	asEachUser(t, func(t *testing.T, user func(*node)) {
-		n := newNode(t, user)
+	inEachSetting(t, func(t *testing.T, s setting) {
+		n := newNode(t, s.adjust)
 		job := n.assign(shell(brood + "echo done"))
 		notes := job.ends(successful).GetNotes()
 		n.assertBroodGone()
@@ -137,8 +137,8 @@ func TestIdleSupervisorExits(t *testing.T) {
 }
 
 func TestKilledSupervisorEndsOnlyItsOwnAttempt(t *testing.T) {
-	asEachUser(t, func(t *testing.T, user func(*node)) {
-		n := newNode(t, user)
+	inEachSetting(t, func(t *testing.T, s setting) {
+		n := newNode(t, s.adjust)
 		bystander := n.assign(shell("echo ready; " + gate("go")))
 		job := n.assign(shell("echo ran >>$HOME/runs" + brood + `
 			(env -i sh -c "echo \$\$ >$HOME/bare; exec sleep 600" &)

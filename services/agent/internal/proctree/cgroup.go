@@ -24,16 +24,30 @@ func NewCgroup(name string) (*os.File, error) {
 	if parent == "" {
 		return nil, errors.New("no cgroup2 file system is mounted")
 	}
-	path := filepath.Join(parent, cgroupPrefix+name)
-	if err := os.Mkdir(path, 0o755); err != nil {
-		return nil, err
+	return newCgroupIn(parent, name)
+}
+
+func newCgroupIn(parent, name string) (*os.File, error) {
+	// Until it is locked, a sweep may take it for a dead supervisor's.
+	for try := range 100 {
+		path := filepath.Join(parent, cgroupPrefix+name+"-"+strconv.Itoa(try))
+		if err := os.Mkdir(path, 0o755); err != nil {
+			return nil, err
+		}
+		if dir, err := lockCgroup(path); err == nil {
+			if unix.Access(path, unix.F_OK) == nil {
+				return dir, nil
+			}
+			dir.Close()
+		}
 	}
-	return lockCgroup(path)
+	return nil, errors.New("no new cgroup in " + parent + " could be locked")
 }
 
 // SweepCgroups removes the empty cgroups that killed supervisors left.
-func SweepCgroups() {
-	parent := ownCgroup()
+func SweepCgroups() { sweep(ownCgroup()) }
+
+func sweep(parent string) {
 	entries, _ := os.ReadDir(parent) // with no cgroups there is nothing to sweep
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name(), cgroupPrefix) {
