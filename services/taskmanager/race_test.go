@@ -1,0 +1,153 @@
+package taskmanager
+
+import (
+	"context"
+	"io"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/fx"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/outlast-run/outlast/pkg/cluster"
+	"github.com/outlast-run/outlast/pkg/definition"
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/pkg/rpc"
+	"github.com/outlast-run/outlast/pkg/service"
+	"github.com/outlast-run/outlast/pkg/testbed"
+)
+
+// forgetfulPlacement has lost its ledger before every demand, so it offers the same two slots to all.
+type forgetfulPlacement struct {
+	clusterv1.UnimplementedPlacementServiceServer
+	offers atomic.Int64
+}
+
+const slots = 2
+
+func (p *forgetfulPlacement) Reserve(_ context.Context, request *clusterv1.ReserveRequest) (*clusterv1.ReserveResponse, error) {
+	response := &clusterv1.ReserveResponse{Reserved: map[string]*storev1.Attempt{}}
+	for _, demand := range request.Demands {
+		p.offers.Add(1)
+		response.Reserved[demand.AttemptId] = &storev1.Attempt{
+			Id: demand.AttemptId, Node: "node", Group: definition.DefaultGroup,
+			Charges: []*storev1.Charge{{Counter: "node/node", Amount: 1, Limit: 100}, {Counter: "group/default", Amount: 1, Limit: slots}},
+		}
+	}
+	return response, nil
+}
+
+// startWithTemplate runs the service with a job template named "step", and no node.
+func startWithTemplate(t *testing.T, placement clusterv1.PlacementServiceServer) (*testbed.Bed, outlastv1.JobServiceClient) {
+	bed := testbed.Start(t, Module, service.Module(cluster.Placement, nil, fx.Invoke(func(network *rpc.Network) {
+		clusterv1.RegisterPlacementServiceServer(network.Server(cluster.Placement), placement)
+	})))
+	ref := definition.RefTo(outlastv1.DefinitionKind_job_template, "", "step")
+	body, err := proto.Marshal(&outlastv1.Definition{Name: ref.Name, Spec: &outlastv1.Definition_JobTemplate{
+		JobTemplate: &outlastv1.JobTemplate{Command: []string{"true"}, AllowSimultaneous: true},
+	}})
+	require.NoError(t, err)
+	require.NoError(t, bed.Journal.Update(t.Context(), func(tx *journal.Tx) error {
+		record.Definitions.Put(tx, ref, &storev1.Definition{Body: &storev1.Content{Place: &storev1.Content_Inline{Inline: body}}})
+		record.Names.Put(tx, ref.Name, &storev1.Name{Uses: []*storev1.NameUse{{Kind: ref.Kind, Organization: ref.Organization}}})
+		return nil
+	}))
+	return bed, outlastv1.NewJobServiceClient(bed.Network.Conn(cluster.TaskManager))
+}
+
+func TestRaceOfAnAssignmentAndALostReservation(t *testing.T) {
+	const jobs = 12
+	placement := &forgetfulPlacement{}
+	bed, client := startWithTemplate(t, placement)
+	ctx, cancel := context.WithTimeout(rpc.WithCaller(t.Context(), "admin"), 3*time.Minute)
+	defer cancel()
+	for range jobs {
+		_, err := client.LaunchJob(ctx, &outlastv1.LaunchJobRequest{Template: "step"})
+		require.NoError(t, err)
+	}
+	// All are queued when the node appears, so the leader gets offers while its assignments are in flight.
+	require.NoError(t, bed.Journal.Update(ctx, func(tx *journal.Tx) error {
+		record.Nodes.Put(tx, "node", &storev1.Node{Name: "node", State: outlastv1.NodeState_ready, Groups: []string{definition.DefaultGroup}})
+		return nil
+	}))
+
+	// The jobs end only when the slots are full, and the leader has been offered more.
+	active, ended := map[int64]bool{}, 0
+	err := bed.Journal.Replay(ctx, 0, func(_ journal.Position, entries []journal.Entry) error {
+		for _, entry := range entries {
+			for _, write := range entry.Transaction.Writes {
+				if !entry.Applied || write.Kind != record.Jobs.Kind() {
+					continue
+				}
+				j := &storev1.Job{}
+				require.NoError(t, proto.Unmarshal(write.Value, j))
+				if !job.Active(j) {
+					delete(active, j.Id)
+					continue
+				}
+				active[j.Id] = true
+				require.LessOrEqual(t, len(active), slots)
+				if len(active) < slots {
+					continue
+				}
+				if ended += slots; ended == jobs {
+					return io.EOF
+				}
+				offers := placement.offers.Load()
+				require.Eventually(t, func() bool { return placement.offers.Load() > offers }, time.Minute, time.Millisecond)
+				cancelAll(ctx, t, bed.Journal, active)
+			}
+		}
+		return nil
+	})
+	require.ErrorIs(t, err, io.EOF, "every job gets its turn")
+}
+
+func cancelAll(ctx context.Context, t *testing.T, j *journal.Journal, ids map[int64]bool) {
+	require.NoError(t, j.Update(ctx, func(tx *journal.Tx) error {
+		for id := range ids {
+			canceled := record.Jobs.Edit(tx, id)
+			if err := job.End(canceled, job.Canceled, "", time.Now()); err != nil {
+				return err
+			}
+			record.Jobs.Put(tx, id, canceled)
+		}
+		return nil
+	}))
+}
+
+func TestRaceOfLaunchesWithOneRequestID(t *testing.T) {
+	_, client := startWithTemplate(t, &forgetfulPlacement{})
+	launch := func(caller string, jobType outlastv1.JobType) (int64, error) {
+		response, err := client.LaunchJob(rpc.WithCaller(t.Context(), caller), &outlastv1.LaunchJobRequest{Template: "step", RequestId: "once", JobType: jobType})
+		return response.GetJob().GetId(), err
+	}
+	var ids [16]int64
+	var launches errgroup.Group
+	for i := range ids {
+		launches.Go(func() (err error) {
+			ids[i], err = launch("one", 0)
+			return err
+		})
+	}
+	require.NoError(t, launches.Wait())
+	assert.Len(t, slices.Compact(ids[:]), 1, "sent many times at once, it makes one job")
+
+	others, err := launch("another", 0)
+	require.NoError(t, err)
+	assert.NotEqual(t, ids[0], others, "another caller's ids are their own")
+	_, err = launch("one", outlastv1.JobType_check)
+	assert.Equal(t, codes.AlreadyExists, status.Code(err))
+}
