@@ -55,7 +55,8 @@ func connect(urls string, log *slog.Logger, options ...nats.Option) (*Bus, error
 			log.Warn("trouble on the connection to NATS", "error", err)
 		}),
 		nats.ReconnectWait(200*time.Millisecond),
-		nats.PingInterval(5*time.Second),
+		// The third unanswered ping ends a connection. Until then, a frozen server holds up this process.
+		nats.PingInterval(2*time.Second),
 		// Every sender resends for itself. A buffer would only deliver stale heartbeats and repeats.
 		nats.ReconnectBufSize(-1),
 	)...)

@@ -35,7 +35,7 @@ func (n *Network) Conn(service cluster.Service) grpc.ClientConnInterface {
 		}))
 	} else {
 		target = p.Scheme() + ":///" + string(service)
-		options = append(options, grpc.WithResolvers(p), grpc.WithNoProxy(),
+		options = append(options, grpc.WithResolvers(p), grpc.WithContextDialer(p.dial),
 			grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`),
 			grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second}),
 			grpc.WithConnectParams(grpc.ConnectParams{
