@@ -1,11 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -19,7 +22,7 @@ const dateLayout = "2006-01-02 15:04:05 MST"
 func jobCommand() *cobra.Command {
 	return remote(&cobra.Command{
 		Use:   "job ID",
-		Short: "Show a job, its timeline and a workflow's nodes",
+		Short: "Show a job, its receipt and timeline, and a workflow's nodes",
 		Example: `  outlast job 42
   outlast job 42 -o json | jq -r .status`,
 	}, withJobID(func(ctx context.Context, c *client, id int64) error {
@@ -53,6 +56,36 @@ func printJob(out *display.Screen, job *outlastv1.Job, now time.Time) {
 	section("Variables", variablesTable(job.ExtraVars))
 	section("Artifacts", variablesTable(job.Artifacts))
 	section("Timeline", timelineTable(job))
+	printReceipt(out, job)
+}
+
+func printReceipt(out *display.Screen, job *outlastv1.Job) {
+	look, expected := display.ReceiptOf(job)
+	if !expected {
+		return
+	}
+	out.Line()
+	out.Line(display.Bold.Text("Receipt"))
+	out.Line(display.Plain.Text("  "), look.Span())
+	table := display.Table{Indent: 4}
+	add := func(name string, size int64, checksum string) {
+		table.Add(display.Dim.Text(name), display.Plain.Textf("%s %s", humanize.Comma(size), english.PluralWord(int(size), "byte", "")),
+			display.Dim.Text("SHA-256 "+cmp.Or(shortChecksum(checksum), "unknown")))
+	}
+	if receipt := job.Receipt; receipt != nil {
+		add("written", receipt.WrittenBytes, receipt.WrittenSha256)
+		add("stored", receipt.StoredBytes, receipt.StoredSha256)
+	}
+	out.Table(table)
+}
+
+// shortChecksum keeps a row within 80 columns. The JSON has all of it.
+func shortChecksum(hex string) string {
+	const shown = 32
+	if len(hex) <= shown {
+		return hex
+	}
+	return hex[:shown] + "…"
 }
 
 func variablesTable(text string) display.Table {
@@ -74,8 +107,12 @@ func timelineTable(job *outlastv1.Job) display.Table {
 	table := display.Table{Indent: 2}
 	for _, entry := range job.Timeline {
 		at := entry.Time.AsTime()
+		tone := display.Plain
+		if lifecycle.Event(entry.Event) == lifecycle.EventResumed {
+			tone = display.Cyan
+		}
 		table.Add(display.Dim.Text(at.Local().Format(time.TimeOnly)), display.Dim.Text("+"+display.Duration(at.Sub(job.Created.AsTime()))),
-			display.Plain.Text(entry.Message))
+			tone.Text(entry.Message))
 	}
 	return table
 }
@@ -102,6 +139,9 @@ func jobFacts(job *outlastv1.Job, now time.Time) display.Table {
 		if job.CancelRequested {
 			add("Cancel", "requested")
 		}
+	}
+	if job.GivenUp {
+		add("Given up", "it was ended without word from its node")
 	}
 	add("Node", job.Node)
 	add("Group", job.Group)

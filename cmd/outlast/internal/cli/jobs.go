@@ -11,7 +11,6 @@ import (
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	lifecycle "github.com/outlast-run/outlast/pkg/job"
 )
 
 const statusWords = "pending, waiting, running, successful, failed, error or canceled"
@@ -98,32 +97,4 @@ func (f statusFlag) Set(word string) error {
 		return fmt.Errorf("use %s", statusWords)
 	}
 	return nil
-}
-
-func cancelCommand() *cobra.Command {
-	return remote(&cobra.Command{
-		Use:   "cancel ID",
-		Short: "Stop a job",
-		Long: `Ask a job to stop, without waiting for it. A workflow cancels its nodes' jobs.
-A job that has ended stays as it is.`,
-		Example: "  outlast cancel 42",
-	}, withJobID(func(ctx context.Context, c *client, id int64) error {
-		response, err := c.jobs.CancelJob(ctx, &outlastv1.CancelJobRequest{Id: id})
-		if err != nil {
-			return err
-		}
-		job := response.Job
-		name := display.Plain.Textf("Job %d (%s) ", id, job.Template)
-		switch {
-		case c.format == asJSON:
-			return c.printJSON(job)
-		case job.Status == outlastv1.JobStatus_canceled:
-			c.out.Line(name, display.Plain.Text("is canceled."))
-		case lifecycle.Ended(job.Status):
-			c.out.Line(name, display.Plain.Text("had already ended: "), display.LookOf(job.Status).Span())
-		default:
-			c.out.Line(name, display.Plain.Text("is stopping."), display.Dim.Textf(" To wait for that: outlast wait %d", id))
-		}
-		return nil
-	}), asText, asJSON)
 }

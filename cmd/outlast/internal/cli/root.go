@@ -32,7 +32,7 @@ Commands talk to the server in OUTLAST_SERVER with the token in OUTLAST_TOKEN, o
 	addGroup(root, "server", "Run Outlast:")
 	addGroup(root, "definitions", "Define what to run:", applyCommand(), getCommand(), deleteCommand())
 	addGroup(root, "jobs", "Run jobs:", launchCommand(), jobsCommand(), jobCommand(), logsCommand(), waitCommand(), cancelCommand())
-	addGroup(root, "system", "Look inside:", nodesCommand(), journalCommand())
+	addGroup(root, "system", "Look inside:", nodesCommand(), nodeCommand(), journalCommand())
 	root.AddCommand(&cobra.Command{
 		Use:     "version",
 		Short:   "Print this program's version",

@@ -17,6 +17,8 @@ func TestBadInputGetsOneLine(t *testing.T) {
 	for line, want := range map[string]string{
 		"lanch t --follow":             `there is no command "lanch"; did you mean launch?`,
 		"journal list":                 "there is no command \"list\"; see `outlast journal --help`",
+		"node forget":                  "NAME is missing: write `outlast node forget NAME`",
+		"node froget n1":               `there is no command "froget"; did you mean forget?`,
 		"launch":                       "TEMPLATE is missing: write `outlast launch TEMPLATE`",
 		"launch a b":                   `"b" is one argument too many`,
 		"launch t --folow":             "unknown flag: --folow; see `outlast launch --help`",

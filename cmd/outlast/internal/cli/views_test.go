@@ -22,11 +22,14 @@ func TestJobsTable(t *testing.T) {
 `, out.String())
 }
 
+var checksum = strings.Repeat("0123456789abcdef", 4)
+
 func TestJob(t *testing.T) {
 	job := newJob(1, "deploy", lifecycle.Failed)
 	job.Explanation, job.Node, job.ExitCode, job.Organization = "web1 failed", "local", new(int32(0)), "default"
 	job.ExtraVars, job.Artifacts = `{"z": 1.0, "list": [1, "\u001b"]}`, "when: 2030-01-02\n"
 	job.Timeline = []*outlastv1.TimelineEntry{{Time: at(0), Message: "launched"}, {Time: at(3.5), Message: "failed"}}
+	job.Receipt = &outlastv1.Receipt{Verified: true, StoredBytes: 1234, StoredSha256: checksum, WrittenBytes: 1234, WrittenSha256: checksum}
 	s := newStage(t, job)
 	stdout, _ := run(t, 0, "job", "1")
 	assert.Equal(t, `Job 1 (deploy)  ✗ failed
@@ -49,11 +52,46 @@ Artifacts
 Timeline
   03:04:00  +0ms   launched
   03:04:03  +3.5s  failed
+
+Receipt
+  ✓ The stored output is exactly what node local wrote.
+    written  1,234 bytes  SHA-256 0123456789abcdef0123456789abcdef…
+    stored   1,234 bytes  SHA-256 0123456789abcdef0123456789abcdef…
 `, stdout)
 
 	s.change(func() { job.ExtraVars = "{}" })
 	stdout, _ = run(t, 0, "job", "1")
 	assert.NotContains(t, stdout, "Variables")
+}
+
+func TestOutputThatIsNotKnownToBeWholeSaysSo(t *testing.T) {
+	job := newJob(1, "t", lifecycle.Successful)
+	job.Node = "n1"
+	s := newStage(t, job)
+	for want, receipt := range map[string]*outlastv1.Receipt{
+		"? The stored output may not be whole: node n1 has not said what it wrote.\n": nil,
+		"? The stored output may not be whole: node n1 lost part of what it wrote.\n": {StoredBytes: 1, StoredSha256: checksum},
+		"✗ The stored output is damaged, and is not what node n1 wrote.\n":            {WrittenBytes: 1, WrittenSha256: checksum},
+		"✗ The stored output differs from what node n1 wrote.\n":                      {StoredSha256: checksum, WrittenSha256: "ff"},
+	} {
+		s.change(func() { job.Receipt = receipt })
+		stdout, _ := run(t, 0, "job", "1")
+		assert.Contains(t, stdout, "\nReceipt\n  "+want)
+		for _, args := range [][]string{{"logs", "1"}, {"logs", "-f", "1"}} {
+			stdout, stderr := run(t, 0, args...)
+			assert.Empty(t, stdout)
+			assert.Contains(t, stderr, want, args)
+		}
+	}
+
+	// One that runs, one that never started and a workflow owe no receipt.
+	running, unstarted := newJob(1, "t", lifecycle.Running), newJob(1, "t", lifecycle.Canceled)
+	running.Node, unstarted.Node, unstarted.Started = "n1", "n1", nil
+	for _, job := range []*outlastv1.Job{running, unstarted, newWorkflow(1, "w", lifecycle.Successful)} {
+		s.change(func() { s.jobs[1] = job })
+		stdout, _ := run(t, 0, "job", "1")
+		assert.NotContains(t, stdout, "Receipt")
+	}
 }
 
 func TestJournalDump(t *testing.T) {

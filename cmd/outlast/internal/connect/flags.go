@@ -68,7 +68,7 @@ func (f *Flags) complete(target *Target) error {
 		if err != nil {
 			return err
 		}
-		target.server = local
+		target.server, target.movable = local, true
 	case err != nil || target.server != local:
 		// A folder's admin token goes to that folder's server and to no other.
 		return fmt.Errorf("there is no token for %s: set OUTLAST_TOKEN, or give --token", target.server)
@@ -87,14 +87,21 @@ func (f *Flags) localServer() (dir string, server address, err error) {
 			return "", address{}, err
 		}
 	}
+	server, err = serverOf(dir)
+	return dir, server, err
+}
+
+// serverOf returns where the `outlast up` of a data folder last listened.
+func serverOf(dir string) (address, error) {
 	text, err := readSetting(dir, ServerFile)
 	if err != nil {
-		return "", address{}, err
+		return address{}, err
 	}
-	if server, err = parseServer(text); err != nil {
-		return "", address{}, fmt.Errorf("%s: %w", filepath.Join(dir, ServerFile), err)
+	server, err := parseServer(text)
+	if err != nil {
+		return address{}, fmt.Errorf("%s: %w", filepath.Join(dir, ServerFile), err)
 	}
-	return dir, server, nil
+	return server, nil
 }
 
 // address is a server's URL, in a form that can be compared.

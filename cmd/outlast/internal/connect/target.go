@@ -3,6 +3,7 @@ package connect
 import (
 	"context"
 	"fmt"
+	"net"
 	"regexp"
 	"strings"
 	"time"
@@ -24,6 +25,8 @@ type Target struct {
 	token  string
 	// dataDir is set if the server is that folder's, and tokenFile if the token is.
 	dataDir, tokenFile string
+	// movable is set if only the folder named the server, which may then come back on another port.
+	movable bool
 }
 
 // Dial returns a connection, which connects on its first call and again whenever it is lost.
@@ -32,8 +35,7 @@ func (t Target) Dial() (*grpc.ClientConn, error) {
 	if t.server.scheme == "https" {
 		transport = credentials.NewTLS(nil)
 	}
-	// With passthrough the name is looked up at each attempt; gRPC's own resolver waits 30 s between.
-	return grpc.NewClient("passthrough:///"+t.server.hostPort,
+	options := []grpc.DialOption{
 		grpc.WithTransportCredentials(transport),
 		grpc.WithPerRPCCredentials(bearer(t.token)),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes), grpc.MaxCallSendMsgSize(maxMessageBytes)),
@@ -41,8 +43,22 @@ func (t Target) Dial() (*grpc.ClientConn, error) {
 			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
 			MinConnectTimeout: 5 * time.Second,
 		}),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 15 * time.Second, Timeout: 15 * time.Second}),
-	)
+		// A server that is frozen or cut off closes nothing, so only its silence tells.
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second}),
+	}
+	if t.movable {
+		options = append(options, grpc.WithContextDialer(t.dialByFolder))
+	}
+	// With passthrough the name is looked up at each attempt; gRPC's own resolver waits 30 s between.
+	return grpc.NewClient("passthrough:///"+t.server.hostPort, options...)
+}
+
+func (t Target) dialByFolder(ctx context.Context, _ string) (net.Conn, error) {
+	server, err := serverOf(t.dataDir)
+	if err != nil {
+		return nil, err
+	}
+	return new(net.Dialer).DialContext(ctx, "tcp", server.hostPort)
 }
 
 // transportFailure matches what gRPC itself says when a connection fails. Nothing but the text

@@ -39,6 +39,25 @@ func LookOf(status outlastv1.JobStatus) Look {
 // Span returns the mark and the word.
 func (l Look) Span() Span { return l.Tone.Text(l.Mark + " " + l.Word) }
 
+// ReceiptOf says whether the job's stored output is what its node wrote. No receipt is expected of
+// a job that has not ended, or that ran on no node.
+func ReceiptOf(job *outlastv1.Job) (look Look, expected bool) {
+	written := "what node " + job.Node + " wrote"
+	switch receipt := job.Receipt; {
+	case receipt == nil:
+		return Look{Yellow, "?", "The stored output may not be whole: node " + job.Node + " has not said what it wrote."},
+			job.Node != "" && job.Started != nil && job.Finished != nil
+	case receipt.Verified:
+		return Look{Green, "✓", "The stored output is exactly " + written + "."}, true
+	case receipt.StoredSha256 == "":
+		return Look{Red, "✗", "The stored output is damaged, and is not " + written + "."}, true
+	case receipt.WrittenSha256 == "":
+		return Look{Yellow, "?", "The stored output may not be whole: node " + job.Node + " lost part of what it wrote."}, true
+	default:
+		return Look{Red, "✗", "The stored output differs from " + written + "."}, true
+	}
+}
+
 // Took says how long something ran, or has run so far. It is empty if it never started.
 func Took(started, finished *timestamppb.Timestamp, now time.Time) string {
 	if started == nil {

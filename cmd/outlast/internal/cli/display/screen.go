@@ -37,10 +37,16 @@ func (m *ColorMode) Set(word string) error {
 	return errors.New("use auto, always or never")
 }
 
+// file is an *os.File, or a writer that embeds one.
+type file interface {
+	Fd() uintptr
+	Stat() (os.FileInfo, error)
+}
+
 // Screen is standard output or standard error. After a write fails it writes no more, and Err tells.
 type Screen struct {
 	w    io.Writer
-	file *os.File // nil unless w is one
+	file file // nil unless w is one
 	// Terminal tells whether a person is watching, and Colored whether colour is wanted.
 	Terminal, Colored bool
 	err               error
@@ -49,7 +55,7 @@ type Screen struct {
 // NewScreen returns a screen that writes to w.
 func NewScreen(w io.Writer, mode ColorMode) *Screen {
 	s := &Screen{w: w}
-	s.file, _ = w.(*os.File)
+	s.file, _ = w.(file)
 	s.Terminal = s.file != nil && term.IsTerminal(int(s.file.Fd()))
 	s.Colored = mode == Always || mode == Auto && s.Terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 	return s

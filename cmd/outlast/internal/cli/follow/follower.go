@@ -79,9 +79,7 @@ func (f *Follower) persist(ctx context.Context, try func(heard func()) error) er
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		turns := f.turns.Load()
 		err := try(heard)
-		// A server that is stopping may cancel its calls.
-		outage := status.Code(err) == codes.Unavailable || status.Code(err) == codes.Canceled
-		if !outage || !f.reached.Load() || ctx.Err() != nil {
+		if !isOutage(err) || !f.reached.Load() || ctx.Err() != nil {
 			return struct{}{}, backoff.Permanent(err)
 		}
 		if !failing {
@@ -95,6 +93,13 @@ func (f *Follower) persist(ctx context.Context, try func(heard func()) error) er
 		return struct{}{}, err
 	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
 	return err
+}
+
+// isOutage tells what is worth waiting out. A server that is stopping may cancel its calls, and one
+// that was frozen, or whose NATS is, finds that its own deadlines have passed.
+func isOutage(err error) bool {
+	code := status.Code(err)
+	return code == codes.Unavailable || code == codes.Canceled || code == codes.DeadlineExceeded
 }
 
 // watch shows each state of a job to see, and returns its final one.

@@ -70,7 +70,15 @@ func (a *attachment) run(ctx context.Context, id int64) (*outlastv1.Job, error) 
 		return nil, err
 	}
 	a.tell(job.Timeline)
+	warnUnlessWhole(a.lane, job)
 	return job, nil
+}
+
+// warnUnlessWhole keeps the output just shown from being taken for all that the job wrote.
+func warnUnlessWhole(shownOn *lane, job *outlastv1.Job) {
+	if look, expected := display.ReceiptOf(job); expected && !job.Receipt.GetVerified() {
+		shownOn.remark(look.Span())
+	}
 }
 
 func (a *attachment) see(ctx context.Context, tasks *errgroup.Group, job *outlastv1.Job) {

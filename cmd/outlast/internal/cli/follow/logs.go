@@ -28,8 +28,12 @@ func (f *Follower) Logs(ctx context.Context, id int64) error {
 func (f *Follower) showStored(ctx context.Context, job *outlastv1.Job, path string) error {
 	if job.Kind != outlastv1.JobKind_workflow_job {
 		lane := f.console.plainLane()
-		defer lane.close()
-		return f.copyOutput(ctx, &outlastv1.ReadOutputRequest{Id: job.Id}, lane, func() {})
+		err := f.copyOutput(ctx, &outlastv1.ReadOutputRequest{Id: job.Id}, lane, func() {})
+		lane.close()
+		if err == nil {
+			warnUnlessWhole(lane, job)
+		}
+		return err
 	}
 	for _, node := range inOrderOfStart(job.Nodes) {
 		response, err := f.jobs.GetJob(ctx, &outlastv1.GetJobRequest{Id: node.JobId})
