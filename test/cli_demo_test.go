@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -31,27 +32,73 @@ func assertDemoLeftNothing(t *testing.T, dir string) {
 	assert.Empty(t, left)
 }
 
-func TestDemoRunsAWorkflowAndLeavesNothing(t *testing.T) {
+func TestDemoOutlastsItsKillAndLeavesNothing(t *testing.T) {
+	t.Parallel()
 	dir, env := demoSandbox(t)
 	result := runCLI(t, dir, env, "demo")
 	require.Zero(t, result.exitCode, result.stdout+result.stderr)
-	for _, line := range []string{`web +│ changed: \[web2\]`, `db +│ 3 tables migrated\.`, `rollback +– not run`, `announce +│ The release is live\.`, `✓ Job \d+ \(release\) succeeded in .*`} {
-		assert.Regexp(t, "(?m)^"+line+"$", result.stdout)
+	story := []string{
+		`web +│ TASK \[Wait for visitors to leave\]`,
+		`\$ kill -9 \d+`,
+		`! Outlast is away`,
+		`  dead for \S+ +www/web1\.html +<title>Version 1\.4\.2 on web1`,
+		`  dead for \S+ +www/web3\.html`,
+		`\$ outlast up`,
+		`web +│ changed: \[web1\]`,
+		`web +│ PLAY RECAP`,
+		`announce +│ The release is live\.`,
+		`✓ Job \d+ \(release\) succeeded`,
+		`  \S+ +\+\S+ +resumed `,
+		`  ✓ The stored output is exactly what node local wrote`,
+	}
+	assert.Regexp(t, "(?ms)^"+strings.Join(story, ".*^"), result.stdout)
+	for _, once := range []string{"PLAY [Deploy the site]", "changed: [web2]", "Migrating users", "3 tables migrated.", "Outlast is away"} {
+		assert.Equal(t, 1, strings.Count(result.stdout, once), once)
 	}
 	assert.Empty(t, result.stderr)
 	assertDemoLeftNothing(t, dir)
 }
 
-func TestDemoCancelsItsJobsWhenInterrupted(t *testing.T) {
+// demoWithAnsible starts the demo with a script for its ansible-playbook.
+func demoWithAnsible(t *testing.T, script string) (demo *process, dir string) {
 	dir, env := demoSandbox(t)
-	// This Ansible never ends, so only a cancel can end its job.
 	tools := t.TempDir()
-	require.NoError(t, os.WriteFile(filepath.Join(tools, "ansible-playbook"), []byte("#!/bin/sh\necho stuck\nexec sleep 3600\n"), 0o755))
-	demo := startProcess(t, append(env, "PATH="+tools+":"+os.Getenv("PATH")), "demo")
-	demo.awaitOutput(`web +│ stuck`)
-	require.NoError(t, demo.cmd.Process.Signal(syscall.SIGINT))
+	require.NoError(t, os.WriteFile(filepath.Join(tools, "ansible-playbook"), []byte("#!/bin/sh\n"+script+"\n"), 0o755))
+	return startProcess(t, append(env, "PATH="+tools+":"+os.Getenv("PATH")), "demo"), dir
+}
+
+func TestDemoLeavesNothingWheneverItIsInterrupted(t *testing.T) {
+	t.Parallel()
+	// Each script gets the demo to a stage, and then never ends: only a cancel can end its job.
+	const held = `echo 'TASK [Wait for visitors to leave]'; `
+	const deployed = held + `cd $HOME/outlast-demo-*/www; for n in 1 2 3; do echo page > web$n.html; done; `
+	for name, stage := range map[string]struct{ script, cue string }{
+		"starting":        {"", `outlast up`},
+		"launching":       {"", `outlast launch`},
+		"before the kill": {"echo stuck; ", `web +│ stuck`},
+		"dead":            {held, `no server now`},
+		"starting again":  {deployed, `Start it again`},
+		"back":            {deployed, `Reconnected`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			demo, dir := demoWithAnsible(t, stage.script+"exec sleep 3600")
+			demo.awaitOutput(stage.cue)
+			require.NoError(t, demo.cmd.Process.Signal(syscall.SIGINT))
+			// An impatient second one must not cut the cleaning short.
+			demo.awaitOutput("cleaning up")
+			_ = demo.cmd.Process.Signal(syscall.SIGINT)
+			demo.wait()
+			assert.Contains(t, demo.output(), "left nothing behind")
+			assertDemoLeftNothing(t, dir)
+		})
+	}
+}
+
+func TestDemoSaysWhenItsPlaybookFails(t *testing.T) {
+	t.Parallel()
+	demo, dir := demoWithAnsible(t, "echo broken; exit 1")
 	assert.Equal(t, 2, demo.wait())
-	assert.Contains(t, demo.output(), "left nothing behind")
+	assert.Regexp(t, `(?s)web +│ broken.*outlast: the demo's release failed`, demo.output())
 	assertDemoLeftNothing(t, dir)
 }
 

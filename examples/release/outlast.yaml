@@ -15,6 +15,7 @@ content: |
   [web]
   web1 port=8081
   web2 port=8082
+  web3 port=8083
 
   [web:vars]
   ansible_connection=local
