@@ -5,7 +5,7 @@ LINTERS := $(TOOLS)/linters
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null)
 GENERATED := pkg/gen docs/openapi.swagger.json
 
-.PHONY: bench build check-generated demo generate lint test test-journal
+.PHONY: bench build check-generated demo generate lint test test-journal test-outage
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/outlast ./cmd/outlast
@@ -24,6 +24,12 @@ test:
 SOAK ?= 10m
 test-journal:
 	go test ./pkg/journal -count=1 -timeout=0 -v -run 'Linearizable|Model' -soak=$(SOAK) -rapid.checks=20000 -rapid.seed=0
+
+# Keeps all three NATS servers down under a running playbook for as long as OUTAGE says.
+OUTAGE ?= 2m
+test-outage:
+	@scripts/install-missing ansible-playbook
+	go test ./test -count=1 -timeout=0 -v -run 'OutageOfNATS$$' -outage=$(OUTAGE)
 
 # BENCH holds its flags, as in: make bench BENCH='-systems outlast -jobs 5000'
 bench: build

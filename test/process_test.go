@@ -72,9 +72,16 @@ type process struct {
 
 func startProcess(t testing.TB, env []string, args ...string) *process {
 	t.Helper()
+	return startAdjusted(t, func(*exec.Cmd) {}, env, args...)
+}
+
+// startAdjusted lets a test change the command before it starts.
+func startAdjusted(t testing.TB, adjust func(*exec.Cmd), env []string, args ...string) *process {
+	t.Helper()
 	p := &process{t: t, cmd: exec.Command(binary, args...), exited: make(chan struct{})}
 	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = cleanEnv(env...), p, p
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	adjust(p.cmd)
 	require.NoError(t, p.cmd.Start())
 	go func() {
 		_ = p.cmd.Wait()
