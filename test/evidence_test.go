@@ -78,7 +78,7 @@ func TestNothingIsLostWhileNoNodeCouldBeHeard(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			const lostAfter = 12 * time.Second
+			const lostAfter = 25 * time.Second
 			o := startCluster(t)
 			o.apply(fmt.Sprintf("{kind: InstanceGroup, name: default, lost_after: %s}\n---\n", lostAfter) +
 				`{kind: JobTemplate, name: long, command: [sh, -c, 'echo started; ` + gate("go") + `']}`)
@@ -89,10 +89,11 @@ func TestNothingIsLostWhileNoNodeCouldBeHeard(t *testing.T) {
 			o.awaitNode("node1", outlastv1.NodeState_unreachable)
 
 			outage.begin(o)
-			startProcess(t, o.env(), "agent", "--name", "node1", "--data", o.path("node1"))
-			// What is tested is that this much time changes nothing.
+			// What is tested is that this much time changes nothing, nor does a moment more after it.
 			time.Sleep(lostAfter + 2*time.Second)
 			outage.end(o)
+			time.Sleep(2 * time.Second)
+			o.startAgent("node1")
 			o.open("go")
 			o.succeeds(id)
 		})

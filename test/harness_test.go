@@ -118,8 +118,10 @@ func (o *installation) awaitNode(name string, state outlastv1.NodeState) {
 	o.t.Helper()
 	await(o.t, "node "+name+" to be "+state.String(), func() bool {
 		response, err := outlastv1.NewNodeServiceClient(o.conn).ListNodes(o.ctx, &outlastv1.ListNodesRequest{})
-		require.NoError(o.t, err)
-		return slices.ContainsFunc(response.Nodes, func(node *outlastv1.Node) bool { return node.Name == name && node.State == state })
+		if status.Code(err) != codes.Unavailable {
+			require.NoError(o.t, err)
+		}
+		return slices.ContainsFunc(response.GetNodes(), func(node *outlastv1.Node) bool { return node.Name == name && node.State == state })
 	})
 }
 
