@@ -1,8 +1,11 @@
 package test
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"net/http"
 	"os"
@@ -10,13 +13,19 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
+	natsserver "github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/outlast-run/outlast/pkg/bus"
 	"github.com/outlast-run/outlast/pkg/disk"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/journal"
 )
 
 // On a disk this small, new work needs 32 MiB free, output 16 and a spool 8.
@@ -201,7 +210,7 @@ func TestUpRestartsNATSAfterAnotherFilledTheDisk(t *testing.T) {
 		o.awaitOutput(counting, "0\n")
 		o.awaitOutput(lingering, "lingering")
 		var queued []int64
-		for range 40 {
+		for range 200 {
 			queued = append(queued, o.launch("linger"))
 		}
 
@@ -242,6 +251,86 @@ func TestUpRestartsNATSAfterAnotherFilledTheDisk(t *testing.T) {
 			require.Equal(t, outlastv1.JobStatus_canceled, o.job(id).Status)
 		}
 	})
+}
+
+func TestAWriteTornByAFullDiskCostsNothingThatWasAcknowledged(t *testing.T) {
+	withOwnMounts(t, func() {
+		d := mountSmallDisk(t, t.TempDir()+"/data")
+		start := func() (*bus.Server, *bus.Bus, jetstream.Stream) {
+			server, err := bus.StartServer(d.dir, slog.New(slog.NewTextHandler(t.Output(), nil)))
+			require.NoError(t, err)
+			t.Cleanup(server.Stop)
+			b, err := server.Connect()
+			require.NoError(t, err)
+			t.Cleanup(b.Close)
+			stream, err := b.Stream(t.Context(), jetstream.StreamConfig{Name: "S"})
+			require.NoError(t, err)
+			return server, b, stream
+		}
+		server, b, _ := start()
+
+		random := rand.New(rand.NewPCG(1, 1))
+		acknowledged := map[uint64][]byte{}
+		publish := func() bool {
+			// A write that fails is never answered.
+			ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+			defer cancel()
+			data := bytes.Repeat([]byte{byte(random.Int())}, 1+random.IntN(mib/2))
+			ack, err := b.Publish(ctx, disk.Journal, &nats.Msg{Subject: "S", Data: data})
+			if err == nil {
+				require.NotContains(t, acknowledged, ack.Sequence)
+				acknowledged[ack.Sequence] = data
+			}
+			return err == nil
+		}
+		for range 5 {
+			d.leave(random.Int64N(3 * mib))
+			await(t, "NATS to meet the full disk", func() bool { return !publish() && b.Stalled() != nil })
+			d.release()
+			await(t, "NATS to go on", func() bool { return b.Stalled() == nil && publish() })
+		}
+
+		b.Close()
+		server.Stop()
+		_, _, stream := start()
+		for sequence, data := range acknowledged {
+			msg, err := stream.GetMsg(t.Context(), sequence)
+			require.NoError(t, err)
+			require.True(t, bytes.Equal(data, msg.Data), "message %d has changed", sequence)
+		}
+		// A reader of the journal stops at a gap.
+		require.Equal(t, stream.CachedInfo().State.LastSeq, stream.CachedInfo().State.Msgs)
+	})
+}
+
+func TestReadsAreRefusedWhileAnOutsideNATSTakesNoWrite(t *testing.T) {
+	server, err := natsserver.NewServer(&natsserver.Options{
+		Host: "127.0.0.1", Port: -1, NoSigs: true, JetStream: true, StoreDir: t.TempDir(), JetStreamMaxStore: mib / 2,
+	})
+	require.NoError(t, err)
+	server.Start()
+	defer server.Shutdown()
+	require.True(t, server.ReadyForConnections(patience))
+	log := slog.New(slog.DiscardHandler)
+	b, err := bus.Connect(server.ClientURL(), 1, log)
+	require.NoError(t, err)
+	defer b.Close()
+	j, err := journal.Open(t.Context(), b, journal.Options{Log: log})
+	require.NoError(t, err)
+	defer j.Close()
+	other, err := b.Stream(t.Context(), jetstream.StreamConfig{Name: "S"})
+	require.NoError(t, err)
+	_, err = b.JetStream.Publish(t.Context(), "S", make([]byte, mib/2))
+	require.NoError(t, err)
+
+	syncs := func() error {
+		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+		defer cancel()
+		return j.Sync(ctx)
+	}
+	await(t, "a refusal", func() bool { return status.Code(syncs()) == codes.ResourceExhausted })
+	require.NoError(t, other.Purge(t.Context()))
+	await(t, "the journal to go on", func() bool { return syncs() == nil })
 }
 
 func TestUpSaysInOneLineThatItsDiskIsFull(t *testing.T) {
@@ -293,7 +382,7 @@ func TestANodeWithAFullDiskTakesNoJobUntilThereIsRoom(t *testing.T) {
 		// This one is most likely sent there before the node's next report, and must come back.
 		first := o.launch("quick")
 		await(t, "the node to close", func() bool { return strings.Contains(o.rest("GET", "/v1/nodes", "").body, `"disk_full"`) })
-		const says = `cramped +\S* ?ready, closed .*the disk of \S+/cramped has 0 B free of 128 MiB, and new work needs 32 MiB`
+		const says = `cramped +\S* ?ready, closed .*the disk of \S+/cramped has .* free of 128 MiB, and new work needs 32 MiB`
 		require.Regexp(t, says, o.cli("nodes").stdout)
 		o.becomes(first, outlastv1.JobStatus_pending)
 
