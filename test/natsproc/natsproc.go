@@ -36,20 +36,31 @@ type process struct {
 // name is its index.
 func Start(t testing.TB, servers int) *Cluster {
 	t.Helper()
+	return StartVia(t, servers, func(_, _ int, address string) string { return address })
+}
+
+// StartVia is Start for a test that comes between the servers. One reaches another only at the
+// HOST:PORT that via gives in place of the other's own.
+func StartVia(t testing.TB, servers int, via func(from, to int, address string) string) *Cluster {
+	t.Helper()
 	require.True(t, mainCalled, "call natsproc.Main first in TestMain")
 	c := &Cluster{t: t}
-	var routes []string
 	for i := range servers {
 		dir := t.TempDir()
 		s := settings{Name: strconv.Itoa(i), Dir: filepath.Join(dir, "store"), Port: ReservePort(t)}
 		if servers > 1 {
-			s.RoutePort = ReservePort(t)
-			routes = append(routes, urlOf(s.RoutePort))
+			s.RoutePort, s.DeadPort = ReservePort(t), ReservePort(t)
 		}
 		c.servers = append(c.servers, &process{settings: s, logFile: filepath.Join(dir, "log")})
 	}
 	t.Cleanup(c.stop)
-	for _, p := range c.servers {
+	for from, p := range c.servers {
+		var routes []string
+		for to, other := range c.servers {
+			if to != from {
+				routes = append(routes, "nats://"+via(from, to, fmt.Sprint("127.0.0.1:", other.settings.RoutePort)))
+			}
+		}
 		p.settings.Routes = strings.Join(routes, ",")
 		c.spawn(p)
 	}

@@ -2,6 +2,7 @@ package natsproc
 
 import (
 	"encoding/json"
+	"fmt"
 	"log"
 	"os"
 
@@ -16,6 +17,8 @@ type settings struct {
 	// RoutePort and Routes are empty for a server that runs alone.
 	RoutePort int
 	Routes    string
+	// DeadPort is where it tells the others to find it, so that they use only the routes given.
+	DeadPort int
 }
 
 var mainCalled bool
@@ -38,6 +41,7 @@ func Main() {
 	if s.Routes != "" {
 		// A client that learned the other servers' addresses could go round a relay that a test has cut.
 		options.Cluster = server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: s.RoutePort, NoAdvertise: true}
+		options.Cluster.Advertise = fmt.Sprint("127.0.0.1:", s.DeadPort)
 		options.Routes = server.RoutesFromStr(s.Routes)
 	}
 	running, err := server.NewServer(options)
