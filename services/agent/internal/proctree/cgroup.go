@@ -24,17 +24,17 @@ func NewCgroup(name string) (*os.File, error) {
 	if parent == "" {
 		return nil, errors.New("no cgroup2 file system is mounted")
 	}
-	return newCgroupIn(parent, name)
+	return newCgroupIn(parent, name, lockCgroup)
 }
 
-func newCgroupIn(parent, name string) (*os.File, error) {
+func newCgroupIn(parent, name string, lock func(path string) (*os.File, error)) (*os.File, error) {
 	// Until it is locked, a sweep may take it for a dead supervisor's.
 	for try := range 100 {
 		path := filepath.Join(parent, cgroupPrefix+name+"-"+strconv.Itoa(try))
 		if err := os.Mkdir(path, 0o755); err != nil {
 			return nil, err
 		}
-		if dir, err := lockCgroup(path); err == nil {
+		if dir, err := lock(path); err == nil {
 			if unix.Access(path, unix.F_OK) == nil {
 				return dir, nil
 			}

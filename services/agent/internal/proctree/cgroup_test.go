@@ -3,9 +3,7 @@
 package proctree
 
 import (
-	"context"
-	"fmt"
-	"sync"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -13,20 +11,19 @@ import (
 
 // A plain folder will do: all that the two share is mkdir, flock and rmdir.
 func TestASweepTakesNoCgroupThatIsBeingMade(t *testing.T) {
-	parent := t.TempDir()
-	ctx, stop := context.WithCancel(t.Context())
-	var sweeper sync.WaitGroup
-	defer sweeper.Wait()
-	defer stop()
-	sweeper.Go(func() {
-		for ctx.Err() == nil {
+	parent, tries := t.TempDir(), 0
+	dir, err := newCgroupIn(parent, "new", func(path string) (*os.File, error) {
+		switch tries++; tries {
+		case 1: // before it is opened
 			sweep(parent)
+		case 2: // after it is opened, and before it is locked
+			defer sweep(parent)
+			return os.Open(path)
 		}
+		return lockCgroup(path)
 	})
-	for i := range 3000 {
-		dir, err := newCgroupIn(parent, fmt.Sprint(i))
-		require.NoError(t, err)
-		require.DirExists(t, dir.Name())
-		require.NoError(t, dir.Close())
-	}
+	require.NoError(t, err)
+	defer dir.Close()
+	sweep(parent)
+	require.DirExists(t, dir.Name())
 }
