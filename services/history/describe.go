@@ -24,12 +24,13 @@ func summarize(from journal.Reader, j *storev1.Job) *outlastv1.Job {
 	if !job.Away(j, node) {
 		return summary
 	}
-	if node.GetDataId() != j.Attempt.Claim.GetDataId() {
+	switch {
+	case node.GetDataId() != j.Attempt.Claim.GetDataId():
 		summary.Explanation = fmt.Sprintf("node %s is back with another data folder than the one that has this job, so its fate is unknown; "+
 			"if that folder is gone for good, `outlast cancel --force %d` gives the job up", j.Attempt.Node, j.Id)
-	} else if j.CanceledBy != "" {
+	case j.CanceledBy != "":
 		summary.Explanation = fmt.Sprintf("node %s is unreachable; the job is canceled when the node is back", j.Attempt.Node)
-	} else {
+	default:
 		summary.Explanation = fmt.Sprintf("node %s is unreachable; the job is taken to run on, and its result is recorded when the node is back", j.Attempt.Node)
 	}
 	return summary
