@@ -90,7 +90,7 @@ var outputDoors = map[string]outputDoor{
 		request, err := http.NewRequestWithContext(o.ctx, http.MethodGet, fmt.Sprintf("%s/v1/jobs/%d/stdout?follow=%t", o.url, id, follow), nil)
 		require.NoError(o.t, err)
 		request.Header.Set("Authorization", "Bearer "+o.token)
-		response, err := http.DefaultClient.Do(request) //nolint:bodyclose // the reading closes it
+		response, err := http.DefaultClient.Do(request)
 		require.NoError(o.t, err)
 		require.Equal(o.t, http.StatusOK, response.StatusCode)
 		return func(w io.Writer) error {
