@@ -5,7 +5,7 @@ LINTERS := $(TOOLS)/linters
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null)
 GENERATED := pkg/gen docs/openapi.swagger.json
 
-.PHONY: bench build check-generated demo generate lint test test-journal test-outage
+.PHONY: bench build chaos check-generated demo generate lint test test-journal test-outage
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/outlast ./cmd/outlast
@@ -30,6 +30,15 @@ OUTAGE ?= 2m
 test-outage:
 	@scripts/install-missing ansible-playbook
 	go test ./test -count=1 -timeout=0 -v -run 'OutageOfNATS$$' -outage=$(OUTAGE)
+
+# Runs a whole installation under load and faults, once for each seed. See docs/chaos.md.
+SEEDS ?= 1 2 3 4
+FAULTS ?= 250
+JOBS ?= 2500
+PROBES ?= 20
+chaos:
+	@scripts/install-missing ansible-playbook git
+	go test ./test/chaos -count=1 -timeout=0 -v -seeds='$(SEEDS)' -faults=$(FAULTS) -jobs=$(JOBS) -probes=$(PROBES)
 
 # BENCH holds its flags, as in: make bench BENCH='-systems outlast -jobs 5000'
 bench: build
