@@ -14,7 +14,7 @@ import (
 )
 
 // Module is the placement service.
-var Module = service.Module(cluster.Placement, []journal.Kind{record.Jobs, record.Nodes, record.Definitions},
+var Module = service.Module(cluster.Placement, []journal.Kind{record.Jobs, record.Nodes, record.Definitions, record.Leaders},
 	fx.Provide(fx.Private, newView, newAgentServer, fx.Annotate(ledger.NewMemory, fx.As(new(ledger.Ledger)))),
 	fx.Invoke(func(network *rpc.Network, loops *service.Loops, view *view, agents *agentServer) {
 		server := network.Server(cluster.Placement)

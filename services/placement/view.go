@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/outlast-run/outlast/pkg/bus"
+	"github.com/outlast-run/outlast/pkg/cluster"
 	"github.com/outlast-run/outlast/pkg/definition"
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
@@ -39,7 +40,7 @@ type view struct {
 func newView(j *journal.Journal, definitions *definition.Store, l ledger.Ledger, log *slog.Logger) *view {
 	return &view{
 		journal: j, definitions: definitions, log: log, ledger: l,
-		watcher:  j.Watch(record.Jobs, record.Nodes, record.Definitions),
+		watcher:  j.Watch(record.Jobs, record.Nodes, record.Definitions, record.Leaders),
 		fleet:    fleet.New(),
 		placed:   map[int64]*storev1.Job{},
 		onNode:   map[string]map[int64]*storev1.Job{},
@@ -93,6 +94,14 @@ func (v *view) apply(ctx context.Context, changes journal.Changes) error {
 	}
 	for change := range record.Nodes.In(changes) {
 		v.fleet.SetNode(change.Key, change.Value)
+	}
+	for change := range record.Leaders.In(changes) {
+		// What the last leader has not assigned by now is void, and the next need not wait for it to lapse.
+		if change.Key == string(cluster.TaskManager) {
+			if err := v.ledger.ReleaseUnconfirmed(ctx); err != nil {
+				return err
+			}
+		}
 	}
 	for change := range record.Jobs.In(changes) {
 		if err := v.applyJob(ctx, change.Key, change.Value); err != nil {

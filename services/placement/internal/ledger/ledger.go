@@ -21,6 +21,8 @@ type Ledger interface {
 	Confirm(ctx context.Context, attempt string, charges []*storev1.Charge) error
 	// Release undoes an attempt's charges, if it has any.
 	Release(ctx context.Context, attempt string) error
+	// ReleaseUnconfirmed ends every reservation that would otherwise lapse.
+	ReleaseUnconfirmed(ctx context.Context) error
 	// Loads returns the sum on each counter, and when the next reservation lapses: zero if none will.
 	Loads(ctx context.Context, counters []string, now time.Time) (loads []int64, nextLapse time.Time, err error)
 }

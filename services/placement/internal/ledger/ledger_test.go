@@ -55,6 +55,17 @@ func testContract(t *testing.T, open func(*testing.T) Ledger) {
 		assert.True(t, lapse.IsZero())
 	})
 
+	t.Run("what is not confirmed can be released at once", func(t *testing.T) {
+		l := open(t)
+		reserve(t, l, "confirmed", start)
+		reserve(t, l, "lost", start)
+		require.NoError(t, l.Confirm(t.Context(), "confirmed", charges))
+		require.NoError(t, l.ReleaseUnconfirmed(t.Context()))
+		got, lapse := loads(t, l, start)
+		assert.Equal(t, []int64{5, 2}, got)
+		assert.True(t, lapse.IsZero())
+	})
+
 	t.Run("what the journal shows counts past a limit", func(t *testing.T) {
 		l := open(t)
 		for _, attempt := range []string{"a", "b", "c"} {

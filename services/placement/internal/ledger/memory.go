@@ -63,6 +63,19 @@ func (m *Memory) Release(_ context.Context, attempt string) error {
 	return nil
 }
 
+// ReleaseUnconfirmed implements Ledger.
+func (m *Memory) ReleaseUnconfirmed(context.Context) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, reservation := range m.reserved {
+		if m.attempts[reservation.attempt] == reservation {
+			m.release(reservation.attempt)
+		}
+	}
+	m.reserved = nil
+	return nil
+}
+
 // Loads implements Ledger.
 func (m *Memory) Loads(_ context.Context, counters []string, now time.Time) (loads []int64, nextLapse time.Time, err error) {
 	m.mu.Lock()
