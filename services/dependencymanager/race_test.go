@@ -42,7 +42,7 @@ func TestRaceOfTwoReplicasThatSeeNoUpdate(t *testing.T) {
 	for _, id := range jobs {
 		tx := bed.Journal.Begin()
 		require.NoError(t, newResolver(tx, m.launcher, m.definitions, project).resolve(t.Context(), id))
-		require.NotZero(t, record.Checkouts.Get(tx, project).GetActiveUpdate(), "each decides to create an update")
+		require.NotZero(t, record.Jobs.Get(tx, id).Projects[0].UpdateId, "each decides to create an update")
 		decisions = append(decisions, tx)
 	}
 	for _, tx := range decisions {

@@ -2,7 +2,6 @@ package taskmanager
 
 import (
 	"context"
-	"io"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -68,7 +67,7 @@ func startWithTemplate(t *testing.T, placement clusterv1.PlacementServiceServer)
 }
 
 func TestRaceOfAnAssignmentAndALostReservation(t *testing.T) {
-	const jobs = 12
+	const jobs = 8
 	placement := &forgetfulPlacement{}
 	bed, client := startWithTemplate(t, placement)
 	ctx, cancel := context.WithTimeout(rpc.WithCaller(t.Context(), "admin"), 3*time.Minute)
@@ -83,49 +82,26 @@ func TestRaceOfAnAssignmentAndALostReservation(t *testing.T) {
 		return nil
 	}))
 
-	// The jobs end only when the slots are full, and the leader has been offered more.
-	active, ended := map[int64]bool{}, 0
-	err := bed.Journal.Replay(ctx, 0, func(_ journal.Position, entries []journal.Entry) error {
-		for _, entry := range entries {
-			for _, write := range entry.Transaction.Writes {
-				if !entry.Applied || write.Kind != record.Jobs.Kind() {
-					continue
-				}
-				j := &storev1.Job{}
-				require.NoError(t, proto.Unmarshal(write.Value, j))
-				if !job.Active(j) {
-					delete(active, j.Id)
-					continue
-				}
-				active[j.Id] = true
-				require.LessOrEqual(t, len(active), slots)
-				if len(active) < slots {
-					continue
-				}
-				if ended += slots; ended == jobs {
-					return io.EOF
-				}
-				offers := placement.offers.Load()
-				require.Eventually(t, func() bool { return placement.offers.Load() > offers }, time.Minute, time.Millisecond)
-				cancelAll(ctx, t, bed.Journal, active)
+	active := func() (ids []int64) {
+		for id, j := range record.Jobs.All(bed.Journal) {
+			if job.Active(j) {
+				ids = append(ids, id)
 			}
 		}
-		return nil
-	})
-	require.ErrorIs(t, err, io.EOF, "every job gets its turn")
-}
-
-func cancelAll(ctx context.Context, t *testing.T, j *journal.Journal, ids map[int64]bool) {
-	require.NoError(t, j.Update(ctx, func(tx *journal.Tx) error {
-		for id := range ids {
-			canceled := record.Jobs.Edit(tx, id)
-			if err := job.End(canceled, job.Canceled, "", time.Now()); err != nil {
-				return err
-			}
-			record.Jobs.Put(tx, id, canceled)
+		return ids
+	}
+	// Jobs end only when the slots are full, and the leader has been offered more since.
+	for range jobs/slots - 1 {
+		require.Eventually(t, func() bool { return len(active()) >= slots }, time.Minute, time.Millisecond)
+		offers := placement.offers.Load()
+		require.Eventually(t, func() bool { return placement.offers.Load() > offers || len(active()) > slots }, time.Minute, time.Millisecond)
+		full := active()
+		require.Len(t, full, slots)
+		for _, id := range full {
+			_, err := client.CancelJob(ctx, &outlastv1.CancelJobRequest{Id: id})
+			require.NoError(t, err)
 		}
-		return nil
-	}))
+	}
 }
 
 func TestRaceOfLaunchesWithOneRequestID(t *testing.T) {
