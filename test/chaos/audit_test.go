@@ -60,12 +60,15 @@ func (s *site) audit() *audit {
 		a.failf = func(format string, args ...any) { s.problem(c.name, format, args...) }
 		c.run(a)
 	}
+	if s.hasProblems() {
+		s.keepJournal()
+	}
 	return a
 }
 
 func (a *audit) fetchJobs() {
 	var fetching errgroup.Group
-	fetching.SetLimit(32)
+	fetching.SetLimit(128)
 	request := &outlastv1.ListJobsRequest{PageSize: 1000}
 	for more := true; more; more = request.PageToken != "" {
 		page := call(a.clients, "list the jobs", request, outlastv1.JobServiceClient.ListJobs)

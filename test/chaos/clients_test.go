@@ -48,9 +48,9 @@ func newClients(s *site) *clients {
 	return c
 }
 
-func (c *clients) conn() *grpc.ClientConn { return c.conns[c.turn.Add(1)%int64(len(c.conns))] }
-
-func (c *clients) jobs() outlastv1.JobServiceClient { return outlastv1.NewJobServiceClient(c.conn()) }
+func (c *clients) jobs() outlastv1.JobServiceClient {
+	return outlastv1.NewJobServiceClient(c.conns[c.turn.Add(1)%int64(len(c.conns))])
+}
 
 // persist tries until it succeeds or the run ends. No fault excuses an error that says not to try again.
 func (c *clients) persist(what string, try func(context.Context) error) (done bool) {

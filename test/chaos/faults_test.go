@@ -55,6 +55,8 @@ var faults = []fault{
 	{"kill all NATS servers", 1, 0, 5, func(b *blow) { b.killNATS(0, 1, 2) }},
 	{"freeze a NATS server", 2, 0.5, 8, func(b *blow) { b.freezeNATS(b.random.IntN(natsServers)) }},
 	{"freeze the journal's NATS leader", 1, 5, 12, func(b *blow) { b.freezeNATS(b.streamLeader("OUTLAST_JOURNAL")) }},
+	{"cut off a NATS server", 1, 0.5, 8, func(b *blow) { b.isolateNATS(b.random.IntN(natsServers)) }},
+	{"cut off the journal's NATS leader", 1, 5, 12, func(b *blow) { b.isolateNATS(b.streamLeader("OUTLAST_JOURNAL")) }},
 }
 
 // A blow is one fault of the schedule. It draws from a source of its own, so its choices depend on
@@ -149,7 +151,7 @@ func rollService(b *blow) {
 			p.end(syscall.SIGTERM)
 			p.start()
 			// Other faults may keep it from serving, and the roll goes on regardless.
-			eventually(3*time.Second, func() bool { return p.state().serving })
+			eventually(3*time.Second, p.serves)
 		})
 	}
 }
@@ -197,6 +199,22 @@ func (b *blow) freezeNATS(i int) {
 	b.nats.Signal(i, syscall.SIGSTOP)
 	time.Sleep(b.lasts)
 	b.nats.Signal(i, syscall.SIGCONT)
+}
+
+// isolateNATS parts a server from the other two, and leaves it its clients.
+func (b *blow) isolateNATS(i int) {
+	for other, route := range b.routes {
+		if other != i {
+			route.Lock()
+			defer route.Unlock()
+			defer route.hold(outward, inward)()
+			if b.random.IntN(2) == 0 {
+				defer route.cut()
+			}
+		}
+	}
+	b.hit(fmt.Sprint("nats ", i))
+	time.Sleep(b.lasts)
 }
 
 // streamLeader returns any server while the stream has no leader.

@@ -1,74 +1,88 @@
 package chaos
 
 import (
-	"context"
-	"encoding/json"
-	"fmt"
-	"os"
+	"io"
+	"log/slog"
+	"os/exec"
 	"slices"
-	"strings"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
 
-	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/bus"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/test/procs"
 )
 
 // fencedDecisions is the one check that reads Outlast's own journal. The jobs' marks cannot show a
 // deposed leader's decision unless it breaks a limit, and the agent hides even that for its own capacity.
 func fencedDecisions(a *audit) {
-	const leaderKey = "leader/task-manager"
-	type attempt struct{ ID, Node string }
-	var term string
-	placed := map[string]attempt{}
-	onNode := map[string]int{}
-	for _, entry := range a.dumpJournal() {
-		for _, write := range entry.Writes {
-			if entry.Applied && write.Key == leaderKey {
-				term = entry.Position
-			}
-			if !entry.Applied || write.Deleted || !strings.HasPrefix(write.Key, "job/") {
-				continue
-			}
-			var j struct {
-				Status  string
-				Attempt attempt
-			}
-			require.NoError(a.t, json.Unmarshal([]byte(write.Value), &j))
-			if j.Status != "waiting" && j.Status != "running" {
-				j.Attempt = attempt{}
-			}
-			before := placed[write.Key]
-			onNode[before.Node]--
-			onNode[j.Attempt.Node]++
-			if placed[write.Key] = j.Attempt; j.Attempt.ID == "" || j.Attempt == before {
-				continue
-			}
-			if !slices.ContainsFunc(entry.Expects, func(e *outlastv1.JournalExpectation) bool { return e.Key == leaderKey && e.Version == term }) {
-				a.failf("at %s, %s was placed by a decision that is not bound to the leader's term", entry.Position, write.Key)
-			}
-			if count := onNode[j.Attempt.Node]; count > nodeCapacity {
-				a.problem("limits", "at %s, %s was given %d jobs at once", entry.Position, j.Attempt.Node, count)
-			}
+	var term journal.Position
+	inTerm := func(e *storev1.Expectation) bool { return e.Kind == record.Leaders.Kind() && e.Version == uint64(term) }
+	placed, onNode := map[int64]*storev1.Attempt{}, map[string]int{}
+	a.replayJournal(func(entry journal.Entry, write *storev1.Write) {
+		if write.Kind == record.Leaders.Kind() {
+			term = entry.Position
 		}
-	}
-	if len(placed) < len(a.jobs) {
-		a.failf("the journal shows only %d of %d jobs", len(placed), len(a.jobs))
+		if write.Kind != record.Jobs.Kind() || write.Delete {
+			return
+		}
+		j := &storev1.Job{}
+		require.NoError(a.t, proto.Unmarshal(write.Value, j))
+		if !job.Active(j) {
+			j.Attempt = nil
+		}
+		before, now := placed[j.Id], j.Attempt
+		placed[j.Id] = now
+		onNode[before.GetNode()]--
+		onNode[now.GetNode()]++
+		if now == nil || now.Id == before.GetId() {
+			return
+		}
+		if !slices.ContainsFunc(entry.Transaction.Expects, inTerm) {
+			a.failf("at %s, job %d was placed by a decision that is not bound to the leader's term", entry.Position, j.Id)
+		}
+		if onNode[now.Node] > nodeCapacity {
+			a.problem("limits", "at %s, %s was given %d jobs at once", entry.Position, now.Node, onNode[now.Node])
+		}
+	})
+	if len(placed) != len(a.jobs) {
+		a.failf("the journal has %d jobs, and the API %d", len(placed), len(a.jobs))
 	}
 }
 
-// dumpJournal also leaves a copy with the logs.
-func (a *audit) dumpJournal() (entries []*outlastv1.DumpJournalResponse) {
-	a.clients.persist("dump the journal", func(ctx context.Context) error {
-		entries = nil
-		stream, err := outlastv1.NewJournalServiceClient(a.clients.conn()).DumpJournal(ctx, &outlastv1.DumpJournalRequest{})
-		return drain(stream, err, func(entry *outlastv1.DumpJournalResponse) { entries = append(entries, entry) })
-	})
-	var text []byte
-	for _, entry := range entries {
-		for _, write := range entry.Writes {
-			text = fmt.Appendln(text, entry.Time.AsTime().Local().Format(clock), entry.Position, entry.Author, entry.Applied, write.Key, write.Value)
+// replayJournal shows visit every write that was applied.
+func (s *site) replayJournal(visit func(journal.Entry, *storev1.Write)) {
+	quiet := slog.New(slog.DiscardHandler)
+	b, err := bus.Connect(s.nats.URL(), natsServers, quiet)
+	require.NoError(s.t, err)
+	defer b.Close()
+	j, err := journal.Open(s.ctx, b, journal.Options{Log: quiet})
+	require.NoError(s.t, err)
+	defer j.Close()
+	present := j.Position()
+	require.ErrorIs(s.t, j.Replay(s.ctx, 0, func(reached journal.Position, entries []journal.Entry) error {
+		for _, entry := range entries {
+			for _, write := range entry.Transaction.Writes {
+				if entry.Applied {
+					visit(entry, write)
+				}
+			}
 		}
-	}
-	require.NoError(a.t, os.WriteFile(a.path("logs/journal"), text, 0o644))
-	return entries
+		if reached >= present {
+			return io.EOF
+		}
+		return nil
+	}), io.EOF)
+}
+
+// keepJournal leaves a readable copy with the logs.
+func (s *site) keepJournal() {
+	dump := exec.CommandContext(s.ctx, *binary, "journal", "dump")
+	dump.Env = procs.Environ(s.serverEnv(s.gateways[0])...)
+	output, _ := dump.CombinedOutput()
+	s.write("logs/journal", string(output))
 }

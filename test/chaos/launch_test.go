@@ -13,9 +13,6 @@ import (
 	"github.com/outlast-run/outlast/pkg/job"
 )
 
-// maxOpenLaunches bounds the backlog that an outage builds up.
-const maxOpenLaunches = 200
-
 // A launch is one request of a client, and all that the client was told about it.
 type launch struct {
 	load
@@ -42,31 +39,46 @@ func (l *launch) String() string {
 	return fmt.Sprintf("job %d (%s, %s)", l.id.Load(), l.template, l.request)
 }
 
-// drive launches at a steady rate until stop is closed, and counts the jobs that this should lead to.
+// drive launches at a steady rate until stop is closed, and counts the jobs that this must lead to.
+// Each load has a bounded backlog, so that those under a limit do not crowd out the rest.
 func (s *site) drive(random *rand.Rand, jobsPerSecond float64, jobs *atomic.Int64, stop <-chan struct{}) {
-	room := make(chan struct{}, maxOpenLaunches)
-	for due := time.Now(); ; {
+	backlogs := map[string]chan struct{}{}
+	for _, l := range loads {
+		backlogs[l.template] = make(chan struct{}, 2*l.weight)
+	}
+	for due := time.Now(); ; time.Sleep(max(time.Until(due), 5*time.Millisecond)) {
+		l := drawLaunch(random)
 		select {
 		case <-stop:
 			return
-		case room <- struct{}{}:
+		default:
 		}
-		l := &launch{load: pick(random, loads, func(l load) int { return l.weight }), repeat: random.IntN(10) == 0}
-		if reading := random.IntN(4); l.nodes == "" {
-			l.follow, l.readAtEnd = reading == 0 || steps[l.template].pause > 0 && reading == 1, reading == 2
+		select {
+		case backlogs[l.template] <- struct{}{}:
+		default:
+			continue
 		}
-		if delay := between(random, 0, 4*time.Second) >> random.IntN(8); random.IntN(100) < l.cancels {
-			l.cancel = func() <-chan time.Time { return time.After(delay) }
-		} else {
+		if l.cancel == nil {
 			jobs.Add(int64(len(l.steps())))
+			due = due.Add(seconds(float64(len(l.steps())) / jobsPerSecond))
 		}
 		if steps[l.template].git {
 			s.project.commit()
 		}
-		s.begin(l, func() { <-room })
-		due = due.Add(time.Duration(float64(len(l.steps())) / jobsPerSecond * float64(time.Second)))
-		time.Sleep(time.Until(due))
+		s.begin(l, func() { <-backlogs[l.template] })
 	}
+}
+
+func drawLaunch(random *rand.Rand) *launch {
+	l := &launch{load: pick(random, loads, func(l load) int { return l.weight }), repeat: random.IntN(10) == 0}
+	if reading := random.IntN(4); l.nodes == "" {
+		l.follow, l.readAtEnd = reading == 0 || reading == 1 && steps[l.template].pause > 0, reading == 2
+	}
+	// Many cancels come within milliseconds, to race with the assignment and the claim.
+	if delay := between(random, 0, 8*time.Second) >> random.IntN(8); random.IntN(100) < l.cancels {
+		l.cancel = func() <-chan time.Time { return time.After(delay) }
+	}
+	return l
 }
 
 // begin starts a client that sees one launch through.

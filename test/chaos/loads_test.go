@@ -1,12 +1,12 @@
 package chaos
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/stretchr/testify/require"
@@ -134,14 +134,14 @@ func (l load) steps() []string {
 
 // output is what a job prints up to a line.
 func (s step) output(id int64, lines int) []byte {
-	var output bytes.Buffer
-	for n := range s.bulk {
-		fmt.Fprintln(&output, n+1)
+	var output []byte
+	for n := range int64(s.bulk) {
+		output = append(strconv.AppendInt(output, n+1, 10), '\n')
 	}
 	for n := range lines {
-		fmt.Fprintf(&output, "job %d line %d\n", id, n+1)
+		output = fmt.Appendf(output, "job %d line %d\n", id, n+1)
 	}
-	return output.Bytes()
+	return output
 }
 
 func (s step) manifest(name, script string) string {

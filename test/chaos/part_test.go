@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -31,8 +32,9 @@ type run struct {
 	process *os.Process
 	exited  chan struct{}
 	// ended is set if the test asked for its end.
-	ended, serving bool
-	led            time.Time
+	ended bool
+	// These say when it began to serve, and when it last began to lead.
+	served, led time.Time
 }
 
 func (p *part) start() {
@@ -80,7 +82,7 @@ func (p *part) keepLog(r *run, log *bufio.Reader) (last string) {
 		p.mu.Lock()
 		switch {
 		case strings.Contains(line, "msg=serving"), strings.Contains(line, `msg="connected to the server"`):
-			r.serving = true
+			r.served = cmp.Or(r.served, time.Now())
 		case strings.Contains(line, "msg=leading"):
 			r.led = time.Now()
 		case strings.HasPrefix(line, "panic: "), strings.HasPrefix(line, "fatal error: "), strings.Contains(line, "met a bug"):
@@ -110,6 +112,8 @@ func (p *part) state() run {
 	defer p.mu.Unlock()
 	return *p.running
 }
+
+func (p *part) serves() bool { return !p.state().served.IsZero() }
 
 func (p *part) signal(signal syscall.Signal) { _ = p.state().process.Signal(signal) }
 

@@ -16,6 +16,9 @@ import (
 // TestRecovery measures how soon work goes on after one fault, at light load. It reports the times,
 // and fails only if work does not go on at all.
 func TestRecovery(t *testing.T) {
+	if *probes == 0 {
+		t.Skip("no probes were asked for")
+	}
 	s := newSite(t)
 	release := make(chan time.Time)
 	ticker := s.hold("ticker", release)
@@ -30,7 +33,6 @@ func TestRecovery(t *testing.T) {
 		victim, outage := victims[i%len(victims)], []time.Duration{time.Second, 5 * time.Second}[i/len(victims)%2]
 		flows = append(flows, s.untilOutputFlows(victim, outage, followed))
 		starts = append(starts, s.untilJobsStart())
-		t.Logf("%s away for %v: output after %v; leader killed: a start after %v", victim, outage, flows[i], starts[i])
 	}
 	t.Logf("from a killed service being started until output flows (target 2s): %s", summarize(flows))
 	t.Logf("from the leader being killed until a job starts (target 5s): %s", summarize(starts))
@@ -53,6 +55,8 @@ func (s *site) untilOutputFlows(service string, outage time.Duration, followed *
 	require.True(s.t, eventually(patience, func() bool { return followed.lines.Load() > printed+1 }), "no output since %s was killed", service)
 	took := time.Since(back)
 	s.awaitHealth()
+	s.t.Logf("%s was away for %v, served after %v, and output flowed after %v", service, outage,
+		s.of(service)[0].state().served.Sub(back).Round(time.Millisecond), took.Round(time.Millisecond))
 	return took.Round(time.Millisecond)
 }
 

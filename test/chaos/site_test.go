@@ -23,7 +23,7 @@ import (
 
 const (
 	replicas, natsServers, agents = 2, 3, 3
-	nodeCapacity                  = 12
+	nodeCapacity                  = 16
 	// patience is how long the suite waits while nothing happens. Only a failing run takes that long.
 	patience = 2 * time.Minute
 	clock    = "15:04:05.000"
@@ -45,11 +45,13 @@ type site struct {
 	nats *natsproc.Cluster
 	// The fault that is at work on a NATS server holds its lock.
 	natsLocks [natsServers]sync.Mutex
-	parts     []*part
-	gateways  []string
-	clients   *clients
-	marks     *marks
-	project   *project
+	// routes[i] joins the two NATS servers other than i.
+	routes   [natsServers]*link
+	parts    []*part
+	gateways []string
+	clients  *clients
+	marks    *marks
+	project  *project
 
 	mu       sync.Mutex
 	launches []*launch
@@ -62,7 +64,10 @@ func newSite(t *testing.T) *site {
 	require.NoError(t, err)
 	s := &site{t: t, ctx: t.Context(), dir: dir, token: rand.Text(), problems: map[string][]string{}}
 	s.marks = newMarks(t, s.write("logs/marks", ""))
-	s.nats = natsproc.Start(t, natsServers)
+	for i := range s.routes {
+		s.routes[i] = newLink(t, fmt.Sprint("the route that avoids nats ", i))
+	}
+	s.nats = natsproc.StartVia(t, natsServers, func(from, to int, address string) string { return s.routes[3-from-to].relay(t, address) })
 
 	for _, service := range services {
 		for i := range replicas {
@@ -126,7 +131,7 @@ func (s *site) leader() *part {
 
 func (s *site) awaitHealth() {
 	for _, p := range s.parts {
-		require.True(s.t, eventually(patience, func() bool { return p.state().serving }), "%s does not serve", p.name)
+		require.True(s.t, eventually(patience, p.serves), "%s does not serve", p.name)
 	}
 	for _, gateway := range s.gateways {
 		require.True(s.t, eventually(patience, func() bool {
@@ -151,6 +156,12 @@ func (s *site) problem(check, format string, args ...any) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.problems[check] = append(s.problems[check], time.Now().Format(clock)+" "+strings.TrimSpace(fmt.Sprintf(format, args...)))
+}
+
+func (s *site) hasProblems() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.problems) > 0
 }
 
 // close reports the problems, and ends every process. Jobs outlive their agents by design.
