@@ -1,8 +1,10 @@
 package test
 
 import (
+	"bufio"
 	"cmp"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -92,6 +94,29 @@ func TestDemoLeavesNothingWheneverItIsInterrupted(t *testing.T) {
 			assertDemoLeftNothing(t, dir)
 		})
 	}
+}
+
+func TestDemoStopsForAClosedOutputAndNoOtherBrokenPipe(t *testing.T) {
+	t.Parallel()
+	dir, env := demoSandbox(t)
+	audience, stdout, err := os.Pipe()
+	require.NoError(t, err)
+	demo := startAdjusted(t, func(cmd *exec.Cmd) { cmd.Stdout = stdout }, env, "demo")
+	require.NoError(t, stdout.Close())
+	lines := bufio.NewScanner(audience)
+	readUpTo := func(text string) {
+		for !strings.Contains(lines.Text(), text) {
+			require.True(t, lines.Scan(), "the demo ended before %q", text)
+		}
+	}
+	readUpTo("Launched job")
+	// As when its client writes to the killed server.
+	require.NoError(t, demo.cmd.Process.Signal(syscall.SIGPIPE))
+	readUpTo("no server now")
+	require.NoError(t, audience.Close())
+	assert.Equal(t, 2, demo.wait())
+	assert.Contains(t, demo.output(), "broken pipe")
+	assertDemoLeftNothing(t, dir)
 }
 
 func TestDemoSaysWhenItsPlaybookFails(t *testing.T) {

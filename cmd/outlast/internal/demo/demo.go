@@ -32,8 +32,10 @@ other hosts nor your own Outlast, and leaves nothing behind.`,
 			}
 			// Neither a closed terminal or pipe nor a second Ctrl-C may end the demo before it has
 			// cleaned up, as its jobs would outlast it.
-			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP, syscall.SIGPIPE, syscall.SIGINT, syscall.SIGTERM)
+			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM)
 			defer stop()
+			// SIGPIPE is no reason to stop, as a write to the killed server raises it too.
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 			return run(ctx, cmd.Root().Version)
 		},
 	}
@@ -47,7 +49,7 @@ func run(ctx context.Context, version string) error {
 	// A client would wait for ever for a server that has died by itself.
 	showing, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	t := newTour(version, &server{dir: dir, died: abort})
+	t := newTour(version, &server{dir: dir, died: abort}, &transcript{File: os.Stdout, failed: abort})
 	err = t.show(showing)
 
 	interrupted := ctx.Err() != nil

@@ -42,8 +42,7 @@ type tour struct {
 	screen *display.Screen
 }
 
-func newTour(version string, s *server) *tour {
-	out := &transcript{File: os.Stdout}
+func newTour(version string, s *server, out *transcript) *tour {
 	return &tour{version: version, server: s, www: filepath.Join(s.dir, "www"), out: out, screen: display.NewScreen(out, display.Auto)}
 }
 

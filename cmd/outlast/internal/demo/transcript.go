@@ -10,6 +10,8 @@ import (
 // audience has seen. It embeds the file for a terminal to be known as one.
 type transcript struct {
 	*os.File
+	// failed is told when there is no audience left.
+	failed func(error)
 
 	mu    sync.Mutex
 	shown []byte
@@ -19,7 +21,11 @@ func (t *transcript) Write(data []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.shown = append(t.shown, data...)
-	return t.File.Write(data)
+	n, err := t.File.Write(data)
+	if err != nil {
+		t.failed(err)
+	}
+	return n, err
 }
 
 // shows returns the condition that text has been shown.
