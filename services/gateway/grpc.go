@@ -68,7 +68,13 @@ func relayCall(d door, method string) grpc.StreamHandler {
 }
 
 func relayStream(life context.Context, d door, method string, desc grpc.StreamDesc) grpc.StreamHandler {
-	return func(_ any, caller grpc.ServerStream) error {
+	return func(_ any, caller grpc.ServerStream) (err error) {
+		defer func() {
+			// Wherever the stop met the stream, CANCELED would tell its caller not to try again.
+			if err != nil && life.Err() != nil {
+				err = status.Error(codes.Unavailable, "the gateway is stopping; try again")
+			}
+		}()
 		ctx, cancel := context.WithCancel(passAuthorization(caller.Context()))
 		defer cancel()
 		defer context.AfterFunc(life, cancel)()
@@ -88,8 +94,6 @@ func relayStream(life context.Context, d door, method string, desc grpc.StreamDe
 		switch {
 		case errors.Is(receiveErr, io.EOF):
 			return nil
-		case life.Err() != nil:
-			return status.Error(codes.Unavailable, "the gateway is stopping; try again")
 		case sendErr != nil:
 			return sendErr
 		default:

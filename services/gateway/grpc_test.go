@@ -1,0 +1,31 @@
+package gateway
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+// connecting is a service to which no stream has opened by the time that its context ends.
+type connecting struct{ grpc.ClientConnInterface }
+
+func (connecting) NewStream(ctx context.Context, _ *grpc.StreamDesc, _ string, _ ...grpc.CallOption) (grpc.ClientStream, error) {
+	<-ctx.Done()
+	return nil, status.FromContextError(ctx.Err()).Err()
+}
+
+type patientCaller struct{ grpc.ServerStream }
+
+func (patientCaller) Context() context.Context { return context.Background() }
+
+func TestAStreamThatOpensAsTheGatewayStopsMayBeTriedAgain(t *testing.T) {
+	life, stop := context.WithCancel(t.Context())
+	stop()
+	d := door{passage{router: router{"/watch": connecting{}}, identify: func(context.Context) (string, error) { return adminName, nil }}}
+	err := relayStream(life, d, "/watch", grpc.StreamDesc{})(nil, patientCaller{})
+	require.Equal(t, codes.Unavailable, status.Code(err), err)
+}
