@@ -111,7 +111,7 @@ func (s *site) addReplica(service, name string) {
 func (s *site) addAgent(name string) {
 	p := &part{site: s, name: name, service: "agent", link: newLink(s.t, name)}
 	p.args = []string{"agent", "--name", name, "--data", s.path(name), "--capacity", strconv.Itoa(nodeCapacity), "--group", "default,narrow"}
-	p.env = append(s.serverEnv(p.link.relay(s.t, s.gateways...)), "CHAOS_NODE="+name, "CHAOS_MARKS="+s.path("logs/marks"))
+	p.env = append(s.serverEnv(p.link.relay(s.t, s.gateways...)), "CHAOS_NODE="+name, "CHAOS_MARKS="+s.path("logs/marks"), fmt.Sprint("CHAOS_TEST=", os.Getpid()))
 	s.parts = append(s.parts, p)
 }
 

@@ -27,6 +27,8 @@ esac
 
 [ "$bulk" = 0 ] || seq "$bulk" || exit 143
 while [ $printed -lt "$lines" ]; do
+	# An endless job must not outlive a run that was interrupted.
+	kill -0 "$CHAOS_TEST" || exit 1
 	echo "job $OUTLAST_JOB_ID line $((printed + 1))"
 	printed=$((printed + 1))
 	[ "$step" != ticker ] || echo >>"$CHAOS_MARKS.ticks"
