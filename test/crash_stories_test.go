@@ -80,7 +80,7 @@ func startCrashSite(t *testing.T) *crashSite {
 }
 
 // start returns at once.
-func (s *crashSite) start(name string) *process {
+func (s *crashSite) start(name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if url := s.relays[name].url; name == "agent" {
@@ -88,7 +88,6 @@ func (s *crashSite) start(name string) *process {
 	} else {
 		s.services[name] = s.serve(name, "--nats", url)
 	}
-	return s.services[name]
 }
 
 func (s *crashSite) process(name string) *process {
