@@ -367,6 +367,39 @@ func TestAJobOfUpCannotPrintTheJournalOutOfRoom(t *testing.T) {
 	})
 }
 
+func TestGivingUpAFloodFreesTheDisk(t *testing.T) {
+	withOwnMounts(t, func() {
+		o, d := upOnSmallDisk(t)
+		o.apply(diskManifest(1) + "---\n{kind: JobTemplate, name: flood, command: ['yes']}")
+		flood := o.launch("flood")
+		await(t, "the job to be held up", func() bool { return d.free() < 8*mib })
+		require.Equal(t, 200, o.rest("POST", fmt.Sprintf("/v1/jobs/%d:cancel", flood), `{"force": true}`).status)
+		o.server.awaitOutput("dropping the rest of the output")
+		// What was stored in the meantime stays, and the spool held at least as much.
+		await(t, "its spool to be freed", func() bool { return d.free() > 32*mib })
+	})
+}
+
+func TestOutputBehindATeeWaitsForRoom(t *testing.T) {
+	withOwnMounts(t, func() {
+		o := startUp(t, "--no-agent")
+		d := mountSmallDisk(t, o.path("node1"))
+		o.startAgent("node1")
+		const count = 20_000 // more than one pipe holds, and less than two
+		o.apply(fmt.Sprintf(`{kind: JobTemplate, name: count, command: [bash, -c, 'echo $OUTLAST_JOB_ID >> $DIR/starts; exec > >(tee /dev/null); echo 0; %s; echo 1; sleep 0.5; seq 2 %d; touch $DIR/counted']}`,
+			gate("count"), count))
+		id := o.launch("count")
+		o.awaitOutput(id, "0")
+		d.leave(4 * mib)
+		o.open("count")
+		await(t, "the main process to exit", func() bool { _, err := os.Stat(o.path("counted")); return err == nil })
+		// What is tested is that this much time ends nothing.
+		time.Sleep(2 * time.Second)
+		d.release()
+		o.requireCounted(id, count)
+	})
+}
+
 func TestANodeWithAFullDiskTakesNoJobUntilThereIsRoom(t *testing.T) {
 	withOwnMounts(t, func() {
 		const count = 200_000

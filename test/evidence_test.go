@@ -56,7 +56,7 @@ func TestLostAfterGivesUpAndTheWorkflowGoesOn(t *testing.T) {
 	t.Parallel()
 	o := startUp(t, "--no-agent")
 	o.apply(strandedTemplate + `
-{kind: InstanceGroup, name: default, lost_after: 2s}
+{kind: InstanceGroup, name: default, lost_after: 10s}
 ---
 {kind: WorkflowTemplate, name: nothing}
 ---
@@ -64,10 +64,14 @@ func TestLostAfterGivesUpAndTheWorkflowGoesOn(t *testing.T) {
 	run := o.succeeds(strand(o, "flow"))
 	lost := o.job(run.Nodes[0].JobId)
 	assert.Equal(t, outlastv1.JobStatus_error, lost.Status)
-	assert.Contains(t, lost.Explanation, "node node1 has been away for 2s, the lost_after of group default")
+	assert.Contains(t, lost.Explanation, "node node1 has been away for 10s, the lost_after of group default")
 
-	o.awaitRetired(lost.Id)
+	// The job stays for its node, though all around it retires.
+	o.awaitRetired(run.Id)
+	o.awaitRetired(run.Nodes[1].JobId)
 	assertReturnEndsIt(o, lost)
+	o.awaitRetired(lost.Id)
+	assert.True(t, o.job(lost.Id).Receipt.GetVerified())
 }
 
 func TestNothingIsLostWhileNoNodeCouldBeHeard(t *testing.T) {
@@ -166,6 +170,9 @@ func TestTwoAgentsUnderOneName(t *testing.T) {
 	first := o.startAgent("node1")
 	id := o.launch("long")
 	o.awaitOutput(id, "\n")
+	// A copy of its folder, as in a machine's image, is another folder.
+	require.NoError(t, os.Mkdir(o.path("twin"), 0o700))
+	require.NoError(t, exec.Command("cp", o.path("node1", "identity"), o.path("twin")).Run())
 	startTwin := func() *process { return startProcess(t, o.env(), "agent", "--name", "node1", "--data", o.path("twin")) }
 	refused := startTwin()
 	assert.Equal(t, 2, refused.wait())
@@ -260,9 +267,45 @@ func TestTimelineShowsEachResumeAndTheReceiptMatches(t *testing.T) {
 
 	j := o.succeeds(id)
 	assert.Equal(t, []string{
-		"resumed from byte 4 of its output, after its agent restarted",
-		"resumed from byte 8 of its output, after the server was out of reach",
+		"resumed at byte 4 of its output, after its agent restarted",
+		"resumed at byte 8 of its output, after the server was out of reach",
 	}, resumes(j)[:2])
 	sum := fmt.Sprintf("%x", sha256.Sum256([]byte("one\ntwo\nthree\n")))
 	assert.Equal(t, (&outlastv1.Receipt{Verified: true, StoredBytes: 14, StoredSha256: sum, WrittenBytes: 14, WrittenSha256: sum}).String(), j.Receipt.String())
+}
+
+func TestServerWithAnotherJournalEndsNoJob(t *testing.T) {
+	t.Parallel()
+	o, stranger := startUp(t, "--no-agent"), startUp(t, "--no-agent")
+	o.apply(`{kind: JobTemplate, name: long, command: [sh, -c, 'echo before; ` + gate("go") + `; echo after; touch $DIR/printed']}`)
+	agent := o.startAgent("node1")
+	id := o.launch("long")
+	o.awaitOutput(id, "before")
+	agent.kill()
+
+	misled := startProcess(t, stranger.env(), "agent", "--name", "node1", "--data", o.path("node1"))
+	misled.awaitOutput("leaving a job alone")
+	o.open("go")
+	await(t, "the job to run on", func() bool { _, err := os.Stat(o.path("printed")); return err == nil })
+	misled.stop()
+
+	o.startAgent("node1")
+	assert.True(t, o.succeeds(id).Receipt.GetVerified())
+	assert.Equal(t, "before\nafter\n", o.output(id))
+
+	o.server.stop()
+	require.NoError(t, os.Rename(o.path("data", "nats"), o.path("unmounted")))
+	assert.Contains(t, runCLI(t, o.dir, nil, "up", "--data", o.path("data"), "--listen", "127.0.0.1:0").stderr, "has lost what was in its subfolder nats")
+}
+
+func TestCancelReachesAJobWhoseSupervisorCannotBeCalled(t *testing.T) {
+	t.Parallel()
+	o := startUp(t, "--no-agent")
+	o.apply(strandedTemplate)
+	id := strand(o, "stranded")
+	require.NoError(t, os.RemoveAll(o.path("node1", "supervisors")))
+	o.cancel(id)
+	o.startAgent("node1")
+	o.awaitJob(id, func(j *outlastv1.Job) bool { return j.Finished != nil })
+	await(t, "its process to end", func() bool { _, err := os.Stat("/proc/" + o.lines("pids")[0]); return err != nil })
 }

@@ -259,7 +259,7 @@ func TestNodeThatComesBackWithoutItsJob(t *testing.T) {
 	t.Parallel()
 	o := startUp(t, "--no-agent")
 	agent := o.startAgent("node1")
-	o.apply(`{kind: JobTemplate, name: long, command: [sh, -c, 'echo started; ` + gate("go") + `'], allow_simultaneous: true}`)
+	o.apply(`{kind: JobTemplate, name: long, command: [sh, -c, 'echo $$ > $DIR/pid$OUTLAST_JOB_ID; echo started; ` + gate("go") + `'], allow_simultaneous: true}`)
 	kept, lost := o.launch("long"), o.launch("long")
 	o.awaitOutput(kept, "started")
 	o.awaitOutput(lost, "started")
@@ -272,6 +272,7 @@ func TestNodeThatComesBackWithoutItsJob(t *testing.T) {
 	require.NoError(t, os.RemoveAll(o.path("node1", "attempts", o.attemptOf(lost))))
 	o.startAgent("node1")
 	assert.Contains(t, o.becomes(lost, outlastv1.JobStatus_error).Explanation, "node node1 no longer has this job")
+	await(t, "its process to be stopped", func() bool { _, err := os.Stat("/proc/" + o.lines(fmt.Sprint("pid", lost))[0]); return err != nil })
 	o.open("go")
 	assert.Empty(t, o.succeeds(kept).Explanation)
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -81,8 +82,13 @@ func TestStoppingUpLeavesJobsRunning(t *testing.T) {
 	assert.Contains(t, o.server.output(), "leaves 1 job running")
 	o.open("go")
 	await(t, "the job to end with no server", func() bool { _, err := os.Stat(o.path("done")); return err == nil })
+	await(t, "its supervisor to record that", func() bool { return len(supervisorsOf(o.path("data", "agent"))) == 0 })
+	// What is tested is that this time does not count as the job's.
+	time.Sleep(2 * time.Second)
+	restarted := time.Now()
 
 	o.up()
+	assert.Less(t, o.becomes(running, outlastv1.JobStatus_failed).Finished.AsTime(), restarted)
 	for _, id := range []int64{running, queued} {
 		assert.EqualValues(t, 7, o.becomes(id, outlastv1.JobStatus_failed).GetExitCode())
 		assert.Equal(t, "before\nafter\n", o.output(id))

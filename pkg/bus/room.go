@@ -84,6 +84,9 @@ func explainLimit(err error) error {
 		return status.Error(codes.ResourceExhausted, "NATS has reached its server's storage limit; raise max_file_store in its configuration")
 	case errors.Is(err, errAccountLimit):
 		return status.Error(codes.ResourceExhausted, "NATS has reached its account's storage limit; "+accountRemedy)
+	case errors.Is(err, nats.ErrReconnectBufExceeded):
+		// That is how the client says it, as it is given no buffer.
+		return errors.New("not connected to NATS")
 	}
 	return err
 }

@@ -57,6 +57,7 @@ type agent struct {
 
 	mu       sync.Mutex
 	attempts map[string]*attempt
+	journal  string // the id of the server's
 	position uint64 // of the last answer that attempts reflects
 }
 

@@ -33,6 +33,8 @@ type attempt struct {
 	agent *agent
 	id    string
 	dir   spool.Dir
+	// journal is the one that assigned it. Only that one can call it off.
+	journal string
 
 	// What the server wants.
 	assignment   atomic.Pointer[clusterv1.Assignment] // the latest
@@ -57,7 +59,7 @@ type attempt struct {
 
 func (a *agent) newAttempt(id string) *attempt {
 	return &attempt{
-		agent: a, id: id, dir: a.data.attempt(id),
+		agent: a, id: id, dir: a.data.attempt(id), journal: a.journal,
 		heard: newLatch(), unwanted: newLatch(), removed: newLatch(), ended: newLatch(),
 		reconnected: make(signal, 1), grew: make(signal, 1),
 	}
@@ -101,7 +103,7 @@ func (t *attempt) load() error {
 	if err != nil || head.Opening == nil {
 		return errors.Join(err, file.Close())
 	}
-	t.spool, t.opening, t.scratch = file, head.Opening, head.Scratch
+	t.spool, t.opening, t.scratch, t.journal = file, head.Opening, head.Scratch, head.Opening.GetJournal()
 	if head.Start != nil && t.opening.GetBootId() == t.agent.bootID {
 		t.occupy()
 		t.interruption.Store(&clusterv1.Interruption{Since: timestamppb.Now(), AgentRestarted: true})
@@ -155,7 +157,9 @@ func (t *attempt) open(ctx context.Context) error {
 		t.adopted, t.scratch = false, nil
 	}
 	assignment := t.assignment.Load()
-	t.opening = &storev1.SpoolOpening{JobId: assignment.GetJobId(), Impact: assignment.GetImpact(), Nonce: rand.Text(), BootId: t.agent.bootID}
+	t.opening = &storev1.SpoolOpening{
+		JobId: assignment.GetJobId(), Impact: assignment.GetImpact(), Nonce: rand.Text(), BootId: t.agent.bootID, Journal: t.journal,
+	}
 	return t.retry(ctx, "make a job's directory", func() (err error) {
 		if t.removed.isSet() {
 			return errDisowned
@@ -183,6 +187,10 @@ func (t *attempt) retry(ctx context.Context, what string, step func() error, fin
 			return ctx.Err()
 		case t.removed.isSet() && slices.Contains(forgottenCodes, code):
 			return errDisowned
+		case t.removed.isSet() && code == codes.ResourceExhausted:
+			// It was given up. Under `up`, its spool may be what fills the server's disk.
+			t.warn("dropping the rest of the output of a job that was given up", err)
+			return errDisowned
 		case refusesToken(err):
 			t.agent.server.quit(err)
 		case code != codes.Unavailable && !logged: // an outage is logged once, for all attempts
@@ -191,7 +199,7 @@ func (t *attempt) retry(ctx context.Context, what string, step func() error, fin
 		}
 		if code == codes.ResourceExhausted {
 			// Room does not come back within a moment, and a large upload is costly to repeat.
-			err = sleep(ctx, fullPause+8*time.Since(began))
+			err = sleep(ctx, min(fullPause+8*time.Since(began), callPatience))
 		} else {
 			err = pause(ctx, failures)
 		}

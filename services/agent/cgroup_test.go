@@ -113,7 +113,7 @@ func TestOnlyACgroupFindsAnUntraceableDaemonOfAKilledSupervisor(t *testing.T) {
 		require.NoError(t, err)
 		defer func() { _ = hidden.Kill() }()
 		require.NoError(t, syscall.Kill(n.pid("supervisor"), syscall.SIGKILL))
-		job.ends(errored)
+		job.isLost()
 		assert.Equal(t, s.cgroups, !alive(hidden.Pid), "whether it was ended")
 	})
 }

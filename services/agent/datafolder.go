@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/encoding/protojson"
 
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
@@ -47,12 +48,15 @@ func openDataFolder(path string) (*dataFolder, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("lock the agent's data folder: %w", err)
 	}
+	var folder unix.Stat_t
 	if d.id, err = d.identify(); err == nil {
-		err = os.MkdirAll(d.attempts(), 0o700)
+		err = errors.Join(os.MkdirAll(d.attempts(), 0o700), unix.Stat(path, &folder))
 	}
 	if err != nil {
 		return nil, errors.Join(err, d.close())
 	}
+	// A copy of the folder must not pass for it: its lack of a job would count as that job's end.
+	d.id = fmt.Sprintf("%s-%d", d.id, folder.Ino)
 	return d, nil
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
@@ -146,7 +147,7 @@ func (t *attempt) send(ctx context.Context, after int64, frames []*storev1.Frame
 	err = t.retry(ctx, "send a job's output", func() error {
 		ctx, cancel := context.WithTimeout(ctx, callPatience)
 		defer cancel()
-		request.Interruption = t.interruption.Load()
+		request.Interruption, request.Sent = t.interruption.Load(), timestamppb.Now()
 		answer, err := t.agent.server.AppendFrames(ctx, request)
 		if err == nil {
 			t.interruption.CompareAndSwap(request.Interruption, nil)

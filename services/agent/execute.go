@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -68,9 +69,9 @@ func (t *attempt) advance(ctx context.Context, launches int) (*storev1.Superviso
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case t.unwanted.isSet():
-		return nil, t.seal(ctx, &storev1.Ending{Status: outlastv1.JobStatus_canceled, Explanation: "canceled before it started"}, 0)
+		return nil, t.seal(ctx, unstarted(outlastv1.JobStatus_canceled, "canceled before it started"), 0)
 	case err != nil:
-		return nil, t.seal(ctx, &storev1.Ending{Status: outlastv1.JobStatus_error, Explanation: err.Error()}, 0)
+		return nil, t.seal(ctx, unstarted(outlastv1.JobStatus_error, err.Error()), 0)
 	}
 	return launch, nil
 }
@@ -154,6 +155,9 @@ func (t *attempt) rejoin(ctx context.Context) bool {
 	}
 	if err != nil {
 		// It is just starting or dying, or its socket was deleted. The spool will show which.
+		if head.Start != nil && t.unwanted.isSet() && errors.Is(err, fs.ErrNotExist) {
+			t.endOrphans(head.Start) // there is no other way to reach it
+		}
 		t.grew.raise()
 		_ = pause(ctx, 3) // the caller checks ctx
 		return false

@@ -324,6 +324,16 @@ func (j *fakeJob) ends(status outlastv1.JobStatus) *storev1.Ending {
 	return ending
 }
 
+// isLost checks that the job ends as an error, and that the node does not vouch for its output.
+func (j *fakeJob) isLost() *storev1.Ending {
+	t := j.server.t
+	t.Helper()
+	ending := j.awaitEnding()
+	require.Equal(t, errored, ending.GetStatus(), ending.GetExplanation())
+	require.Empty(t, ending.GetOutputSha256())
+	return ending
+}
+
 const (
 	successful = outlastv1.JobStatus_successful
 	failed     = outlastv1.JobStatus_failed

@@ -148,7 +148,7 @@ func TestKilledSupervisorEndsOnlyItsOwnAttempt(t *testing.T) {
 		bare := n.pid("bare")
 		require.NoError(t, syscall.Kill(n.pid("supervisor"), syscall.SIGKILL))
 
-		ending := job.ends(errored)
+		ending := job.isLost()
 		assert.Contains(t, ending.GetExplanation(), "supervisor on node n1 was killed")
 		assert.Contains(t, strings.Join(ending.GetNotes(), ""), fmt.Sprintf("(pid %d)", n.pid("daemon")))
 		n.assertBroodGone()

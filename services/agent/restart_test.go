@@ -131,7 +131,7 @@ func TestSupervisorAndAgentBothKilled(t *testing.T) {
 		require.NoError(t, syscall.Kill(n.pid("supervisor"), syscall.SIGKILL))
 		appendTo(t, n.dir(job).Spool(), "\x01\x02\x03\x04\xff\x00\x00\x00\x04torn")
 		n.start()
-		job.ends(errored)
+		job.isLost()
 		n.assertBroodGone()
 		assert.Equal(t, "1\n", n.read("runs"))
 		n.awaitNothingLeft()
@@ -182,13 +182,13 @@ func TestAfterAReboot(t *testing.T) {
 	n.start()
 
 	unclaimed.ends(successful)
-	assert.Contains(t, running.ends(errored).GetExplanation(), "node n1 restarted")
+	assert.Contains(t, running.isLost().GetExplanation(), "node n1 restarted")
 	assert.Equal(t, "ab", running.output())
 	assert.False(t, running.frames[len(running.frames)-2].GetContinued())
 	assert.Equal(t, errored, behind.awaitEnding().GetStatus())
 	assert.Nil(t, behind.awaitEnding().GetOutputSha256(), "the node cannot vouch for what it lost")
 	assert.Equal(t, "ab", behind.output())
-	markerLost.ends(errored)
+	markerLost.isLost()
 	assert.Equal(t, successful, ended.awaitEnding().GetStatus())
 	assert.Contains(t, blobLost.awaitEnding().GetExplanation(), "could not upload its archive")
 	n.awaitNothingLeft()
@@ -202,7 +202,7 @@ func TestDamagedSpoolStillEnds(t *testing.T) {
 	job.awaitOutput("one")
 	appendTo(t, n.dir(job).Spool(), "a stray write")
 	n.open("go")
-	assert.Contains(t, job.ends(errored).GetExplanation(), "damaged")
+	assert.Contains(t, job.isLost().GetExplanation(), "damaged")
 	n.awaitNothingLeft()
 }
 

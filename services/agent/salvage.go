@@ -24,6 +24,9 @@ func (t *attempt) salvage(ctx context.Context) (over bool, err error) {
 		return true, nil
 	case head.Start != nil:
 		ending := t.lost("its supervisor on node %s was killed, so it was stopped and its result is unknown")
+		if survey.Broken {
+			ending = t.lost("its spool on node %s is damaged, by the disk or by a kill in the middle of a write, so the rest of its output and its result are unknown")
+		}
 		ending.Notes = t.endOrphans(head.Start)
 		return true, t.seal(ctx, ending, 0)
 	}
@@ -89,9 +92,6 @@ func (t *attempt) seal(ctx context.Context, ending *storev1.Ending, frames int64
 			return err
 		}
 		err = t.spool.Cut(survey.End)
-		if frames <= survey.End.Frames {
-			survey.Tally.Sign(ending) // otherwise, not all that was written is here to be summed
-		}
 		blanks := frames - survey.End.Frames
 		if survey.Last.GetContinued() {
 			blanks = max(blanks, 1) // closes the event that was cut short
@@ -116,7 +116,15 @@ func (t *attempt) inspect(ctx context.Context) (head spool.Head, survey spool.Su
 	return head, survey, err
 }
 
-// lost is the ending of an attempt whose true one cannot be known. The format takes the node's name.
+// lost is the ending of an attempt whose true one cannot be known. It has no checksum, as more may
+// have been written than is left. The format takes the node's name.
 func (t *attempt) lost(format string) *storev1.Ending {
 	return &storev1.Ending{Status: outlastv1.JobStatus_error, Explanation: fmt.Sprintf(format, t.agent.config.Name)}
+}
+
+// unstarted is the ending of an attempt that has written nothing.
+func unstarted(status outlastv1.JobStatus, explanation string) *storev1.Ending {
+	ending := &storev1.Ending{Status: status, Explanation: explanation}
+	spool.NewTally().Sign(ending)
+	return ending
 }

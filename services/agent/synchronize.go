@@ -121,12 +121,16 @@ func (a *agent) apply(ctx context.Context, answer *clusterv1.SynchronizeResponse
 	defer a.mu.Unlock()
 	a.position = answer.GetPosition()
 	if whole {
+		a.journal = answer.GetJournal()
 		listed := map[string]bool{}
 		for _, assignment := range answer.GetAssignments() {
 			listed[assignment.GetAttemptId()] = true
 		}
 		for id, t := range a.attempts {
-			if !listed[id] {
+			if t.journal != "" && t.journal != a.journal {
+				a.log.Error("leaving a job alone that this server has never heard of: it has another journal than the one that assigned it, "+
+					"so its NATS has lost its data or is the wrong one", "attempt", id)
+			} else if !listed[id] {
 				t.remove()
 			}
 			t.reconnected.raise()

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"regexp"
 	"slices"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/outlast-run/outlast/pkg/bus"
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
@@ -42,6 +44,10 @@ func (s *appendServer) AppendFrames(ctx context.Context, request *clusterv1.Appe
 	ending := slices.IndexFunc(request.Frames, func(frame *storev1.Frame) bool { return frame.Ending != nil })
 	if !attemptID.MatchString(request.AttemptId) || proto.Size(request) > maxAppendBytes || ending >= 0 && ending < len(request.Frames)-1 {
 		return nil, status.Error(codes.InvalidArgument, "frames need an attempt's id, take at most 768 KiB, and stop at an ending")
+	}
+	if ending >= 0 && request.Frames[ending].Ending.Finished != nil {
+		ago := request.Sent.AsTime().Sub(request.Frames[ending].Ending.Finished.AsTime())
+		request.Frames[ending].Ending.Finished = timestamppb.New(time.Now().Add(-ago))
 	}
 	if request.Interruption != nil {
 		if err := s.noteResume(ctx, request); err != nil {

@@ -183,6 +183,10 @@ func finish(tx *journal.Tx, j *storev1.Job, ending *storev1.Ending, now time.Tim
 	if err := job.End(j, final, explanation, now); err != nil {
 		return err
 	}
+	// After an outage, that is long before now. A clock that was stepped can put it out of bounds.
+	if at := ending.Finished.AsTime(); at.After(j.Started.AsTime()) && at.Before(now) {
+		j.Finished = ending.Finished
+	}
 	record.Jobs.Put(tx, j.Id, j)
 	return nil
 }

@@ -31,7 +31,7 @@ func (s *appendServer) noteResume(ctx context.Context, request *clusterv1.Append
 			return nil
 		}
 		j.Attempt.Interrupted = request.Interruption.Since
-		job.Note(j, job.EventResumed, fmt.Sprintf("resumed from byte %s of its output, after %s", humanize.Comma(tail.After.GetBytes()), cause), time.Now())
+		job.Note(j, job.EventResumed, fmt.Sprintf("resumed at byte %s of its output, after %s", humanize.Comma(tail.After.GetBytes()), cause), time.Now())
 		record.Jobs.Put(tx, j.Id, j)
 		return nil
 	})

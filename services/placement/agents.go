@@ -3,7 +3,6 @@ package placement
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"log/slog"
 	"slices"
 
@@ -68,7 +67,7 @@ func (s *agentServer) Synchronize(stream agentStream) error {
 	go func() { end(s.passOnReports(stream, node, reported)) }()
 	go func() { end(s.recordClosures(ctx, node, reported)) }()
 	go func() { end(s.awaitReplacement(ctx, node)) }()
-	answer.ReportInterval = durationpb.New(cluster.ReportInterval)
+	answer.ReportInterval, answer.Journal = durationpb.New(cluster.ReportInterval), s.journal.ID()
 	for {
 		if err := stream.Send(answer); err != nil {
 			return err
@@ -94,8 +93,10 @@ func (s *agentServer) connect(ctx context.Context, hello *clusterv1.Hello) (node
 		if node = record.Nodes.Edit(tx, hello.Node); node == nil {
 			node = &storev1.Node{Name: hello.Node}
 		}
-		if node.State == outlastv1.NodeState_ready && node.DataId != hello.DataId && node.ConnectionId != silent {
-			if alive, err := s.stillThere(ctx, node); err != nil {
+		// One folder on one boot is one agent, which holds its lock. A cloned disk differs only in its boot.
+		another := node.DataId != hello.DataId || node.BootId != hello.BootId
+		if node.State == outlastv1.NodeState_ready && another && node.ConnectionId != silent {
+			if alive, err := s.stillThere(ctx, record.Nodes.Get(tx, hello.Node)); err != nil {
 				return err
 			} else if alive {
 				return status.Errorf(codes.AlreadyExists, "another agent is connected as node %q; stop it, or give this one another --name", hello.Node)
@@ -118,8 +119,8 @@ func (s *agentServer) connect(ctx context.Context, hello *clusterv1.Hello) (node
 // stillThere listens for the agent that a node's record names. The record stays ready if that agent's
 // placement replica was killed, or its machine vanished.
 func (s *agentServer) stillThere(ctx context.Context, node *storev1.Node) (bool, error) {
-	if s.bus.Exclusive {
-		return s.view.hasSession(node.Name), nil
+	if s.bus.Exclusive && !s.view.hasSession(node.Name) {
+		return false, nil
 	}
 	reports, err := s.bus.Conn.SubscribeSync(cluster.NodeReports)
 	if err != nil {
@@ -128,14 +129,18 @@ func (s *agentServer) stillThere(ctx context.Context, node *storev1.Node) (bool,
 	defer func() { _ = reports.Unsubscribe() }()
 	listening, cancel := context.WithTimeout(ctx, 3*cluster.ReportInterval)
 	defer cancel()
+	go func() {
+		_ = s.awaitReplacement(listening, node)
+		cancel()
+	}()
 	for {
 		msg, err := reports.NextMsgWithContext(listening)
-		if errors.Is(err, context.DeadlineExceeded) {
+		if listening.Err() != nil {
 			return false, ctx.Err()
 		} else if err != nil {
 			return false, err
 		}
-		if heard := (&clusterv1.NodeReport{}); proto.Unmarshal(msg.Data, heard) == nil && heard.Node == node.Name && heard.DataId == node.DataId {
+		if heard := (&clusterv1.NodeReport{}); proto.Unmarshal(msg.Data, heard) == nil && heard.Node == node.Name && heard.ConnectionId == node.ConnectionId {
 			return true, nil
 		}
 	}

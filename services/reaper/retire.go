@@ -20,6 +20,9 @@ const (
 	retireAfter = 5 * time.Second
 	// requestLifetime is how long a launch can be sent again after its job has retired.
 	requestLifetime = 24 * time.Hour
+	// lateOutputWait is how long a job that was given up stays, for its node to return. Output that
+	// comes later can still be read, but has no receipt.
+	lateOutputWait = 7 * 24 * time.Hour
 	// retireGrain is the least time between two looks, so that one transaction serves many jobs.
 	retireGrain = time.Second
 	retireBatch = 500
@@ -70,7 +73,7 @@ func (r *retirer) retire(ctx context.Context, s *schedule, due []deadline, now t
 				if request := record.Requests.Get(tx, d.request); request.GetExpires() != nil && request.Expires.AsTime().Before(now) {
 					record.Requests.Delete(tx, d.request)
 				}
-			} else if j := record.Jobs.Get(tx, d.job); j != nil && stillNeeded(r.journal, s, j) {
+			} else if j := record.Jobs.Get(tx, d.job); j != nil && stillNeeded(r.journal, s, j, now) {
 				needed = append(needed, d)
 			} else if j != nil {
 				deleteJob(tx, j, s.steps[j.Id], now)
@@ -84,9 +87,13 @@ func (r *retirer) retire(ctx context.Context, s *schedule, due []deadline, now t
 	return err
 }
 
-// stillNeeded reports whether the dependency-manager has yet to pass an update's result on. Nothing
-// comes to need an update after it has ended, so the answer need not be part of a transaction.
-func stillNeeded(from journal.Reader, s *schedule, j *storev1.Job) bool {
+// stillNeeded reports whether a job's node may yet send its output, or the dependency-manager has yet
+// to pass an update's result on. Neither need can arise after the job has ended, so the answer does
+// not have to be part of a transaction.
+func stillNeeded(from journal.Reader, s *schedule, j *storev1.Job, now time.Time) bool {
+	if j.GivenUp && now.Sub(j.Finished.AsTime()) < lateOutputWait && !record.Outputs.Get(from, j.Attempt.GetId()).GetComplete() {
+		return true
+	}
 	if j.Kind != outlastv1.JobKind_project_update {
 		return false
 	}

@@ -10,10 +10,14 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
+
+	"github.com/outlast-run/outlast/cmd/outlast/internal/connect"
 )
 
 // folderFormat stamps the layout of the data folder of `outlast up`.
 const folderFormat = "1"
+
+const natsFolder = "nats"
 
 // claimDataFolder makes the folder if there is none, and keeps any other `up` out of it: two NATS
 // servers would both open it, and ruin it.
@@ -40,4 +44,13 @@ func claimDataFolder(dir string) (release func(), err error) {
 		return nil, fmt.Errorf("cannot use the data folder: %w; choose another with --data", err)
 	}
 	return func() { _ = lock.Unlock() }, nil
+}
+
+// checkStreamsKept refuses to start empty where a server has run before, as after a mount that failed.
+func checkStreamsKept(dir string) error {
+	_, ran := os.Stat(filepath.Join(dir, connect.ServerFile))
+	if _, err := os.Stat(filepath.Join(dir, natsFolder, "jetstream")); ran == nil && errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s has lost what was in its subfolder %s, which is every job and definition; put that back, or start afresh in another folder with --data", dir, natsFolder)
+	}
+	return nil
 }

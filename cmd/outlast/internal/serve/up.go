@@ -67,11 +67,14 @@ func (f *upFlags) run(command *cobra.Command, version string) error {
 		return err
 	}
 	defer release()
+	if err := checkStreamsKept(dir); err != nil {
+		return err
+	}
 	listener, err := listen(f.listen)
 	if err != nil {
 		return err
 	}
-	nats, err := bus.StartServer(filepath.Join(dir, "nats"), log)
+	nats, err := bus.StartServer(filepath.Join(dir, natsFolder), log)
 	if err != nil {
 		return err
 	}

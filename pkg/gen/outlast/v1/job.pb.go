@@ -228,7 +228,8 @@ type Job struct {
 	LaunchedBy string                 `protobuf:"bytes,13,opt,name=launched_by,json=launchedBy,proto3" json:"launched_by,omitempty"`
 	Created    *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=created,proto3" json:"created,omitempty"`
 	Started    *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=started,proto3" json:"started,omitempty"`
-	Finished   *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=finished,proto3" json:"finished,omitempty"`
+	// When its processes were gone. After an outage, its status turns final later than that.
+	Finished *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=finished,proto3" json:"finished,omitempty"`
 	// Someone asked to cancel it. It stays active until its processes are gone.
 	CancelRequested bool `protobuf:"varint,17,opt,name=cancel_requested,json=cancelRequested,proto3" json:"cancel_requested,omitempty"`
 	// The workflow job and node that it runs for, if any.

@@ -119,25 +119,24 @@ func (s *Spool) Skip(known Cursor, frames int64) (Cursor, error) {
 
 // A Survey sums up all of a spool's frames.
 type Survey struct {
-	End   Cursor
-	Last  *storev1.Frame // nil if there is none
-	Tally *Tally
+	End    Cursor
+	Last   *storev1.Frame // nil if there is none
+	Broken bool           // something that is no whole record lies past End
 }
 
 // Survey reads the whole spool.
 func (s *Spool) Survey() (Survey, error) {
-	survey := Survey{Tally: NewTally()}
+	var survey Survey
 	end, err := s.scan(Cursor{}, func(k kind, payload []byte) (bool, error) {
 		if k != kindFrame {
 			return true, nil
 		}
 		survey.Last = &storev1.Frame{}
-		err := proto.Unmarshal(payload, survey.Last)
-		survey.Tally.Count(survey.Last)
-		return true, err
+		return true, proto.Unmarshal(payload, survey.Last)
 	})
-	survey.End = end
-	return survey, err
+	size, sizeErr := s.Size()
+	survey.End, survey.Broken = end, size > end.offset
+	return survey, errors.Join(err, sizeErr)
 }
 
 // A Tally counts and hashes an attempt's output.

@@ -3,6 +3,7 @@
 package supervisor
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -38,6 +39,12 @@ func (j *job) interrupt(ending *storev1.Ending) {
 	case j.interrupted <- ending:
 	default:
 	}
+}
+
+// abandoned reports whether the job's spool has been deleted, so that no agent can adopt it.
+func (j *job) abandoned() bool {
+	_, err := os.Stat(j.dir.Spool())
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // run takes the attempt from its marker to its ending. After an error the supervisor exits, and
@@ -88,18 +95,13 @@ func (j *job) supervise(pid int, out *output) (*storev1.Ending, error) {
 	if limit := j.launch.GetTimeout().AsDuration(); limit > 0 {
 		timedOut = time.After(limit)
 	}
-	var interruption *storev1.Ending
-	select {
-	case <-children.mainExited:
-	case interruption = <-j.interrupted:
-	case <-timedOut:
-		interruption = tooSlow(j.launch.GetTimeout().AsDuration())
-	}
+	interruption := j.await(children.mainExited, timedOut)
 	if closed(children.mainExited) {
-		interruption = nil // it was too late to make a difference
+		// It was too late to make a difference, unless output is still held up.
+		interruption = j.settle(children, out, timedOut, interruption)
 	}
 
-	notes := j.endProcesses(pid, children, out, interruption != nil)
+	notes := j.endProcesses(pid, children, interruption != nil)
 	report, err := out.finish()
 	if err != nil {
 		return nil, err
@@ -118,18 +120,48 @@ func (j *job) supervise(pid int, out *output) (*storev1.Ending, error) {
 	return ending, nil
 }
 
-// endProcesses ends whatever still runs, and returns notes for the timeline.
-func (j *job) endProcesses(pid int, children *children, out *output, interrupted bool) []string {
-	if closed(children.gone) {
+// await returns nil when done is closed, or sooner with a reason to stop the job.
+func (j *job) await(done <-chan struct{}, timedOut <-chan time.Time) *storev1.Ending {
+	select {
+	case <-done:
 		return nil
+	case interruption := <-j.interrupted:
+		return interruption
+	case <-timedOut:
+		return tooSlow(j.launch.GetTimeout().AsDuration())
 	}
-	if !interrupted {
+}
+
+// settle gives the processes that outlive the main one a moment to pass on their output. A moment in
+// which a full disk held them up does not count; only then can the job still be interrupted.
+func (j *job) settle(children *children, out *output, timedOut <-chan time.Time, interruption *storev1.Ending) *storev1.Ending {
+	for {
+		holds := out.holds.Load()
 		select {
 		case <-children.gone:
 			return nil
 		case <-out.drained:
+			return nil
 		case <-time.After(settleTime):
 		}
+		if out.holds.Load() == holds {
+			return nil
+		}
+		if interruption == nil {
+			moment, release := context.WithTimeout(context.Background(), fullDiskPause)
+			interruption = j.await(moment.Done(), timedOut)
+			release()
+		}
+		if interruption != nil {
+			return interruption
+		}
+	}
+}
+
+// endProcesses ends whatever still runs, and returns notes for the timeline.
+func (j *job) endProcesses(pid int, children *children, interrupted bool) []string {
+	if closed(children.gone) {
+		return nil
 	}
 	found := proctree.Descendants()
 	var unexpected []proctree.Process

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/services/agent/internal/ansible"
@@ -44,6 +45,7 @@ type output struct {
 	inode  uint64
 
 	finishing atomic.Bool
+	holds     atomic.Int64  // counts the pauses for room on the disk
 	drained   chan struct{} // closed when pump returns; until then the rest is its own
 	err       error
 	room      int64 // bytes left under the limit
@@ -162,7 +164,7 @@ func (o *output) publish() error {
 	defer o.job.supervisor.notify(noticeGrew)
 	// What a job leaves behind is little, and saving it lets the job end and free its spool.
 	for o.spool.Cramped() && !o.finishing.Load() {
-		time.Sleep(fullDiskPause)
+		o.hold()
 	}
 	return o.save()
 }
@@ -173,8 +175,14 @@ func (o *output) save() error {
 		if err := o.spool.Save(); !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
 			return err
 		}
-		time.Sleep(fullDiskPause)
+		o.hold()
 	}
+}
+
+func (o *output) hold() {
+	o.holds.Add(1)
+	time.Sleep(fullDiskPause)
+	o.holds.Add(1)
 }
 
 // finish takes the last output of a job whose processes are gone.
@@ -192,6 +200,7 @@ func (o *output) finish() (ansible.Verdict, error) {
 // end writes the last frame.
 func (o *output) end(ending *storev1.Ending) error {
 	o.tally.Sign(ending)
+	ending.Finished = timestamppb.Now()
 	if err := o.spool.Add(&storev1.Frame{Ending: ending}); err != nil {
 		return err
 	}

@@ -122,6 +122,9 @@ func (s *supervisor) serve(requests <-chan *storev1.SupervisorRequest) error {
 			switch {
 			case request == nil && current == nil:
 				return nil
+			case request == nil && current.abandoned():
+				// Each new agent calls every supervisor, and hangs up on those that it has no attempt for.
+				current.interrupt(canceled())
 			case request.GetLaunch() != nil && current == nil:
 				current = s.newJob(request.GetLaunch())
 				go func(j *job) { finished <- j.run() }(current)

@@ -118,6 +118,7 @@ func TestRefused(t *testing.T) {
 		{`kind: project name: "x" instance_group {}`, `kind: does not agree`},
 		{command("") + "\n" + `organization: "default" ` + command(""), `m.yaml:2: JobTemplate "j": name: already defined at m.yaml:1`},
 		{`name: "edge" organization: "ops" instance_group {}`, `name: organization "default" has an InstanceGroup of this name`},
+		{`name: "g" instance_group {lost_after: 9}`, `give at least 10`},
 		{`name: "g" instance_group {max_forks: -1}`, `max_forks: -1 is negative`},
 
 		{`name: "p" project {}`, `path: missing; give`},

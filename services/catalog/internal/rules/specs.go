@@ -17,6 +17,8 @@ import (
 
 const (
 	maxVerbosity = 5
+	// minLostAfter, in seconds, outlasts the time in which a dead gateway is still taken to be listening.
+	minLostAfter = 10
 	// maxArgument is Linux's limit on one argument or environment entry, with its closing NUL.
 	maxArgument = 128 << 10
 	// maxPath is Linux's limit on a path.
@@ -38,6 +40,9 @@ var (
 
 // checkSpec applies the rules of one kind that need no other definition.
 func (d *draft) checkSpec() {
+	if after := d.def.GetInstanceGroup().GetLostAfter(); after > 0 && after < minLostAfter {
+		d.fail("lost_after", "%d seconds would give up healthy jobs whenever a gateway restarts; give at least %d", after, minLostAfter)
+	}
 	switch spec := d.def.GetSpec().(type) {
 	case *outlastv1.Definition_Project:
 		d.checkProject(spec.Project)

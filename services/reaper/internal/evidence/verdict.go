@@ -70,7 +70,7 @@ func (w *Watch) Hear(report *clusterv1.NodeReport) (verdicts []Verdict) {
 	for _, p := range n.jobs {
 		_, there := slices.BinarySearch(listed, p.Attempt.Id)
 		if !there && p.Status == job.Running && p.Attempt.Claim.GetDataId() == report.DataId && p.version <= journal.Position(report.Report.GetPosition()) {
-			verdicts = append(verdicts, p.verdict(End, "node %s no longer has this job: its directory in the agent's data folder is gone. "+
+			verdicts = append(verdicts, p.verdict(End, "node %s no longer has this job: its directory in the agent's data folder is gone, so it was stopped. "+
 				"Its output may be incomplete; check what it did before you launch it again", report.Node)...)
 		}
 	}

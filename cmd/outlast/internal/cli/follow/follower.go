@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -96,10 +97,12 @@ func (f *Follower) persist(ctx context.Context, try func(heard func()) error) er
 }
 
 // isOutage tells what is worth waiting out. A server that is stopping may cancel its calls, and one
-// that was frozen, or whose NATS is, finds that its own deadlines have passed.
+// that was frozen, or whose NATS is, finds that its own deadlines have passed. One whose NATS is
+// full cannot serve a read.
 func isOutage(err error) bool {
 	code := status.Code(err)
-	return code == codes.Unavailable || code == codes.Canceled || code == codes.DeadlineExceeded
+	return code == codes.Unavailable || code == codes.Canceled || code == codes.DeadlineExceeded ||
+		code == codes.ResourceExhausted && !strings.Contains(err.Error(), "message larger than max")
 }
 
 // watch shows each state of a job to see, and returns its final one.

@@ -110,7 +110,7 @@ func (*SynchronizeRequest_Report) isSynchronizeRequest_Message() {}
 type Hello struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
-	// Random, made once and kept in the agent's data folder.
+	// Identifies the agent's data folder. A copy of that folder has another.
 	DataId string `protobuf:"bytes,2,opt,name=data_id,json=dataId,proto3" json:"data_id,omitempty"`
 	// The kernel's id for this boot.
 	BootId   string   `protobuf:"bytes,3,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
@@ -278,8 +278,11 @@ type SynchronizeResponse struct {
 	Removed []string `protobuf:"bytes,3,rep,name=removed,proto3" json:"removed,omitempty"`
 	// Set in the first answer.
 	ReportInterval *durationpb.Duration `protobuf:"bytes,4,opt,name=report_interval,json=reportInterval,proto3" json:"report_interval,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Set in the first answer: the id of the journal. An attempt that another journal assigned is left
+	// running, and its spool is kept, as that journal may come back.
+	Journal       string `protobuf:"bytes,5,opt,name=journal,proto3" json:"journal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SynchronizeResponse) Reset() {
@@ -338,6 +341,13 @@ func (x *SynchronizeResponse) GetReportInterval() *durationpb.Duration {
 		return x.ReportInterval
 	}
 	return nil
+}
+
+func (x *SynchronizeResponse) GetJournal() string {
+	if x != nil {
+		return x.Journal
+	}
+	return ""
 }
 
 // An attempt that a node should have.
@@ -549,7 +559,9 @@ type AppendFramesRequest struct {
 	// At most 768 KiB together.
 	Frames []*v11.Frame `protobuf:"bytes,4,rep,name=frames,proto3" json:"frames,omitempty"`
 	// Set until a call succeeds, after the attempt was cut off from the server. It goes in the timeline.
-	Interruption  *Interruption `protobuf:"bytes,5,opt,name=interruption,proto3" json:"interruption,omitempty"`
+	Interruption *Interruption `protobuf:"bytes,5,opt,name=interruption,proto3" json:"interruption,omitempty"`
+	// The node's time now, by which the server converts an ending's time to its own clock.
+	Sent          *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=sent,proto3" json:"sent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -615,6 +627,13 @@ func (x *AppendFramesRequest) GetFrames() []*v11.Frame {
 func (x *AppendFramesRequest) GetInterruption() *Interruption {
 	if x != nil {
 		return x.Interruption
+	}
+	return nil
+}
+
+func (x *AppendFramesRequest) GetSent() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Sent
 	}
 	return nil
 }
@@ -828,12 +847,13 @@ const file_outlast_cluster_v1_agent_service_proto_rawDesc = "" +
 	"\bposition\x18\x01 \x01(\x04R\bposition\x12\x1f\n" +
 	"\vattempt_ids\x18\x02 \x03(\tR\n" +
 	"attemptIds\x123\n" +
-	"\bclosures\x18\x03 \x03(\v2\x17.outlast.v1.NodeClosureR\bclosures\"\xd1\x01\n" +
+	"\bclosures\x18\x03 \x03(\v2\x17.outlast.v1.NodeClosureR\bclosures\"\xeb\x01\n" +
 	"\x13SynchronizeResponse\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x04R\bposition\x12@\n" +
 	"\vassignments\x18\x02 \x03(\v2\x1e.outlast.cluster.v1.AssignmentR\vassignments\x12\x18\n" +
 	"\aremoved\x18\x03 \x03(\tR\aremoved\x12B\n" +
-	"\x0freport_interval\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x0ereportInterval\"\xa8\x01\n" +
+	"\x0freport_interval\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x0ereportInterval\x12\x18\n" +
+	"\ajournal\x18\x05 \x01(\tR\ajournal\"\xa8\x01\n" +
 	"\n" +
 	"Assignment\x12\x1d\n" +
 	"\n" +
@@ -850,14 +870,15 @@ const file_outlast_cluster_v1_agent_service_proto_rawDesc = "" +
 	"attempt_id\x18\x03 \x01(\tR\tattemptId\x12-\n" +
 	"\x05claim\x18\x04 \x01(\v2\x17.outlast.store.v1.ClaimR\x05claim\"D\n" +
 	"\rClaimResponse\x123\n" +
-	"\x05order\x18\x01 \x01(\v2\x1d.outlast.cluster.v1.WorkOrderR\x05order\"\xd8\x01\n" +
+	"\x05order\x18\x01 \x01(\v2\x1d.outlast.cluster.v1.WorkOrderR\x05order\"\x88\x02\n" +
 	"\x13AppendFramesRequest\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x02 \x01(\tR\tattemptId\x12\x14\n" +
 	"\x05first\x18\x03 \x01(\x03R\x05first\x12/\n" +
 	"\x06frames\x18\x04 \x03(\v2\x17.outlast.store.v1.FrameR\x06frames\x12D\n" +
-	"\finterruption\x18\x05 \x01(\v2 .outlast.cluster.v1.InterruptionR\finterruption\"i\n" +
+	"\finterruption\x18\x05 \x01(\v2 .outlast.cluster.v1.InterruptionR\finterruption\x12.\n" +
+	"\x04sent\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04sent\"i\n" +
 	"\fInterruption\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12'\n" +
 	"\x0fagent_restarted\x18\x02 \x01(\bR\x0eagentRestarted\".\n" +
@@ -917,20 +938,21 @@ var file_outlast_cluster_v1_agent_service_proto_depIdxs = []int32{
 	15, // 7: outlast.cluster.v1.ClaimResponse.order:type_name -> outlast.cluster.v1.WorkOrder
 	16, // 8: outlast.cluster.v1.AppendFramesRequest.frames:type_name -> outlast.store.v1.Frame
 	8,  // 9: outlast.cluster.v1.AppendFramesRequest.interruption:type_name -> outlast.cluster.v1.Interruption
-	17, // 10: outlast.cluster.v1.Interruption.since:type_name -> google.protobuf.Timestamp
-	0,  // 11: outlast.cluster.v1.AgentService.Synchronize:input_type -> outlast.cluster.v1.SynchronizeRequest
-	5,  // 12: outlast.cluster.v1.AgentService.Claim:input_type -> outlast.cluster.v1.ClaimRequest
-	7,  // 13: outlast.cluster.v1.AgentService.AppendFrames:input_type -> outlast.cluster.v1.AppendFramesRequest
-	10, // 14: outlast.cluster.v1.AgentService.DownloadBlob:input_type -> outlast.cluster.v1.DownloadBlobRequest
-	3,  // 15: outlast.cluster.v1.AgentService.Synchronize:output_type -> outlast.cluster.v1.SynchronizeResponse
-	6,  // 16: outlast.cluster.v1.AgentService.Claim:output_type -> outlast.cluster.v1.ClaimResponse
-	9,  // 17: outlast.cluster.v1.AgentService.AppendFrames:output_type -> outlast.cluster.v1.AppendFramesResponse
-	11, // 18: outlast.cluster.v1.AgentService.DownloadBlob:output_type -> outlast.cluster.v1.DownloadBlobResponse
-	15, // [15:19] is the sub-list for method output_type
-	11, // [11:15] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	17, // 10: outlast.cluster.v1.AppendFramesRequest.sent:type_name -> google.protobuf.Timestamp
+	17, // 11: outlast.cluster.v1.Interruption.since:type_name -> google.protobuf.Timestamp
+	0,  // 12: outlast.cluster.v1.AgentService.Synchronize:input_type -> outlast.cluster.v1.SynchronizeRequest
+	5,  // 13: outlast.cluster.v1.AgentService.Claim:input_type -> outlast.cluster.v1.ClaimRequest
+	7,  // 14: outlast.cluster.v1.AgentService.AppendFrames:input_type -> outlast.cluster.v1.AppendFramesRequest
+	10, // 15: outlast.cluster.v1.AgentService.DownloadBlob:input_type -> outlast.cluster.v1.DownloadBlobRequest
+	3,  // 16: outlast.cluster.v1.AgentService.Synchronize:output_type -> outlast.cluster.v1.SynchronizeResponse
+	6,  // 17: outlast.cluster.v1.AgentService.Claim:output_type -> outlast.cluster.v1.ClaimResponse
+	9,  // 18: outlast.cluster.v1.AgentService.AppendFrames:output_type -> outlast.cluster.v1.AppendFramesResponse
+	11, // 19: outlast.cluster.v1.AgentService.DownloadBlob:output_type -> outlast.cluster.v1.DownloadBlobResponse
+	16, // [16:20] is the sub-list for method output_type
+	12, // [12:16] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_outlast_cluster_v1_agent_service_proto_init() }

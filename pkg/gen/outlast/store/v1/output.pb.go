@@ -10,6 +10,7 @@ import (
 	v1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -160,8 +161,10 @@ type Ending struct {
 	// For the timeline, such as a process that was left behind and ended.
 	Notes []string `protobuf:"bytes,7,rep,name=notes,proto3" json:"notes,omitempty"`
 	// How many bytes of output the node wrote, and their SHA-256.
-	OutputBytes   int64  `protobuf:"varint,8,opt,name=output_bytes,json=outputBytes,proto3" json:"output_bytes,omitempty"`
-	OutputSha256  []byte `protobuf:"bytes,9,opt,name=output_sha256,json=outputSha256,proto3" json:"output_sha256,omitempty"`
+	OutputBytes  int64  `protobuf:"varint,8,opt,name=output_bytes,json=outputBytes,proto3" json:"output_bytes,omitempty"`
+	OutputSha256 []byte `protobuf:"bytes,9,opt,name=output_sha256,json=outputSha256,proto3" json:"output_sha256,omitempty"`
+	// When it ended: in a spool by the node's clock, and in a chunk by the server's. Unset if unknown.
+	Finished      *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=finished,proto3" json:"finished,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -255,6 +258,13 @@ func (x *Ending) GetOutputBytes() int64 {
 func (x *Ending) GetOutputSha256() []byte {
 	if x != nil {
 		return x.OutputSha256
+	}
+	return nil
+}
+
+func (x *Ending) GetFinished() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Finished
 	}
 	return nil
 }
@@ -596,7 +606,7 @@ var File_outlast_store_v1_output_proto protoreflect.FileDescriptor
 
 const file_outlast_store_v1_output_proto_rawDesc = "" +
 	"\n" +
-	"\x1doutlast/store/v1/output.proto\x12\x10outlast.store.v1\x1a\x1eoutlast/store/v1/content.proto\x1a\x14outlast/v1/job.proto\"\xaa\x02\n" +
+	"\x1doutlast/store/v1/output.proto\x12\x10outlast.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1eoutlast/store/v1/content.proto\x1a\x14outlast/v1/job.proto\"\xaa\x02\n" +
 	"\x05Frame\x12\x1c\n" +
 	"\tcontinued\x18\x01 \x01(\bR\tcontinued\x12\x16\n" +
 	"\x06stdout\x18\x02 \x01(\fR\x06stdout\x12\x1d\n" +
@@ -611,7 +621,7 @@ const file_outlast_store_v1_output_proto_rawDesc = "" +
 	"\x06failed\x18\b \x01(\bR\x06failed\x12\x18\n" +
 	"\achanged\x18\t \x01(\bR\achanged\x120\n" +
 	"\x06ending\x18\n" +
-	" \x01(\v2\x18.outlast.store.v1.EndingR\x06ending\"\xd6\x02\n" +
+	" \x01(\v2\x18.outlast.store.v1.EndingR\x06ending\"\x8e\x03\n" +
 	"\x06Ending\x12-\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x15.outlast.v1.JobStatusR\x06status\x12 \n" +
 	"\vexplanation\x18\x02 \x01(\tR\vexplanation\x12 \n" +
@@ -621,7 +631,9 @@ const file_outlast_store_v1_output_proto_rawDesc = "" +
 	"\aarchive\x18\x06 \x01(\tR\aarchive\x12\x14\n" +
 	"\x05notes\x18\a \x03(\tR\x05notes\x12!\n" +
 	"\foutput_bytes\x18\b \x01(\x03R\voutputBytes\x12#\n" +
-	"\routput_sha256\x18\t \x01(\fR\foutputSha256B\f\n" +
+	"\routput_sha256\x18\t \x01(\fR\foutputSha256\x126\n" +
+	"\bfinished\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\bfinishedB\f\n" +
 	"\n" +
 	"_exit_code\"d\n" +
 	"\x06Extent\x12\x16\n" +
@@ -668,29 +680,31 @@ func file_outlast_store_v1_output_proto_rawDescGZIP() []byte {
 
 var file_outlast_store_v1_output_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_outlast_store_v1_output_proto_goTypes = []any{
-	(*Frame)(nil),     // 0: outlast.store.v1.Frame
-	(*Ending)(nil),    // 1: outlast.store.v1.Ending
-	(*Extent)(nil),    // 2: outlast.store.v1.Extent
-	(*Chunk)(nil),     // 3: outlast.store.v1.Chunk
-	(*Output)(nil),    // 4: outlast.store.v1.Output
-	(*ChunkMark)(nil), // 5: outlast.store.v1.ChunkMark
-	(v1.JobStatus)(0), // 6: outlast.v1.JobStatus
-	(*Content)(nil),   // 7: outlast.store.v1.Content
+	(*Frame)(nil),                 // 0: outlast.store.v1.Frame
+	(*Ending)(nil),                // 1: outlast.store.v1.Ending
+	(*Extent)(nil),                // 2: outlast.store.v1.Extent
+	(*Chunk)(nil),                 // 3: outlast.store.v1.Chunk
+	(*Output)(nil),                // 4: outlast.store.v1.Output
+	(*ChunkMark)(nil),             // 5: outlast.store.v1.ChunkMark
+	(v1.JobStatus)(0),             // 6: outlast.v1.JobStatus
+	(*Content)(nil),               // 7: outlast.store.v1.Content
+	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
 }
 var file_outlast_store_v1_output_proto_depIdxs = []int32{
 	1, // 0: outlast.store.v1.Frame.ending:type_name -> outlast.store.v1.Ending
 	6, // 1: outlast.store.v1.Ending.status:type_name -> outlast.v1.JobStatus
 	7, // 2: outlast.store.v1.Ending.artifacts:type_name -> outlast.store.v1.Content
-	2, // 3: outlast.store.v1.Chunk.before:type_name -> outlast.store.v1.Extent
-	0, // 4: outlast.store.v1.Chunk.frames:type_name -> outlast.store.v1.Frame
-	2, // 5: outlast.store.v1.Output.stored:type_name -> outlast.store.v1.Extent
-	5, // 6: outlast.store.v1.Output.marks:type_name -> outlast.store.v1.ChunkMark
-	2, // 7: outlast.store.v1.ChunkMark.before:type_name -> outlast.store.v1.Extent
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	8, // 3: outlast.store.v1.Ending.finished:type_name -> google.protobuf.Timestamp
+	2, // 4: outlast.store.v1.Chunk.before:type_name -> outlast.store.v1.Extent
+	0, // 5: outlast.store.v1.Chunk.frames:type_name -> outlast.store.v1.Frame
+	2, // 6: outlast.store.v1.Output.stored:type_name -> outlast.store.v1.Extent
+	5, // 7: outlast.store.v1.Output.marks:type_name -> outlast.store.v1.ChunkMark
+	2, // 8: outlast.store.v1.ChunkMark.before:type_name -> outlast.store.v1.Extent
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_outlast_store_v1_output_proto_init() }

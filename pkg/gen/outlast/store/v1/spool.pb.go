@@ -136,8 +136,10 @@ type SpoolOpening struct {
 	JobId  int64                  `protobuf:"varint,2,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
 	Impact int32                  `protobuf:"varint,3,opt,name=impact,proto3" json:"impact,omitempty"`
 	// What the claim is made with.
-	Nonce         string `protobuf:"bytes,4,opt,name=nonce,proto3" json:"nonce,omitempty"`
-	BootId        string `protobuf:"bytes,5,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
+	Nonce  string `protobuf:"bytes,4,opt,name=nonce,proto3" json:"nonce,omitempty"`
+	BootId string `protobuf:"bytes,5,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
+	// The id of the journal that assigned it.
+	Journal       string `protobuf:"bytes,6,opt,name=journal,proto3" json:"journal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -203,6 +205,13 @@ func (x *SpoolOpening) GetNonce() string {
 func (x *SpoolOpening) GetBootId() string {
 	if x != nil {
 		return x.BootId
+	}
+	return ""
+}
+
+func (x *SpoolOpening) GetJournal() string {
+	if x != nil {
+		return x.Journal
 	}
 	return ""
 }
@@ -531,13 +540,14 @@ const file_outlast_store_v1_spool_proto_rawDesc = "" +
 	"\x1coutlast/store/v1/spool.proto\x12\x10outlast.store.v1\x1a\x1egoogle/protobuf/duration.proto\"@\n" +
 	"\rAgentIdentity\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x17\n" +
-	"\adata_id\x18\x02 \x01(\tR\x06dataId\"\x84\x01\n" +
+	"\adata_id\x18\x02 \x01(\tR\x06dataId\"\x9e\x01\n" +
 	"\fSpoolOpening\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x15\n" +
 	"\x06job_id\x18\x02 \x01(\x03R\x05jobId\x12\x16\n" +
 	"\x06impact\x18\x03 \x01(\x05R\x06impact\x12\x14\n" +
 	"\x05nonce\x18\x04 \x01(\tR\x05nonce\x12\x17\n" +
-	"\aboot_id\x18\x05 \x01(\tR\x06bootId\",\n" +
+	"\aboot_id\x18\x05 \x01(\tR\x06bootId\x12\x18\n" +
+	"\ajournal\x18\x06 \x01(\tR\ajournal\",\n" +
 	"\x10SpoolPreparation\x12\x18\n" +
 	"\ascratch\x18\x01 \x03(\tR\ascratch\"X\n" +
 	"\n" +
