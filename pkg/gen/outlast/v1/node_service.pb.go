@@ -73,6 +73,7 @@ func (NodeState) EnumDescriptor() ([]byte, []int) {
 	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{0}
 }
 
+// What closed it.
 type NodeClosure_Reason int32
 
 const (
