@@ -43,6 +43,7 @@ func Connect(urls string, replicas int, log *slog.Logger) (*Bus, error) {
 		return nil, fmt.Errorf("cannot connect to NATS at %s: %w; check --nats, and that the server runs", redact(urls), err)
 	}
 	b.Replicas = replicas
+	go b.leaveStrayServers(log)
 	return b, nil
 }
 
