@@ -108,6 +108,17 @@ func (tx *Tx) Outdated() (outdated <-chan struct{}, stop func()) {
 	}
 }
 
+// AwaitChange returns once tx is outdated, ctx ends, or other yields. other may be nil.
+func (tx *Tx) AwaitChange(ctx context.Context, other <-chan struct{}) {
+	outdated, stop := tx.Outdated()
+	defer stop()
+	select {
+	case <-ctx.Done():
+	case <-other:
+	case <-outdated:
+	}
+}
+
 // announce tells watchers and waiters of a write. The caller holds the lock.
 func (c *core) announce(k key) {
 	r := c.state.get(k)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/encoding/protojson"
 
@@ -91,24 +92,13 @@ func (d *dataFolder) identify() (string, error) {
 
 // writeDurably leaves all of the file or none of it, even after a power cut.
 func writeDurably(path, text string) error {
-	draft := path + ".new"
-	if err := os.WriteFile(draft, []byte(text), 0o600); err != nil {
+	if err := renameio.WriteFile(path, []byte(text), 0o600); err != nil {
 		return err
 	}
-	if err := syncPath(draft); err != nil {
-		return err
-	}
-	if err := os.Rename(draft, path); err != nil {
-		return err
-	}
-	return syncPath(filepath.Dir(path))
-}
-
-func syncPath(path string) error {
-	file, err := os.Open(path)
+	folder, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	return file.Sync()
+	defer folder.Close()
+	return folder.Sync()
 }

@@ -91,13 +91,7 @@ func (s *readServer) ReadOutput(request *outlastv1.ReadOutputRequest, stream out
 			return nil
 		}
 
-		outdated, stop := tx.Outdated()
-		select {
-		case <-ctx.Done():
-		case <-news:
-		case <-outdated:
-		}
-		stop()
+		tx.AwaitChange(ctx, news)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}

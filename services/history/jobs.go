@@ -80,13 +80,9 @@ func (s *jobServer) WatchJob(request *outlastv1.WatchJobRequest, stream outlastv
 		if err != nil || job.Ended(described.Status) {
 			return err
 		}
-		outdated, stop := tx.Outdated()
-		select {
-		case <-ctx.Done():
-		case <-outdated:
+		if tx.AwaitChange(ctx, nil); ctx.Err() == nil {
 			time.Sleep(time.Duration(len(described.Nodes)) * watchPausePerNode)
 		}
-		stop()
 	}
 	return ctx.Err()
 }

@@ -192,12 +192,7 @@ func (s *agentServer) awaitReplacement(ctx context.Context, node *storev1.Node) 
 		if !cluster.Connected(record.Nodes.Get(tx, node.Name), node.ConnectionId) {
 			return status.Error(codes.Unavailable, "this connection was taken for lost; connect again")
 		}
-		outdated, stop := tx.Outdated()
-		select {
-		case <-ctx.Done():
-		case <-outdated:
-		}
-		stop()
+		tx.AwaitChange(ctx, nil)
 	}
 	return ctx.Err()
 }

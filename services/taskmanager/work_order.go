@@ -24,7 +24,7 @@ func (s *claimServer) workOrder(ctx context.Context, j *storev1.Job, spec *store
 	}
 	if project := frozen.GetProject(); project != nil {
 		update := &clusterv1.ProjectUpdate{ScmUrl: project.ScmUrl, ScmBranch: project.ScmBranch}
-		return &clusterv1.WorkOrder{JobId: j.Id, Timeout: timeout(project.Timeout), Work: &clusterv1.WorkOrder_ProjectUpdate{ProjectUpdate: update}}, nil
+		return &clusterv1.WorkOrder{JobId: j.Id, Timeout: timeout(j.Timeout), Work: &clusterv1.WorkOrder_ProjectUpdate{ProjectUpdate: update}}, nil
 	}
 
 	template := frozen.GetJobTemplate()
@@ -33,7 +33,7 @@ func (s *claimServer) workOrder(ctx context.Context, j *storev1.Job, spec *store
 		return nil, err
 	}
 	order := &clusterv1.WorkOrder{
-		JobId: j.Id, Env: template.GetEnv(), Timeout: timeout(template.GetTimeout()), ProjectArchive: archiveOf(j, template.GetProject()),
+		JobId: j.Id, Env: template.GetEnv(), Timeout: timeout(j.Timeout), ProjectArchive: archiveOf(j, template.GetProject()),
 	}
 	if template.GetPlaybook() == "" {
 		order.ExtraVars = variables.Text()
