@@ -264,14 +264,14 @@ func TestJobEndsThoughItsChildHoldsItsOutput(t *testing.T) {
 // BenchmarkPeakMemory reports the peak resident memory of `up`, a supervisor and `launch --follow`
 // for one job that prints one line of each size.
 func BenchmarkPeakMemory(b *testing.B) {
-	for _, megabytes := range []int64{10, 100, 1000} {
+	for _, megabytes := range []int64{10, 100, 1000, 4000, 8000} {
 		b.Run(fmt.Sprint(megabytes, "MB"), func(b *testing.B) {
 			b.SetBytes(megabytes * 1e6)
 			dir := scratch(b)
 			data, manifest := filepath.Join(dir, "data"), filepath.Join(dir, "flood.yaml")
 			server := startProcess(b, nil, "up", "--data", data, "--listen", "127.0.0.1:0")
 			server.awaitOutput("is up at")
-			script := fmt.Sprintf("echo $PPID > %s/supervisor; seq 1000000000 | tr '\\n' ' ' | head -c %d", dir, megabytes*1e6)
+			script := fmt.Sprintf("echo $PPID > %s/supervisor; seq 2000000000 | tr '\\n' ' ' | head -c %d", dir, megabytes*1e6)
 			require.NoError(b, os.WriteFile(manifest, []byte(scriptTemplate("flood", script)), 0o644))
 			require.Zero(b, runCLI(b, dir, nil, "apply", "-f", manifest, "--data", data).exitCode)
 

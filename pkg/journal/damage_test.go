@@ -130,6 +130,34 @@ func TestAStreamCutShortStopsAStartAndAWriter(t *testing.T) {
 	s.requireStops(j, "NATS has lost data; restore its data from a backup")
 }
 
+func TestAStartWaitsForAServerThatLags(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 1)
+	j := s.open()
+	lag := s.backUp(s.streamFolder())
+	s.put(j, "n", 5)
+	s.snapshot(j)
+	j.Close()
+	catchUp := s.backUp(s.streamFolder())
+	lag()
+	s.Restart(0)
+
+	b, opened := s.connect(), make(chan error, 1)
+	b.Replicas = 3
+	go func() {
+		var err error
+		j, err = Open(s.ctx, b, Options{Log: quiet})
+		opened <- err
+	}()
+	s.eventually("it has asked many times", func() bool { return len(opened) > 0 || b.Conn.Stats().OutMsgs > 40 })
+	require.Empty(t, opened)
+	catchUp()
+	s.Restart(0)
+	require.NoError(t, await(s, opened))
+	defer j.Close()
+	require.Equal(t, map[string]int64{"n": 5}, s.current(j))
+}
+
 func TestAStreamCutShortAndWrittenAgainStopsAnIdleReader(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, 1)

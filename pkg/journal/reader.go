@@ -7,10 +7,7 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/outlast-run/outlast/pkg/bus"
 )
 
 // cursor is the last message that a reader took.
@@ -79,36 +76,16 @@ func gap(missing, found uint64) error {
 	return fmt.Errorf("the journal lacks messages %d to %d; start this process again to load a newer snapshot, and if there is none, %s", missing, found-1, lossRemedy)
 }
 
-// subscribe makes a consumer whose messages end with ctx or with the connection.
 func (s *stream) subscribe(ctx context.Context, from uint64) (messages jetstream.MessagesContext, stop func(), err error) {
-	reconnected := s.bus.Conn.StatusChanged(nats.RECONNECTING, nats.CONNECTED)
-	createCtx, cancel := context.WithTimeout(ctx, bus.RequestTimeout)
-	defer cancel()
-	consumer, err := s.bus.JetStream.CreateConsumer(createCtx, streamName, jetstream.ConsumerConfig{
-		FilterSubject:     subjectOf(s.id),
-		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
-		OptStartSeq:       from,
-		AckPolicy:         jetstream.AckNonePolicy,
-		MemoryStorage:     true,
-		Replicas:          1,
-		InactiveThreshold: 10 * time.Second,
+	return s.bus.Messages(ctx, time.Second, func(ctx context.Context) (jetstream.Consumer, error) {
+		return s.bus.JetStream.CreateConsumer(ctx, streamName, jetstream.ConsumerConfig{
+			FilterSubject:     subjectOf(s.id),
+			DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
+			OptStartSeq:       from,
+			AckPolicy:         jetstream.AckNonePolicy,
+			MemoryStorage:     true,
+			Replicas:          1,
+			InactiveThreshold: 10 * time.Second,
+		})
 	})
-	if err == nil {
-		// With a limit on bytes alone, the library would make room for a million messages.
-		messages, err = consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(512, 8*maxMessage), jetstream.PullHeartbeat(time.Second))
-	}
-	if err != nil {
-		s.bus.Conn.RemoveStatusListener(reconnected)
-		return nil, nil, err
-	}
-	ctx, stop = context.WithCancel(ctx)
-	go func() {
-		select {
-		case <-reconnected:
-		case <-ctx.Done():
-		}
-		s.bus.Conn.RemoveStatusListener(reconnected)
-		messages.Stop()
-	}()
-	return messages, stop, nil
 }

@@ -4,12 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
+	"github.com/outlast-run/outlast/pkg/bus"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 )
 
 // minSnapshotGrowth keeps a small installation from taking a snapshot at every write.
 const minSnapshotGrowth = 4 << 20
+
+// maxStaleness is how long a server of a cluster may answer from an old copy of the stream. By then it
+// has caught up, or the connection has left it.
+const maxStaleness = 20 * time.Second
 
 // snapshotTally is what a reader remembers in order to take snapshots and check those of others.
 type snapshotTally struct {
@@ -70,13 +76,19 @@ func (j *Journal) Snapshot(ctx context.Context) error {
 
 func (c *core) loadNewestSnapshot(ctx context.Context) error {
 	c.state = newState(c.keeps)
-	snapshots, _, last, err := c.stream.survey(ctx)
-	if err != nil || len(snapshots) == 0 {
-		return err
-	}
-	newest := snapshots[len(snapshots)-1]
-	if last < newest.sequence {
-		return fmt.Errorf("the journal ends at message %d, but a snapshot shows that it reached %d: NATS has lost data; %s", last, newest.sequence, lossRemedy)
+	var newest storedSnapshot
+	for began := time.Now(); ; {
+		snapshots, _, last, err := c.stream.survey(ctx)
+		if err != nil || len(snapshots) == 0 {
+			return err
+		}
+		if newest = snapshots[len(snapshots)-1]; last >= newest.sequence {
+			break
+		}
+		// A write would settle it, but enough refused starts would then hide the loss.
+		if c.stream.bus.Replicas == 1 || time.Since(began) > maxStaleness || !bus.Pause(ctx) {
+			return fmt.Errorf("the journal ends at message %d, but a snapshot shows that it reached %d: NATS has lost data; %s", last, newest.sequence, lossRemedy)
+		}
 	}
 	c.snapshots.sequence, c.snapshots.size = newest.sequence, newest.size
 	return c.stream.loadSnapshot(ctx, newest, c.state, func(*storev1.SnapshotRecord) error { return nil })

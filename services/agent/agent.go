@@ -23,6 +23,7 @@ type limits struct {
 	grace          time.Duration // from TERM to KILL
 	supervisorIdle time.Duration
 	linger         time.Duration // how long output waits for the ending, or for more, to share a call
+	recheck        time.Duration // how long a stored ending may go without effect before the server is asked again
 	outputBytes    int64
 	cacheBytes     int64
 }
@@ -32,6 +33,7 @@ func defaultLimits() limits {
 		grace:          5 * time.Second,
 		supervisorIdle: 30 * time.Second,
 		linger:         10 * time.Millisecond,
+		recheck:        10 * time.Second,
 		outputBytes:    10 << 30,
 		cacheBytes:     4 << 30,
 	}

@@ -28,9 +28,10 @@ const maxBatch = 768 << 10
 type delivery struct {
 	*attempt
 	cursor spool.Cursor
-	stored int64 // by the server's last word
-	unsure bool  // the server has yet to say
-	last   int64 // the number of the ending, once it is known
+	// stored and complete are the server's last word. It is unsure until the server has said any.
+	stored           int64
+	complete, unsure bool
+	last             int64 // the number of the ending, once it is known
 }
 
 // deliver sends the spool as it grows. It returns when all of it is stored and the attempt is
@@ -42,13 +43,19 @@ func (t *attempt) deliver(ctx context.Context) {
 			err = d.sendMore(ctx)
 			continue
 		}
+		if !d.complete && !t.removed.isSet() {
+			err = d.renumberEnding(ctx)
+			continue
+		}
 		select {
 		case <-t.removed.Done():
 			return
 		case <-ctx.Done():
 			return
 		case <-t.reconnected: // perhaps to a server that was restored from a backup
-			d.stored, err = t.send(ctx, d.stored, nil)
+			err = d.offer(ctx, nil)
+		case <-time.After(t.agent.limits.recheck): // NATS may have lost the ending
+			err = d.offer(ctx, nil)
 		}
 	}
 }
@@ -65,8 +72,7 @@ func (d *delivery) sendMore(ctx context.Context) error {
 		return d.awaitFrames(ctx)
 	case d.unsure:
 		d.unsure = false
-		d.stored, err = d.send(ctx, d.stored, nil)
-		return err
+		return d.offer(ctx, nil)
 	}
 	if ending := batch.Ending(); ending != nil {
 		d.last = batch.Next.Frames
@@ -74,7 +80,7 @@ func (d *delivery) sendMore(ctx context.Context) error {
 			return err
 		}
 	}
-	if d.stored, err = d.send(ctx, d.stored, batch.Frames); err != nil {
+	if err := d.offer(ctx, batch.Frames); err != nil {
 		return err
 	}
 	if d.stored >= batch.Next.Frames {
@@ -114,9 +120,7 @@ func (d *delivery) awaitFrames(ctx context.Context) error {
 		case <-d.reconnected:
 			// A job that prints nothing has resumed too.
 			if d.interruption.Load() != nil {
-				var err error
-				d.stored, err = d.send(ctx, d.stored, nil)
-				return err
+				return d.offer(ctx, nil)
 			}
 		case <-d.ended.Done():
 			return ctx.Err()
@@ -141,25 +145,52 @@ func (d *delivery) findEnding(ctx context.Context) error {
 	return d.mend(ctx, survey, d.lost("its spool on node %s is damaged, so the rest of its output and its result are unknown: check that node's disk"))
 }
 
-// send offers the frames that follow so many, and returns how many the server then has.
-func (t *attempt) send(ctx context.Context, after int64, frames []*storev1.Frame) (stored int64, err error) {
+// renumberEnding is for a spool that lost its tail, and was mended by the word of a NATS server that
+// lagged. Other frames have the ending's number, so it has to move past them.
+func (d *delivery) renumberEnding(ctx context.Context) error {
+	_, survey, err := d.inspect(ctx)
+	if err != nil {
+		return err
+	}
+	err = d.retry(ctx, "write a job's spool", func() error {
+		before, err := d.spool.Skip(spool.Cursor{}, d.last-1)
+		if err != nil {
+			return err
+		}
+		return d.spool.Cut(before)
+	})
+	if err != nil {
+		return err
+	}
+	d.last, d.cursor = 0, spool.Cursor{}
+	return d.seal(ctx, survey.Last.GetEnding(), d.stored)
+}
+
+func (d *delivery) offer(ctx context.Context, frames []*storev1.Frame) error {
+	answer, err := d.send(ctx, d.stored, frames)
+	d.stored, d.complete = answer.GetStored(), answer.GetComplete()
+	return err
+}
+
+// send offers the frames that follow so many, and returns what the server then has.
+func (t *attempt) send(ctx context.Context, after int64, frames []*storev1.Frame) (answer *clusterv1.AppendFramesResponse, err error) {
 	request := &clusterv1.AppendFramesRequest{JobId: t.opening.GetJobId(), AttemptId: t.id, First: after + 1, Frames: frames}
-	err = t.retry(ctx, "send a job's output", func() error {
+	err = t.retry(ctx, "send a job's output", func() (err error) {
 		ctx, cancel := context.WithTimeout(ctx, callPatience)
 		defer cancel()
 		request.Interruption, request.Sent = t.interruption.Load(), timestamppb.Now()
-		answer, err := t.agent.server.AppendFrames(ctx, request)
+		answer, err = t.agent.server.AppendFrames(ctx, request)
 		if err == nil {
 			t.interruption.CompareAndSwap(request.Interruption, nil)
 		} else if status.Code(err) == codes.Unavailable {
 			t.interrupt()
 		}
-		if stored = answer.GetStored(); err == nil && len(frames) > 0 && stored == after {
+		if err == nil && len(frames) > 0 && answer.GetStored() == after {
 			return status.Error(codes.FailedPrecondition, "the server takes no more of it")
 		}
 		return err
 	})
-	return stored, err
+	return answer, err
 }
 
 // uploadFor uploads the blob that an ending names. If that can never succeed, it changes the ending.

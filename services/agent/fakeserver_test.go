@@ -60,7 +60,8 @@ type fakeJob struct {
 	claims     int
 	appends    int // that carried frames
 
-	keep bool // do not remove it when it ends
+	lagsOnce bool // the first question is answered as if nothing were stored
+	keep     bool // do not remove it when it ends
 	// While these are set, calls take effect and then fail.
 	loseClaimAnswers, loseAppendAnswers bool
 }
@@ -230,7 +231,11 @@ func (s *fakeServer) AppendFrames(_ context.Context, request *clusterv1.AppendFr
 	if job.loseAppendAnswers {
 		return nil, errAway
 	}
-	return &clusterv1.AppendFramesResponse{Stored: int64(len(job.frames))}, nil
+	stored := len(job.frames)
+	if job.lagsOnce && len(request.GetFrames()) == 0 && request.GetInterruption() == nil {
+		stored, job.lagsOnce = 0, false
+	}
+	return &clusterv1.AppendFramesResponse{Stored: int64(stored), Complete: stored > 0 && job.frames[stored-1].GetEnding() != nil}, nil
 }
 
 func (j *fakeJob) store(frame *storev1.Frame) {

@@ -69,6 +69,7 @@ func runAgent(text string) {
 		}),
 		fx.Decorate(func(l limits, _ Config) limits {
 			l.grace, l.supervisorIdle, l.linger, l.outputBytes = settings.Grace, settings.Idle, settings.Linger, settings.OutputBytes
+			l.recheck = time.Second
 			return l
 		}))
 	app.Run()

@@ -172,6 +172,8 @@ func TestAfterAReboot(t *testing.T) {
 	running := left(ours, nil, true, line("a"), &storev1.Frame{Stdout: []byte("b"), Continued: true})
 	appendTo(t, n.dir(running).Spool(), strings.Repeat("\x00", 4096))
 	behind := left(ours, []*storev1.Frame{line("a"), line("b")}, true, line("a"))
+	misled := left(ours, []*storev1.Frame{line("a"), line("b"), line("c")}, true, line("a"))
+	n.server.locked(func() { misled.lagsOnce = true })
 	markerLost := left(ours, nil, false)
 	ended := left(ours, nil, true, &storev1.Frame{Ending: &storev1.Ending{Status: successful}})
 	blobLost := left(ours, nil, true, &storev1.Frame{Ending: &storev1.Ending{Status: successful, Archive: "sha256:" + strings.Repeat("0", 64)}})
@@ -188,12 +190,24 @@ func TestAfterAReboot(t *testing.T) {
 	assert.Equal(t, errored, behind.awaitEnding().GetStatus())
 	assert.Nil(t, behind.awaitEnding().GetOutputSha256(), "the node cannot vouch for what it lost")
 	assert.Equal(t, "ab", behind.output())
+	assert.Equal(t, errored, misled.awaitEnding().GetStatus())
+	assert.Equal(t, "abc", misled.output())
 	markerLost.isLost()
 	assert.Equal(t, successful, ended.awaitEnding().GetStatus())
 	assert.Contains(t, blobLost.awaitEnding().GetExplanation(), "could not upload its archive")
 	n.awaitNothingLeft()
 	n.server.locked(func() { assert.Empty(t, append(another.frames, blank.frames...)) })
 	assert.Equal(t, "1\n", n.read("runs"))
+}
+
+func TestAnEndingThatTheServerLostIsSentAgain(t *testing.T) {
+	n := newNode(t)
+	job := n.assign(shell("echo one"), func(j *fakeJob) { j.keep = true })
+	job.awaitEnding()
+	n.server.locked(func() { job.frames, job.ended, job.keep = nil, make(chan struct{}), false })
+	job.ends(successful)
+	assert.Equal(t, "one\n", job.output())
+	n.awaitNothingLeft()
 }
 
 func TestDamagedSpoolStillEnds(t *testing.T) {

@@ -74,10 +74,11 @@ func (t *attempt) endAfterReboot(ctx context.Context) error {
 // mend ends a spool that has lost its tail. The server may hold frames that the disk does not, and
 // the ending must be numbered after them.
 func (t *attempt) mend(ctx context.Context, survey spool.Survey, ending *storev1.Ending) error {
-	stored, err := t.send(ctx, 0, nil)
+	answer, err := t.send(ctx, 0, nil)
 	if err != nil {
 		return err
 	}
+	stored := answer.GetStored()
 	if stored > survey.End.Frames && t.removed.isSet() {
 		return errDisowned // the server has more than the disk, and the job has its status
 	}

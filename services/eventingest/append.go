@@ -17,6 +17,7 @@ import (
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/services/eventingest/internal/chunks"
 	"github.com/outlast-run/outlast/services/eventingest/internal/progress"
 )
@@ -67,13 +68,13 @@ func (s *appendServer) AppendFrames(ctx context.Context, request *clusterv1.Appe
 			}
 		}
 		if !follows(tail) {
-			return &clusterv1.AppendFramesResponse{Stored: tail.After.GetFrames()}, nil
+			return answerOf(tail), nil
 		}
 
 		chunk := &storev1.Chunk{JobId: request.JobId, AttemptId: request.AttemptId, Before: tail.After, HashBefore: tail.HashAfter, Frames: request.Frames}
 		sequence, err := s.stream.Append(ctx, chunk, tail.Sequence)
 		if err == nil {
-			return &clusterv1.AppendFramesResponse{Stored: s.remember(chunk, sequence).After.Frames}, nil
+			return answerOf(s.remember(chunk, sequence)), nil
 		}
 		// A second conflict means that the server that we ask for the tail lags.
 		if !errors.Is(err, chunks.ErrConflict) || conflicts > 0 && !bus.Pause(ctx) {
@@ -82,15 +83,36 @@ func (s *appendServer) AppendFrames(ctx context.Context, request *clusterv1.Appe
 	}
 }
 
+func answerOf(tail progress.Span) *clusterv1.AppendFramesResponse {
+	return &clusterv1.AppendFramesResponse{Stored: tail.After.GetFrames(), Complete: tail.Ending != nil}
+}
+
 func (s *appendServer) lookUpTail(ctx context.Context, attempt string) (progress.Span, error) {
 	chunk, sequence, err := s.stream.Last(ctx, attempt)
-	if errors.Is(err, chunks.ErrNone) {
+	switch {
+	case errors.Is(err, chunks.ErrNone):
 		return progress.Span{}, nil
-	}
-	if err != nil {
+	case errors.Is(err, chunks.ErrDamaged):
+		return s.tailBefore(ctx, attempt, sequence)
+	case err != nil:
 		return progress.Span{}, err
 	}
 	return s.remember(chunk, sequence), nil
+}
+
+// tailBefore passes over a last chunk that is damaged, so that the node sends its frames again.
+func (s *appendServer) tailBefore(ctx context.Context, attempt string, damaged uint64) (tail progress.Span, err error) {
+	for from := record.Outputs.Get(s.journal, attempt).GetLastSequence(); from < damaged; {
+		chunk, sequence, err := s.stream.From(ctx, attempt, from)
+		if err == nil {
+			tail = progress.SpanOf(chunk, sequence)
+		} else if !errors.Is(err, chunks.ErrDamaged) {
+			return tail, err
+		}
+		from = sequence + 1
+	}
+	tail.Sequence = max(tail.Sequence, damaged)
+	return tail, nil
 }
 
 func (s *appendServer) remember(chunk *storev1.Chunk, sequence uint64) progress.Span {

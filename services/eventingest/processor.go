@@ -43,8 +43,8 @@ type attemptKey struct {
 }
 
 type delivery struct {
-	span    progress.Span
-	receipt chunks.Receipt
+	span   progress.Span
+	ticket chunks.Ticket
 }
 
 func (p *processor) run(ctx context.Context) error {
@@ -70,10 +70,10 @@ type gatherer struct {
 	waiting map[attemptKey][]delivery
 }
 
-func (g *gatherer) add(chunk *storev1.Chunk, sequence uint64, receipt chunks.Receipt) {
+func (g *gatherer) add(chunk *storev1.Chunk, sequence uint64, ticket chunks.Ticket) {
 	key, span := attemptKey{chunk.JobId, chunk.AttemptId}, progress.SpanOf(chunk, sequence)
 	g.mu.Lock()
-	g.waiting[key] = append(g.waiting[key], delivery{span, receipt})
+	g.waiting[key] = append(g.waiting[key], delivery{span, ticket})
 	first := len(g.waiting[key]) == 1
 	g.mu.Unlock()
 
@@ -101,7 +101,7 @@ func (p *processor) commit(ctx context.Context, key attemptKey, gathered [][]del
 	// Only now: a crash before this costs a second delivery, which apply knows for a repeat. The other
 	// order would lose the result for good.
 	for _, d := range deliveries {
-		p.stream.Ack(d.receipt)
+		p.stream.Ack(d.ticket)
 	}
 	return nil
 }

@@ -140,3 +140,22 @@ func TestAJobThatLostAChunkEndsAndShowsIt(t *testing.T) {
 	assert.Equal(t, "one\n", stored)
 	assert.Equal(t, codes.DataLoss, status.Code(err))
 }
+
+func TestADamagedLastChunkIsSentAgain(t *testing.T) {
+	b := startIngest(t, 1)
+	b.append(1, 1, text("one\n"))
+	stream, err := b.Bus.JetStream.Stream(t.Context(), "OUTLAST_EVENTS")
+	require.NoError(t, err)
+	first, err := stream.GetMsg(t.Context(), 1)
+	require.NoError(t, err)
+	_, err = b.Bus.JetStream.Publish(t.Context(), first.Subject, []byte("\xff\xff what is left of the ending"))
+	require.NoError(t, err)
+
+	assert.EqualValues(t, 1, b.append(1, 4))
+	assert.EqualValues(t, 3, b.append(1, 2, text("two\n"), success("one\ntwo\n")))
+	_, output := b.awaitEnd(1)
+	assert.False(t, output.Damaged)
+	stored, err := b.read(1)
+	require.NoError(t, err)
+	assert.Equal(t, "one\ntwo\n", stored)
+}

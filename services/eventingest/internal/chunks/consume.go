@@ -7,26 +7,25 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/outlast-run/outlast/pkg/bus"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 )
 
-// Receipt acknowledges one delivery. It does not hold on to the chunk.
-type Receipt string
+// Ticket acknowledges one delivery. It does not hold on to the chunk.
+type Ticket string
 
 // Ack may be lost, which only costs another delivery.
-func (s *Stream) Ack(receipt Receipt) { _ = s.bus.Conn.Publish(string(receipt), nil) }
+func (s *Stream) Ack(ticket Ticket) { _ = s.bus.Conn.Publish(string(ticket), nil) }
 
 // Consume delivers a partition's chunks from the first that is not acknowledged, at least once each,
 // until ctx ends.
-func (s *Stream) Consume(ctx context.Context, partition int, log *slog.Logger, deliver func(*storev1.Chunk, uint64, Receipt)) {
+func (s *Stream) Consume(ctx context.Context, partition int, log *slog.Logger, deliver func(*storev1.Chunk, uint64, Ticket)) {
 	for failures := 1; ; failures++ {
-		err := s.consume(ctx, partition, log, func(chunk *storev1.Chunk, sequence uint64, receipt Receipt) {
+		err := s.consume(ctx, partition, log, func(chunk *storev1.Chunk, sequence uint64, ticket Ticket) {
 			failures = 0
-			deliver(chunk, sequence, receipt)
+			deliver(chunk, sequence, ticket)
 		})
 		if !bus.Pause(ctx) {
 			return
@@ -37,26 +36,12 @@ func (s *Stream) Consume(ctx context.Context, partition int, log *slog.Logger, d
 	}
 }
 
-func (s *Stream) consume(ctx context.Context, partition int, log *slog.Logger, deliver func(*storev1.Chunk, uint64, Receipt)) error {
-	reconnected := s.bus.Conn.StatusChanged(nats.RECONNECTING, nats.CONNECTED)
-	defer s.bus.Conn.RemoveStatusListener(reconnected)
-	consumer, err := s.takeOver(ctx, partition)
+func (s *Stream) consume(ctx context.Context, partition int, log *slog.Logger, deliver func(*storev1.Chunk, uint64, Ticket)) error {
+	messages, stop, err := s.bus.Messages(ctx, 2*time.Second, func(ctx context.Context) (jetstream.Consumer, error) { return s.takeOver(ctx, partition) })
 	if err != nil {
 		return err
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(512, 8<<20), jetstream.PullHeartbeat(2*time.Second))
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	go func() {
-		select {
-		case <-ctx.Done():
-		case <-reconnected:
-		}
-		messages.Stop()
-	}()
+	defer stop()
 
 	for {
 		msg, err := messages.Next()
@@ -72,17 +57,15 @@ func (s *Stream) consume(ctx context.Context, partition int, log *slog.Logger, d
 			// One of a newer format stays unacknowledged, for a replica that can read it.
 			log.Error("skipping a chunk", "error", err)
 			if errors.Is(err, ErrDamaged) {
-				s.Ack(Receipt(msg.Reply()))
+				s.Ack(Ticket(msg.Reply()))
 			}
 			continue
 		}
-		deliver(chunk, metadata.Sequence.Stream, Receipt(msg.Reply()))
+		deliver(chunk, metadata.Sequence.Stream, Ticket(msg.Reply()))
 	}
 }
 
 func (s *Stream) takeOver(ctx context.Context, partition int) (jetstream.Consumer, error) {
-	ctx, cancel := context.WithTimeout(ctx, bus.RequestTimeout)
-	defer cancel()
 	name := fmt.Sprintf("ingest-%d", partition)
 	consumer, err := s.stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
 		Durable:       name,

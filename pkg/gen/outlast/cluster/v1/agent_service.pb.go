@@ -696,7 +696,9 @@ func (x *Interruption) GetAgentRestarted() bool {
 type AppendFramesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The number of the last frame stored.
-	Stored        int64 `protobuf:"varint,1,opt,name=stored,proto3" json:"stored,omitempty"`
+	Stored int64 `protobuf:"varint,1,opt,name=stored,proto3" json:"stored,omitempty"`
+	// That frame is an ending.
+	Complete      bool `protobuf:"varint,2,opt,name=complete,proto3" json:"complete,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -736,6 +738,13 @@ func (x *AppendFramesResponse) GetStored() int64 {
 		return x.Stored
 	}
 	return 0
+}
+
+func (x *AppendFramesResponse) GetComplete() bool {
+	if x != nil {
+		return x.Complete
+	}
+	return false
 }
 
 type DownloadBlobRequest struct {
@@ -881,9 +890,10 @@ const file_outlast_cluster_v1_agent_service_proto_rawDesc = "" +
 	"\x04sent\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04sent\"i\n" +
 	"\fInterruption\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12'\n" +
-	"\x0fagent_restarted\x18\x02 \x01(\bR\x0eagentRestarted\".\n" +
+	"\x0fagent_restarted\x18\x02 \x01(\bR\x0eagentRestarted\"J\n" +
 	"\x14AppendFramesResponse\x12\x16\n" +
-	"\x06stored\x18\x01 \x01(\x03R\x06stored\"-\n" +
+	"\x06stored\x18\x01 \x01(\x03R\x06stored\x12\x1a\n" +
+	"\bcomplete\x18\x02 \x01(\bR\bcomplete\"-\n" +
 	"\x13DownloadBlobRequest\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\"*\n" +
 	"\x14DownloadBlobResponse\x12\x12\n" +
