@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/outlast-run/outlast/pkg/bus"
@@ -86,6 +87,18 @@ func Keep(tx *journal.Tx, digest string) error {
 	return nil
 }
 
+// KeepAll is Keep for each digest that is not empty.
+func KeepAll(tx *journal.Tx, digests ...string) error {
+	for _, digest := range digests {
+		if digest != "" {
+			if err := Keep(tx, digest); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 func notFound(digest string) error {
 	return status.Errorf(codes.NotFound, "nothing has been uploaded with the digest %s", digest)
 }
@@ -148,4 +161,13 @@ func (s *Store) Get(ctx context.Context, content *storev1.Content) ([]byte, erro
 	}
 	data, err := io.ReadAll(object)
 	return data, errors.Join(err, object.Close())
+}
+
+// Read decodes some content, which may be nil, into a message.
+func (s *Store) Read(ctx context.Context, content *storev1.Content, into proto.Message) error {
+	data, err := s.Get(ctx, content)
+	if err != nil {
+		return err
+	}
+	return proto.Unmarshal(data, into)
 }

@@ -30,9 +30,10 @@ const (
 	MaxNameBytes = 512
 )
 
-// RefTo names a definition. An instance group's name holds across organizations, as nodes are shared.
+// RefTo names a definition. An instance group's name holds across organizations, as nodes are shared,
+// and so does an organization's own.
 func RefTo(kind outlastv1.DefinitionKind, organization, name string) record.Ref {
-	if kind == outlastv1.DefinitionKind_instance_group {
+	if kind == outlastv1.DefinitionKind_instance_group || kind == outlastv1.DefinitionKind_organization {
 		return record.Ref{Kind: kind, Name: name}
 	}
 	return record.Ref{Kind: kind, Organization: cmp.Or(organization, DefaultOrganization), Name: name}

@@ -30,11 +30,12 @@ const (
 	Canceled   = outlastv1.JobStatus_canceled
 )
 
-// moves lists every legal move. A workflow goes from Pending straight to Running.
+// moves lists every legal move. A workflow goes from Pending straight to Running, and an approval to its
+// end. A job that is retried goes from Running back to Pending.
 var moves = map[Status][]Status{
-	Pending: {Waiting, Running, Failed, Error, Canceled},
+	Pending: {Waiting, Running, Successful, Failed, Error, Canceled},
 	Waiting: {Pending, Running, Error, Canceled},
-	Running: {Successful, Failed, Error, Canceled},
+	Running: {Pending, Successful, Failed, Error, Canceled},
 }
 
 // Ended reports whether a status is final.
@@ -43,9 +44,9 @@ func Ended(s Status) bool { return s == Successful || s == Failed || s == Error 
 // Active reports whether a job holds its capacity and blocks others. It takes nil.
 func Active(j *storev1.Job) bool { return j.GetStatus() == Waiting || j.GetStatus() == Running }
 
-// AwaitsUpdates reports whether a pending job still lacks the content of a project. It takes nil.
-func AwaitsUpdates(j *storev1.Job) bool {
-	return j.GetStatus() == Pending && slices.ContainsFunc(j.Projects, func(use *storev1.ProjectUse) bool { return use.Archive == "" })
+// NeedsNode reports whether a job is of a kind that runs on a node.
+func NeedsNode(j *storev1.Job) bool {
+	return j.Kind != outlastv1.JobKind_workflow_job && j.Kind != outlastv1.JobKind_workflow_approval
 }
 
 // NotFound is the answer for an id that no job has.
@@ -82,6 +83,9 @@ func Assign(j *storev1.Job, attempt *storev1.Attempt, now time.Time) error {
 
 // Withdraw returns a job that no node has claimed to its place in the queue.
 func Withdraw(j *storev1.Job, reason string, now time.Time) error {
+	if j.Status == Running {
+		return status.Errorf(codes.FailedPrecondition, "job %d has been claimed, and cannot be taken back", j.Id)
+	}
 	if err := move(j, Pending); err != nil {
 		return err
 	}
@@ -108,7 +112,7 @@ func Start(j *storev1.Job, claim *storev1.Claim, now time.Time) error {
 // End gives a job its final status. Whatever follows, such as releasing capacity, follows from the
 // record, whoever wrote it.
 func End(j *storev1.Job, final Status, explanation string, now time.Time) error {
-	if !Ended(final) {
+	if !Ended(final) || final == Successful && j.Status == Pending && j.Approval == nil {
 		return fmt.Errorf("job %d cannot end as %s", j.Id, final)
 	}
 	if err := move(j, final); err != nil {
@@ -130,7 +134,13 @@ func Cancel(j *storev1.Job, by string, now time.Time) bool {
 	}
 	j.CanceledBy = by
 	Note(j, EventCancelRequested, "canceled by "+by, now)
-	return j.Status == Running || End(j, Canceled, "canceled by "+by+" before it started", now) == nil
+	when := " before it started"
+	if len(j.EarlierAttempts) > 0 {
+		when = " before its next attempt"
+	} else if j.Approval != nil {
+		when = " before it was decided"
+	}
+	return j.Status == Running || End(j, Canceled, "canceled by "+by+when, now) == nil
 }
 
 // maxText keeps a record small, whatever a node or a user wrote.

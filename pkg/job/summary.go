@@ -29,12 +29,44 @@ func Summary(j *storev1.Job) *outlastv1.Job {
 		WorkflowJobId:   j.WorkflowId,
 		WorkflowNode:    j.WorkflowNode,
 		ScmRevision:     j.Fetched.GetRevision(),
+		Priority:        j.Priority,
+		Labels:          j.Labels,
+		Project:         j.Project,
+		Inventory:       j.Inventory,
+		Impact:          j.Impact,
+		Locks:           j.Locks,
+		JobSliceCount:   j.SliceCount,
+		JobSliceNumber:  j.SliceNumber,
+		RelaunchOf:      j.RelaunchOf,
+		Attempt:         int32(len(j.EarlierAttempts)) + 1,
+		MaxAttempts:     j.Retry.GetRetries() + 1,
+		Revisions:       Revisions(j.Inputs),
+		Approval:        j.Approval,
 	}
-	for _, use := range j.Projects {
-		summary.ScmRevision = cmp.Or(summary.ScmRevision, use.Revision)
-		if use.UpdateId != 0 {
-			summary.Dependencies = append(summary.Dependencies, use.UpdateId)
+	if NeedsNode(j) {
+		summary.InstanceGroups = j.InstanceGroups
+	}
+	if j.Kind == outlastv1.JobKind_inventory_update {
+		summary.InventorySource = j.Part
+	}
+	for _, input := range j.Inputs {
+		if j.Approval == nil {
+			summary.ScmRevision = cmp.Or(summary.ScmRevision, input.Fetched.GetRevision())
+		}
+		if input.UpdateId != 0 {
+			summary.Dependencies = append(summary.Dependencies, input.UpdateId)
 		}
 	}
 	return summary
+}
+
+// Revisions shows the projects among some inputs.
+func Revisions(inputs []*storev1.Input) (revisions []*outlastv1.ProjectRevision) {
+	for _, input := range inputs {
+		if input.Kind == outlastv1.DefinitionKind_project {
+			revision := cmp.Or(input.Fetched.GetRevision(), input.Fetched.GetArchive())
+			revisions = append(revisions, &outlastv1.ProjectRevision{Project: input.Name, ScmBranch: input.Part, Revision: revision})
+		}
+	}
+	return revisions
 }

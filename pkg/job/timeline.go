@@ -22,6 +22,7 @@ const (
 	EventWithdrawn        Event = "withdrawn"
 	EventStarted          Event = "started"
 	EventResumed          Event = "resumed"
+	EventRetrying         Event = "retrying"
 	EventCancelRequested  Event = "cancel-requested"
 	EventNote             Event = "note"
 	EventEnded            Event = "ended"

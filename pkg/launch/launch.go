@@ -1,4 +1,4 @@
-// Package launch creates jobs, for the three services that do.
+// Package launch creates jobs, for the three services that do, and pins them to their inputs.
 package launch
 
 import (
@@ -17,18 +17,16 @@ import (
 	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
-	"github.com/outlast-run/outlast/pkg/vars"
 )
-
-const maxNesting = 32
 
 // Reads lists the tables that a service needs in order to launch, and some more.
 func Reads(more ...journal.Kind) []journal.Kind {
-	return append(more, record.Jobs, record.Specs, record.Counters, record.Definitions, record.Checkouts)
+	return append(more, record.Jobs, record.Specs, record.Counters, record.Definitions, record.Checkouts, record.Pins)
 }
 
-// Launcher creates jobs within its caller's transaction.
+// Launcher creates pending jobs within its caller's transaction. A method that fails has written no job.
 type Launcher struct {
+	journal     *journal.Journal
 	blobs       *blob.Store
 	definitions *definition.Store
 	ids         ids
@@ -36,99 +34,79 @@ type Launcher struct {
 
 // NewLauncher needs a process that keeps the tables in Reads.
 func NewLauncher(j *journal.Journal, blobs *blob.Store, definitions *definition.Store) *Launcher {
-	return &Launcher{blobs: blobs, definitions: definitions, ids: ids{journal: j.As("job-ids")}}
+	return &Launcher{journal: j, blobs: blobs, definitions: definitions, ids: ids{journal: j.As("job-ids")}}
 }
 
-// Request says what to launch, and for whom.
-type Request struct {
-	// Of is a job template, a workflow template, or a project to update.
-	Of record.Ref
-	// Prompts must be ones that the template asks for.
-	Prompts Prompts
-	// Inherited are a workflow's variables, which its nodes get without asking.
-	Inherited vars.Set
-
-	// By is the caller of a manual launch, and RequestName the name of its request record, if any.
+// Origin says who launches a job, and when.
+type Origin struct {
+	Now time.Time
+	// By is the caller, and RequestName the name of its request record, if any. Relaunches is the id of
+	// the job that it asked for again.
 	By, RequestName string
+	Relaunches      int64
 	// For is the job that needs this one: a workflow, with its Node, or a job that awaits an update.
 	For  *storev1.Job
 	Node string
 }
 
-// Create freezes a definition into a pending job, and writes it in tx. If it fails, it has written
-// no job.
-func (l *Launcher) Create(ctx context.Context, tx *journal.Tx, request Request, now time.Time) (*storev1.Job, error) {
-	template, body, err := l.definitions.Load(ctx, tx, request.Of)
-	if err != nil {
-		return nil, err
-	}
-	if err := request.Prompts.check(request.Of, template); err != nil {
-		return nil, err
-	}
-	created := &storev1.Job{
-		Status:       job.Pending,
-		Organization: request.Of.Organization,
-		Template:     request.Of.Name,
-		Created:      timestamppb.New(now),
-		Request:      request.RequestName,
-	}
-	spec := &storev1.JobSpec{Template: body, Limit: request.Prompts.Limit, JobTags: request.Prompts.JobTags, JobType: request.Prompts.JobType}
-	if err := noteOrigin(created, request, now); err != nil {
-		return nil, err
-	}
-
-	switch {
-	case template.GetJobTemplate() != nil:
-		err = l.freezeJob(ctx, tx, template.GetJobTemplate(), created, spec)
-	case template.GetWorkflowTemplate() != nil:
-		created.Kind = outlastv1.JobKind_workflow_job
-		created.AllowSimultaneous = template.GetWorkflowTemplate().AllowSimultaneous
-	default:
-		// An update runs where the job that needs it may, as that is where the repository can be reached.
-		created.Kind, created.Impact, created.InstanceGroups = outlastv1.JobKind_project_update, 1, request.For.InstanceGroups
-		created.Timeout = template.GetProject().GetTimeout()
-	}
-	if err != nil {
-		return nil, err
-	}
-	variables := request.Inherited.Merge(request.Prompts.ExtraVars.Literal())
-	if variables.Len() > 0 {
-		if all, err := overOwn(template, variables); err != nil || all.CheckSize() != nil {
-			return nil, refuse("with those of %s, the variables exceed 4 MiB; keep large data in the project", definition.Describe(request.Of))
-		}
-	}
-	if spec.ExtraVars, err = l.blobs.Put(ctx, tx, []byte(variables.Text())); err != nil {
-		return nil, err
-	}
-	if created.Id, err = l.ids.next(ctx); err != nil {
-		return nil, err
-	}
-	record.Jobs.Put(tx, created.Id, created)
-	record.Specs.Put(tx, created.Id, spec)
-	return created, nil
-}
-
-// Refused tells an error of Create that another try would meet again from one that may pass.
+// Refused tells an error that another try would meet again from one that may pass.
 func Refused(err error) bool {
 	code := status.Code(err)
 	return code == codes.NotFound || code == codes.InvalidArgument
 }
 
-func noteOrigin(created *storev1.Job, request Request, now time.Time) error {
-	origin := "by " + request.By
-	created.LaunchType, created.LaunchedBy = outlastv1.LaunchType_manual, request.By
-	if parent := request.For; parent != nil {
-		origin = fmt.Sprintf("for job %d", parent.Id)
-		created.LaunchType, created.LaunchedBy = outlastv1.LaunchType_dependency, parent.LaunchedBy
-		if parent.Kind == outlastv1.JobKind_workflow_job {
-			origin = fmt.Sprintf("by workflow job %d, for its node %s", parent.Id, request.Node)
-			created.LaunchType = outlastv1.LaunchType_workflow
-			created.WorkflowId, created.WorkflowNode, created.Depth = parent.Id, request.Node, parent.Depth+1
+func refuse(format string, args ...any) error {
+	return status.Errorf(codes.InvalidArgument, format, args...)
+}
+
+// draft is a job and its spec, in a transaction.
+type draft struct {
+	*Launcher
+	tx   *journal.Tx
+	job  *storev1.Job
+	spec *storev1.JobSpec
+}
+
+func (l *Launcher) newDraft(tx *journal.Tx, kind outlastv1.JobKind, organization, template string, origin Origin) draft {
+	j := &storev1.Job{
+		Kind: kind, Status: job.Pending, Organization: organization, Template: template, Created: timestamppb.New(origin.Now),
+		LaunchType: outlastv1.LaunchType_manual, LaunchedBy: origin.By, Request: origin.RequestName, RelaunchOf: origin.Relaunches,
+	}
+	how := "by " + origin.By
+	switch parent := origin.For; {
+	case origin.Node != "":
+		how = fmt.Sprintf("by workflow job %d, for its node %s", parent.Id, origin.Node)
+		j.LaunchType, j.LaunchedBy, j.Priority = outlastv1.LaunchType_workflow, parent.LaunchedBy, parent.Priority
+		j.WorkflowId, j.WorkflowNode, j.Depth = parent.Id, origin.Node, parent.Depth+1
+		j.RootId, j.LockHolder = Root(parent), parent.LockHolder
+		if len(parent.Locks) > 0 {
+			j.LockHolder = parent.Id
 		}
+	case parent != nil:
+		how = fmt.Sprintf("for job %d", parent.Id)
+		j.LaunchType, j.LaunchedBy, j.Priority = outlastv1.LaunchType_dependency, parent.LaunchedBy, parent.Priority
+	case origin.Relaunches != 0:
+		how += fmt.Sprintf(", again after job %d", origin.Relaunches)
+		j.LaunchType = outlastv1.LaunchType_relaunch
 	}
-	if created.Depth > maxNesting {
-		return status.Errorf(codes.InvalidArgument, "workflows nest at most %d deep; flatten one of those around %s", maxNesting, definition.Describe(request.Of))
+	job.Note(j, job.EventLaunched, "launched "+how, origin.Now)
+	return draft{l, tx, j, &storev1.JobSpec{}}
+}
+
+func (d draft) ref(kind outlastv1.DefinitionKind, name string) record.Ref {
+	return definition.RefTo(kind, d.job.Organization, name)
+}
+
+// store gives the job the inputs that are at hand, and writes it.
+func (d draft) store(ctx context.Context) (*storev1.Job, error) {
+	err := d.supply(ctx)
+	if err == nil {
+		d.job.Id, err = d.ids.next(ctx)
 	}
-	job.Note(created, job.EventLaunched, "launched "+origin, now)
-	return nil
+	if err != nil {
+		return nil, err
+	}
+	record.Jobs.Put(d.tx, d.job.Id, d.job)
+	record.Specs.Put(d.tx, d.job.Id, d.spec)
+	return d.job, nil
 }

@@ -20,7 +20,8 @@ var (
 	Guards      = byName[*storev1.Guard]("guard")
 	Blobs       = byName[*storev1.Blob]("blob")
 	Tokens      = byName[*storev1.Token]("token")
-	Checkouts   = journal.NewTable[Ref, *storev1.Checkout]("checkout", Ref.name, parseRef)
+	Checkouts   = journal.NewTable[InputKey, *storev1.Checkout]("checkout", InputKey.name, parseInputKey)
+	Facts       = journal.NewTable[Ref, *storev1.Facts]("facts", Ref.name, parseRef)
 
 	Jobs     = byJob[*storev1.Job]("job")
 	Specs    = byJob[*storev1.JobSpec]("spec")
@@ -28,18 +29,20 @@ var (
 	Counters = byName[*storev1.Counter]("counter")
 	Runs     = byJob[*storev1.WorkflowRun]("run")
 	Steps    = journal.NewTable[StepKey, *storev1.WorkflowStep]("step", StepKey.name, parseStepKey)
+	Pins     = byJob[*storev1.Pins]("pins")
 	Outputs  = byName[*storev1.Output]("output")
 
 	Nodes   = byName[*storev1.Node]("node")
 	Leaders = byName[*storev1.Leader]("leader")
+	Pauses  = byName[*storev1.Pause]("pause")
 )
 
 // All lists every table.
 func All() []journal.Kind {
 	return []journal.Kind{
-		Definitions, Names, Guards, Blobs, Tokens, Checkouts,
-		Jobs, Specs, Requests, Counters, Runs, Steps, Outputs,
-		Nodes, Leaders,
+		Definitions, Names, Guards, Blobs, Tokens, Checkouts, Facts,
+		Jobs, Specs, Requests, Counters, Runs, Steps, Pins, Outputs,
+		Nodes, Leaders, Pauses,
 	}
 }
 
@@ -74,6 +77,23 @@ func parseRef(name string) Ref {
 	escaped, name, _ := strings.Cut(rest, "/")
 	organization, _ := url.PathUnescape(escaped)
 	return Ref{outlastv1.DefinitionKind(outlastv1.DefinitionKind_value[kind]), organization, name}
+}
+
+// InputKey names a project's branch, or an inventory's source. Part is as in a storev1.Input.
+type InputKey struct {
+	Ref
+	Part string
+}
+
+func (k InputKey) name() string {
+	return Ref{k.Kind, k.Organization, url.PathEscape(k.Name) + "/" + k.Part}.name()
+}
+
+func parseInputKey(name string) InputKey {
+	ref := parseRef(name)
+	escaped, part, _ := strings.Cut(ref.Name, "/")
+	ref.Name, _ = url.PathUnescape(escaped)
+	return InputKey{ref, part}
 }
 
 // StepKey names a node of a workflow job.

@@ -16,6 +16,7 @@ import (
 // services are those that the gateway offers.
 var services = []*grpc.ServiceDesc{
 	&outlastv1.JobService_ServiceDesc,
+	&outlastv1.QueueService_ServiceDesc,
 	&outlastv1.CatalogService_ServiceDesc,
 	&outlastv1.NodeService_ServiceDesc,
 	&outlastv1.JournalService_ServiceDesc,
@@ -31,6 +32,19 @@ var owners = map[string]cluster.Service{
 	outlastv1.JobService_WatchJob_FullMethodName:   cluster.History,
 	outlastv1.JobService_ReadOutput_FullMethodName: cluster.EventIngest,
 	outlastv1.JobService_ListEvents_FullMethodName: cluster.EventIngest,
+
+	outlastv1.JobService_LaunchAdHocCommand_FullMethodName: cluster.TaskManager,
+	outlastv1.JobService_RelaunchJob_FullMethodName:        cluster.TaskManager,
+	outlastv1.JobService_UpdateProject_FullMethodName:      cluster.TaskManager,
+	outlastv1.JobService_UpdateInventory_FullMethodName:    cluster.TaskManager,
+	outlastv1.JobService_ApproveJob_FullMethodName:         cluster.WorkflowManager,
+	outlastv1.JobService_DenyJob_FullMethodName:            cluster.WorkflowManager,
+	outlastv1.JobService_ListHostResults_FullMethodName:    cluster.History,
+
+	outlastv1.QueueService_ExplainJob_FullMethodName:  cluster.History,
+	outlastv1.QueueService_GetQueue_FullMethodName:    cluster.TaskManager,
+	outlastv1.QueueService_PauseQueue_FullMethodName:  cluster.TaskManager,
+	outlastv1.QueueService_ResumeQueue_FullMethodName: cluster.TaskManager,
 
 	outlastv1.CatalogService_Apply_FullMethodName:            cluster.Catalog,
 	outlastv1.CatalogService_GetDefinition_FullMethodName:    cluster.Catalog,

@@ -8,6 +8,29 @@ http:
       post: /v1/jobs
       body: "*"
       response_body: job
+    - selector: outlast.v1.JobService.LaunchAdHocCommand
+      post: /v1/ad_hoc_commands
+      body: "*"
+      response_body: job
+    - selector: outlast.v1.JobService.RelaunchJob
+      post: /v1/jobs/{id}:relaunch
+      body: "*"
+      response_body: job
+    - selector: outlast.v1.JobService.UpdateProject
+      post: /v1/project_updates
+      body: "*"
+      response_body: job
+    - selector: outlast.v1.JobService.UpdateInventory
+      post: /v1/inventory_updates
+      body: "*"
+    - selector: outlast.v1.JobService.ApproveJob
+      post: /v1/jobs/{id}:approve
+      body: "*"
+      response_body: job
+    - selector: outlast.v1.JobService.DenyJob
+      post: /v1/jobs/{id}:deny
+      body: "*"
+      response_body: job
     - selector: outlast.v1.JobService.CancelJob
       post: /v1/jobs/{id}:cancel
       body: "*"
@@ -21,6 +44,21 @@ http:
       get: /v1/jobs/{id}/stdout
     - selector: outlast.v1.JobService.ListEvents
       get: /v1/jobs/{id}/events
+    - selector: outlast.v1.JobService.ListHostResults
+      get: /v1/jobs/{id}/hosts
+    - selector: outlast.v1.QueueService.ExplainJob
+      get: /v1/jobs/{id}/why
+    - selector: outlast.v1.QueueService.GetQueue
+      get: /v1/queue
+      response_body: queue
+    - selector: outlast.v1.QueueService.PauseQueue
+      post: /v1/queue:pause
+      body: "*"
+      response_body: queue
+    - selector: outlast.v1.QueueService.ResumeQueue
+      post: /v1/queue:resume
+      body: "*"
+      response_body: queue
     - selector: outlast.v1.CatalogService.Apply
       post: /v1/definitions:apply
       body: "*"

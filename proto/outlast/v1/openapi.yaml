@@ -38,3 +38,6 @@ openapiOptions:
     - {field: outlast.v1.LaunchJobRequest.extra_vars, option: *variables}
     - {field: outlast.v1.JobTemplate.extra_vars, option: *variables}
     - {field: outlast.v1.WorkflowTemplate.extra_vars, option: *variables}
+    - {field: outlast.v1.LaunchAdHocCommandRequest.extra_vars, option: *variables}
+    - {field: outlast.v1.WorkflowTemplateNode.extra_data, option: *variables}
+    - {field: outlast.v1.Inventory.source_vars, option: *variables}

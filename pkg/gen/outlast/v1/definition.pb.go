@@ -31,6 +31,8 @@ const (
 	DefinitionKind_instance_group              DefinitionKind = 3
 	DefinitionKind_job_template                DefinitionKind = 4
 	DefinitionKind_workflow_template           DefinitionKind = 5
+	DefinitionKind_organization                DefinitionKind = 6
+	DefinitionKind_lock                        DefinitionKind = 7
 )
 
 // Enum value maps for DefinitionKind.
@@ -42,6 +44,8 @@ var (
 		3: "instance_group",
 		4: "job_template",
 		5: "workflow_template",
+		6: "organization",
+		7: "lock",
 	}
 	DefinitionKind_value = map[string]int32{
 		"definition_kind_unspecified": 0,
@@ -50,6 +54,8 @@ var (
 		"instance_group":              3,
 		"job_template":                4,
 		"workflow_template":           5,
+		"organization":                6,
+		"lock":                        7,
 	}
 )
 
@@ -140,7 +146,7 @@ type Definition struct {
 	// Any text of up to 512 bytes, unique within its organization and kind.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// Empty means `default`. Nodes are shared, so an instance group's name is unique across
-	// organizations, and any organization's templates may name it.
+	// organizations, and any organization's templates may name it. An Organization belongs to itself.
 	Organization string `protobuf:"bytes,3,opt,name=organization,proto3" json:"organization,omitempty"`
 	Description  string `protobuf:"bytes,4,opt,name=description,proto3" json:"description,omitempty"`
 	// Types that are valid to be assigned to Spec:
@@ -150,6 +156,8 @@ type Definition struct {
 	//	*Definition_InstanceGroup
 	//	*Definition_JobTemplate
 	//	*Definition_WorkflowTemplate
+	//	*Definition_OrganizationSettings
+	//	*Definition_Lock
 	Spec          isDefinition_Spec `protobuf_oneof:"spec"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -265,6 +273,24 @@ func (x *Definition) GetWorkflowTemplate() *WorkflowTemplate {
 	return nil
 }
 
+func (x *Definition) GetOrganizationSettings() *Organization {
+	if x != nil {
+		if x, ok := x.Spec.(*Definition_OrganizationSettings); ok {
+			return x.OrganizationSettings
+		}
+	}
+	return nil
+}
+
+func (x *Definition) GetLock() *Lock {
+	if x != nil {
+		if x, ok := x.Spec.(*Definition_Lock); ok {
+			return x.Lock
+		}
+	}
+	return nil
+}
+
 type isDefinition_Spec interface {
 	isDefinition_Spec()
 }
@@ -289,6 +315,14 @@ type Definition_WorkflowTemplate struct {
 	WorkflowTemplate *WorkflowTemplate `protobuf:"bytes,14,opt,name=workflow_template,json=workflowTemplate,proto3,oneof"`
 }
 
+type Definition_OrganizationSettings struct {
+	OrganizationSettings *Organization `protobuf:"bytes,15,opt,name=organization_settings,json=organizationSettings,proto3,oneof"`
+}
+
+type Definition_Lock struct {
+	Lock *Lock `protobuf:"bytes,16,opt,name=lock,proto3,oneof"`
+}
+
 func (*Definition_Project) isDefinition_Spec() {}
 
 func (*Definition_Inventory) isDefinition_Spec() {}
@@ -298,6 +332,10 @@ func (*Definition_InstanceGroup) isDefinition_Spec() {}
 func (*Definition_JobTemplate) isDefinition_Spec() {}
 
 func (*Definition_WorkflowTemplate) isDefinition_Spec() {}
+
+func (*Definition_OrganizationSettings) isDefinition_Spec() {}
+
+func (*Definition_Lock) isDefinition_Spec() {}
 
 // A tree of playbooks: uploaded (`path` and `archive`), or in git (`scm_url`).
 type Project struct {
@@ -316,9 +354,19 @@ type Project struct {
 	// How long a fetch serves later launches. With 0, only those that arrive while it runs share it.
 	ScmUpdateCacheTimeout int32 `protobuf:"varint,6,opt,name=scm_update_cache_timeout,json=scmUpdateCacheTimeout,proto3" json:"scm_update_cache_timeout,omitempty"`
 	// Bounds an update. 0 means no limit.
-	Timeout       int32 `protobuf:"varint,7,opt,name=timeout,proto3" json:"timeout,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Timeout int32 `protobuf:"varint,7,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	// Fetched as well, so that `scm_branch` can name what it brings, such as
+	// `refs/pull/*:refs/remotes/origin/pull/*`.
+	ScmRefspec string `protobuf:"bytes,8,opt,name=scm_refspec,json=scmRefspec,proto3" json:"scm_refspec,omitempty"`
+	// Take each submodule at the tip of its branch, not at the commit that the project records.
+	ScmTrackSubmodules bool `protobuf:"varint,9,opt,name=scm_track_submodules,json=scmTrackSubmodules,proto3" json:"scm_track_submodules,omitempty"`
+	// Templates, launches and inventory sources may give an `scm_branch` of their own.
+	AllowOverride bool `protobuf:"varint,10,opt,name=allow_override,json=allowOverride,proto3" json:"allow_override,omitempty"`
+	// Where its updates run. With none: wherever the jobs that need them may, and an update by hand in
+	// its organization's groups.
+	InstanceGroups []string `protobuf:"bytes,11,rep,name=instance_groups,json=instanceGroups,proto3" json:"instance_groups,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Project) Reset() {
@@ -400,7 +448,36 @@ func (x *Project) GetTimeout() int32 {
 	return 0
 }
 
-// The hosts that playbooks run on: `content`, an uploaded `path`, or a `path` in a `project`.
+func (x *Project) GetScmRefspec() string {
+	if x != nil {
+		return x.ScmRefspec
+	}
+	return ""
+}
+
+func (x *Project) GetScmTrackSubmodules() bool {
+	if x != nil {
+		return x.ScmTrackSubmodules
+	}
+	return false
+}
+
+func (x *Project) GetAllowOverride() bool {
+	if x != nil {
+		return x.AllowOverride
+	}
+	return false
+}
+
+func (x *Project) GetInstanceGroups() []string {
+	if x != nil {
+		return x.InstanceGroups
+	}
+	return nil
+}
+
+// The hosts that playbooks run on: `content`, an uploaded `path` or a `path` in a `project`, with or
+// in place of `sources`. Or it is constructed from `input_inventories`, and has none of those.
 type Inventory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Any one file that Ansible reads as an inventory.
@@ -416,8 +493,18 @@ type Inventory struct {
 	ArchiveEntry string `protobuf:"bytes,5,opt,name=archive_entry,json=archiveEntry,proto3" json:"archive_entry,omitempty"`
 	// Tried after the template's own groups.
 	InstanceGroups []string `protobuf:"bytes,6,rep,name=instance_groups,json=instanceGroups,proto3" json:"instance_groups,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Its organization's groups are not tried after its own.
+	PreventInstanceGroupFallback bool `protobuf:"varint,7,opt,name=prevent_instance_group_fallback,json=preventInstanceGroupFallback,proto3" json:"prevent_instance_group_fallback,omitempty"`
+	// At most 100. Ansible reads their results in this order, and then `content` or `path`.
+	Sources []*InventorySource `protobuf:"bytes,8,rep,name=sources,proto3" json:"sources,omitempty"`
+	// Inventories to construct this one from, at most 100. None of them may be constructed.
+	InputInventories []string `protobuf:"bytes,20,rep,name=input_inventories,json=inputInventories,proto3" json:"input_inventories,omitempty"`
+	// The settings of Ansible's `constructed` plugin, such as `groups`, `keyed_groups` and `compose`.
+	SourceVars string `protobuf:"bytes,21,opt,name=source_vars,json=sourceVars,proto3" json:"source_vars,omitempty"`
+	// A host pattern. A constructed inventory keeps only the hosts that match it.
+	Limit         string `protobuf:"bytes,22,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Inventory) Reset() {
@@ -492,6 +579,252 @@ func (x *Inventory) GetInstanceGroups() []string {
 	return nil
 }
 
+func (x *Inventory) GetPreventInstanceGroupFallback() bool {
+	if x != nil {
+		return x.PreventInstanceGroupFallback
+	}
+	return false
+}
+
+func (x *Inventory) GetSources() []*InventorySource {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+func (x *Inventory) GetInputInventories() []string {
+	if x != nil {
+		return x.InputInventories
+	}
+	return nil
+}
+
+func (x *Inventory) GetSourceVars() string {
+	if x != nil {
+		return x.SourceVars
+	}
+	return ""
+}
+
+func (x *Inventory) GetLimit() string {
+	if x != nil {
+		return x.Limit
+	}
+	return ""
+}
+
+// A file, folder, script or plugin's settings in a project. An update runs `ansible-inventory` on it,
+// and jobs get the result.
+type InventorySource struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unique within the inventory.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	SourceProject string `protobuf:"bytes,2,opt,name=source_project,json=sourceProject,proto3" json:"source_project,omitempty"`
+	// A path within that project.
+	SourcePath string `protobuf:"bytes,3,opt,name=source_path,json=sourcePath,proto3" json:"source_path,omitempty"`
+	// Needs `allow_override` on the project.
+	ScmBranch string `protobuf:"bytes,4,opt,name=scm_branch,json=scmBranch,proto3" json:"scm_branch,omitempty"`
+	// Added to the update's environment.
+	Env map[string]string `protobuf:"bytes,5,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Update before each job. Without it, only the first job does.
+	UpdateOnLaunch bool `protobuf:"varint,6,opt,name=update_on_launch,json=updateOnLaunch,proto3" json:"update_on_launch,omitempty"`
+	// How long an update serves later launches. With 0, only those that arrive while it runs share it.
+	UpdateCacheTimeout int32 `protobuf:"varint,7,opt,name=update_cache_timeout,json=updateCacheTimeout,proto3" json:"update_cache_timeout,omitempty"`
+	// Bounds an update. 0 means no limit.
+	Timeout       int32 `protobuf:"varint,8,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InventorySource) Reset() {
+	*x = InventorySource{}
+	mi := &file_outlast_v1_definition_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InventorySource) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InventorySource) ProtoMessage() {}
+
+func (x *InventorySource) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_definition_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InventorySource.ProtoReflect.Descriptor instead.
+func (*InventorySource) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *InventorySource) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *InventorySource) GetSourceProject() string {
+	if x != nil {
+		return x.SourceProject
+	}
+	return ""
+}
+
+func (x *InventorySource) GetSourcePath() string {
+	if x != nil {
+		return x.SourcePath
+	}
+	return ""
+}
+
+func (x *InventorySource) GetScmBranch() string {
+	if x != nil {
+		return x.ScmBranch
+	}
+	return ""
+}
+
+func (x *InventorySource) GetEnv() map[string]string {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+func (x *InventorySource) GetUpdateOnLaunch() bool {
+	if x != nil {
+		return x.UpdateOnLaunch
+	}
+	return false
+}
+
+func (x *InventorySource) GetUpdateCacheTimeout() int32 {
+	if x != nil {
+		return x.UpdateCacheTimeout
+	}
+	return 0
+}
+
+func (x *InventorySource) GetTimeout() int32 {
+	if x != nil {
+		return x.Timeout
+	}
+	return 0
+}
+
+// Settings for all the definitions of one organization, which exists without them too.
+type Organization struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its share of the capacity, against the others that have jobs waiting. Once any organization has a
+	// weight, one without counts as 1. While none has, jobs go by priority and age alone.
+	Weight int32 `protobuf:"varint,1,opt,name=weight,proto3" json:"weight,omitempty"`
+	// Tried after the groups of a template and its inventory.
+	InstanceGroups []string `protobuf:"bytes,2,rep,name=instance_groups,json=instanceGroups,proto3" json:"instance_groups,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Organization) Reset() {
+	*x = Organization{}
+	mi := &file_outlast_v1_definition_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Organization) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Organization) ProtoMessage() {}
+
+func (x *Organization) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_definition_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Organization.ProtoReflect.Descriptor instead.
+func (*Organization) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Organization) GetWeight() int32 {
+	if x != nil {
+		return x.Weight
+	}
+	return 0
+}
+
+func (x *Organization) GetInstanceGroups() []string {
+	if x != nil {
+		return x.InstanceGroups
+	}
+	return nil
+}
+
+// Something that only so many jobs and workflows may hold at once.
+type Lock struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many. 0 means 1.
+	Count         int32 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Lock) Reset() {
+	*x = Lock{}
+	mi := &file_outlast_v1_definition_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Lock) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Lock) ProtoMessage() {}
+
+func (x *Lock) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_definition_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Lock.ProtoReflect.Descriptor instead.
+func (*Lock) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Lock) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
 // Limits on a set of nodes. A node joins a group with `outlast agent --group`. The group `default`
 // exists without a definition.
 type InstanceGroup struct {
@@ -503,14 +836,17 @@ type InstanceGroup struct {
 	// For machines that can vanish: give up a running job once its node has been unreachable for this
 	// long. Only time in which the control plane could have heard the node counts. At least 10; 0
 	// means never.
-	LostAfter     int32 `protobuf:"varint,3,opt,name=lost_after,json=lostAfter,proto3" json:"lost_after,omitempty"`
+	LostAfter int32 `protobuf:"varint,3,opt,name=lost_after,json=lostAfter,proto3" json:"lost_after,omitempty"`
+	// How long smaller jobs may overtake one that finds no room here. After that, room is kept for it as
+	// it comes free. 0 means 30.
+	ReserveAfter  int32 `protobuf:"varint,4,opt,name=reserve_after,json=reserveAfter,proto3" json:"reserve_after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *InstanceGroup) Reset() {
 	*x = InstanceGroup{}
-	mi := &file_outlast_v1_definition_proto_msgTypes[3]
+	mi := &file_outlast_v1_definition_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -522,7 +858,7 @@ func (x *InstanceGroup) String() string {
 func (*InstanceGroup) ProtoMessage() {}
 
 func (x *InstanceGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_definition_proto_msgTypes[3]
+	mi := &file_outlast_v1_definition_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -535,7 +871,7 @@ func (x *InstanceGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstanceGroup.ProtoReflect.Descriptor instead.
 func (*InstanceGroup) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{3}
+	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *InstanceGroup) GetMaxConcurrentJobs() int32 {
@@ -559,6 +895,13 @@ func (x *InstanceGroup) GetLostAfter() int32 {
 	return 0
 }
 
+func (x *InstanceGroup) GetReserveAfter() int32 {
+	if x != nil {
+		return x.ReserveAfter
+	}
+	return 0
+}
+
 // Something to launch: a `playbook`, or a `command`.
 type JobTemplate struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -574,16 +917,32 @@ type JobTemplate struct {
 	Env map[string]string `protobuf:"bytes,5,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The template's own variables. Unlike those given at launch, these may hold Jinja.
 	ExtraVars string `protobuf:"bytes,6,opt,name=extra_vars,json=extraVars,proto3" json:"extra_vars,omitempty"`
-	// The job fails once it has run for this long. 0 means no limit.
+	// An attempt fails once it has run for this long. 0 means no limit.
 	Timeout int32 `protobuf:"varint,7,opt,name=timeout,proto3" json:"timeout,omitempty"`
-	// The units of a node's capacity that a job takes. 0 means 1 for a command, and the forks plus
-	// one for a playbook.
+	// The units of a node's capacity that a job takes. 0 means 1 for a command. For a playbook it means
+	// one more than its forks, or than its hosts if they are known and fewer.
 	Impact int32 `protobuf:"varint,8,opt,name=impact,proto3" json:"impact,omitempty"`
-	// Where jobs may run, most wanted first. With none here or on the inventory: `default`.
+	// Where jobs may run, most wanted first. Its inventory's follow, and then its organization's. With
+	// none at all: `default`.
 	InstanceGroups []string `protobuf:"bytes,9,rep,name=instance_groups,json=instanceGroups,proto3" json:"instance_groups,omitempty"`
 	// Without it, jobs of this template run one at a time, in the order of their launch.
 	AllowSimultaneous bool `protobuf:"varint,10,opt,name=allow_simultaneous,json=allowSimultaneous,proto3" json:"allow_simultaneous,omitempty"`
-	// This field and those up to `become_enabled` are only for a playbook, as are their prompts.
+	// Only its own `instance_groups` are tried.
+	PreventInstanceGroupFallback bool `protobuf:"varint,11,opt,name=prevent_instance_group_fallback,json=preventInstanceGroupFallback,proto3" json:"prevent_instance_group_fallback,omitempty"`
+	// In place of the project's, which needs `allow_override`.
+	ScmBranch string `protobuf:"bytes,12,opt,name=scm_branch,json=scmBranch,proto3" json:"scm_branch,omitempty"`
+	// Words to find its jobs by: at most 100, of up to 512 bytes each.
+	Labels []string `protobuf:"bytes,13,rep,name=labels,proto3" json:"labels,omitempty"`
+	// A job with a higher one goes first. It may be negative.
+	Priority int32 `protobuf:"varint,14,opt,name=priority,proto3" json:"priority,omitempty"`
+	// The names of Locks, at most 100. A job starts only when it can take them all.
+	Locks []string `protobuf:"bytes,15,rep,name=locks,proto3" json:"locks,omitempty"`
+	// How many more attempts a job gets if it ends as failed or error. At most 25.
+	Retries int32 `protobuf:"varint,16,opt,name=retries,proto3" json:"retries,omitempty"`
+	// The wait before the second attempt. Each later wait is twice the last, up to 64 times the first.
+	// Unset means 5.
+	RetryDelay *int32 `protobuf:"varint,17,opt,name=retry_delay,json=retryDelay,proto3,oneof" json:"retry_delay,omitempty"`
+	// This field and those up to `lock_hosts` are only for a playbook, as are their prompts.
 	JobType JobType `protobuf:"varint,20,opt,name=job_type,json=jobType,proto3,enum=outlast.v1.JobType" json:"job_type,omitempty"`
 	// A host pattern, as `ansible-playbook --limit`.
 	Limit string `protobuf:"bytes,21,opt,name=limit,proto3" json:"limit,omitempty"`
@@ -596,18 +955,38 @@ type JobTemplate struct {
 	Verbosity     int32 `protobuf:"varint,25,opt,name=verbosity,proto3" json:"verbosity,omitempty"`
 	DiffMode      bool  `protobuf:"varint,26,opt,name=diff_mode,json=diffMode,proto3" json:"diff_mode,omitempty"`
 	BecomeEnabled bool  `protobuf:"varint,27,opt,name=become_enabled,json=becomeEnabled,proto3" json:"become_enabled,omitempty"`
-	// What a launch may give. A launch that gives anything else is refused.
-	AskVariablesOnLaunch bool `protobuf:"varint,40,opt,name=ask_variables_on_launch,json=askVariablesOnLaunch,proto3" json:"ask_variables_on_launch,omitempty"`
-	AskLimitOnLaunch     bool `protobuf:"varint,41,opt,name=ask_limit_on_launch,json=askLimitOnLaunch,proto3" json:"ask_limit_on_launch,omitempty"`
-	AskTagsOnLaunch      bool `protobuf:"varint,42,opt,name=ask_tags_on_launch,json=askTagsOnLaunch,proto3" json:"ask_tags_on_launch,omitempty"`
-	AskJobTypeOnLaunch   bool `protobuf:"varint,43,opt,name=ask_job_type_on_launch,json=askJobTypeOnLaunch,proto3" json:"ask_job_type_on_launch,omitempty"`
-	unknownFields        protoimpl.UnknownFields
-	sizeCache            protoimpl.SizeCache
+	// Jobs start with the facts that earlier ones gathered for their inventory. This field and the next
+	// two need an inventory.
+	UseFactCache bool `protobuf:"varint,28,opt,name=use_fact_cache,json=useFactCache,proto3" json:"use_fact_cache,omitempty"`
+	// Above 1, a launch is a workflow job that shares the inventory's hosts among so many jobs, or among
+	// as many as there are hosts. At most 1,000.
+	JobSliceCount int32 `protobuf:"varint,29,opt,name=job_slice_count,json=jobSliceCount,proto3" json:"job_slice_count,omitempty"`
+	// A job starts only while no other with this setting runs on any of the hosts that its limit matches.
+	// Hosts are compared by name, across the inventories of its organization.
+	LockHosts bool `protobuf:"varint,30,opt,name=lock_hosts,json=lockHosts,proto3" json:"lock_hosts,omitempty"`
+	// What a launch or a workflow's node may give. Anything else is refused.
+	AskVariablesOnLaunch      bool `protobuf:"varint,40,opt,name=ask_variables_on_launch,json=askVariablesOnLaunch,proto3" json:"ask_variables_on_launch,omitempty"`
+	AskLimitOnLaunch          bool `protobuf:"varint,41,opt,name=ask_limit_on_launch,json=askLimitOnLaunch,proto3" json:"ask_limit_on_launch,omitempty"`
+	AskTagsOnLaunch           bool `protobuf:"varint,42,opt,name=ask_tags_on_launch,json=askTagsOnLaunch,proto3" json:"ask_tags_on_launch,omitempty"`
+	AskJobTypeOnLaunch        bool `protobuf:"varint,43,opt,name=ask_job_type_on_launch,json=askJobTypeOnLaunch,proto3" json:"ask_job_type_on_launch,omitempty"`
+	AskSkipTagsOnLaunch       bool `protobuf:"varint,44,opt,name=ask_skip_tags_on_launch,json=askSkipTagsOnLaunch,proto3" json:"ask_skip_tags_on_launch,omitempty"`
+	AskDiffModeOnLaunch       bool `protobuf:"varint,45,opt,name=ask_diff_mode_on_launch,json=askDiffModeOnLaunch,proto3" json:"ask_diff_mode_on_launch,omitempty"`
+	AskVerbosityOnLaunch      bool `protobuf:"varint,46,opt,name=ask_verbosity_on_launch,json=askVerbosityOnLaunch,proto3" json:"ask_verbosity_on_launch,omitempty"`
+	AskForksOnLaunch          bool `protobuf:"varint,47,opt,name=ask_forks_on_launch,json=askForksOnLaunch,proto3" json:"ask_forks_on_launch,omitempty"`
+	AskScmBranchOnLaunch      bool `protobuf:"varint,48,opt,name=ask_scm_branch_on_launch,json=askScmBranchOnLaunch,proto3" json:"ask_scm_branch_on_launch,omitempty"`
+	AskInventoryOnLaunch      bool `protobuf:"varint,49,opt,name=ask_inventory_on_launch,json=askInventoryOnLaunch,proto3" json:"ask_inventory_on_launch,omitempty"`
+	AskLabelsOnLaunch         bool `protobuf:"varint,50,opt,name=ask_labels_on_launch,json=askLabelsOnLaunch,proto3" json:"ask_labels_on_launch,omitempty"`
+	AskTimeoutOnLaunch        bool `protobuf:"varint,51,opt,name=ask_timeout_on_launch,json=askTimeoutOnLaunch,proto3" json:"ask_timeout_on_launch,omitempty"`
+	AskJobSliceCountOnLaunch  bool `protobuf:"varint,52,opt,name=ask_job_slice_count_on_launch,json=askJobSliceCountOnLaunch,proto3" json:"ask_job_slice_count_on_launch,omitempty"`
+	AskInstanceGroupsOnLaunch bool `protobuf:"varint,53,opt,name=ask_instance_groups_on_launch,json=askInstanceGroupsOnLaunch,proto3" json:"ask_instance_groups_on_launch,omitempty"`
+	AskPriorityOnLaunch       bool `protobuf:"varint,54,opt,name=ask_priority_on_launch,json=askPriorityOnLaunch,proto3" json:"ask_priority_on_launch,omitempty"`
+	unknownFields             protoimpl.UnknownFields
+	sizeCache                 protoimpl.SizeCache
 }
 
 func (x *JobTemplate) Reset() {
 	*x = JobTemplate{}
-	mi := &file_outlast_v1_definition_proto_msgTypes[4]
+	mi := &file_outlast_v1_definition_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -619,7 +998,7 @@ func (x *JobTemplate) String() string {
 func (*JobTemplate) ProtoMessage() {}
 
 func (x *JobTemplate) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_definition_proto_msgTypes[4]
+	mi := &file_outlast_v1_definition_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -632,7 +1011,7 @@ func (x *JobTemplate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobTemplate.ProtoReflect.Descriptor instead.
 func (*JobTemplate) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{4}
+	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *JobTemplate) GetProject() string {
@@ -705,6 +1084,55 @@ func (x *JobTemplate) GetAllowSimultaneous() bool {
 	return false
 }
 
+func (x *JobTemplate) GetPreventInstanceGroupFallback() bool {
+	if x != nil {
+		return x.PreventInstanceGroupFallback
+	}
+	return false
+}
+
+func (x *JobTemplate) GetScmBranch() string {
+	if x != nil {
+		return x.ScmBranch
+	}
+	return ""
+}
+
+func (x *JobTemplate) GetLabels() []string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *JobTemplate) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+func (x *JobTemplate) GetLocks() []string {
+	if x != nil {
+		return x.Locks
+	}
+	return nil
+}
+
+func (x *JobTemplate) GetRetries() int32 {
+	if x != nil {
+		return x.Retries
+	}
+	return 0
+}
+
+func (x *JobTemplate) GetRetryDelay() int32 {
+	if x != nil && x.RetryDelay != nil {
+		return *x.RetryDelay
+	}
+	return 0
+}
+
 func (x *JobTemplate) GetJobType() JobType {
 	if x != nil {
 		return x.JobType
@@ -761,6 +1189,27 @@ func (x *JobTemplate) GetBecomeEnabled() bool {
 	return false
 }
 
+func (x *JobTemplate) GetUseFactCache() bool {
+	if x != nil {
+		return x.UseFactCache
+	}
+	return false
+}
+
+func (x *JobTemplate) GetJobSliceCount() int32 {
+	if x != nil {
+		return x.JobSliceCount
+	}
+	return 0
+}
+
+func (x *JobTemplate) GetLockHosts() bool {
+	if x != nil {
+		return x.LockHosts
+	}
+	return false
+}
+
 func (x *JobTemplate) GetAskVariablesOnLaunch() bool {
 	if x != nil {
 		return x.AskVariablesOnLaunch
@@ -789,24 +1238,125 @@ func (x *JobTemplate) GetAskJobTypeOnLaunch() bool {
 	return false
 }
 
+func (x *JobTemplate) GetAskSkipTagsOnLaunch() bool {
+	if x != nil {
+		return x.AskSkipTagsOnLaunch
+	}
+	return false
+}
+
+func (x *JobTemplate) GetAskDiffModeOnLaunch() bool {
+	if x != nil {
+		return x.AskDiffModeOnLaunch
+	}
+	return false
+}
+
+func (x *JobTemplate) GetAskVerbosityOnLaunch() bool {
+	if x != nil {
+		return x.AskVerbosityOnLaunch
+	}
+	return false
+}
+
+func (x *JobTemplate) GetAskForksOnLaunch() bool {
+	if x != nil {
+		return x.AskForksOnLaunch
+	}
+	return false
+}
+
+func (x *JobTemplate) GetAskScmBranchOnLaunch() bool {
+	if x != nil {
+		return x.AskScmBranchOnLaunch
+	}
+	return false
+}
+
+func (x *JobTemplate) GetAskInventoryOnLaunch() bool {
+	if x != nil {
+		return x.AskInventoryOnLaunch
+	}
+	return false
+}
+
+func (x *JobTemplate) GetAskLabelsOnLaunch() bool {
+	if x != nil {
+		return x.AskLabelsOnLaunch
+	}
+	return false
+}
+
+func (x *JobTemplate) GetAskTimeoutOnLaunch() bool {
+	if x != nil {
+		return x.AskTimeoutOnLaunch
+	}
+	return false
+}
+
+func (x *JobTemplate) GetAskJobSliceCountOnLaunch() bool {
+	if x != nil {
+		return x.AskJobSliceCountOnLaunch
+	}
+	return false
+}
+
+func (x *JobTemplate) GetAskInstanceGroupsOnLaunch() bool {
+	if x != nil {
+		return x.AskInstanceGroupsOnLaunch
+	}
+	return false
+}
+
+func (x *JobTemplate) GetAskPriorityOnLaunch() bool {
+	if x != nil {
+		return x.AskPriorityOnLaunch
+	}
+	return false
+}
+
 // A graph of templates. Nodes with no parent start together.
 type WorkflowTemplate struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// At most 10,000, with no cycle, and at most one edge from a parent to a child. Workflows nest at
 	// most 32 deep, and none may contain itself.
 	Nodes []*WorkflowTemplateNode `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
-	// Given to every node's job, over its template's own.
+	// Given to every node's job, over all its other variables.
 	ExtraVars string `protobuf:"bytes,2,opt,name=extra_vars,json=extraVars,proto3" json:"extra_vars,omitempty"`
 	// Without it, runs of this workflow go one at a time.
-	AllowSimultaneous    bool `protobuf:"varint,3,opt,name=allow_simultaneous,json=allowSimultaneous,proto3" json:"allow_simultaneous,omitempty"`
+	AllowSimultaneous bool `protobuf:"varint,3,opt,name=allow_simultaneous,json=allowSimultaneous,proto3" json:"allow_simultaneous,omitempty"`
+	// A run fails once it has run for this long, and its jobs are canceled. 0 means no limit.
+	Timeout int32 `protobuf:"varint,4,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	// Words to find its runs by. Its nodes' jobs do not get them.
+	Labels []string `protobuf:"bytes,5,rep,name=labels,proto3" json:"labels,omitempty"`
+	// Unless it is 0, its nodes' jobs have it too, in place of their own.
+	Priority int32 `protobuf:"varint,6,opt,name=priority,proto3" json:"priority,omitempty"`
+	// Held for a whole run. A run that takes any also takes those of its nodes' templates, all at once,
+	// and its jobs then take turns with each.
+	Locks []string `protobuf:"bytes,7,rep,name=locks,proto3" json:"locks,omitempty"`
+	// These go to the nodes whose templates ask for them, over the nodes' own. A limit that some node's
+	// playbook does not ask for is refused.
+	Inventory string `protobuf:"bytes,20,opt,name=inventory,proto3" json:"inventory,omitempty"`
+	Limit     string `protobuf:"bytes,21,opt,name=limit,proto3" json:"limit,omitempty"`
+	ScmBranch string `protobuf:"bytes,22,opt,name=scm_branch,json=scmBranch,proto3" json:"scm_branch,omitempty"`
+	JobTags   string `protobuf:"bytes,23,opt,name=job_tags,json=jobTags,proto3" json:"job_tags,omitempty"`
+	SkipTags  string `protobuf:"bytes,24,opt,name=skip_tags,json=skipTags,proto3" json:"skip_tags,omitempty"`
+	// What a launch or an enclosing workflow's node may give. Anything else is refused.
 	AskVariablesOnLaunch bool `protobuf:"varint,40,opt,name=ask_variables_on_launch,json=askVariablesOnLaunch,proto3" json:"ask_variables_on_launch,omitempty"`
+	AskLimitOnLaunch     bool `protobuf:"varint,41,opt,name=ask_limit_on_launch,json=askLimitOnLaunch,proto3" json:"ask_limit_on_launch,omitempty"`
+	AskTagsOnLaunch      bool `protobuf:"varint,42,opt,name=ask_tags_on_launch,json=askTagsOnLaunch,proto3" json:"ask_tags_on_launch,omitempty"`
+	AskSkipTagsOnLaunch  bool `protobuf:"varint,44,opt,name=ask_skip_tags_on_launch,json=askSkipTagsOnLaunch,proto3" json:"ask_skip_tags_on_launch,omitempty"`
+	AskScmBranchOnLaunch bool `protobuf:"varint,48,opt,name=ask_scm_branch_on_launch,json=askScmBranchOnLaunch,proto3" json:"ask_scm_branch_on_launch,omitempty"`
+	AskInventoryOnLaunch bool `protobuf:"varint,49,opt,name=ask_inventory_on_launch,json=askInventoryOnLaunch,proto3" json:"ask_inventory_on_launch,omitempty"`
+	AskLabelsOnLaunch    bool `protobuf:"varint,50,opt,name=ask_labels_on_launch,json=askLabelsOnLaunch,proto3" json:"ask_labels_on_launch,omitempty"`
+	AskPriorityOnLaunch  bool `protobuf:"varint,54,opt,name=ask_priority_on_launch,json=askPriorityOnLaunch,proto3" json:"ask_priority_on_launch,omitempty"`
 	unknownFields        protoimpl.UnknownFields
 	sizeCache            protoimpl.SizeCache
 }
 
 func (x *WorkflowTemplate) Reset() {
 	*x = WorkflowTemplate{}
-	mi := &file_outlast_v1_definition_proto_msgTypes[5]
+	mi := &file_outlast_v1_definition_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -818,7 +1368,7 @@ func (x *WorkflowTemplate) String() string {
 func (*WorkflowTemplate) ProtoMessage() {}
 
 func (x *WorkflowTemplate) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_definition_proto_msgTypes[5]
+	mi := &file_outlast_v1_definition_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -831,7 +1381,7 @@ func (x *WorkflowTemplate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkflowTemplate.ProtoReflect.Descriptor instead.
 func (*WorkflowTemplate) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{5}
+	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *WorkflowTemplate) GetNodes() []*WorkflowTemplateNode {
@@ -855,6 +1405,69 @@ func (x *WorkflowTemplate) GetAllowSimultaneous() bool {
 	return false
 }
 
+func (x *WorkflowTemplate) GetTimeout() int32 {
+	if x != nil {
+		return x.Timeout
+	}
+	return 0
+}
+
+func (x *WorkflowTemplate) GetLabels() []string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *WorkflowTemplate) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+func (x *WorkflowTemplate) GetLocks() []string {
+	if x != nil {
+		return x.Locks
+	}
+	return nil
+}
+
+func (x *WorkflowTemplate) GetInventory() string {
+	if x != nil {
+		return x.Inventory
+	}
+	return ""
+}
+
+func (x *WorkflowTemplate) GetLimit() string {
+	if x != nil {
+		return x.Limit
+	}
+	return ""
+}
+
+func (x *WorkflowTemplate) GetScmBranch() string {
+	if x != nil {
+		return x.ScmBranch
+	}
+	return ""
+}
+
+func (x *WorkflowTemplate) GetJobTags() string {
+	if x != nil {
+		return x.JobTags
+	}
+	return ""
+}
+
+func (x *WorkflowTemplate) GetSkipTags() string {
+	if x != nil {
+		return x.SkipTags
+	}
+	return ""
+}
+
 func (x *WorkflowTemplate) GetAskVariablesOnLaunch() bool {
 	if x != nil {
 		return x.AskVariablesOnLaunch
@@ -862,7 +1475,57 @@ func (x *WorkflowTemplate) GetAskVariablesOnLaunch() bool {
 	return false
 }
 
-// One step of a workflow. It is decided once every parent has ended or is known not to run.
+func (x *WorkflowTemplate) GetAskLimitOnLaunch() bool {
+	if x != nil {
+		return x.AskLimitOnLaunch
+	}
+	return false
+}
+
+func (x *WorkflowTemplate) GetAskTagsOnLaunch() bool {
+	if x != nil {
+		return x.AskTagsOnLaunch
+	}
+	return false
+}
+
+func (x *WorkflowTemplate) GetAskSkipTagsOnLaunch() bool {
+	if x != nil {
+		return x.AskSkipTagsOnLaunch
+	}
+	return false
+}
+
+func (x *WorkflowTemplate) GetAskScmBranchOnLaunch() bool {
+	if x != nil {
+		return x.AskScmBranchOnLaunch
+	}
+	return false
+}
+
+func (x *WorkflowTemplate) GetAskInventoryOnLaunch() bool {
+	if x != nil {
+		return x.AskInventoryOnLaunch
+	}
+	return false
+}
+
+func (x *WorkflowTemplate) GetAskLabelsOnLaunch() bool {
+	if x != nil {
+		return x.AskLabelsOnLaunch
+	}
+	return false
+}
+
+func (x *WorkflowTemplate) GetAskPriorityOnLaunch() bool {
+	if x != nil {
+		return x.AskPriorityOnLaunch
+	}
+	return false
+}
+
+// One step of a workflow. It is decided once every parent has ended or is known not to run. It has one
+// of `template`, `update_project`, `update_inventory` and `approval`.
 type WorkflowTemplateNode struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unique within the workflow.
@@ -879,13 +1542,44 @@ type WorkflowTemplateNode struct {
 	AlwaysNodes []string `protobuf:"bytes,6,rep,name=always_nodes,json=alwaysNodes,proto3" json:"always_nodes,omitempty"`
 	// Run only if every incoming edge fired. Without it, one is enough.
 	AllParentsMustConverge bool `protobuf:"varint,7,opt,name=all_parents_must_converge,json=allParentsMustConverge,proto3" json:"all_parents_must_converge,omitempty"`
-	unknownFields          protoimpl.UnknownFields
-	sizeCache              protoimpl.SizeCache
+	// The name of a project in git. The run goes on with what is fetched, unless it already has a
+	// revision of that project.
+	UpdateProject string `protobuf:"bytes,8,opt,name=update_project,json=updateProject,proto3" json:"update_project,omitempty"`
+	// The name of an inventory, and which of its sources to update if it has several.
+	UpdateInventory string `protobuf:"bytes,9,opt,name=update_inventory,json=updateInventory,proto3" json:"update_inventory,omitempty"`
+	Source          string `protobuf:"bytes,10,opt,name=source,proto3" json:"source,omitempty"`
+	// Wait for a person.
+	Approval *ApprovalStep `protobuf:"bytes,11,opt,name=approval,proto3" json:"approval,omitempty"`
+	// A CEL expression over the maps `vars` and `artifacts`. If it is false when the node is reached,
+	// the node is `do_not_run`. If it cannot be evaluated, the node ends as error.
+	When string `protobuf:"bytes,12,opt,name=when,proto3" json:"when,omitempty"`
+	// In place of the template's. Not for a workflow or an approval.
+	Retries    *int32 `protobuf:"varint,13,opt,name=retries,proto3,oneof" json:"retries,omitempty"`
+	RetryDelay *int32 `protobuf:"varint,14,opt,name=retry_delay,json=retryDelay,proto3,oneof" json:"retry_delay,omitempty"`
+	// What the node gives its template, which must ask for each. They mean what they do in a
+	// LaunchJobRequest, but these variables may hold Jinja.
+	ExtraData      string   `protobuf:"bytes,20,opt,name=extra_data,json=extraData,proto3" json:"extra_data,omitempty"`
+	Limit          *string  `protobuf:"bytes,21,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
+	JobTags        *string  `protobuf:"bytes,22,opt,name=job_tags,json=jobTags,proto3,oneof" json:"job_tags,omitempty"`
+	SkipTags       *string  `protobuf:"bytes,23,opt,name=skip_tags,json=skipTags,proto3,oneof" json:"skip_tags,omitempty"`
+	JobType        JobType  `protobuf:"varint,24,opt,name=job_type,json=jobType,proto3,enum=outlast.v1.JobType" json:"job_type,omitempty"`
+	DiffMode       *bool    `protobuf:"varint,25,opt,name=diff_mode,json=diffMode,proto3,oneof" json:"diff_mode,omitempty"`
+	Verbosity      *int32   `protobuf:"varint,26,opt,name=verbosity,proto3,oneof" json:"verbosity,omitempty"`
+	Forks          *int32   `protobuf:"varint,27,opt,name=forks,proto3,oneof" json:"forks,omitempty"`
+	ScmBranch      *string  `protobuf:"bytes,28,opt,name=scm_branch,json=scmBranch,proto3,oneof" json:"scm_branch,omitempty"`
+	Inventory      *string  `protobuf:"bytes,29,opt,name=inventory,proto3,oneof" json:"inventory,omitempty"`
+	Labels         []string `protobuf:"bytes,30,rep,name=labels,proto3" json:"labels,omitempty"`
+	Timeout        *int32   `protobuf:"varint,31,opt,name=timeout,proto3,oneof" json:"timeout,omitempty"`
+	JobSliceCount  *int32   `protobuf:"varint,32,opt,name=job_slice_count,json=jobSliceCount,proto3,oneof" json:"job_slice_count,omitempty"`
+	InstanceGroups []string `protobuf:"bytes,33,rep,name=instance_groups,json=instanceGroups,proto3" json:"instance_groups,omitempty"`
+	Priority       *int32   `protobuf:"varint,34,opt,name=priority,proto3,oneof" json:"priority,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *WorkflowTemplateNode) Reset() {
 	*x = WorkflowTemplateNode{}
-	mi := &file_outlast_v1_definition_proto_msgTypes[6]
+	mi := &file_outlast_v1_definition_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -897,7 +1591,7 @@ func (x *WorkflowTemplateNode) String() string {
 func (*WorkflowTemplateNode) ProtoMessage() {}
 
 func (x *WorkflowTemplateNode) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_definition_proto_msgTypes[6]
+	mi := &file_outlast_v1_definition_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -910,7 +1604,7 @@ func (x *WorkflowTemplateNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkflowTemplateNode.ProtoReflect.Descriptor instead.
 func (*WorkflowTemplateNode) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{6}
+	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *WorkflowTemplateNode) GetId() string {
@@ -962,12 +1656,221 @@ func (x *WorkflowTemplateNode) GetAllParentsMustConverge() bool {
 	return false
 }
 
+func (x *WorkflowTemplateNode) GetUpdateProject() string {
+	if x != nil {
+		return x.UpdateProject
+	}
+	return ""
+}
+
+func (x *WorkflowTemplateNode) GetUpdateInventory() string {
+	if x != nil {
+		return x.UpdateInventory
+	}
+	return ""
+}
+
+func (x *WorkflowTemplateNode) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *WorkflowTemplateNode) GetApproval() *ApprovalStep {
+	if x != nil {
+		return x.Approval
+	}
+	return nil
+}
+
+func (x *WorkflowTemplateNode) GetWhen() string {
+	if x != nil {
+		return x.When
+	}
+	return ""
+}
+
+func (x *WorkflowTemplateNode) GetRetries() int32 {
+	if x != nil && x.Retries != nil {
+		return *x.Retries
+	}
+	return 0
+}
+
+func (x *WorkflowTemplateNode) GetRetryDelay() int32 {
+	if x != nil && x.RetryDelay != nil {
+		return *x.RetryDelay
+	}
+	return 0
+}
+
+func (x *WorkflowTemplateNode) GetExtraData() string {
+	if x != nil {
+		return x.ExtraData
+	}
+	return ""
+}
+
+func (x *WorkflowTemplateNode) GetLimit() string {
+	if x != nil && x.Limit != nil {
+		return *x.Limit
+	}
+	return ""
+}
+
+func (x *WorkflowTemplateNode) GetJobTags() string {
+	if x != nil && x.JobTags != nil {
+		return *x.JobTags
+	}
+	return ""
+}
+
+func (x *WorkflowTemplateNode) GetSkipTags() string {
+	if x != nil && x.SkipTags != nil {
+		return *x.SkipTags
+	}
+	return ""
+}
+
+func (x *WorkflowTemplateNode) GetJobType() JobType {
+	if x != nil {
+		return x.JobType
+	}
+	return JobType_job_type_unspecified
+}
+
+func (x *WorkflowTemplateNode) GetDiffMode() bool {
+	if x != nil && x.DiffMode != nil {
+		return *x.DiffMode
+	}
+	return false
+}
+
+func (x *WorkflowTemplateNode) GetVerbosity() int32 {
+	if x != nil && x.Verbosity != nil {
+		return *x.Verbosity
+	}
+	return 0
+}
+
+func (x *WorkflowTemplateNode) GetForks() int32 {
+	if x != nil && x.Forks != nil {
+		return *x.Forks
+	}
+	return 0
+}
+
+func (x *WorkflowTemplateNode) GetScmBranch() string {
+	if x != nil && x.ScmBranch != nil {
+		return *x.ScmBranch
+	}
+	return ""
+}
+
+func (x *WorkflowTemplateNode) GetInventory() string {
+	if x != nil && x.Inventory != nil {
+		return *x.Inventory
+	}
+	return ""
+}
+
+func (x *WorkflowTemplateNode) GetLabels() []string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *WorkflowTemplateNode) GetTimeout() int32 {
+	if x != nil && x.Timeout != nil {
+		return *x.Timeout
+	}
+	return 0
+}
+
+func (x *WorkflowTemplateNode) GetJobSliceCount() int32 {
+	if x != nil && x.JobSliceCount != nil {
+		return *x.JobSliceCount
+	}
+	return 0
+}
+
+func (x *WorkflowTemplateNode) GetInstanceGroups() []string {
+	if x != nil {
+		return x.InstanceGroups
+	}
+	return nil
+}
+
+func (x *WorkflowTemplateNode) GetPriority() int32 {
+	if x != nil && x.Priority != nil {
+		return *x.Priority
+	}
+	return 0
+}
+
+// A workflow's node that succeeds when it is approved, and fails when it is denied or times out.
+type ApprovalStep struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Counted from when the node is reached. 0 means never.
+	Timeout int32 `protobuf:"varint,1,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	// Shown to whoever decides. At most 2,000 bytes.
+	Description   string `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApprovalStep) Reset() {
+	*x = ApprovalStep{}
+	mi := &file_outlast_v1_definition_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApprovalStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApprovalStep) ProtoMessage() {}
+
+func (x *ApprovalStep) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_definition_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApprovalStep.ProtoReflect.Descriptor instead.
+func (*ApprovalStep) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ApprovalStep) GetTimeout() int32 {
+	if x != nil {
+		return x.Timeout
+	}
+	return 0
+}
+
+func (x *ApprovalStep) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
 var File_outlast_v1_definition_proto protoreflect.FileDescriptor
 
 const file_outlast_v1_definition_proto_rawDesc = "" +
 	"\n" +
 	"\x1boutlast/v1/definition.proto\x12\n" +
-	"outlast.v1\x1a\x18outlast/v1/options.proto\"\xd5\x03\n" +
+	"outlast.v1\x1a\x18outlast/v1/options.proto\"\xce\x04\n" +
 	"\n" +
 	"Definition\x12.\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1a.outlast.v1.DefinitionKindR\x04kind\x12\x12\n" +
@@ -979,8 +1882,10 @@ const file_outlast_v1_definition_proto_rawDesc = "" +
 	"\tinventory\x18\v \x01(\v2\x15.outlast.v1.InventoryH\x00R\tinventory\x12B\n" +
 	"\x0einstance_group\x18\f \x01(\v2\x19.outlast.v1.InstanceGroupH\x00R\rinstanceGroup\x12<\n" +
 	"\fjob_template\x18\r \x01(\v2\x17.outlast.v1.JobTemplateH\x00R\vjobTemplate\x12K\n" +
-	"\x11workflow_template\x18\x0e \x01(\v2\x1c.outlast.v1.WorkflowTemplateH\x00R\x10workflowTemplateB\x06\n" +
-	"\x04spec\"\xff\x01\n" +
+	"\x11workflow_template\x18\x0e \x01(\v2\x1c.outlast.v1.WorkflowTemplateH\x00R\x10workflowTemplate\x12O\n" +
+	"\x15organization_settings\x18\x0f \x01(\v2\x18.outlast.v1.OrganizationH\x00R\x14organizationSettings\x12&\n" +
+	"\x04lock\x18\x10 \x01(\v2\x10.outlast.v1.LockH\x00R\x04lockB\x06\n" +
+	"\x04spec\"\xa2\x03\n" +
 	"\aProject\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x18\n" +
 	"\aarchive\x18\x02 \x01(\tR\aarchive\x12\x17\n" +
@@ -989,19 +1894,51 @@ const file_outlast_v1_definition_proto_rawDesc = "" +
 	"scm_branch\x18\x04 \x01(\tR\tscmBranch\x12/\n" +
 	"\x14scm_update_on_launch\x18\x05 \x01(\bR\x11scmUpdateOnLaunch\x12=\n" +
 	"\x18scm_update_cache_timeout\x18\x06 \x01(\x05B\x04\xb0\x96\x1c\x01R\x15scmUpdateCacheTimeout\x12\x1e\n" +
-	"\atimeout\x18\a \x01(\x05B\x04\xb0\x96\x1c\x01R\atimeout\"\xbb\x01\n" +
+	"\atimeout\x18\a \x01(\x05B\x04\xb0\x96\x1c\x01R\atimeout\x12\x1f\n" +
+	"\vscm_refspec\x18\b \x01(\tR\n" +
+	"scmRefspec\x120\n" +
+	"\x14scm_track_submodules\x18\t \x01(\bR\x12scmTrackSubmodules\x12%\n" +
+	"\x0eallow_override\x18\n" +
+	" \x01(\bR\rallowOverride\x12'\n" +
+	"\x0finstance_groups\x18\v \x03(\tR\x0einstanceGroups\"\xa3\x03\n" +
 	"\tInventory\x12\x18\n" +
 	"\acontent\x18\x01 \x01(\tR\acontent\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x18\n" +
 	"\aproject\x18\x03 \x01(\tR\aproject\x12\x18\n" +
 	"\aarchive\x18\x04 \x01(\tR\aarchive\x12#\n" +
 	"\rarchive_entry\x18\x05 \x01(\tR\farchiveEntry\x12'\n" +
-	"\x0finstance_groups\x18\x06 \x03(\tR\x0einstanceGroups\"\x81\x01\n" +
+	"\x0finstance_groups\x18\x06 \x03(\tR\x0einstanceGroups\x12E\n" +
+	"\x1fprevent_instance_group_fallback\x18\a \x01(\bR\x1cpreventInstanceGroupFallback\x125\n" +
+	"\asources\x18\b \x03(\v2\x1b.outlast.v1.InventorySourceR\asources\x12+\n" +
+	"\x11input_inventories\x18\x14 \x03(\tR\x10inputInventories\x12%\n" +
+	"\vsource_vars\x18\x15 \x01(\tB\x04\xa8\x96\x1c\x01R\n" +
+	"sourceVars\x12\x14\n" +
+	"\x05limit\x18\x16 \x01(\tR\x05limit\"\xfe\x02\n" +
+	"\x0fInventorySource\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12%\n" +
+	"\x0esource_project\x18\x02 \x01(\tR\rsourceProject\x12\x1f\n" +
+	"\vsource_path\x18\x03 \x01(\tR\n" +
+	"sourcePath\x12\x1d\n" +
+	"\n" +
+	"scm_branch\x18\x04 \x01(\tR\tscmBranch\x126\n" +
+	"\x03env\x18\x05 \x03(\v2$.outlast.v1.InventorySource.EnvEntryR\x03env\x12(\n" +
+	"\x10update_on_launch\x18\x06 \x01(\bR\x0eupdateOnLaunch\x126\n" +
+	"\x14update_cache_timeout\x18\a \x01(\x05B\x04\xb0\x96\x1c\x01R\x12updateCacheTimeout\x12\x1e\n" +
+	"\atimeout\x18\b \x01(\x05B\x04\xb0\x96\x1c\x01R\atimeout\x1a6\n" +
+	"\bEnvEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"O\n" +
+	"\fOrganization\x12\x16\n" +
+	"\x06weight\x18\x01 \x01(\x05R\x06weight\x12'\n" +
+	"\x0finstance_groups\x18\x02 \x03(\tR\x0einstanceGroups\"\x1c\n" +
+	"\x04Lock\x12\x14\n" +
+	"\x05count\x18\x01 \x01(\x05R\x05count\"\xac\x01\n" +
 	"\rInstanceGroup\x12.\n" +
 	"\x13max_concurrent_jobs\x18\x01 \x01(\x05R\x11maxConcurrentJobs\x12\x1b\n" +
 	"\tmax_forks\x18\x02 \x01(\x05R\bmaxForks\x12#\n" +
 	"\n" +
-	"lost_after\x18\x03 \x01(\x05B\x04\xb0\x96\x1c\x01R\tlostAfter\"\xd9\x06\n" +
+	"lost_after\x18\x03 \x01(\x05B\x04\xb0\x96\x1c\x01R\tlostAfter\x12)\n" +
+	"\rreserve_after\x18\x04 \x01(\x05B\x04\xb0\x96\x1c\x01R\freserveAfter\"\xa9\x0e\n" +
 	"\vJobTemplate\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x1c\n" +
 	"\tinventory\x18\x02 \x01(\tR\tinventory\x12\x1a\n" +
@@ -1014,7 +1951,16 @@ const file_outlast_v1_definition_proto_rawDesc = "" +
 	"\x06impact\x18\b \x01(\x05R\x06impact\x12'\n" +
 	"\x0finstance_groups\x18\t \x03(\tR\x0einstanceGroups\x12-\n" +
 	"\x12allow_simultaneous\x18\n" +
-	" \x01(\bR\x11allowSimultaneous\x12.\n" +
+	" \x01(\bR\x11allowSimultaneous\x12E\n" +
+	"\x1fprevent_instance_group_fallback\x18\v \x01(\bR\x1cpreventInstanceGroupFallback\x12\x1d\n" +
+	"\n" +
+	"scm_branch\x18\f \x01(\tR\tscmBranch\x12\x16\n" +
+	"\x06labels\x18\r \x03(\tR\x06labels\x12\x1a\n" +
+	"\bpriority\x18\x0e \x01(\x05R\bpriority\x12\x14\n" +
+	"\x05locks\x18\x0f \x03(\tR\x05locks\x12\x18\n" +
+	"\aretries\x18\x10 \x01(\x05R\aretries\x12*\n" +
+	"\vretry_delay\x18\x11 \x01(\x05B\x04\xb0\x96\x1c\x01H\x00R\n" +
+	"retryDelay\x88\x01\x01\x12.\n" +
 	"\bjob_type\x18\x14 \x01(\x0e2\x13.outlast.v1.JobTypeR\ajobType\x12\x14\n" +
 	"\x05limit\x18\x15 \x01(\tR\x05limit\x12\x19\n" +
 	"\bjob_tags\x18\x16 \x01(\tR\ajobTags\x12\x1b\n" +
@@ -1022,20 +1968,53 @@ const file_outlast_v1_definition_proto_rawDesc = "" +
 	"\x05forks\x18\x18 \x01(\x05R\x05forks\x12\x1c\n" +
 	"\tverbosity\x18\x19 \x01(\x05R\tverbosity\x12\x1b\n" +
 	"\tdiff_mode\x18\x1a \x01(\bR\bdiffMode\x12%\n" +
-	"\x0ebecome_enabled\x18\x1b \x01(\bR\rbecomeEnabled\x125\n" +
+	"\x0ebecome_enabled\x18\x1b \x01(\bR\rbecomeEnabled\x12$\n" +
+	"\x0euse_fact_cache\x18\x1c \x01(\bR\fuseFactCache\x12&\n" +
+	"\x0fjob_slice_count\x18\x1d \x01(\x05R\rjobSliceCount\x12\x1d\n" +
+	"\n" +
+	"lock_hosts\x18\x1e \x01(\bR\tlockHosts\x125\n" +
 	"\x17ask_variables_on_launch\x18( \x01(\bR\x14askVariablesOnLaunch\x12-\n" +
 	"\x13ask_limit_on_launch\x18) \x01(\bR\x10askLimitOnLaunch\x12+\n" +
 	"\x12ask_tags_on_launch\x18* \x01(\bR\x0faskTagsOnLaunch\x122\n" +
-	"\x16ask_job_type_on_launch\x18+ \x01(\bR\x12askJobTypeOnLaunch\x1a6\n" +
+	"\x16ask_job_type_on_launch\x18+ \x01(\bR\x12askJobTypeOnLaunch\x124\n" +
+	"\x17ask_skip_tags_on_launch\x18, \x01(\bR\x13askSkipTagsOnLaunch\x124\n" +
+	"\x17ask_diff_mode_on_launch\x18- \x01(\bR\x13askDiffModeOnLaunch\x125\n" +
+	"\x17ask_verbosity_on_launch\x18. \x01(\bR\x14askVerbosityOnLaunch\x12-\n" +
+	"\x13ask_forks_on_launch\x18/ \x01(\bR\x10askForksOnLaunch\x126\n" +
+	"\x18ask_scm_branch_on_launch\x180 \x01(\bR\x14askScmBranchOnLaunch\x125\n" +
+	"\x17ask_inventory_on_launch\x181 \x01(\bR\x14askInventoryOnLaunch\x12/\n" +
+	"\x14ask_labels_on_launch\x182 \x01(\bR\x11askLabelsOnLaunch\x121\n" +
+	"\x15ask_timeout_on_launch\x183 \x01(\bR\x12askTimeoutOnLaunch\x12?\n" +
+	"\x1dask_job_slice_count_on_launch\x184 \x01(\bR\x18askJobSliceCountOnLaunch\x12@\n" +
+	"\x1dask_instance_groups_on_launch\x185 \x01(\bR\x19askInstanceGroupsOnLaunch\x123\n" +
+	"\x16ask_priority_on_launch\x186 \x01(\bR\x13askPriorityOnLaunch\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd5\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x0e\n" +
+	"\f_retry_delay\"\xb1\x06\n" +
 	"\x10WorkflowTemplate\x126\n" +
 	"\x05nodes\x18\x01 \x03(\v2 .outlast.v1.WorkflowTemplateNodeR\x05nodes\x12#\n" +
 	"\n" +
 	"extra_vars\x18\x02 \x01(\tB\x04\xa8\x96\x1c\x01R\textraVars\x12-\n" +
-	"\x12allow_simultaneous\x18\x03 \x01(\bR\x11allowSimultaneous\x125\n" +
-	"\x17ask_variables_on_launch\x18( \x01(\bR\x14askVariablesOnLaunch\"\xab\x02\n" +
+	"\x12allow_simultaneous\x18\x03 \x01(\bR\x11allowSimultaneous\x12\x1e\n" +
+	"\atimeout\x18\x04 \x01(\x05B\x04\xb0\x96\x1c\x01R\atimeout\x12\x16\n" +
+	"\x06labels\x18\x05 \x03(\tR\x06labels\x12\x1a\n" +
+	"\bpriority\x18\x06 \x01(\x05R\bpriority\x12\x14\n" +
+	"\x05locks\x18\a \x03(\tR\x05locks\x12\x1c\n" +
+	"\tinventory\x18\x14 \x01(\tR\tinventory\x12\x14\n" +
+	"\x05limit\x18\x15 \x01(\tR\x05limit\x12\x1d\n" +
+	"\n" +
+	"scm_branch\x18\x16 \x01(\tR\tscmBranch\x12\x19\n" +
+	"\bjob_tags\x18\x17 \x01(\tR\ajobTags\x12\x1b\n" +
+	"\tskip_tags\x18\x18 \x01(\tR\bskipTags\x125\n" +
+	"\x17ask_variables_on_launch\x18( \x01(\bR\x14askVariablesOnLaunch\x12-\n" +
+	"\x13ask_limit_on_launch\x18) \x01(\bR\x10askLimitOnLaunch\x12+\n" +
+	"\x12ask_tags_on_launch\x18* \x01(\bR\x0faskTagsOnLaunch\x124\n" +
+	"\x17ask_skip_tags_on_launch\x18, \x01(\bR\x13askSkipTagsOnLaunch\x126\n" +
+	"\x18ask_scm_branch_on_launch\x180 \x01(\bR\x14askScmBranchOnLaunch\x125\n" +
+	"\x17ask_inventory_on_launch\x181 \x01(\bR\x14askInventoryOnLaunch\x12/\n" +
+	"\x14ask_labels_on_launch\x182 \x01(\bR\x11askLabelsOnLaunch\x123\n" +
+	"\x16ask_priority_on_launch\x186 \x01(\bR\x13askPriorityOnLaunch\"\xe8\t\n" +
 	"\x14WorkflowTemplateNode\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\btemplate\x18\x02 \x01(\tR\btemplate\x12?\n" +
@@ -1043,14 +2022,65 @@ const file_outlast_v1_definition_proto_rawDesc = "" +
 	"\rsuccess_nodes\x18\x04 \x03(\tR\fsuccessNodes\x12#\n" +
 	"\rfailure_nodes\x18\x05 \x03(\tR\ffailureNodes\x12!\n" +
 	"\falways_nodes\x18\x06 \x03(\tR\valwaysNodes\x129\n" +
-	"\x19all_parents_must_converge\x18\a \x01(\bR\x16allParentsMustConverge*\x8a\x01\n" +
+	"\x19all_parents_must_converge\x18\a \x01(\bR\x16allParentsMustConverge\x12%\n" +
+	"\x0eupdate_project\x18\b \x01(\tR\rupdateProject\x12)\n" +
+	"\x10update_inventory\x18\t \x01(\tR\x0fupdateInventory\x12\x16\n" +
+	"\x06source\x18\n" +
+	" \x01(\tR\x06source\x124\n" +
+	"\bapproval\x18\v \x01(\v2\x18.outlast.v1.ApprovalStepR\bapproval\x12\x12\n" +
+	"\x04when\x18\f \x01(\tR\x04when\x12\x1d\n" +
+	"\aretries\x18\r \x01(\x05H\x00R\aretries\x88\x01\x01\x12*\n" +
+	"\vretry_delay\x18\x0e \x01(\x05B\x04\xb0\x96\x1c\x01H\x01R\n" +
+	"retryDelay\x88\x01\x01\x12#\n" +
+	"\n" +
+	"extra_data\x18\x14 \x01(\tB\x04\xa8\x96\x1c\x01R\textraData\x12\x19\n" +
+	"\x05limit\x18\x15 \x01(\tH\x02R\x05limit\x88\x01\x01\x12\x1e\n" +
+	"\bjob_tags\x18\x16 \x01(\tH\x03R\ajobTags\x88\x01\x01\x12 \n" +
+	"\tskip_tags\x18\x17 \x01(\tH\x04R\bskipTags\x88\x01\x01\x12.\n" +
+	"\bjob_type\x18\x18 \x01(\x0e2\x13.outlast.v1.JobTypeR\ajobType\x12 \n" +
+	"\tdiff_mode\x18\x19 \x01(\bH\x05R\bdiffMode\x88\x01\x01\x12!\n" +
+	"\tverbosity\x18\x1a \x01(\x05H\x06R\tverbosity\x88\x01\x01\x12\x19\n" +
+	"\x05forks\x18\x1b \x01(\x05H\aR\x05forks\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"scm_branch\x18\x1c \x01(\tH\bR\tscmBranch\x88\x01\x01\x12!\n" +
+	"\tinventory\x18\x1d \x01(\tH\tR\tinventory\x88\x01\x01\x12\x16\n" +
+	"\x06labels\x18\x1e \x03(\tR\x06labels\x12#\n" +
+	"\atimeout\x18\x1f \x01(\x05B\x04\xb0\x96\x1c\x01H\n" +
+	"R\atimeout\x88\x01\x01\x12+\n" +
+	"\x0fjob_slice_count\x18  \x01(\x05H\vR\rjobSliceCount\x88\x01\x01\x12'\n" +
+	"\x0finstance_groups\x18! \x03(\tR\x0einstanceGroups\x12\x1f\n" +
+	"\bpriority\x18\" \x01(\x05H\fR\bpriority\x88\x01\x01B\n" +
+	"\n" +
+	"\b_retriesB\x0e\n" +
+	"\f_retry_delayB\b\n" +
+	"\x06_limitB\v\n" +
+	"\t_job_tagsB\f\n" +
+	"\n" +
+	"_skip_tagsB\f\n" +
+	"\n" +
+	"_diff_modeB\f\n" +
+	"\n" +
+	"_verbosityB\b\n" +
+	"\x06_forksB\r\n" +
+	"\v_scm_branchB\f\n" +
+	"\n" +
+	"_inventoryB\n" +
+	"\n" +
+	"\b_timeoutB\x12\n" +
+	"\x10_job_slice_countB\v\n" +
+	"\t_priority\"P\n" +
+	"\fApprovalStep\x12\x1e\n" +
+	"\atimeout\x18\x01 \x01(\x05B\x04\xb0\x96\x1c\x01R\atimeout\x12 \n" +
+	"\vdescription\x18\x02 \x01(\tR\vdescription*\xa6\x01\n" +
 	"\x0eDefinitionKind\x12\x1f\n" +
 	"\x1bdefinition_kind_unspecified\x10\x00\x12\v\n" +
 	"\aproject\x10\x01\x12\r\n" +
 	"\tinventory\x10\x02\x12\x12\n" +
 	"\x0einstance_group\x10\x03\x12\x10\n" +
 	"\fjob_template\x10\x04\x12\x15\n" +
-	"\x11workflow_template\x10\x05*7\n" +
+	"\x11workflow_template\x10\x05\x12\x10\n" +
+	"\forganization\x10\x06\x12\b\n" +
+	"\x04lock\x10\a*7\n" +
 	"\aJobType\x12\x18\n" +
 	"\x14job_type_unspecified\x10\x00\x12\a\n" +
 	"\x03run\x10\x01\x12\t\n" +
@@ -1069,35 +2099,46 @@ func file_outlast_v1_definition_proto_rawDescGZIP() []byte {
 }
 
 var file_outlast_v1_definition_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_outlast_v1_definition_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_outlast_v1_definition_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_outlast_v1_definition_proto_goTypes = []any{
 	(DefinitionKind)(0),          // 0: outlast.v1.DefinitionKind
 	(JobType)(0),                 // 1: outlast.v1.JobType
 	(*Definition)(nil),           // 2: outlast.v1.Definition
 	(*Project)(nil),              // 3: outlast.v1.Project
 	(*Inventory)(nil),            // 4: outlast.v1.Inventory
-	(*InstanceGroup)(nil),        // 5: outlast.v1.InstanceGroup
-	(*JobTemplate)(nil),          // 6: outlast.v1.JobTemplate
-	(*WorkflowTemplate)(nil),     // 7: outlast.v1.WorkflowTemplate
-	(*WorkflowTemplateNode)(nil), // 8: outlast.v1.WorkflowTemplateNode
-	nil,                          // 9: outlast.v1.JobTemplate.EnvEntry
+	(*InventorySource)(nil),      // 5: outlast.v1.InventorySource
+	(*Organization)(nil),         // 6: outlast.v1.Organization
+	(*Lock)(nil),                 // 7: outlast.v1.Lock
+	(*InstanceGroup)(nil),        // 8: outlast.v1.InstanceGroup
+	(*JobTemplate)(nil),          // 9: outlast.v1.JobTemplate
+	(*WorkflowTemplate)(nil),     // 10: outlast.v1.WorkflowTemplate
+	(*WorkflowTemplateNode)(nil), // 11: outlast.v1.WorkflowTemplateNode
+	(*ApprovalStep)(nil),         // 12: outlast.v1.ApprovalStep
+	nil,                          // 13: outlast.v1.InventorySource.EnvEntry
+	nil,                          // 14: outlast.v1.JobTemplate.EnvEntry
 }
 var file_outlast_v1_definition_proto_depIdxs = []int32{
 	0,  // 0: outlast.v1.Definition.kind:type_name -> outlast.v1.DefinitionKind
 	3,  // 1: outlast.v1.Definition.project:type_name -> outlast.v1.Project
 	4,  // 2: outlast.v1.Definition.inventory:type_name -> outlast.v1.Inventory
-	5,  // 3: outlast.v1.Definition.instance_group:type_name -> outlast.v1.InstanceGroup
-	6,  // 4: outlast.v1.Definition.job_template:type_name -> outlast.v1.JobTemplate
-	7,  // 5: outlast.v1.Definition.workflow_template:type_name -> outlast.v1.WorkflowTemplate
-	9,  // 6: outlast.v1.JobTemplate.env:type_name -> outlast.v1.JobTemplate.EnvEntry
-	1,  // 7: outlast.v1.JobTemplate.job_type:type_name -> outlast.v1.JobType
-	8,  // 8: outlast.v1.WorkflowTemplate.nodes:type_name -> outlast.v1.WorkflowTemplateNode
-	0,  // 9: outlast.v1.WorkflowTemplateNode.template_kind:type_name -> outlast.v1.DefinitionKind
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	8,  // 3: outlast.v1.Definition.instance_group:type_name -> outlast.v1.InstanceGroup
+	9,  // 4: outlast.v1.Definition.job_template:type_name -> outlast.v1.JobTemplate
+	10, // 5: outlast.v1.Definition.workflow_template:type_name -> outlast.v1.WorkflowTemplate
+	6,  // 6: outlast.v1.Definition.organization_settings:type_name -> outlast.v1.Organization
+	7,  // 7: outlast.v1.Definition.lock:type_name -> outlast.v1.Lock
+	5,  // 8: outlast.v1.Inventory.sources:type_name -> outlast.v1.InventorySource
+	13, // 9: outlast.v1.InventorySource.env:type_name -> outlast.v1.InventorySource.EnvEntry
+	14, // 10: outlast.v1.JobTemplate.env:type_name -> outlast.v1.JobTemplate.EnvEntry
+	1,  // 11: outlast.v1.JobTemplate.job_type:type_name -> outlast.v1.JobType
+	11, // 12: outlast.v1.WorkflowTemplate.nodes:type_name -> outlast.v1.WorkflowTemplateNode
+	0,  // 13: outlast.v1.WorkflowTemplateNode.template_kind:type_name -> outlast.v1.DefinitionKind
+	12, // 14: outlast.v1.WorkflowTemplateNode.approval:type_name -> outlast.v1.ApprovalStep
+	1,  // 15: outlast.v1.WorkflowTemplateNode.job_type:type_name -> outlast.v1.JobType
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_outlast_v1_definition_proto_init() }
@@ -1112,14 +2153,18 @@ func file_outlast_v1_definition_proto_init() {
 		(*Definition_InstanceGroup)(nil),
 		(*Definition_JobTemplate)(nil),
 		(*Definition_WorkflowTemplate)(nil),
+		(*Definition_OrganizationSettings)(nil),
+		(*Definition_Lock)(nil),
 	}
+	file_outlast_v1_definition_proto_msgTypes[7].OneofWrappers = []any{}
+	file_outlast_v1_definition_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_v1_definition_proto_rawDesc), len(file_outlast_v1_definition_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   8,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -27,7 +27,7 @@ type JobStatus int32
 
 const (
 	JobStatus_job_status_unspecified JobStatus = 0
-	// In the queue.
+	// In the queue, also between two attempts. An approval is pending until it is decided.
 	JobStatus_pending JobStatus = 1
 	// Given to a node that has not yet claimed it. It may still go back to the queue.
 	JobStatus_waiting    JobStatus = 2
@@ -101,6 +101,12 @@ const (
 	JobKind_workflow_job JobKind = 2
 	// Fetches a project from git.
 	JobKind_project_update JobKind = 3
+	// Runs `ansible-inventory` on a source, constructs an inventory, or lists one's hosts.
+	JobKind_inventory_update JobKind = 4
+	// One Ansible module on an inventory.
+	JobKind_ad_hoc_command JobKind = 5
+	// A workflow waits for a person.
+	JobKind_workflow_approval JobKind = 6
 )
 
 // Enum value maps for JobKind.
@@ -110,12 +116,18 @@ var (
 		1: "job",
 		2: "workflow_job",
 		3: "project_update",
+		4: "inventory_update",
+		5: "ad_hoc_command",
+		6: "workflow_approval",
 	}
 	JobKind_value = map[string]int32{
 		"job_kind_unspecified": 0,
 		"job":                  1,
 		"workflow_job":         2,
 		"project_update":       3,
+		"inventory_update":     4,
+		"ad_hoc_command":       5,
+		"workflow_approval":    6,
 	}
 )
 
@@ -151,12 +163,14 @@ type LaunchType int32
 
 const (
 	LaunchType_launch_type_unspecified LaunchType = 0
-	// A call to LaunchJob.
+	// A call to LaunchJob, LaunchAdHocCommand, UpdateProject or UpdateInventory.
 	LaunchType_manual LaunchType = 1
 	// Another job needed it.
 	LaunchType_dependency LaunchType = 2
 	// A workflow reached its node.
 	LaunchType_workflow LaunchType = 3
+	// A call to RelaunchJob.
+	LaunchType_relaunch LaunchType = 4
 )
 
 // Enum value maps for LaunchType.
@@ -166,12 +180,14 @@ var (
 		1: "manual",
 		2: "dependency",
 		3: "workflow",
+		4: "relaunch",
 	}
 	LaunchType_value = map[string]int32{
 		"launch_type_unspecified": 0,
 		"manual":                  1,
 		"dependency":              2,
 		"workflow":                3,
+		"relaunch":                4,
 	}
 )
 
@@ -202,7 +218,7 @@ func (LaunchType) EnumDescriptor() ([]byte, []int) {
 	return file_outlast_v1_job_proto_rawDescGZIP(), []int{2}
 }
 
-// One run of a template, or one update.
+// One run of a template, or one update, ad hoc command or approval.
 type Job struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A small number, unique in the installation. A later job may have a lower one.
@@ -211,7 +227,8 @@ type Job struct {
 	Status JobStatus `protobuf:"varint,3,opt,name=status,proto3,enum=outlast.v1.JobStatus" json:"status,omitempty"`
 	// In plain words, why the job ended as it did, or what is unusual about it now.
 	Explanation string `protobuf:"bytes,4,opt,name=explanation,proto3" json:"explanation,omitempty"`
-	// The name of its template; for an update, of its project.
+	// The name of its template; for an update, of its project or inventory; for an ad hoc command, of
+	// its module; for an approval, of its workflow.
 	Template     string `protobuf:"bytes,5,opt,name=template,proto3" json:"template,omitempty"`
 	Organization string `protobuf:"bytes,6,opt,name=organization,proto3" json:"organization,omitempty"`
 	// Where it was placed. Empty for a workflow, and while it is pending.
@@ -219,7 +236,8 @@ type Job struct {
 	Group string `protobuf:"bytes,8,opt,name=group,proto3" json:"group,omitempty"`
 	// Unset unless its process has exited. Death by a signal gives 128 plus the signal's number.
 	ExitCode *int32 `protobuf:"varint,9,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
-	// What it left with `set_stats`, or in OUTLAST_ARTIFACTS_FILE. ListJobs leaves it out.
+	// What it left with `set_stats`, or in OUTLAST_ARTIFACTS_FILE. A workflow has those of its jobs,
+	// once it has ended. ListJobs leaves it out.
 	Artifacts string `protobuf:"bytes,10,opt,name=artifacts,proto3" json:"artifacts,omitempty"`
 	// A workflow's nodes, in the order of its template. ListJobs leaves them out.
 	Nodes      []*WorkflowNode `protobuf:"bytes,11,rep,name=nodes,proto3" json:"nodes,omitempty"`
@@ -250,9 +268,48 @@ type Job struct {
 	Receipt *Receipt `protobuf:"bytes,27,opt,name=receipt,proto3" json:"receipt,omitempty"`
 	// It was ended without word from its node. Its process may still run, and its output may be
 	// incomplete. ListJobs shows this too.
-	GivenUp       bool `protobuf:"varint,28,opt,name=given_up,json=givenUp,proto3" json:"given_up,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	GivenUp bool `protobuf:"varint,28,opt,name=given_up,json=givenUp,proto3" json:"given_up,omitempty"`
+	// ListJobs shows this field and those up to `approval`.
+	// Why it has not started. Unset once it has, in WatchJob, and while no task-manager answers.
+	Wait      *Wait    `protobuf:"bytes,30,opt,name=wait,proto3" json:"wait,omitempty"`
+	Priority  int32    `protobuf:"varint,31,opt,name=priority,proto3" json:"priority,omitempty"`
+	Labels    []string `protobuf:"bytes,32,rep,name=labels,proto3" json:"labels,omitempty"`
+	Project   string   `protobuf:"bytes,33,opt,name=project,proto3" json:"project,omitempty"`
+	Inventory string   `protobuf:"bytes,34,opt,name=inventory,proto3" json:"inventory,omitempty"`
+	// The source that an inventory update runs.
+	InventorySource string `protobuf:"bytes,35,opt,name=inventory_source,json=inventorySource,proto3" json:"inventory_source,omitempty"`
+	// The units of capacity that it takes, and where it may run.
+	Impact         int32    `protobuf:"varint,36,opt,name=impact,proto3" json:"impact,omitempty"`
+	InstanceGroups []string `protobuf:"bytes,37,rep,name=instance_groups,json=instanceGroups,proto3" json:"instance_groups,omitempty"`
+	Locks          []string `protobuf:"bytes,38,rep,name=locks,proto3" json:"locks,omitempty"`
+	// Into how many jobs a launch was sliced, and which this is, from 1. The number is 0 for the
+	// workflow job that holds them.
+	JobSliceCount  int32 `protobuf:"varint,39,opt,name=job_slice_count,json=jobSliceCount,proto3" json:"job_slice_count,omitempty"`
+	JobSliceNumber int32 `protobuf:"varint,40,opt,name=job_slice_number,json=jobSliceNumber,proto3" json:"job_slice_number,omitempty"`
+	// The job that this one was relaunched from.
+	RelaunchOf int64 `protobuf:"varint,41,opt,name=relaunch_of,json=relaunchOf,proto3" json:"relaunch_of,omitempty"`
+	// The number of the attempt that runs, is next or was last, from 1, and how many it may have.
+	Attempt     int32 `protobuf:"varint,42,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	MaxAttempts int32 `protobuf:"varint,43,opt,name=max_attempts,json=maxAttempts,proto3" json:"max_attempts,omitempty"`
+	// The content of each project that it uses. An approval has those of the nodes that may follow it,
+	// and a workflow those that its jobs have used so far, which ListJobs leaves out.
+	Revisions []*ProjectRevision `protobuf:"bytes,44,rep,name=revisions,proto3" json:"revisions,omitempty"`
+	// Set for an approval.
+	Approval *Approval `protobuf:"bytes,45,opt,name=approval,proto3" json:"approval,omitempty"`
+	// ListJobs leaves out the rest.
+	SkipTags      string `protobuf:"bytes,50,opt,name=skip_tags,json=skipTags,proto3" json:"skip_tags,omitempty"`
+	DiffMode      bool   `protobuf:"varint,51,opt,name=diff_mode,json=diffMode,proto3" json:"diff_mode,omitempty"`
+	Verbosity     int32  `protobuf:"varint,52,opt,name=verbosity,proto3" json:"verbosity,omitempty"`
+	Forks         int32  `protobuf:"varint,53,opt,name=forks,proto3" json:"forks,omitempty"`
+	BecomeEnabled bool   `protobuf:"varint,54,opt,name=become_enabled,json=becomeEnabled,proto3" json:"become_enabled,omitempty"`
+	// In seconds. 0 means none.
+	Timeout int32 `protobuf:"varint,55,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	// The arguments of an ad hoc command's module.
+	ModuleArgs string `protobuf:"bytes,56,opt,name=module_args,json=moduleArgs,proto3" json:"module_args,omitempty"`
+	// Those that were retried, oldest first. The job's own fields tell of the last.
+	EarlierAttempts []*Attempt `protobuf:"bytes,57,rep,name=earlier_attempts,json=earlierAttempts,proto3" json:"earlier_attempts,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Job) Reset() {
@@ -481,6 +538,540 @@ func (x *Job) GetGivenUp() bool {
 	return false
 }
 
+func (x *Job) GetWait() *Wait {
+	if x != nil {
+		return x.Wait
+	}
+	return nil
+}
+
+func (x *Job) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+func (x *Job) GetLabels() []string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Job) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *Job) GetInventory() string {
+	if x != nil {
+		return x.Inventory
+	}
+	return ""
+}
+
+func (x *Job) GetInventorySource() string {
+	if x != nil {
+		return x.InventorySource
+	}
+	return ""
+}
+
+func (x *Job) GetImpact() int32 {
+	if x != nil {
+		return x.Impact
+	}
+	return 0
+}
+
+func (x *Job) GetInstanceGroups() []string {
+	if x != nil {
+		return x.InstanceGroups
+	}
+	return nil
+}
+
+func (x *Job) GetLocks() []string {
+	if x != nil {
+		return x.Locks
+	}
+	return nil
+}
+
+func (x *Job) GetJobSliceCount() int32 {
+	if x != nil {
+		return x.JobSliceCount
+	}
+	return 0
+}
+
+func (x *Job) GetJobSliceNumber() int32 {
+	if x != nil {
+		return x.JobSliceNumber
+	}
+	return 0
+}
+
+func (x *Job) GetRelaunchOf() int64 {
+	if x != nil {
+		return x.RelaunchOf
+	}
+	return 0
+}
+
+func (x *Job) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *Job) GetMaxAttempts() int32 {
+	if x != nil {
+		return x.MaxAttempts
+	}
+	return 0
+}
+
+func (x *Job) GetRevisions() []*ProjectRevision {
+	if x != nil {
+		return x.Revisions
+	}
+	return nil
+}
+
+func (x *Job) GetApproval() *Approval {
+	if x != nil {
+		return x.Approval
+	}
+	return nil
+}
+
+func (x *Job) GetSkipTags() string {
+	if x != nil {
+		return x.SkipTags
+	}
+	return ""
+}
+
+func (x *Job) GetDiffMode() bool {
+	if x != nil {
+		return x.DiffMode
+	}
+	return false
+}
+
+func (x *Job) GetVerbosity() int32 {
+	if x != nil {
+		return x.Verbosity
+	}
+	return 0
+}
+
+func (x *Job) GetForks() int32 {
+	if x != nil {
+		return x.Forks
+	}
+	return 0
+}
+
+func (x *Job) GetBecomeEnabled() bool {
+	if x != nil {
+		return x.BecomeEnabled
+	}
+	return false
+}
+
+func (x *Job) GetTimeout() int32 {
+	if x != nil {
+		return x.Timeout
+	}
+	return 0
+}
+
+func (x *Job) GetModuleArgs() string {
+	if x != nil {
+		return x.ModuleArgs
+	}
+	return ""
+}
+
+func (x *Job) GetEarlierAttempts() []*Attempt {
+	if x != nil {
+		return x.EarlierAttempts
+	}
+	return nil
+}
+
+// One try at running a job, which did not succeed.
+type Attempt struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From 1.
+	Number        int32                  `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	Status        JobStatus              `protobuf:"varint,2,opt,name=status,proto3,enum=outlast.v1.JobStatus" json:"status,omitempty"`
+	Explanation   string                 `protobuf:"bytes,3,opt,name=explanation,proto3" json:"explanation,omitempty"`
+	ExitCode      *int32                 `protobuf:"varint,4,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
+	Node          string                 `protobuf:"bytes,5,opt,name=node,proto3" json:"node,omitempty"`
+	Started       *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=started,proto3" json:"started,omitempty"`
+	Finished      *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=finished,proto3" json:"finished,omitempty"`
+	Receipt       *Receipt               `protobuf:"bytes,8,opt,name=receipt,proto3" json:"receipt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attempt) Reset() {
+	*x = Attempt{}
+	mi := &file_outlast_v1_job_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attempt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attempt) ProtoMessage() {}
+
+func (x *Attempt) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_job_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
+func (*Attempt) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_job_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Attempt) GetNumber() int32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Attempt) GetStatus() JobStatus {
+	if x != nil {
+		return x.Status
+	}
+	return JobStatus_job_status_unspecified
+}
+
+func (x *Attempt) GetExplanation() string {
+	if x != nil {
+		return x.Explanation
+	}
+	return ""
+}
+
+func (x *Attempt) GetExitCode() int32 {
+	if x != nil && x.ExitCode != nil {
+		return *x.ExitCode
+	}
+	return 0
+}
+
+func (x *Attempt) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Attempt) GetStarted() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Started
+	}
+	return nil
+}
+
+func (x *Attempt) GetFinished() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Finished
+	}
+	return nil
+}
+
+func (x *Attempt) GetReceipt() *Receipt {
+	if x != nil {
+		return x.Receipt
+	}
+	return nil
+}
+
+// The content of a project that a job is pinned to.
+type ProjectRevision struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Project string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// Empty for the project's own.
+	ScmBranch string `protobuf:"bytes,2,opt,name=scm_branch,json=scmBranch,proto3" json:"scm_branch,omitempty"`
+	// A commit; for a project that was uploaded, the digest of its archive. Empty until it is fetched.
+	Revision      string `protobuf:"bytes,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProjectRevision) Reset() {
+	*x = ProjectRevision{}
+	mi := &file_outlast_v1_job_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProjectRevision) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProjectRevision) ProtoMessage() {}
+
+func (x *ProjectRevision) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_job_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProjectRevision.ProtoReflect.Descriptor instead.
+func (*ProjectRevision) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_job_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ProjectRevision) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *ProjectRevision) GetScmBranch() string {
+	if x != nil {
+		return x.ScmBranch
+	}
+	return ""
+}
+
+func (x *ProjectRevision) GetRevision() string {
+	if x != nil {
+		return x.Revision
+	}
+	return ""
+}
+
+// A decision that a workflow waits or waited for.
+type Approval struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Description string                 `protobuf:"bytes,1,opt,name=description,proto3" json:"description,omitempty"`
+	// Unset if it has no time-out.
+	Expires *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=expires,proto3" json:"expires,omitempty"`
+	// The name on the token that approved or denied it. The job's `status` says which, and its
+	// `finished` when.
+	DecidedBy     string `protobuf:"bytes,3,opt,name=decided_by,json=decidedBy,proto3" json:"decided_by,omitempty"`
+	Comment       string `protobuf:"bytes,4,opt,name=comment,proto3" json:"comment,omitempty"`
+	TimedOut      bool   `protobuf:"varint,5,opt,name=timed_out,json=timedOut,proto3" json:"timed_out,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Approval) Reset() {
+	*x = Approval{}
+	mi := &file_outlast_v1_job_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Approval) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Approval) ProtoMessage() {}
+
+func (x *Approval) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_job_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Approval.ProtoReflect.Descriptor instead.
+func (*Approval) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_job_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Approval) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *Approval) GetExpires() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Expires
+	}
+	return nil
+}
+
+func (x *Approval) GetDecidedBy() string {
+	if x != nil {
+		return x.DecidedBy
+	}
+	return ""
+}
+
+func (x *Approval) GetComment() string {
+	if x != nil {
+		return x.Comment
+	}
+	return ""
+}
+
+func (x *Approval) GetTimedOut() bool {
+	if x != nil {
+		return x.TimedOut
+	}
+	return false
+}
+
+// What a playbook or an ad hoc command did on one host. The counts are those of Ansible's recap, and
+// are 0 if it was stopped before that.
+type HostResult struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	HostName string                 `protobuf:"bytes,1,opt,name=host_name,json=hostName,proto3" json:"host_name,omitempty"`
+	Ok       int32                  `protobuf:"varint,2,opt,name=ok,proto3" json:"ok,omitempty"`
+	Changed  int32                  `protobuf:"varint,3,opt,name=changed,proto3" json:"changed,omitempty"`
+	Failures int32                  `protobuf:"varint,4,opt,name=failures,proto3" json:"failures,omitempty"`
+	// How often it was unreachable.
+	Dark    int32 `protobuf:"varint,5,opt,name=dark,proto3" json:"dark,omitempty"`
+	Skipped int32 `protobuf:"varint,6,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	Rescued int32 `protobuf:"varint,7,opt,name=rescued,proto3" json:"rescued,omitempty"`
+	Ignored int32 `protobuf:"varint,8,opt,name=ignored,proto3" json:"ignored,omitempty"`
+	// It has failures, or was unreachable.
+	Failed bool `protobuf:"varint,9,opt,name=failed,proto3" json:"failed,omitempty"`
+	// The playbook did not run to its end here: the host failed, or its turn was cut short or never came.
+	Unfinished    bool `protobuf:"varint,10,opt,name=unfinished,proto3" json:"unfinished,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HostResult) Reset() {
+	*x = HostResult{}
+	mi := &file_outlast_v1_job_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HostResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HostResult) ProtoMessage() {}
+
+func (x *HostResult) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_job_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HostResult.ProtoReflect.Descriptor instead.
+func (*HostResult) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_job_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *HostResult) GetHostName() string {
+	if x != nil {
+		return x.HostName
+	}
+	return ""
+}
+
+func (x *HostResult) GetOk() int32 {
+	if x != nil {
+		return x.Ok
+	}
+	return 0
+}
+
+func (x *HostResult) GetChanged() int32 {
+	if x != nil {
+		return x.Changed
+	}
+	return 0
+}
+
+func (x *HostResult) GetFailures() int32 {
+	if x != nil {
+		return x.Failures
+	}
+	return 0
+}
+
+func (x *HostResult) GetDark() int32 {
+	if x != nil {
+		return x.Dark
+	}
+	return 0
+}
+
+func (x *HostResult) GetSkipped() int32 {
+	if x != nil {
+		return x.Skipped
+	}
+	return 0
+}
+
+func (x *HostResult) GetRescued() int32 {
+	if x != nil {
+		return x.Rescued
+	}
+	return 0
+}
+
+func (x *HostResult) GetIgnored() int32 {
+	if x != nil {
+		return x.Ignored
+	}
+	return 0
+}
+
+func (x *HostResult) GetFailed() bool {
+	if x != nil {
+		return x.Failed
+	}
+	return false
+}
+
+func (x *HostResult) GetUnfinished() bool {
+	if x != nil {
+		return x.Unfinished
+	}
+	return false
+}
+
 // Compares the output that a job's node wrote with the output that is stored.
 type Receipt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -498,7 +1089,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_outlast_v1_job_proto_msgTypes[1]
+	mi := &file_outlast_v1_job_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -510,7 +1101,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_job_proto_msgTypes[1]
+	mi := &file_outlast_v1_job_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -523,7 +1114,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_job_proto_rawDescGZIP(), []int{1}
+	return file_outlast_v1_job_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Receipt) GetVerified() bool {
@@ -563,28 +1154,33 @@ func (x *Receipt) GetWrittenSha256() string {
 
 // One node of a workflow job.
 type WorkflowNode struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	Id       string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Template string                 `protobuf:"bytes,2,opt,name=template,proto3" json:"template,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// As in its job.
+	Template string `protobuf:"bytes,2,opt,name=template,proto3" json:"template,omitempty"`
 	// 0 until the node starts.
 	JobId int64 `protobuf:"varint,3,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
-	// Its edges rule it out, or the workflow was canceled first.
+	// Its edges or its `when` rule it out, or the workflow was canceled first.
 	DoNotRun bool `protobuf:"varint,4,opt,name=do_not_run,json=doNotRun,proto3" json:"do_not_run,omitempty"`
 	// Its job's status; `error` with no job if its template could not be launched. Otherwise unset.
-	Status        JobStatus              `protobuf:"varint,5,opt,name=status,proto3,enum=outlast.v1.JobStatus" json:"status,omitempty"`
-	Explanation   string                 `protobuf:"bytes,6,opt,name=explanation,proto3" json:"explanation,omitempty"`
-	Started       *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=started,proto3" json:"started,omitempty"`
-	Finished      *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=finished,proto3" json:"finished,omitempty"`
-	SuccessNodes  []string               `protobuf:"bytes,9,rep,name=success_nodes,json=successNodes,proto3" json:"success_nodes,omitempty"`
-	FailureNodes  []string               `protobuf:"bytes,10,rep,name=failure_nodes,json=failureNodes,proto3" json:"failure_nodes,omitempty"`
-	AlwaysNodes   []string               `protobuf:"bytes,11,rep,name=always_nodes,json=alwaysNodes,proto3" json:"always_nodes,omitempty"`
+	Status       JobStatus              `protobuf:"varint,5,opt,name=status,proto3,enum=outlast.v1.JobStatus" json:"status,omitempty"`
+	Explanation  string                 `protobuf:"bytes,6,opt,name=explanation,proto3" json:"explanation,omitempty"`
+	Started      *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=started,proto3" json:"started,omitempty"`
+	Finished     *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=finished,proto3" json:"finished,omitempty"`
+	SuccessNodes []string               `protobuf:"bytes,9,rep,name=success_nodes,json=successNodes,proto3" json:"success_nodes,omitempty"`
+	FailureNodes []string               `protobuf:"bytes,10,rep,name=failure_nodes,json=failureNodes,proto3" json:"failure_nodes,omitempty"`
+	AlwaysNodes  []string               `protobuf:"bytes,11,rep,name=always_nodes,json=alwaysNodes,proto3" json:"always_nodes,omitempty"`
+	// What it runs. A job template that is sliced shows as `job`.
+	Kind JobKind `protobuf:"varint,12,opt,name=kind,proto3,enum=outlast.v1.JobKind" json:"kind,omitempty"`
+	// It had succeeded in the run that this one was relaunched from, and `job_id` is of that run.
+	Kept          bool `protobuf:"varint,13,opt,name=kept,proto3" json:"kept,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WorkflowNode) Reset() {
 	*x = WorkflowNode{}
-	mi := &file_outlast_v1_job_proto_msgTypes[2]
+	mi := &file_outlast_v1_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -596,7 +1192,7 @@ func (x *WorkflowNode) String() string {
 func (*WorkflowNode) ProtoMessage() {}
 
 func (x *WorkflowNode) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_job_proto_msgTypes[2]
+	mi := &file_outlast_v1_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -609,7 +1205,7 @@ func (x *WorkflowNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkflowNode.ProtoReflect.Descriptor instead.
 func (*WorkflowNode) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_job_proto_rawDescGZIP(), []int{2}
+	return file_outlast_v1_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *WorkflowNode) GetId() string {
@@ -689,11 +1285,25 @@ func (x *WorkflowNode) GetAlwaysNodes() []string {
 	return nil
 }
 
+func (x *WorkflowNode) GetKind() JobKind {
+	if x != nil {
+		return x.Kind
+	}
+	return JobKind_job_kind_unspecified
+}
+
+func (x *WorkflowNode) GetKept() bool {
+	if x != nil {
+		return x.Kept
+	}
+	return false
+}
+
 type TimelineEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Time  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
 	// A word for programs: launched, waiting-for-update, updated, selected-worker, withdrawn, started,
-	// resumed, cancel-requested, note or ended. More may be added.
+	// resumed, retrying, cancel-requested, note or ended. More may be added.
 	Event         string `protobuf:"bytes,2,opt,name=event,proto3" json:"event,omitempty"`
 	Message       string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -702,7 +1312,7 @@ type TimelineEntry struct {
 
 func (x *TimelineEntry) Reset() {
 	*x = TimelineEntry{}
-	mi := &file_outlast_v1_job_proto_msgTypes[3]
+	mi := &file_outlast_v1_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -714,7 +1324,7 @@ func (x *TimelineEntry) String() string {
 func (*TimelineEntry) ProtoMessage() {}
 
 func (x *TimelineEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_job_proto_msgTypes[3]
+	mi := &file_outlast_v1_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -727,7 +1337,7 @@ func (x *TimelineEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TimelineEntry.ProtoReflect.Descriptor instead.
 func (*TimelineEntry) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_job_proto_rawDescGZIP(), []int{3}
+	return file_outlast_v1_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *TimelineEntry) GetTime() *timestamppb.Timestamp {
@@ -781,7 +1391,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_outlast_v1_job_proto_msgTypes[4]
+	mi := &file_outlast_v1_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -793,7 +1403,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_job_proto_msgTypes[4]
+	mi := &file_outlast_v1_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -806,7 +1416,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_job_proto_rawDescGZIP(), []int{4}
+	return file_outlast_v1_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Event) GetCounter() int64 {
@@ -919,7 +1529,7 @@ var File_outlast_v1_job_proto protoreflect.FileDescriptor
 const file_outlast_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"\x14outlast/v1/job.proto\x12\n" +
-	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1boutlast/v1/definition.proto\x1a\x18outlast/v1/options.proto\"\xc1\b\n" +
+	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1boutlast/v1/definition.proto\x1a\x18outlast/v1/options.proto\x1a\x1eoutlast/v1/queue_service.proto\"\x82\x0f\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.outlast.v1.JobKindR\x04kind\x12-\n" +
@@ -952,15 +1562,79 @@ const file_outlast_v1_job_proto_rawDesc = "" +
 	"\bjob_type\x18\x19 \x01(\x0e2\x13.outlast.v1.JobTypeR\ajobType\x125\n" +
 	"\btimeline\x18\x1a \x03(\v2\x19.outlast.v1.TimelineEntryR\btimeline\x12-\n" +
 	"\areceipt\x18\x1b \x01(\v2\x13.outlast.v1.ReceiptR\areceipt\x12\x19\n" +
-	"\bgiven_up\x18\x1c \x01(\bR\agivenUpB\f\n" +
+	"\bgiven_up\x18\x1c \x01(\bR\agivenUp\x12$\n" +
+	"\x04wait\x18\x1e \x01(\v2\x10.outlast.v1.WaitR\x04wait\x12\x1a\n" +
+	"\bpriority\x18\x1f \x01(\x05R\bpriority\x12\x16\n" +
+	"\x06labels\x18  \x03(\tR\x06labels\x12\x18\n" +
+	"\aproject\x18! \x01(\tR\aproject\x12\x1c\n" +
+	"\tinventory\x18\" \x01(\tR\tinventory\x12)\n" +
+	"\x10inventory_source\x18# \x01(\tR\x0finventorySource\x12\x16\n" +
+	"\x06impact\x18$ \x01(\x05R\x06impact\x12'\n" +
+	"\x0finstance_groups\x18% \x03(\tR\x0einstanceGroups\x12\x14\n" +
+	"\x05locks\x18& \x03(\tR\x05locks\x12&\n" +
+	"\x0fjob_slice_count\x18' \x01(\x05R\rjobSliceCount\x12(\n" +
+	"\x10job_slice_number\x18( \x01(\x05R\x0ejobSliceNumber\x12\x1f\n" +
+	"\vrelaunch_of\x18) \x01(\x03R\n" +
+	"relaunchOf\x12\x18\n" +
+	"\aattempt\x18* \x01(\x05R\aattempt\x12!\n" +
+	"\fmax_attempts\x18+ \x01(\x05R\vmaxAttempts\x129\n" +
+	"\trevisions\x18, \x03(\v2\x1b.outlast.v1.ProjectRevisionR\trevisions\x120\n" +
+	"\bapproval\x18- \x01(\v2\x14.outlast.v1.ApprovalR\bapproval\x12\x1b\n" +
+	"\tskip_tags\x182 \x01(\tR\bskipTags\x12\x1b\n" +
+	"\tdiff_mode\x183 \x01(\bR\bdiffMode\x12\x1c\n" +
+	"\tverbosity\x184 \x01(\x05R\tverbosity\x12\x14\n" +
+	"\x05forks\x185 \x01(\x05R\x05forks\x12%\n" +
+	"\x0ebecome_enabled\x186 \x01(\bR\rbecomeEnabled\x12\x18\n" +
+	"\atimeout\x187 \x01(\x05R\atimeout\x12\x1f\n" +
+	"\vmodule_args\x188 \x01(\tR\n" +
+	"moduleArgs\x12>\n" +
+	"\x10earlier_attempts\x189 \x03(\v2\x13.outlast.v1.AttemptR\x0fearlierAttemptsB\f\n" +
 	"\n" +
-	"_exit_code\"\xb9\x01\n" +
+	"_exit_code\"\xd3\x02\n" +
+	"\aAttempt\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x05R\x06number\x12-\n" +
+	"\x06status\x18\x02 \x01(\x0e2\x15.outlast.v1.JobStatusR\x06status\x12 \n" +
+	"\vexplanation\x18\x03 \x01(\tR\vexplanation\x12 \n" +
+	"\texit_code\x18\x04 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12\x12\n" +
+	"\x04node\x18\x05 \x01(\tR\x04node\x124\n" +
+	"\astarted\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x126\n" +
+	"\bfinished\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\bfinished\x12-\n" +
+	"\areceipt\x18\b \x01(\v2\x13.outlast.v1.ReceiptR\areceiptB\f\n" +
+	"\n" +
+	"_exit_code\"f\n" +
+	"\x0fProjectRevision\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x12\x1d\n" +
+	"\n" +
+	"scm_branch\x18\x02 \x01(\tR\tscmBranch\x12\x1a\n" +
+	"\brevision\x18\x03 \x01(\tR\brevision\"\xb8\x01\n" +
+	"\bApproval\x12 \n" +
+	"\vdescription\x18\x01 \x01(\tR\vdescription\x124\n" +
+	"\aexpires\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x1d\n" +
+	"\n" +
+	"decided_by\x18\x03 \x01(\tR\tdecidedBy\x12\x18\n" +
+	"\acomment\x18\x04 \x01(\tR\acomment\x12\x1b\n" +
+	"\ttimed_out\x18\x05 \x01(\bR\btimedOut\"\x89\x02\n" +
+	"\n" +
+	"HostResult\x12\x1b\n" +
+	"\thost_name\x18\x01 \x01(\tR\bhostName\x12\x0e\n" +
+	"\x02ok\x18\x02 \x01(\x05R\x02ok\x12\x18\n" +
+	"\achanged\x18\x03 \x01(\x05R\achanged\x12\x1a\n" +
+	"\bfailures\x18\x04 \x01(\x05R\bfailures\x12\x12\n" +
+	"\x04dark\x18\x05 \x01(\x05R\x04dark\x12\x18\n" +
+	"\askipped\x18\x06 \x01(\x05R\askipped\x12\x18\n" +
+	"\arescued\x18\a \x01(\x05R\arescued\x12\x18\n" +
+	"\aignored\x18\b \x01(\x05R\aignored\x12\x16\n" +
+	"\x06failed\x18\t \x01(\bR\x06failed\x12\x1e\n" +
+	"\n" +
+	"unfinished\x18\n" +
+	" \x01(\bR\n" +
+	"unfinished\"\xb9\x01\n" +
 	"\aReceipt\x12\x1a\n" +
 	"\bverified\x18\x01 \x01(\bR\bverified\x12!\n" +
 	"\fstored_bytes\x18\x02 \x01(\x03R\vstoredBytes\x12#\n" +
 	"\rstored_sha256\x18\x03 \x01(\tR\fstoredSha256\x12#\n" +
 	"\rwritten_bytes\x18\x04 \x01(\x03R\fwrittenBytes\x12%\n" +
-	"\x0ewritten_sha256\x18\x05 \x01(\tR\rwrittenSha256\"\x9b\x03\n" +
+	"\x0ewritten_sha256\x18\x05 \x01(\tR\rwrittenSha256\"\xd8\x03\n" +
 	"\fWorkflowNode\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\btemplate\x18\x02 \x01(\tR\btemplate\x12\x15\n" +
@@ -974,7 +1648,9 @@ const file_outlast_v1_job_proto_rawDesc = "" +
 	"\rsuccess_nodes\x18\t \x03(\tR\fsuccessNodes\x12#\n" +
 	"\rfailure_nodes\x18\n" +
 	" \x03(\tR\ffailureNodes\x12!\n" +
-	"\falways_nodes\x18\v \x03(\tR\valwaysNodes\"o\n" +
+	"\falways_nodes\x18\v \x03(\tR\valwaysNodes\x12'\n" +
+	"\x04kind\x18\f \x01(\x0e2\x13.outlast.v1.JobKindR\x04kind\x12\x12\n" +
+	"\x04kept\x18\r \x01(\bR\x04kept\"o\n" +
 	"\rTimelineEntry\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
 	"\x05event\x18\x02 \x01(\tR\x05event\x12\x18\n" +
@@ -1009,12 +1685,15 @@ const file_outlast_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"\x06failed\x10\x05\x12\t\n" +
 	"\x05error\x10\x06\x12\f\n" +
-	"\bcanceled\x10\a*R\n" +
+	"\bcanceled\x10\a*\x93\x01\n" +
 	"\aJobKind\x12\x18\n" +
 	"\x14job_kind_unspecified\x10\x00\x12\a\n" +
 	"\x03job\x10\x01\x12\x10\n" +
 	"\fworkflow_job\x10\x02\x12\x12\n" +
-	"\x0eproject_update\x10\x03*S\n" +
+	"\x0eproject_update\x10\x03\x12\x14\n" +
+	"\x10inventory_update\x10\x04\x12\x12\n" +
+	"\x0ead_hoc_command\x10\x05\x12\x15\n" +
+	"\x11workflow_approval\x10\x06*a\n" +
 	"\n" +
 	"LaunchType\x12\x1b\n" +
 	"\x17launch_type_unspecified\x10\x00\x12\n" +
@@ -1022,7 +1701,8 @@ const file_outlast_v1_job_proto_rawDesc = "" +
 	"\x06manual\x10\x01\x12\x0e\n" +
 	"\n" +
 	"dependency\x10\x02\x12\f\n" +
-	"\bworkflow\x10\x03B=Z;github.com/outlast-run/outlast/pkg/gen/outlast/v1;outlastv1b\x06proto3"
+	"\bworkflow\x10\x03\x12\f\n" +
+	"\brelaunch\x10\x04B=Z;github.com/outlast-run/outlast/pkg/gen/outlast/v1;outlastv1b\x06proto3"
 
 var (
 	file_outlast_v1_job_proto_rawDescOnce sync.Once
@@ -1037,40 +1717,55 @@ func file_outlast_v1_job_proto_rawDescGZIP() []byte {
 }
 
 var file_outlast_v1_job_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_outlast_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_outlast_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_outlast_v1_job_proto_goTypes = []any{
 	(JobStatus)(0),                // 0: outlast.v1.JobStatus
 	(JobKind)(0),                  // 1: outlast.v1.JobKind
 	(LaunchType)(0),               // 2: outlast.v1.LaunchType
 	(*Job)(nil),                   // 3: outlast.v1.Job
-	(*Receipt)(nil),               // 4: outlast.v1.Receipt
-	(*WorkflowNode)(nil),          // 5: outlast.v1.WorkflowNode
-	(*TimelineEntry)(nil),         // 6: outlast.v1.TimelineEntry
-	(*Event)(nil),                 // 7: outlast.v1.Event
-	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
-	(JobType)(0),                  // 9: outlast.v1.JobType
+	(*Attempt)(nil),               // 4: outlast.v1.Attempt
+	(*ProjectRevision)(nil),       // 5: outlast.v1.ProjectRevision
+	(*Approval)(nil),              // 6: outlast.v1.Approval
+	(*HostResult)(nil),            // 7: outlast.v1.HostResult
+	(*Receipt)(nil),               // 8: outlast.v1.Receipt
+	(*WorkflowNode)(nil),          // 9: outlast.v1.WorkflowNode
+	(*TimelineEntry)(nil),         // 10: outlast.v1.TimelineEntry
+	(*Event)(nil),                 // 11: outlast.v1.Event
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(JobType)(0),                  // 13: outlast.v1.JobType
+	(*Wait)(nil),                  // 14: outlast.v1.Wait
 }
 var file_outlast_v1_job_proto_depIdxs = []int32{
 	1,  // 0: outlast.v1.Job.kind:type_name -> outlast.v1.JobKind
 	0,  // 1: outlast.v1.Job.status:type_name -> outlast.v1.JobStatus
-	5,  // 2: outlast.v1.Job.nodes:type_name -> outlast.v1.WorkflowNode
+	9,  // 2: outlast.v1.Job.nodes:type_name -> outlast.v1.WorkflowNode
 	2,  // 3: outlast.v1.Job.launch_type:type_name -> outlast.v1.LaunchType
-	8,  // 4: outlast.v1.Job.created:type_name -> google.protobuf.Timestamp
-	8,  // 5: outlast.v1.Job.started:type_name -> google.protobuf.Timestamp
-	8,  // 6: outlast.v1.Job.finished:type_name -> google.protobuf.Timestamp
-	9,  // 7: outlast.v1.Job.job_type:type_name -> outlast.v1.JobType
-	6,  // 8: outlast.v1.Job.timeline:type_name -> outlast.v1.TimelineEntry
-	4,  // 9: outlast.v1.Job.receipt:type_name -> outlast.v1.Receipt
-	0,  // 10: outlast.v1.WorkflowNode.status:type_name -> outlast.v1.JobStatus
-	8,  // 11: outlast.v1.WorkflowNode.started:type_name -> google.protobuf.Timestamp
-	8,  // 12: outlast.v1.WorkflowNode.finished:type_name -> google.protobuf.Timestamp
-	8,  // 13: outlast.v1.TimelineEntry.time:type_name -> google.protobuf.Timestamp
-	8,  // 14: outlast.v1.Event.created:type_name -> google.protobuf.Timestamp
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	12, // 4: outlast.v1.Job.created:type_name -> google.protobuf.Timestamp
+	12, // 5: outlast.v1.Job.started:type_name -> google.protobuf.Timestamp
+	12, // 6: outlast.v1.Job.finished:type_name -> google.protobuf.Timestamp
+	13, // 7: outlast.v1.Job.job_type:type_name -> outlast.v1.JobType
+	10, // 8: outlast.v1.Job.timeline:type_name -> outlast.v1.TimelineEntry
+	8,  // 9: outlast.v1.Job.receipt:type_name -> outlast.v1.Receipt
+	14, // 10: outlast.v1.Job.wait:type_name -> outlast.v1.Wait
+	5,  // 11: outlast.v1.Job.revisions:type_name -> outlast.v1.ProjectRevision
+	6,  // 12: outlast.v1.Job.approval:type_name -> outlast.v1.Approval
+	4,  // 13: outlast.v1.Job.earlier_attempts:type_name -> outlast.v1.Attempt
+	0,  // 14: outlast.v1.Attempt.status:type_name -> outlast.v1.JobStatus
+	12, // 15: outlast.v1.Attempt.started:type_name -> google.protobuf.Timestamp
+	12, // 16: outlast.v1.Attempt.finished:type_name -> google.protobuf.Timestamp
+	8,  // 17: outlast.v1.Attempt.receipt:type_name -> outlast.v1.Receipt
+	12, // 18: outlast.v1.Approval.expires:type_name -> google.protobuf.Timestamp
+	0,  // 19: outlast.v1.WorkflowNode.status:type_name -> outlast.v1.JobStatus
+	12, // 20: outlast.v1.WorkflowNode.started:type_name -> google.protobuf.Timestamp
+	12, // 21: outlast.v1.WorkflowNode.finished:type_name -> google.protobuf.Timestamp
+	1,  // 22: outlast.v1.WorkflowNode.kind:type_name -> outlast.v1.JobKind
+	12, // 23: outlast.v1.TimelineEntry.time:type_name -> google.protobuf.Timestamp
+	12, // 24: outlast.v1.Event.created:type_name -> google.protobuf.Timestamp
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_outlast_v1_job_proto_init() }
@@ -1080,14 +1775,16 @@ func file_outlast_v1_job_proto_init() {
 	}
 	file_outlast_v1_definition_proto_init()
 	file_outlast_v1_options_proto_init()
+	file_outlast_v1_queue_service_proto_init()
 	file_outlast_v1_job_proto_msgTypes[0].OneofWrappers = []any{}
+	file_outlast_v1_job_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_v1_job_proto_rawDesc), len(file_outlast_v1_job_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   5,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

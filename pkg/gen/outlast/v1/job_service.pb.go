@@ -38,7 +38,21 @@ type LaunchJobRequest struct {
 	// Needs `ask_tags_on_launch`.
 	JobTags *string `protobuf:"bytes,7,opt,name=job_tags,json=jobTags,proto3,oneof" json:"job_tags,omitempty"`
 	// Needs `ask_job_type_on_launch`.
-	JobType       JobType `protobuf:"varint,8,opt,name=job_type,json=jobType,proto3,enum=outlast.v1.JobType" json:"job_type,omitempty"`
+	JobType JobType `protobuf:"varint,8,opt,name=job_type,json=jobType,proto3,enum=outlast.v1.JobType" json:"job_type,omitempty"`
+	// Each of these replaces the template's field of that name, and needs its `ask_..._on_launch`.
+	SkipTags      *string `protobuf:"bytes,9,opt,name=skip_tags,json=skipTags,proto3,oneof" json:"skip_tags,omitempty"`
+	DiffMode      *bool   `protobuf:"varint,10,opt,name=diff_mode,json=diffMode,proto3,oneof" json:"diff_mode,omitempty"`
+	Verbosity     *int32  `protobuf:"varint,11,opt,name=verbosity,proto3,oneof" json:"verbosity,omitempty"`
+	Forks         *int32  `protobuf:"varint,12,opt,name=forks,proto3,oneof" json:"forks,omitempty"`
+	ScmBranch     *string `protobuf:"bytes,13,opt,name=scm_branch,json=scmBranch,proto3,oneof" json:"scm_branch,omitempty"`
+	Inventory     *string `protobuf:"bytes,14,opt,name=inventory,proto3,oneof" json:"inventory,omitempty"`
+	Timeout       *int32  `protobuf:"varint,15,opt,name=timeout,proto3,oneof" json:"timeout,omitempty"`
+	JobSliceCount *int32  `protobuf:"varint,16,opt,name=job_slice_count,json=jobSliceCount,proto3,oneof" json:"job_slice_count,omitempty"`
+	Priority      *int32  `protobuf:"varint,17,opt,name=priority,proto3,oneof" json:"priority,omitempty"`
+	// These replace the groups of the inventory and the organization too.
+	InstanceGroups []string `protobuf:"bytes,18,rep,name=instance_groups,json=instanceGroups,proto3" json:"instance_groups,omitempty"`
+	// These add to the template's. Needs `ask_labels_on_launch`.
+	Labels        []string `protobuf:"bytes,19,rep,name=labels,proto3" json:"labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -129,6 +143,83 @@ func (x *LaunchJobRequest) GetJobType() JobType {
 	return JobType_job_type_unspecified
 }
 
+func (x *LaunchJobRequest) GetSkipTags() string {
+	if x != nil && x.SkipTags != nil {
+		return *x.SkipTags
+	}
+	return ""
+}
+
+func (x *LaunchJobRequest) GetDiffMode() bool {
+	if x != nil && x.DiffMode != nil {
+		return *x.DiffMode
+	}
+	return false
+}
+
+func (x *LaunchJobRequest) GetVerbosity() int32 {
+	if x != nil && x.Verbosity != nil {
+		return *x.Verbosity
+	}
+	return 0
+}
+
+func (x *LaunchJobRequest) GetForks() int32 {
+	if x != nil && x.Forks != nil {
+		return *x.Forks
+	}
+	return 0
+}
+
+func (x *LaunchJobRequest) GetScmBranch() string {
+	if x != nil && x.ScmBranch != nil {
+		return *x.ScmBranch
+	}
+	return ""
+}
+
+func (x *LaunchJobRequest) GetInventory() string {
+	if x != nil && x.Inventory != nil {
+		return *x.Inventory
+	}
+	return ""
+}
+
+func (x *LaunchJobRequest) GetTimeout() int32 {
+	if x != nil && x.Timeout != nil {
+		return *x.Timeout
+	}
+	return 0
+}
+
+func (x *LaunchJobRequest) GetJobSliceCount() int32 {
+	if x != nil && x.JobSliceCount != nil {
+		return *x.JobSliceCount
+	}
+	return 0
+}
+
+func (x *LaunchJobRequest) GetPriority() int32 {
+	if x != nil && x.Priority != nil {
+		return *x.Priority
+	}
+	return 0
+}
+
+func (x *LaunchJobRequest) GetInstanceGroups() []string {
+	if x != nil {
+		return x.InstanceGroups
+	}
+	return nil
+}
+
+func (x *LaunchJobRequest) GetLabels() []string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
 type LaunchJobResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// As ListJobs shows it.
@@ -174,6 +265,734 @@ func (x *LaunchJobResponse) GetJob() *Job {
 	return nil
 }
 
+type LaunchAdHocCommandRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Inventory string                 `protobuf:"bytes,1,opt,name=inventory,proto3" json:"inventory,omitempty"`
+	// Needed only if several have an inventory of that name.
+	Organization string `protobuf:"bytes,2,opt,name=organization,proto3" json:"organization,omitempty"`
+	// Empty means `command`.
+	ModuleName string `protobuf:"bytes,3,opt,name=module_name,json=moduleName,proto3" json:"module_name,omitempty"`
+	// As `ansible --args`, but never evaluated as Jinja. At most 64 KiB.
+	ModuleArgs string `protobuf:"bytes,4,opt,name=module_args,json=moduleArgs,proto3" json:"module_args,omitempty"`
+	// As in a LaunchJobRequest.
+	ExtraVars string `protobuf:"bytes,5,opt,name=extra_vars,json=extraVars,proto3" json:"extra_vars,omitempty"`
+	RequestId string `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// These mean what they do in a JobTemplate.
+	Limit         string  `protobuf:"bytes,7,opt,name=limit,proto3" json:"limit,omitempty"`
+	JobType       JobType `protobuf:"varint,8,opt,name=job_type,json=jobType,proto3,enum=outlast.v1.JobType" json:"job_type,omitempty"`
+	DiffMode      bool    `protobuf:"varint,9,opt,name=diff_mode,json=diffMode,proto3" json:"diff_mode,omitempty"`
+	Verbosity     int32   `protobuf:"varint,10,opt,name=verbosity,proto3" json:"verbosity,omitempty"`
+	Forks         int32   `protobuf:"varint,11,opt,name=forks,proto3" json:"forks,omitempty"`
+	BecomeEnabled bool    `protobuf:"varint,12,opt,name=become_enabled,json=becomeEnabled,proto3" json:"become_enabled,omitempty"`
+	Timeout       int32   `protobuf:"varint,13,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LaunchAdHocCommandRequest) Reset() {
+	*x = LaunchAdHocCommandRequest{}
+	mi := &file_outlast_v1_job_service_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LaunchAdHocCommandRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LaunchAdHocCommandRequest) ProtoMessage() {}
+
+func (x *LaunchAdHocCommandRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_job_service_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LaunchAdHocCommandRequest.ProtoReflect.Descriptor instead.
+func (*LaunchAdHocCommandRequest) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *LaunchAdHocCommandRequest) GetInventory() string {
+	if x != nil {
+		return x.Inventory
+	}
+	return ""
+}
+
+func (x *LaunchAdHocCommandRequest) GetOrganization() string {
+	if x != nil {
+		return x.Organization
+	}
+	return ""
+}
+
+func (x *LaunchAdHocCommandRequest) GetModuleName() string {
+	if x != nil {
+		return x.ModuleName
+	}
+	return ""
+}
+
+func (x *LaunchAdHocCommandRequest) GetModuleArgs() string {
+	if x != nil {
+		return x.ModuleArgs
+	}
+	return ""
+}
+
+func (x *LaunchAdHocCommandRequest) GetExtraVars() string {
+	if x != nil {
+		return x.ExtraVars
+	}
+	return ""
+}
+
+func (x *LaunchAdHocCommandRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *LaunchAdHocCommandRequest) GetLimit() string {
+	if x != nil {
+		return x.Limit
+	}
+	return ""
+}
+
+func (x *LaunchAdHocCommandRequest) GetJobType() JobType {
+	if x != nil {
+		return x.JobType
+	}
+	return JobType_job_type_unspecified
+}
+
+func (x *LaunchAdHocCommandRequest) GetDiffMode() bool {
+	if x != nil {
+		return x.DiffMode
+	}
+	return false
+}
+
+func (x *LaunchAdHocCommandRequest) GetVerbosity() int32 {
+	if x != nil {
+		return x.Verbosity
+	}
+	return 0
+}
+
+func (x *LaunchAdHocCommandRequest) GetForks() int32 {
+	if x != nil {
+		return x.Forks
+	}
+	return 0
+}
+
+func (x *LaunchAdHocCommandRequest) GetBecomeEnabled() bool {
+	if x != nil {
+		return x.BecomeEnabled
+	}
+	return false
+}
+
+func (x *LaunchAdHocCommandRequest) GetTimeout() int32 {
+	if x != nil {
+		return x.Timeout
+	}
+	return 0
+}
+
+type LaunchAdHocCommandResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As ListJobs shows it.
+	Job           *Job `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LaunchAdHocCommandResponse) Reset() {
+	*x = LaunchAdHocCommandResponse{}
+	mi := &file_outlast_v1_job_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LaunchAdHocCommandResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LaunchAdHocCommandResponse) ProtoMessage() {}
+
+func (x *LaunchAdHocCommandResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_job_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LaunchAdHocCommandResponse.ProtoReflect.Descriptor instead.
+func (*LaunchAdHocCommandResponse) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *LaunchAdHocCommandResponse) GetJob() *Job {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+// With no option, the new job starts afresh from its template as that is now.
+type RelaunchJobRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Use the same revision of each project. A workflow also keeps its graph, its variables, and the nodes
+	// that succeeded with their artifacts; those that did not succeed run again, with all that follows them.
+	FromFailed bool `protobuf:"varint,2,opt,name=from_failed,json=fromFailed,proto3" json:"from_failed,omitempty"`
+	// As `from_failed`, but what runs again does so only on the hosts that are `unfinished` in its results.
+	FailedHosts bool `protobuf:"varint,3,opt,name=failed_hosts,json=failedHosts,proto3" json:"failed_hosts,omitempty"`
+	// With either of those: fetch each project again, to take a fix. Approvals are then asked for again.
+	Latest bool `protobuf:"varint,4,opt,name=latest,proto3" json:"latest,omitempty"`
+	// As in a LaunchJobRequest.
+	RequestId     string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RelaunchJobRequest) Reset() {
+	*x = RelaunchJobRequest{}
+	mi := &file_outlast_v1_job_service_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RelaunchJobRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RelaunchJobRequest) ProtoMessage() {}
+
+func (x *RelaunchJobRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_job_service_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RelaunchJobRequest.ProtoReflect.Descriptor instead.
+func (*RelaunchJobRequest) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *RelaunchJobRequest) GetId() int64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *RelaunchJobRequest) GetFromFailed() bool {
+	if x != nil {
+		return x.FromFailed
+	}
+	return false
+}
+
+func (x *RelaunchJobRequest) GetFailedHosts() bool {
+	if x != nil {
+		return x.FailedHosts
+	}
+	return false
+}
+
+func (x *RelaunchJobRequest) GetLatest() bool {
+	if x != nil {
+		return x.Latest
+	}
+	return false
+}
+
+func (x *RelaunchJobRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+type RelaunchJobResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As ListJobs shows it.
+	Job           *Job `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RelaunchJobResponse) Reset() {
+	*x = RelaunchJobResponse{}
+	mi := &file_outlast_v1_job_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RelaunchJobResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RelaunchJobResponse) ProtoMessage() {}
+
+func (x *RelaunchJobResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_job_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RelaunchJobResponse.ProtoReflect.Descriptor instead.
+func (*RelaunchJobResponse) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *RelaunchJobResponse) GetJob() *Job {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+type UpdateProjectRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Needed only if several have a project of that name.
+	Organization string `protobuf:"bytes,2,opt,name=organization,proto3" json:"organization,omitempty"`
+	// In place of the project's, which needs `allow_override`.
+	ScmBranch     string `protobuf:"bytes,3,opt,name=scm_branch,json=scmBranch,proto3" json:"scm_branch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateProjectRequest) Reset() {
+	*x = UpdateProjectRequest{}
+	mi := &file_outlast_v1_job_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateProjectRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateProjectRequest) ProtoMessage() {}
+
+func (x *UpdateProjectRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_job_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateProjectRequest.ProtoReflect.Descriptor instead.
+func (*UpdateProjectRequest) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *UpdateProjectRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *UpdateProjectRequest) GetOrganization() string {
+	if x != nil {
+		return x.Organization
+	}
+	return ""
+}
+
+func (x *UpdateProjectRequest) GetScmBranch() string {
+	if x != nil {
+		return x.ScmBranch
+	}
+	return ""
+}
+
+type UpdateProjectResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As ListJobs shows it.
+	Job           *Job `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateProjectResponse) Reset() {
+	*x = UpdateProjectResponse{}
+	mi := &file_outlast_v1_job_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateProjectResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateProjectResponse) ProtoMessage() {}
+
+func (x *UpdateProjectResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_job_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateProjectResponse.ProtoReflect.Descriptor instead.
+func (*UpdateProjectResponse) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *UpdateProjectResponse) GetJob() *Job {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+type UpdateInventoryRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Needed only if several have an inventory of that name.
+	Organization string `protobuf:"bytes,2,opt,name=organization,proto3" json:"organization,omitempty"`
+	// Empty means all of them.
+	Source        string `protobuf:"bytes,3,opt,name=source,proto3" json:"source,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateInventoryRequest) Reset() {
+	*x = UpdateInventoryRequest{}
+	mi := &file_outlast_v1_job_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateInventoryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateInventoryRequest) ProtoMessage() {}
+
+func (x *UpdateInventoryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_job_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateInventoryRequest.ProtoReflect.Descriptor instead.
+func (*UpdateInventoryRequest) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *UpdateInventoryRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *UpdateInventoryRequest) GetOrganization() string {
+	if x != nil {
+		return x.Organization
+	}
+	return ""
+}
+
+func (x *UpdateInventoryRequest) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+type UpdateInventoryResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As ListJobs shows them.
+	Jobs          []*Job `protobuf:"bytes,1,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateInventoryResponse) Reset() {
+	*x = UpdateInventoryResponse{}
+	mi := &file_outlast_v1_job_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateInventoryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateInventoryResponse) ProtoMessage() {}
+
+func (x *UpdateInventoryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_job_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateInventoryResponse.ProtoReflect.Descriptor instead.
+func (*UpdateInventoryResponse) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *UpdateInventoryResponse) GetJobs() []*Job {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+type ApproveJobRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The approval's, or that of a workflow job in which just one approval is pending.
+	Id int64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// At most 2,000 bytes.
+	Comment       string `protobuf:"bytes,2,opt,name=comment,proto3" json:"comment,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApproveJobRequest) Reset() {
+	*x = ApproveJobRequest{}
+	mi := &file_outlast_v1_job_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApproveJobRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApproveJobRequest) ProtoMessage() {}
+
+func (x *ApproveJobRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_job_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApproveJobRequest.ProtoReflect.Descriptor instead.
+func (*ApproveJobRequest) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ApproveJobRequest) GetId() int64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *ApproveJobRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
+	}
+	return ""
+}
+
+type ApproveJobResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The approval, as ListJobs shows it.
+	Job           *Job `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApproveJobResponse) Reset() {
+	*x = ApproveJobResponse{}
+	mi := &file_outlast_v1_job_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApproveJobResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApproveJobResponse) ProtoMessage() {}
+
+func (x *ApproveJobResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_job_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApproveJobResponse.ProtoReflect.Descriptor instead.
+func (*ApproveJobResponse) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ApproveJobResponse) GetJob() *Job {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+type DenyJobRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in an ApproveJobRequest.
+	Id            int64  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Comment       string `protobuf:"bytes,2,opt,name=comment,proto3" json:"comment,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DenyJobRequest) Reset() {
+	*x = DenyJobRequest{}
+	mi := &file_outlast_v1_job_service_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DenyJobRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DenyJobRequest) ProtoMessage() {}
+
+func (x *DenyJobRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_job_service_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DenyJobRequest.ProtoReflect.Descriptor instead.
+func (*DenyJobRequest) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *DenyJobRequest) GetId() int64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *DenyJobRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
+	}
+	return ""
+}
+
+type DenyJobResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The approval, as ListJobs shows it.
+	Job           *Job `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DenyJobResponse) Reset() {
+	*x = DenyJobResponse{}
+	mi := &file_outlast_v1_job_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DenyJobResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DenyJobResponse) ProtoMessage() {}
+
+func (x *DenyJobResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_job_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DenyJobResponse.ProtoReflect.Descriptor instead.
+func (*DenyJobResponse) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *DenyJobResponse) GetJob() *Job {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
 type CancelJobRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -186,7 +1005,7 @@ type CancelJobRequest struct {
 
 func (x *CancelJobRequest) Reset() {
 	*x = CancelJobRequest{}
-	mi := &file_outlast_v1_job_service_proto_msgTypes[2]
+	mi := &file_outlast_v1_job_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -198,7 +1017,7 @@ func (x *CancelJobRequest) String() string {
 func (*CancelJobRequest) ProtoMessage() {}
 
 func (x *CancelJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_job_service_proto_msgTypes[2]
+	mi := &file_outlast_v1_job_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -211,7 +1030,7 @@ func (x *CancelJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelJobRequest.ProtoReflect.Descriptor instead.
 func (*CancelJobRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{2}
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CancelJobRequest) GetId() int64 {
@@ -238,7 +1057,7 @@ type CancelJobResponse struct {
 
 func (x *CancelJobResponse) Reset() {
 	*x = CancelJobResponse{}
-	mi := &file_outlast_v1_job_service_proto_msgTypes[3]
+	mi := &file_outlast_v1_job_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -250,7 +1069,7 @@ func (x *CancelJobResponse) String() string {
 func (*CancelJobResponse) ProtoMessage() {}
 
 func (x *CancelJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_job_service_proto_msgTypes[3]
+	mi := &file_outlast_v1_job_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -263,7 +1082,7 @@ func (x *CancelJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelJobResponse.ProtoReflect.Descriptor instead.
 func (*CancelJobResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{3}
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *CancelJobResponse) GetJob() *Job {
@@ -282,7 +1101,7 @@ type GetJobRequest struct {
 
 func (x *GetJobRequest) Reset() {
 	*x = GetJobRequest{}
-	mi := &file_outlast_v1_job_service_proto_msgTypes[4]
+	mi := &file_outlast_v1_job_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -294,7 +1113,7 @@ func (x *GetJobRequest) String() string {
 func (*GetJobRequest) ProtoMessage() {}
 
 func (x *GetJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_job_service_proto_msgTypes[4]
+	mi := &file_outlast_v1_job_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -307,7 +1126,7 @@ func (x *GetJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetJobRequest.ProtoReflect.Descriptor instead.
 func (*GetJobRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{4}
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetJobRequest) GetId() int64 {
@@ -326,7 +1145,7 @@ type GetJobResponse struct {
 
 func (x *GetJobResponse) Reset() {
 	*x = GetJobResponse{}
-	mi := &file_outlast_v1_job_service_proto_msgTypes[5]
+	mi := &file_outlast_v1_job_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -338,7 +1157,7 @@ func (x *GetJobResponse) String() string {
 func (*GetJobResponse) ProtoMessage() {}
 
 func (x *GetJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_job_service_proto_msgTypes[5]
+	mi := &file_outlast_v1_job_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -351,7 +1170,7 @@ func (x *GetJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetJobResponse.ProtoReflect.Descriptor instead.
 func (*GetJobResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{5}
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetJobResponse) GetJob() *Job {
@@ -370,14 +1189,16 @@ type ListJobsRequest struct {
 	// 0 means 50. At most 1,000.
 	PageSize int32 `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The `next_page_token` of the page before.
-	PageToken     string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken     string  `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	Kind          JobKind `protobuf:"varint,6,opt,name=kind,proto3,enum=outlast.v1.JobKind" json:"kind,omitempty"`
+	Label         string  `protobuf:"bytes,7,opt,name=label,proto3" json:"label,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListJobsRequest) Reset() {
 	*x = ListJobsRequest{}
-	mi := &file_outlast_v1_job_service_proto_msgTypes[6]
+	mi := &file_outlast_v1_job_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -389,7 +1210,7 @@ func (x *ListJobsRequest) String() string {
 func (*ListJobsRequest) ProtoMessage() {}
 
 func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_job_service_proto_msgTypes[6]
+	mi := &file_outlast_v1_job_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -402,7 +1223,7 @@ func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobsRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{6}
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListJobsRequest) GetStatus() JobStatus {
@@ -440,6 +1261,20 @@ func (x *ListJobsRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListJobsRequest) GetKind() JobKind {
+	if x != nil {
+		return x.Kind
+	}
+	return JobKind_job_kind_unspecified
+}
+
+func (x *ListJobsRequest) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
+}
+
 type ListJobsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Jobs  []*Job                 `protobuf:"bytes,1,rep,name=jobs,proto3" json:"jobs,omitempty"`
@@ -451,7 +1286,7 @@ type ListJobsResponse struct {
 
 func (x *ListJobsResponse) Reset() {
 	*x = ListJobsResponse{}
-	mi := &file_outlast_v1_job_service_proto_msgTypes[7]
+	mi := &file_outlast_v1_job_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -463,7 +1298,7 @@ func (x *ListJobsResponse) String() string {
 func (*ListJobsResponse) ProtoMessage() {}
 
 func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_job_service_proto_msgTypes[7]
+	mi := &file_outlast_v1_job_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -476,7 +1311,7 @@ func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsResponse.ProtoReflect.Descriptor instead.
 func (*ListJobsResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{7}
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListJobsResponse) GetJobs() []*Job {
@@ -502,7 +1337,7 @@ type WatchJobRequest struct {
 
 func (x *WatchJobRequest) Reset() {
 	*x = WatchJobRequest{}
-	mi := &file_outlast_v1_job_service_proto_msgTypes[8]
+	mi := &file_outlast_v1_job_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -514,7 +1349,7 @@ func (x *WatchJobRequest) String() string {
 func (*WatchJobRequest) ProtoMessage() {}
 
 func (x *WatchJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_job_service_proto_msgTypes[8]
+	mi := &file_outlast_v1_job_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -527,7 +1362,7 @@ func (x *WatchJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchJobRequest.ProtoReflect.Descriptor instead.
 func (*WatchJobRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{8}
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *WatchJobRequest) GetId() int64 {
@@ -546,7 +1381,7 @@ type WatchJobResponse struct {
 
 func (x *WatchJobResponse) Reset() {
 	*x = WatchJobResponse{}
-	mi := &file_outlast_v1_job_service_proto_msgTypes[9]
+	mi := &file_outlast_v1_job_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -558,7 +1393,7 @@ func (x *WatchJobResponse) String() string {
 func (*WatchJobResponse) ProtoMessage() {}
 
 func (x *WatchJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_job_service_proto_msgTypes[9]
+	mi := &file_outlast_v1_job_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -571,7 +1406,7 @@ func (x *WatchJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchJobResponse.ProtoReflect.Descriptor instead.
 func (*WatchJobResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{9}
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *WatchJobResponse) GetJob() *Job {
@@ -587,14 +1422,16 @@ type ReadOutputRequest struct {
 	// How many bytes to skip.
 	Offset int64 `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
 	// Go on until the job has ended. Without it, the stream ends after what is stored now.
-	Follow        bool `protobuf:"varint,3,opt,name=follow,proto3" json:"follow,omitempty"`
+	Follow bool `protobuf:"varint,3,opt,name=follow,proto3" json:"follow,omitempty"`
+	// Only this attempt's output, from 1. With 0, that of all attempts follows in order.
+	Attempt       int32 `protobuf:"varint,4,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReadOutputRequest) Reset() {
 	*x = ReadOutputRequest{}
-	mi := &file_outlast_v1_job_service_proto_msgTypes[10]
+	mi := &file_outlast_v1_job_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -606,7 +1443,7 @@ func (x *ReadOutputRequest) String() string {
 func (*ReadOutputRequest) ProtoMessage() {}
 
 func (x *ReadOutputRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_job_service_proto_msgTypes[10]
+	mi := &file_outlast_v1_job_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -619,7 +1456,7 @@ func (x *ReadOutputRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadOutputRequest.ProtoReflect.Descriptor instead.
 func (*ReadOutputRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{10}
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ReadOutputRequest) GetId() int64 {
@@ -643,6 +1480,13 @@ func (x *ReadOutputRequest) GetFollow() bool {
 	return false
 }
 
+func (x *ReadOutputRequest) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
 type ReadOutputResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
@@ -652,7 +1496,7 @@ type ReadOutputResponse struct {
 
 func (x *ReadOutputResponse) Reset() {
 	*x = ReadOutputResponse{}
-	mi := &file_outlast_v1_job_service_proto_msgTypes[11]
+	mi := &file_outlast_v1_job_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -664,7 +1508,7 @@ func (x *ReadOutputResponse) String() string {
 func (*ReadOutputResponse) ProtoMessage() {}
 
 func (x *ReadOutputResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_job_service_proto_msgTypes[11]
+	mi := &file_outlast_v1_job_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -677,7 +1521,7 @@ func (x *ReadOutputResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadOutputResponse.ProtoReflect.Descriptor instead.
 func (*ReadOutputResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{11}
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ReadOutputResponse) GetData() []byte {
@@ -693,14 +1537,16 @@ type ListEventsRequest struct {
 	// 0 means 200. At most 1,000. A page of large events is shorter.
 	PageSize int32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The `next_page_token` of the page before, which is the counter of its last event.
-	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only this attempt's events, from 1. With 0, counters and lines go on from one attempt to the next.
+	Attempt       int32 `protobuf:"varint,4,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListEventsRequest) Reset() {
 	*x = ListEventsRequest{}
-	mi := &file_outlast_v1_job_service_proto_msgTypes[12]
+	mi := &file_outlast_v1_job_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -712,7 +1558,7 @@ func (x *ListEventsRequest) String() string {
 func (*ListEventsRequest) ProtoMessage() {}
 
 func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_job_service_proto_msgTypes[12]
+	mi := &file_outlast_v1_job_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -725,7 +1571,7 @@ func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListEventsRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{12}
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListEventsRequest) GetId() int64 {
@@ -749,6 +1595,13 @@ func (x *ListEventsRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListEventsRequest) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
 type ListEventsResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Events []*Event               `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
@@ -760,7 +1613,7 @@ type ListEventsResponse struct {
 
 func (x *ListEventsResponse) Reset() {
 	*x = ListEventsResponse{}
-	mi := &file_outlast_v1_job_service_proto_msgTypes[13]
+	mi := &file_outlast_v1_job_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -772,7 +1625,7 @@ func (x *ListEventsResponse) String() string {
 func (*ListEventsResponse) ProtoMessage() {}
 
 func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_job_service_proto_msgTypes[13]
+	mi := &file_outlast_v1_job_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -785,7 +1638,7 @@ func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListEventsResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{13}
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListEventsResponse) GetEvents() []*Event {
@@ -802,12 +1655,136 @@ func (x *ListEventsResponse) GetNextPageToken() string {
 	return ""
 }
 
+type ListHostResultsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Only the hosts that are `unfinished`.
+	Unfinished bool `protobuf:"varint,2,opt,name=unfinished,proto3" json:"unfinished,omitempty"`
+	// 0 means 1,000. At most 10,000.
+	PageSize int32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The `next_page_token` of the page before.
+	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListHostResultsRequest) Reset() {
+	*x = ListHostResultsRequest{}
+	mi := &file_outlast_v1_job_service_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListHostResultsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListHostResultsRequest) ProtoMessage() {}
+
+func (x *ListHostResultsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_job_service_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListHostResultsRequest.ProtoReflect.Descriptor instead.
+func (*ListHostResultsRequest) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *ListHostResultsRequest) GetId() int64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *ListHostResultsRequest) GetUnfinished() bool {
+	if x != nil {
+		return x.Unfinished
+	}
+	return false
+}
+
+func (x *ListHostResultsRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListHostResultsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type ListHostResultsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Hosts []*HostResult          `protobuf:"bytes,1,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListHostResultsResponse) Reset() {
+	*x = ListHostResultsResponse{}
+	mi := &file_outlast_v1_job_service_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListHostResultsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListHostResultsResponse) ProtoMessage() {}
+
+func (x *ListHostResultsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_job_service_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListHostResultsResponse.ProtoReflect.Descriptor instead.
+func (*ListHostResultsResponse) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_job_service_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *ListHostResultsResponse) GetHosts() []*HostResult {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+func (x *ListHostResultsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
 var File_outlast_v1_job_service_proto protoreflect.FileDescriptor
 
 const file_outlast_v1_job_service_proto_rawDesc = "" +
 	"\n" +
 	"\x1coutlast/v1/job_service.proto\x12\n" +
-	"outlast.v1\x1a\x1boutlast/v1/definition.proto\x1a\x14outlast/v1/job.proto\x1a\x18outlast/v1/options.proto\"\xc8\x02\n" +
+	"outlast.v1\x1a\x1boutlast/v1/definition.proto\x1a\x14outlast/v1/job.proto\x1a\x18outlast/v1/options.proto\"\xc3\x06\n" +
 	"\x10LaunchJobRequest\x12\x1a\n" +
 	"\btemplate\x18\x01 \x01(\tR\btemplate\x12#\n" +
 	"\n" +
@@ -818,10 +1795,92 @@ const file_outlast_v1_job_service_proto_rawDesc = "" +
 	"\x04kind\x18\x05 \x01(\x0e2\x1a.outlast.v1.DefinitionKindR\x04kind\x12\x19\n" +
 	"\x05limit\x18\x06 \x01(\tH\x00R\x05limit\x88\x01\x01\x12\x1e\n" +
 	"\bjob_tags\x18\a \x01(\tH\x01R\ajobTags\x88\x01\x01\x12.\n" +
-	"\bjob_type\x18\b \x01(\x0e2\x13.outlast.v1.JobTypeR\ajobTypeB\b\n" +
+	"\bjob_type\x18\b \x01(\x0e2\x13.outlast.v1.JobTypeR\ajobType\x12 \n" +
+	"\tskip_tags\x18\t \x01(\tH\x02R\bskipTags\x88\x01\x01\x12 \n" +
+	"\tdiff_mode\x18\n" +
+	" \x01(\bH\x03R\bdiffMode\x88\x01\x01\x12!\n" +
+	"\tverbosity\x18\v \x01(\x05H\x04R\tverbosity\x88\x01\x01\x12\x19\n" +
+	"\x05forks\x18\f \x01(\x05H\x05R\x05forks\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"scm_branch\x18\r \x01(\tH\x06R\tscmBranch\x88\x01\x01\x12!\n" +
+	"\tinventory\x18\x0e \x01(\tH\aR\tinventory\x88\x01\x01\x12#\n" +
+	"\atimeout\x18\x0f \x01(\x05B\x04\xb0\x96\x1c\x01H\bR\atimeout\x88\x01\x01\x12+\n" +
+	"\x0fjob_slice_count\x18\x10 \x01(\x05H\tR\rjobSliceCount\x88\x01\x01\x12\x1f\n" +
+	"\bpriority\x18\x11 \x01(\x05H\n" +
+	"R\bpriority\x88\x01\x01\x12'\n" +
+	"\x0finstance_groups\x18\x12 \x03(\tR\x0einstanceGroups\x12\x16\n" +
+	"\x06labels\x18\x13 \x03(\tR\x06labelsB\b\n" +
 	"\x06_limitB\v\n" +
-	"\t_job_tags\"6\n" +
+	"\t_job_tagsB\f\n" +
+	"\n" +
+	"_skip_tagsB\f\n" +
+	"\n" +
+	"_diff_modeB\f\n" +
+	"\n" +
+	"_verbosityB\b\n" +
+	"\x06_forksB\r\n" +
+	"\v_scm_branchB\f\n" +
+	"\n" +
+	"_inventoryB\n" +
+	"\n" +
+	"\b_timeoutB\x12\n" +
+	"\x10_job_slice_countB\v\n" +
+	"\t_priority\"6\n" +
 	"\x11LaunchJobResponse\x12!\n" +
+	"\x03job\x18\x01 \x01(\v2\x0f.outlast.v1.JobR\x03job\"\xc1\x03\n" +
+	"\x19LaunchAdHocCommandRequest\x12\x1c\n" +
+	"\tinventory\x18\x01 \x01(\tR\tinventory\x12\"\n" +
+	"\forganization\x18\x02 \x01(\tR\forganization\x12\x1f\n" +
+	"\vmodule_name\x18\x03 \x01(\tR\n" +
+	"moduleName\x12\x1f\n" +
+	"\vmodule_args\x18\x04 \x01(\tR\n" +
+	"moduleArgs\x12#\n" +
+	"\n" +
+	"extra_vars\x18\x05 \x01(\tB\x04\xa8\x96\x1c\x01R\textraVars\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x06 \x01(\tR\trequestId\x12\x14\n" +
+	"\x05limit\x18\a \x01(\tR\x05limit\x12.\n" +
+	"\bjob_type\x18\b \x01(\x0e2\x13.outlast.v1.JobTypeR\ajobType\x12\x1b\n" +
+	"\tdiff_mode\x18\t \x01(\bR\bdiffMode\x12\x1c\n" +
+	"\tverbosity\x18\n" +
+	" \x01(\x05R\tverbosity\x12\x14\n" +
+	"\x05forks\x18\v \x01(\x05R\x05forks\x12%\n" +
+	"\x0ebecome_enabled\x18\f \x01(\bR\rbecomeEnabled\x12\x1e\n" +
+	"\atimeout\x18\r \x01(\x05B\x04\xb0\x96\x1c\x01R\atimeout\"?\n" +
+	"\x1aLaunchAdHocCommandResponse\x12!\n" +
+	"\x03job\x18\x01 \x01(\v2\x0f.outlast.v1.JobR\x03job\"\x9f\x01\n" +
+	"\x12RelaunchJobRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x1f\n" +
+	"\vfrom_failed\x18\x02 \x01(\bR\n" +
+	"fromFailed\x12!\n" +
+	"\ffailed_hosts\x18\x03 \x01(\bR\vfailedHosts\x12\x16\n" +
+	"\x06latest\x18\x04 \x01(\bR\x06latest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x05 \x01(\tR\trequestId\"8\n" +
+	"\x13RelaunchJobResponse\x12!\n" +
+	"\x03job\x18\x01 \x01(\v2\x0f.outlast.v1.JobR\x03job\"m\n" +
+	"\x14UpdateProjectRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\"\n" +
+	"\forganization\x18\x02 \x01(\tR\forganization\x12\x1d\n" +
+	"\n" +
+	"scm_branch\x18\x03 \x01(\tR\tscmBranch\":\n" +
+	"\x15UpdateProjectResponse\x12!\n" +
+	"\x03job\x18\x01 \x01(\v2\x0f.outlast.v1.JobR\x03job\"h\n" +
+	"\x16UpdateInventoryRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\"\n" +
+	"\forganization\x18\x02 \x01(\tR\forganization\x12\x16\n" +
+	"\x06source\x18\x03 \x01(\tR\x06source\">\n" +
+	"\x17UpdateInventoryResponse\x12#\n" +
+	"\x04jobs\x18\x01 \x03(\v2\x0f.outlast.v1.JobR\x04jobs\"=\n" +
+	"\x11ApproveJobRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x18\n" +
+	"\acomment\x18\x02 \x01(\tR\acomment\"7\n" +
+	"\x12ApproveJobResponse\x12!\n" +
+	"\x03job\x18\x01 \x01(\v2\x0f.outlast.v1.JobR\x03job\":\n" +
+	"\x0eDenyJobRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x18\n" +
+	"\acomment\x18\x02 \x01(\tR\acomment\"4\n" +
+	"\x0fDenyJobResponse\x12!\n" +
 	"\x03job\x18\x01 \x01(\v2\x0f.outlast.v1.JobR\x03job\"8\n" +
 	"\x10CancelJobRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x14\n" +
@@ -831,38 +1890,60 @@ const file_outlast_v1_job_service_proto_rawDesc = "" +
 	"\rGetJobRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\"3\n" +
 	"\x0eGetJobResponse\x12!\n" +
-	"\x03job\x18\x01 \x01(\v2\x0f.outlast.v1.JobR\x03job\"\xbc\x01\n" +
+	"\x03job\x18\x01 \x01(\v2\x0f.outlast.v1.JobR\x03job\"\xfb\x01\n" +
 	"\x0fListJobsRequest\x12-\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x15.outlast.v1.JobStatusR\x06status\x12\x1a\n" +
 	"\btemplate\x18\x02 \x01(\tR\btemplate\x12\"\n" +
 	"\forganization\x18\x03 \x01(\tR\forganization\x12\x1b\n" +
 	"\tpage_size\x18\x04 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x05 \x01(\tR\tpageToken\"_\n" +
+	"page_token\x18\x05 \x01(\tR\tpageToken\x12'\n" +
+	"\x04kind\x18\x06 \x01(\x0e2\x13.outlast.v1.JobKindR\x04kind\x12\x14\n" +
+	"\x05label\x18\a \x01(\tR\x05label\"_\n" +
 	"\x10ListJobsResponse\x12#\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x0f.outlast.v1.JobR\x04jobs\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"!\n" +
 	"\x0fWatchJobRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\"5\n" +
 	"\x10WatchJobResponse\x12!\n" +
-	"\x03job\x18\x01 \x01(\v2\x0f.outlast.v1.JobR\x03job\"S\n" +
+	"\x03job\x18\x01 \x01(\v2\x0f.outlast.v1.JobR\x03job\"m\n" +
 	"\x11ReadOutputRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x16\n" +
-	"\x06follow\x18\x03 \x01(\bR\x06follow\"(\n" +
+	"\x06follow\x18\x03 \x01(\bR\x06follow\x12\x18\n" +
+	"\aattempt\x18\x04 \x01(\x05R\aattempt\"(\n" +
 	"\x12ReadOutputResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data\"_\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"y\n" +
 	"\x11ListEventsRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tR\tpageToken\"g\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\x12\x18\n" +
+	"\aattempt\x18\x04 \x01(\x05R\aattempt\"g\n" +
 	"\x12ListEventsResponse\x12)\n" +
 	"\x06events\x18\x01 \x03(\v2\x11.outlast.v1.EventR\x06events\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\x8d\x04\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x84\x01\n" +
+	"\x16ListHostResultsRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x1e\n" +
+	"\n" +
+	"unfinished\x18\x02 \x01(\bR\n" +
+	"unfinished\x12\x1b\n" +
+	"\tpage_size\x18\x03 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\"o\n" +
+	"\x17ListHostResultsResponse\x12,\n" +
+	"\x05hosts\x18\x01 \x03(\v2\x16.outlast.v1.HostResultR\x05hosts\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\xe1\b\n" +
 	"\n" +
 	"JobService\x12H\n" +
-	"\tLaunchJob\x12\x1c.outlast.v1.LaunchJobRequest\x1a\x1d.outlast.v1.LaunchJobResponse\x12H\n" +
+	"\tLaunchJob\x12\x1c.outlast.v1.LaunchJobRequest\x1a\x1d.outlast.v1.LaunchJobResponse\x12c\n" +
+	"\x12LaunchAdHocCommand\x12%.outlast.v1.LaunchAdHocCommandRequest\x1a&.outlast.v1.LaunchAdHocCommandResponse\x12N\n" +
+	"\vRelaunchJob\x12\x1e.outlast.v1.RelaunchJobRequest\x1a\x1f.outlast.v1.RelaunchJobResponse\x12T\n" +
+	"\rUpdateProject\x12 .outlast.v1.UpdateProjectRequest\x1a!.outlast.v1.UpdateProjectResponse\x12Z\n" +
+	"\x0fUpdateInventory\x12\".outlast.v1.UpdateInventoryRequest\x1a#.outlast.v1.UpdateInventoryResponse\x12K\n" +
+	"\n" +
+	"ApproveJob\x12\x1d.outlast.v1.ApproveJobRequest\x1a\x1e.outlast.v1.ApproveJobResponse\x12B\n" +
+	"\aDenyJob\x12\x1a.outlast.v1.DenyJobRequest\x1a\x1b.outlast.v1.DenyJobResponse\x12H\n" +
 	"\tCancelJob\x12\x1c.outlast.v1.CancelJobRequest\x1a\x1d.outlast.v1.CancelJobResponse\x12?\n" +
 	"\x06GetJob\x12\x19.outlast.v1.GetJobRequest\x1a\x1a.outlast.v1.GetJobResponse\x12E\n" +
 	"\bListJobs\x12\x1b.outlast.v1.ListJobsRequest\x1a\x1c.outlast.v1.ListJobsResponse\x12G\n" +
@@ -870,7 +1951,8 @@ const file_outlast_v1_job_service_proto_rawDesc = "" +
 	"\n" +
 	"ReadOutput\x12\x1d.outlast.v1.ReadOutputRequest\x1a\x1e.outlast.v1.ReadOutputResponse0\x01\x12K\n" +
 	"\n" +
-	"ListEvents\x12\x1d.outlast.v1.ListEventsRequest\x1a\x1e.outlast.v1.ListEventsResponseB=Z;github.com/outlast-run/outlast/pkg/gen/outlast/v1;outlastv1b\x06proto3"
+	"ListEvents\x12\x1d.outlast.v1.ListEventsRequest\x1a\x1e.outlast.v1.ListEventsResponse\x12Z\n" +
+	"\x0fListHostResults\x12\".outlast.v1.ListHostResultsRequest\x1a#.outlast.v1.ListHostResultsResponseB=Z;github.com/outlast-run/outlast/pkg/gen/outlast/v1;outlastv1b\x06proto3"
 
 var (
 	file_outlast_v1_job_service_proto_rawDescOnce sync.Once
@@ -884,57 +1966,96 @@ func file_outlast_v1_job_service_proto_rawDescGZIP() []byte {
 	return file_outlast_v1_job_service_proto_rawDescData
 }
 
-var file_outlast_v1_job_service_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_outlast_v1_job_service_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_outlast_v1_job_service_proto_goTypes = []any{
-	(*LaunchJobRequest)(nil),   // 0: outlast.v1.LaunchJobRequest
-	(*LaunchJobResponse)(nil),  // 1: outlast.v1.LaunchJobResponse
-	(*CancelJobRequest)(nil),   // 2: outlast.v1.CancelJobRequest
-	(*CancelJobResponse)(nil),  // 3: outlast.v1.CancelJobResponse
-	(*GetJobRequest)(nil),      // 4: outlast.v1.GetJobRequest
-	(*GetJobResponse)(nil),     // 5: outlast.v1.GetJobResponse
-	(*ListJobsRequest)(nil),    // 6: outlast.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),   // 7: outlast.v1.ListJobsResponse
-	(*WatchJobRequest)(nil),    // 8: outlast.v1.WatchJobRequest
-	(*WatchJobResponse)(nil),   // 9: outlast.v1.WatchJobResponse
-	(*ReadOutputRequest)(nil),  // 10: outlast.v1.ReadOutputRequest
-	(*ReadOutputResponse)(nil), // 11: outlast.v1.ReadOutputResponse
-	(*ListEventsRequest)(nil),  // 12: outlast.v1.ListEventsRequest
-	(*ListEventsResponse)(nil), // 13: outlast.v1.ListEventsResponse
-	(DefinitionKind)(0),        // 14: outlast.v1.DefinitionKind
-	(JobType)(0),               // 15: outlast.v1.JobType
-	(*Job)(nil),                // 16: outlast.v1.Job
-	(JobStatus)(0),             // 17: outlast.v1.JobStatus
-	(*Event)(nil),              // 18: outlast.v1.Event
+	(*LaunchJobRequest)(nil),           // 0: outlast.v1.LaunchJobRequest
+	(*LaunchJobResponse)(nil),          // 1: outlast.v1.LaunchJobResponse
+	(*LaunchAdHocCommandRequest)(nil),  // 2: outlast.v1.LaunchAdHocCommandRequest
+	(*LaunchAdHocCommandResponse)(nil), // 3: outlast.v1.LaunchAdHocCommandResponse
+	(*RelaunchJobRequest)(nil),         // 4: outlast.v1.RelaunchJobRequest
+	(*RelaunchJobResponse)(nil),        // 5: outlast.v1.RelaunchJobResponse
+	(*UpdateProjectRequest)(nil),       // 6: outlast.v1.UpdateProjectRequest
+	(*UpdateProjectResponse)(nil),      // 7: outlast.v1.UpdateProjectResponse
+	(*UpdateInventoryRequest)(nil),     // 8: outlast.v1.UpdateInventoryRequest
+	(*UpdateInventoryResponse)(nil),    // 9: outlast.v1.UpdateInventoryResponse
+	(*ApproveJobRequest)(nil),          // 10: outlast.v1.ApproveJobRequest
+	(*ApproveJobResponse)(nil),         // 11: outlast.v1.ApproveJobResponse
+	(*DenyJobRequest)(nil),             // 12: outlast.v1.DenyJobRequest
+	(*DenyJobResponse)(nil),            // 13: outlast.v1.DenyJobResponse
+	(*CancelJobRequest)(nil),           // 14: outlast.v1.CancelJobRequest
+	(*CancelJobResponse)(nil),          // 15: outlast.v1.CancelJobResponse
+	(*GetJobRequest)(nil),              // 16: outlast.v1.GetJobRequest
+	(*GetJobResponse)(nil),             // 17: outlast.v1.GetJobResponse
+	(*ListJobsRequest)(nil),            // 18: outlast.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),           // 19: outlast.v1.ListJobsResponse
+	(*WatchJobRequest)(nil),            // 20: outlast.v1.WatchJobRequest
+	(*WatchJobResponse)(nil),           // 21: outlast.v1.WatchJobResponse
+	(*ReadOutputRequest)(nil),          // 22: outlast.v1.ReadOutputRequest
+	(*ReadOutputResponse)(nil),         // 23: outlast.v1.ReadOutputResponse
+	(*ListEventsRequest)(nil),          // 24: outlast.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),         // 25: outlast.v1.ListEventsResponse
+	(*ListHostResultsRequest)(nil),     // 26: outlast.v1.ListHostResultsRequest
+	(*ListHostResultsResponse)(nil),    // 27: outlast.v1.ListHostResultsResponse
+	(DefinitionKind)(0),                // 28: outlast.v1.DefinitionKind
+	(JobType)(0),                       // 29: outlast.v1.JobType
+	(*Job)(nil),                        // 30: outlast.v1.Job
+	(JobStatus)(0),                     // 31: outlast.v1.JobStatus
+	(JobKind)(0),                       // 32: outlast.v1.JobKind
+	(*Event)(nil),                      // 33: outlast.v1.Event
+	(*HostResult)(nil),                 // 34: outlast.v1.HostResult
 }
 var file_outlast_v1_job_service_proto_depIdxs = []int32{
-	14, // 0: outlast.v1.LaunchJobRequest.kind:type_name -> outlast.v1.DefinitionKind
-	15, // 1: outlast.v1.LaunchJobRequest.job_type:type_name -> outlast.v1.JobType
-	16, // 2: outlast.v1.LaunchJobResponse.job:type_name -> outlast.v1.Job
-	16, // 3: outlast.v1.CancelJobResponse.job:type_name -> outlast.v1.Job
-	16, // 4: outlast.v1.GetJobResponse.job:type_name -> outlast.v1.Job
-	17, // 5: outlast.v1.ListJobsRequest.status:type_name -> outlast.v1.JobStatus
-	16, // 6: outlast.v1.ListJobsResponse.jobs:type_name -> outlast.v1.Job
-	16, // 7: outlast.v1.WatchJobResponse.job:type_name -> outlast.v1.Job
-	18, // 8: outlast.v1.ListEventsResponse.events:type_name -> outlast.v1.Event
-	0,  // 9: outlast.v1.JobService.LaunchJob:input_type -> outlast.v1.LaunchJobRequest
-	2,  // 10: outlast.v1.JobService.CancelJob:input_type -> outlast.v1.CancelJobRequest
-	4,  // 11: outlast.v1.JobService.GetJob:input_type -> outlast.v1.GetJobRequest
-	6,  // 12: outlast.v1.JobService.ListJobs:input_type -> outlast.v1.ListJobsRequest
-	8,  // 13: outlast.v1.JobService.WatchJob:input_type -> outlast.v1.WatchJobRequest
-	10, // 14: outlast.v1.JobService.ReadOutput:input_type -> outlast.v1.ReadOutputRequest
-	12, // 15: outlast.v1.JobService.ListEvents:input_type -> outlast.v1.ListEventsRequest
-	1,  // 16: outlast.v1.JobService.LaunchJob:output_type -> outlast.v1.LaunchJobResponse
-	3,  // 17: outlast.v1.JobService.CancelJob:output_type -> outlast.v1.CancelJobResponse
-	5,  // 18: outlast.v1.JobService.GetJob:output_type -> outlast.v1.GetJobResponse
-	7,  // 19: outlast.v1.JobService.ListJobs:output_type -> outlast.v1.ListJobsResponse
-	9,  // 20: outlast.v1.JobService.WatchJob:output_type -> outlast.v1.WatchJobResponse
-	11, // 21: outlast.v1.JobService.ReadOutput:output_type -> outlast.v1.ReadOutputResponse
-	13, // 22: outlast.v1.JobService.ListEvents:output_type -> outlast.v1.ListEventsResponse
-	16, // [16:23] is the sub-list for method output_type
-	9,  // [9:16] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	28, // 0: outlast.v1.LaunchJobRequest.kind:type_name -> outlast.v1.DefinitionKind
+	29, // 1: outlast.v1.LaunchJobRequest.job_type:type_name -> outlast.v1.JobType
+	30, // 2: outlast.v1.LaunchJobResponse.job:type_name -> outlast.v1.Job
+	29, // 3: outlast.v1.LaunchAdHocCommandRequest.job_type:type_name -> outlast.v1.JobType
+	30, // 4: outlast.v1.LaunchAdHocCommandResponse.job:type_name -> outlast.v1.Job
+	30, // 5: outlast.v1.RelaunchJobResponse.job:type_name -> outlast.v1.Job
+	30, // 6: outlast.v1.UpdateProjectResponse.job:type_name -> outlast.v1.Job
+	30, // 7: outlast.v1.UpdateInventoryResponse.jobs:type_name -> outlast.v1.Job
+	30, // 8: outlast.v1.ApproveJobResponse.job:type_name -> outlast.v1.Job
+	30, // 9: outlast.v1.DenyJobResponse.job:type_name -> outlast.v1.Job
+	30, // 10: outlast.v1.CancelJobResponse.job:type_name -> outlast.v1.Job
+	30, // 11: outlast.v1.GetJobResponse.job:type_name -> outlast.v1.Job
+	31, // 12: outlast.v1.ListJobsRequest.status:type_name -> outlast.v1.JobStatus
+	32, // 13: outlast.v1.ListJobsRequest.kind:type_name -> outlast.v1.JobKind
+	30, // 14: outlast.v1.ListJobsResponse.jobs:type_name -> outlast.v1.Job
+	30, // 15: outlast.v1.WatchJobResponse.job:type_name -> outlast.v1.Job
+	33, // 16: outlast.v1.ListEventsResponse.events:type_name -> outlast.v1.Event
+	34, // 17: outlast.v1.ListHostResultsResponse.hosts:type_name -> outlast.v1.HostResult
+	0,  // 18: outlast.v1.JobService.LaunchJob:input_type -> outlast.v1.LaunchJobRequest
+	2,  // 19: outlast.v1.JobService.LaunchAdHocCommand:input_type -> outlast.v1.LaunchAdHocCommandRequest
+	4,  // 20: outlast.v1.JobService.RelaunchJob:input_type -> outlast.v1.RelaunchJobRequest
+	6,  // 21: outlast.v1.JobService.UpdateProject:input_type -> outlast.v1.UpdateProjectRequest
+	8,  // 22: outlast.v1.JobService.UpdateInventory:input_type -> outlast.v1.UpdateInventoryRequest
+	10, // 23: outlast.v1.JobService.ApproveJob:input_type -> outlast.v1.ApproveJobRequest
+	12, // 24: outlast.v1.JobService.DenyJob:input_type -> outlast.v1.DenyJobRequest
+	14, // 25: outlast.v1.JobService.CancelJob:input_type -> outlast.v1.CancelJobRequest
+	16, // 26: outlast.v1.JobService.GetJob:input_type -> outlast.v1.GetJobRequest
+	18, // 27: outlast.v1.JobService.ListJobs:input_type -> outlast.v1.ListJobsRequest
+	20, // 28: outlast.v1.JobService.WatchJob:input_type -> outlast.v1.WatchJobRequest
+	22, // 29: outlast.v1.JobService.ReadOutput:input_type -> outlast.v1.ReadOutputRequest
+	24, // 30: outlast.v1.JobService.ListEvents:input_type -> outlast.v1.ListEventsRequest
+	26, // 31: outlast.v1.JobService.ListHostResults:input_type -> outlast.v1.ListHostResultsRequest
+	1,  // 32: outlast.v1.JobService.LaunchJob:output_type -> outlast.v1.LaunchJobResponse
+	3,  // 33: outlast.v1.JobService.LaunchAdHocCommand:output_type -> outlast.v1.LaunchAdHocCommandResponse
+	5,  // 34: outlast.v1.JobService.RelaunchJob:output_type -> outlast.v1.RelaunchJobResponse
+	7,  // 35: outlast.v1.JobService.UpdateProject:output_type -> outlast.v1.UpdateProjectResponse
+	9,  // 36: outlast.v1.JobService.UpdateInventory:output_type -> outlast.v1.UpdateInventoryResponse
+	11, // 37: outlast.v1.JobService.ApproveJob:output_type -> outlast.v1.ApproveJobResponse
+	13, // 38: outlast.v1.JobService.DenyJob:output_type -> outlast.v1.DenyJobResponse
+	15, // 39: outlast.v1.JobService.CancelJob:output_type -> outlast.v1.CancelJobResponse
+	17, // 40: outlast.v1.JobService.GetJob:output_type -> outlast.v1.GetJobResponse
+	19, // 41: outlast.v1.JobService.ListJobs:output_type -> outlast.v1.ListJobsResponse
+	21, // 42: outlast.v1.JobService.WatchJob:output_type -> outlast.v1.WatchJobResponse
+	23, // 43: outlast.v1.JobService.ReadOutput:output_type -> outlast.v1.ReadOutputResponse
+	25, // 44: outlast.v1.JobService.ListEvents:output_type -> outlast.v1.ListEventsResponse
+	27, // 45: outlast.v1.JobService.ListHostResults:output_type -> outlast.v1.ListHostResultsResponse
+	32, // [32:46] is the sub-list for method output_type
+	18, // [18:32] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_outlast_v1_job_service_proto_init() }
@@ -952,7 +2073,7 @@ func file_outlast_v1_job_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_v1_job_service_proto_rawDesc), len(file_outlast_v1_job_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

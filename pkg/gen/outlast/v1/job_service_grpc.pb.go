@@ -19,13 +19,20 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	JobService_LaunchJob_FullMethodName  = "/outlast.v1.JobService/LaunchJob"
-	JobService_CancelJob_FullMethodName  = "/outlast.v1.JobService/CancelJob"
-	JobService_GetJob_FullMethodName     = "/outlast.v1.JobService/GetJob"
-	JobService_ListJobs_FullMethodName   = "/outlast.v1.JobService/ListJobs"
-	JobService_WatchJob_FullMethodName   = "/outlast.v1.JobService/WatchJob"
-	JobService_ReadOutput_FullMethodName = "/outlast.v1.JobService/ReadOutput"
-	JobService_ListEvents_FullMethodName = "/outlast.v1.JobService/ListEvents"
+	JobService_LaunchJob_FullMethodName          = "/outlast.v1.JobService/LaunchJob"
+	JobService_LaunchAdHocCommand_FullMethodName = "/outlast.v1.JobService/LaunchAdHocCommand"
+	JobService_RelaunchJob_FullMethodName        = "/outlast.v1.JobService/RelaunchJob"
+	JobService_UpdateProject_FullMethodName      = "/outlast.v1.JobService/UpdateProject"
+	JobService_UpdateInventory_FullMethodName    = "/outlast.v1.JobService/UpdateInventory"
+	JobService_ApproveJob_FullMethodName         = "/outlast.v1.JobService/ApproveJob"
+	JobService_DenyJob_FullMethodName            = "/outlast.v1.JobService/DenyJob"
+	JobService_CancelJob_FullMethodName          = "/outlast.v1.JobService/CancelJob"
+	JobService_GetJob_FullMethodName             = "/outlast.v1.JobService/GetJob"
+	JobService_ListJobs_FullMethodName           = "/outlast.v1.JobService/ListJobs"
+	JobService_WatchJob_FullMethodName           = "/outlast.v1.JobService/WatchJob"
+	JobService_ReadOutput_FullMethodName         = "/outlast.v1.JobService/ReadOutput"
+	JobService_ListEvents_FullMethodName         = "/outlast.v1.JobService/ListEvents"
+	JobService_ListHostResults_FullMethodName    = "/outlast.v1.JobService/ListHostResults"
 )
 
 // JobServiceClient is the client API for JobService service.
@@ -41,6 +48,23 @@ type JobServiceClient interface {
 	// cannot be read, or the template does not ask for something given. ALREADY_EXISTS: the
 	// `request_id` was used for another request. RESOURCE_EXHAUSTED: the queue is full.
 	LaunchJob(ctx context.Context, in *LaunchJobRequest, opts ...grpc.CallOption) (*LaunchJobResponse, error)
+	// Runs one Ansible module on an inventory. It fails and can be repeated as LaunchJob.
+	LaunchAdHocCommand(ctx context.Context, in *LaunchAdHocCommandRequest, opts ...grpc.CallOption) (*LaunchAdHocCommandResponse, error)
+	// Launches a new job with what an earlier one was given. It fails and can be repeated as LaunchJob.
+	// FAILED_PRECONDITION: the job is an approval; or, with `from_failed` or `failed_hosts`, it has not
+	// ended or nothing in it failed.
+	RelaunchJob(ctx context.Context, in *RelaunchJobRequest, opts ...grpc.CallOption) (*RelaunchJobResponse, error)
+	// Fetches a project from git. If an update of it is still in the queue, that one is the answer, so a
+	// repeat does no harm. INVALID_ARGUMENT: the project is not in git.
+	UpdateProject(ctx context.Context, in *UpdateProjectRequest, opts ...grpc.CallOption) (*UpdateProjectResponse, error)
+	// Updates each of an inventory's sources, or constructs it, or else lists its hosts. A repeat does no
+	// harm, as with UpdateProject.
+	UpdateInventory(ctx context.Context, in *UpdateInventoryRequest, opts ...grpc.CallOption) (*UpdateInventoryResponse, error)
+	// Lets an approval succeed. One decision wins, and only its repeat by the same caller succeeds again.
+	// FAILED_PRECONDITION: it is no approval, it has ended otherwise, or its revisions are still being fetched.
+	ApproveJob(ctx context.Context, in *ApproveJobRequest, opts ...grpc.CallOption) (*ApproveJobResponse, error)
+	// Lets an approval fail. It is otherwise as ApproveJob, but need not wait for revisions.
+	DenyJob(ctx context.Context, in *DenyJobRequest, opts ...grpc.CallOption) (*DenyJobResponse, error)
 	// Asks a job to stop, and answers without waiting for it. A workflow cancels its nodes' jobs.
 	// Safe to repeat: a job that has ended stays as it is.
 	CancelJob(ctx context.Context, in *CancelJobRequest, opts ...grpc.CallOption) (*CancelJobResponse, error)
@@ -56,6 +80,9 @@ type JobServiceClient interface {
 	ReadOutput(ctx context.Context, in *ReadOutputRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadOutputResponse], error)
 	// Lists the events stored so far, oldest first.
 	ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (*ListEventsResponse, error)
+	// Lists the hosts that the last attempt of a playbook or an ad hoc command was aimed at, by name. There
+	// are none until it has ended. A sliced job has those of its slices.
+	ListHostResults(ctx context.Context, in *ListHostResultsRequest, opts ...grpc.CallOption) (*ListHostResultsResponse, error)
 }
 
 type jobServiceClient struct {
@@ -70,6 +97,66 @@ func (c *jobServiceClient) LaunchJob(ctx context.Context, in *LaunchJobRequest, 
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(LaunchJobResponse)
 	err := c.cc.Invoke(ctx, JobService_LaunchJob_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *jobServiceClient) LaunchAdHocCommand(ctx context.Context, in *LaunchAdHocCommandRequest, opts ...grpc.CallOption) (*LaunchAdHocCommandResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(LaunchAdHocCommandResponse)
+	err := c.cc.Invoke(ctx, JobService_LaunchAdHocCommand_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *jobServiceClient) RelaunchJob(ctx context.Context, in *RelaunchJobRequest, opts ...grpc.CallOption) (*RelaunchJobResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RelaunchJobResponse)
+	err := c.cc.Invoke(ctx, JobService_RelaunchJob_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *jobServiceClient) UpdateProject(ctx context.Context, in *UpdateProjectRequest, opts ...grpc.CallOption) (*UpdateProjectResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(UpdateProjectResponse)
+	err := c.cc.Invoke(ctx, JobService_UpdateProject_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *jobServiceClient) UpdateInventory(ctx context.Context, in *UpdateInventoryRequest, opts ...grpc.CallOption) (*UpdateInventoryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(UpdateInventoryResponse)
+	err := c.cc.Invoke(ctx, JobService_UpdateInventory_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *jobServiceClient) ApproveJob(ctx context.Context, in *ApproveJobRequest, opts ...grpc.CallOption) (*ApproveJobResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ApproveJobResponse)
+	err := c.cc.Invoke(ctx, JobService_ApproveJob_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *jobServiceClient) DenyJob(ctx context.Context, in *DenyJobRequest, opts ...grpc.CallOption) (*DenyJobResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DenyJobResponse)
+	err := c.cc.Invoke(ctx, JobService_DenyJob_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -154,6 +241,16 @@ func (c *jobServiceClient) ListEvents(ctx context.Context, in *ListEventsRequest
 	return out, nil
 }
 
+func (c *jobServiceClient) ListHostResults(ctx context.Context, in *ListHostResultsRequest, opts ...grpc.CallOption) (*ListHostResultsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListHostResultsResponse)
+	err := c.cc.Invoke(ctx, JobService_ListHostResults_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // JobServiceServer is the server API for JobService service.
 // All implementations must embed UnimplementedJobServiceServer
 // for forward compatibility.
@@ -167,6 +264,23 @@ type JobServiceServer interface {
 	// cannot be read, or the template does not ask for something given. ALREADY_EXISTS: the
 	// `request_id` was used for another request. RESOURCE_EXHAUSTED: the queue is full.
 	LaunchJob(context.Context, *LaunchJobRequest) (*LaunchJobResponse, error)
+	// Runs one Ansible module on an inventory. It fails and can be repeated as LaunchJob.
+	LaunchAdHocCommand(context.Context, *LaunchAdHocCommandRequest) (*LaunchAdHocCommandResponse, error)
+	// Launches a new job with what an earlier one was given. It fails and can be repeated as LaunchJob.
+	// FAILED_PRECONDITION: the job is an approval; or, with `from_failed` or `failed_hosts`, it has not
+	// ended or nothing in it failed.
+	RelaunchJob(context.Context, *RelaunchJobRequest) (*RelaunchJobResponse, error)
+	// Fetches a project from git. If an update of it is still in the queue, that one is the answer, so a
+	// repeat does no harm. INVALID_ARGUMENT: the project is not in git.
+	UpdateProject(context.Context, *UpdateProjectRequest) (*UpdateProjectResponse, error)
+	// Updates each of an inventory's sources, or constructs it, or else lists its hosts. A repeat does no
+	// harm, as with UpdateProject.
+	UpdateInventory(context.Context, *UpdateInventoryRequest) (*UpdateInventoryResponse, error)
+	// Lets an approval succeed. One decision wins, and only its repeat by the same caller succeeds again.
+	// FAILED_PRECONDITION: it is no approval, it has ended otherwise, or its revisions are still being fetched.
+	ApproveJob(context.Context, *ApproveJobRequest) (*ApproveJobResponse, error)
+	// Lets an approval fail. It is otherwise as ApproveJob, but need not wait for revisions.
+	DenyJob(context.Context, *DenyJobRequest) (*DenyJobResponse, error)
 	// Asks a job to stop, and answers without waiting for it. A workflow cancels its nodes' jobs.
 	// Safe to repeat: a job that has ended stays as it is.
 	CancelJob(context.Context, *CancelJobRequest) (*CancelJobResponse, error)
@@ -182,6 +296,9 @@ type JobServiceServer interface {
 	ReadOutput(*ReadOutputRequest, grpc.ServerStreamingServer[ReadOutputResponse]) error
 	// Lists the events stored so far, oldest first.
 	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
+	// Lists the hosts that the last attempt of a playbook or an ad hoc command was aimed at, by name. There
+	// are none until it has ended. A sliced job has those of its slices.
+	ListHostResults(context.Context, *ListHostResultsRequest) (*ListHostResultsResponse, error)
 	mustEmbedUnimplementedJobServiceServer()
 }
 
@@ -194,6 +311,24 @@ type UnimplementedJobServiceServer struct{}
 
 func (UnimplementedJobServiceServer) LaunchJob(context.Context, *LaunchJobRequest) (*LaunchJobResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method LaunchJob not implemented")
+}
+func (UnimplementedJobServiceServer) LaunchAdHocCommand(context.Context, *LaunchAdHocCommandRequest) (*LaunchAdHocCommandResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method LaunchAdHocCommand not implemented")
+}
+func (UnimplementedJobServiceServer) RelaunchJob(context.Context, *RelaunchJobRequest) (*RelaunchJobResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RelaunchJob not implemented")
+}
+func (UnimplementedJobServiceServer) UpdateProject(context.Context, *UpdateProjectRequest) (*UpdateProjectResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method UpdateProject not implemented")
+}
+func (UnimplementedJobServiceServer) UpdateInventory(context.Context, *UpdateInventoryRequest) (*UpdateInventoryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method UpdateInventory not implemented")
+}
+func (UnimplementedJobServiceServer) ApproveJob(context.Context, *ApproveJobRequest) (*ApproveJobResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ApproveJob not implemented")
+}
+func (UnimplementedJobServiceServer) DenyJob(context.Context, *DenyJobRequest) (*DenyJobResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DenyJob not implemented")
 }
 func (UnimplementedJobServiceServer) CancelJob(context.Context, *CancelJobRequest) (*CancelJobResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CancelJob not implemented")
@@ -212,6 +347,9 @@ func (UnimplementedJobServiceServer) ReadOutput(*ReadOutputRequest, grpc.ServerS
 }
 func (UnimplementedJobServiceServer) ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListEvents not implemented")
+}
+func (UnimplementedJobServiceServer) ListHostResults(context.Context, *ListHostResultsRequest) (*ListHostResultsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListHostResults not implemented")
 }
 func (UnimplementedJobServiceServer) mustEmbedUnimplementedJobServiceServer() {}
 func (UnimplementedJobServiceServer) testEmbeddedByValue()                    {}
@@ -248,6 +386,114 @@ func _JobService_LaunchJob_Handler(srv interface{}, ctx context.Context, dec fun
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(JobServiceServer).LaunchJob(ctx, req.(*LaunchJobRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _JobService_LaunchAdHocCommand_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(LaunchAdHocCommandRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JobServiceServer).LaunchAdHocCommand(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JobService_LaunchAdHocCommand_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JobServiceServer).LaunchAdHocCommand(ctx, req.(*LaunchAdHocCommandRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _JobService_RelaunchJob_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RelaunchJobRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JobServiceServer).RelaunchJob(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JobService_RelaunchJob_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JobServiceServer).RelaunchJob(ctx, req.(*RelaunchJobRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _JobService_UpdateProject_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UpdateProjectRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JobServiceServer).UpdateProject(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JobService_UpdateProject_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JobServiceServer).UpdateProject(ctx, req.(*UpdateProjectRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _JobService_UpdateInventory_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UpdateInventoryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JobServiceServer).UpdateInventory(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JobService_UpdateInventory_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JobServiceServer).UpdateInventory(ctx, req.(*UpdateInventoryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _JobService_ApproveJob_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ApproveJobRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JobServiceServer).ApproveJob(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JobService_ApproveJob_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JobServiceServer).ApproveJob(ctx, req.(*ApproveJobRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _JobService_DenyJob_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DenyJobRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JobServiceServer).DenyJob(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JobService_DenyJob_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JobServiceServer).DenyJob(ctx, req.(*DenyJobRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -346,6 +592,24 @@ func _JobService_ListEvents_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _JobService_ListHostResults_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListHostResultsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JobServiceServer).ListHostResults(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JobService_ListHostResults_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JobServiceServer).ListHostResults(ctx, req.(*ListHostResultsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // JobService_ServiceDesc is the grpc.ServiceDesc for JobService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -356,6 +620,30 @@ var JobService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "LaunchJob",
 			Handler:    _JobService_LaunchJob_Handler,
+		},
+		{
+			MethodName: "LaunchAdHocCommand",
+			Handler:    _JobService_LaunchAdHocCommand_Handler,
+		},
+		{
+			MethodName: "RelaunchJob",
+			Handler:    _JobService_RelaunchJob_Handler,
+		},
+		{
+			MethodName: "UpdateProject",
+			Handler:    _JobService_UpdateProject_Handler,
+		},
+		{
+			MethodName: "UpdateInventory",
+			Handler:    _JobService_UpdateInventory_Handler,
+		},
+		{
+			MethodName: "ApproveJob",
+			Handler:    _JobService_ApproveJob_Handler,
+		},
+		{
+			MethodName: "DenyJob",
+			Handler:    _JobService_DenyJob_Handler,
 		},
 		{
 			MethodName: "CancelJob",
@@ -372,6 +660,10 @@ var JobService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListEvents",
 			Handler:    _JobService_ListEvents_Handler,
+		},
+		{
+			MethodName: "ListHostResults",
+			Handler:    _JobService_ListHostResults_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

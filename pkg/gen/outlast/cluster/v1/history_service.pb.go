@@ -23,8 +23,10 @@ const (
 )
 
 type RecallRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	JobId         int64                  `protobuf:"varint,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	JobId int64                  `protobuf:"varint,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	// Also give what a relaunch needs: the spec, steps and pins.
+	Whole         bool `protobuf:"varint,2,opt,name=whole,proto3" json:"whole,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -66,11 +68,23 @@ func (x *RecallRequest) GetJobId() int64 {
 	return 0
 }
 
+func (x *RecallRequest) GetWhole() bool {
+	if x != nil {
+		return x.Whole
+	}
+	return false
+}
+
 type RecallResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   *v1.Job                `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
-	// Unset if it never ran.
-	Output        *v1.Output `protobuf:"bytes,2,opt,name=output,proto3" json:"output,omitempty"`
+	// By attempt id.
+	Outputs map[string]*v1.Output `protobuf:"bytes,2,rep,name=outputs,proto3" json:"outputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Spec    *v1.JobSpec           `protobuf:"bytes,3,opt,name=spec,proto3" json:"spec,omitempty"`
+	// By node id.
+	Steps map[string]*v1.WorkflowStep `protobuf:"bytes,4,rep,name=steps,proto3" json:"steps,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Those of the outermost workflow that it is or ran in.
+	Pins          *v1.Pins `protobuf:"bytes,5,opt,name=pins,proto3" json:"pins,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -112,9 +126,30 @@ func (x *RecallResponse) GetJob() *v1.Job {
 	return nil
 }
 
-func (x *RecallResponse) GetOutput() *v1.Output {
+func (x *RecallResponse) GetOutputs() map[string]*v1.Output {
 	if x != nil {
-		return x.Output
+		return x.Outputs
+	}
+	return nil
+}
+
+func (x *RecallResponse) GetSpec() *v1.JobSpec {
+	if x != nil {
+		return x.Spec
+	}
+	return nil
+}
+
+func (x *RecallResponse) GetSteps() map[string]*v1.WorkflowStep {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+func (x *RecallResponse) GetPins() *v1.Pins {
+	if x != nil {
+		return x.Pins
 	}
 	return nil
 }
@@ -123,12 +158,23 @@ var File_outlast_cluster_v1_history_service_proto protoreflect.FileDescriptor
 
 const file_outlast_cluster_v1_history_service_proto_rawDesc = "" +
 	"\n" +
-	"(outlast/cluster/v1/history_service.proto\x12\x12outlast.cluster.v1\x1a\x1aoutlast/store/v1/job.proto\x1a\x1doutlast/store/v1/output.proto\"&\n" +
+	"(outlast/cluster/v1/history_service.proto\x12\x12outlast.cluster.v1\x1a\x1coutlast/store/v1/input.proto\x1a\x1aoutlast/store/v1/job.proto\x1a\x1doutlast/store/v1/output.proto\x1a\x1foutlast/store/v1/workflow.proto\"<\n" +
 	"\rRecallRequest\x12\x15\n" +
-	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\"k\n" +
+	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x12\x14\n" +
+	"\x05whole\x18\x02 \x01(\bR\x05whole\"\xd4\x03\n" +
 	"\x0eRecallResponse\x12'\n" +
-	"\x03job\x18\x01 \x01(\v2\x15.outlast.store.v1.JobR\x03job\x120\n" +
-	"\x06output\x18\x02 \x01(\v2\x18.outlast.store.v1.OutputR\x06output2a\n" +
+	"\x03job\x18\x01 \x01(\v2\x15.outlast.store.v1.JobR\x03job\x12I\n" +
+	"\aoutputs\x18\x02 \x03(\v2/.outlast.cluster.v1.RecallResponse.OutputsEntryR\aoutputs\x12-\n" +
+	"\x04spec\x18\x03 \x01(\v2\x19.outlast.store.v1.JobSpecR\x04spec\x12C\n" +
+	"\x05steps\x18\x04 \x03(\v2-.outlast.cluster.v1.RecallResponse.StepsEntryR\x05steps\x12*\n" +
+	"\x04pins\x18\x05 \x01(\v2\x16.outlast.store.v1.PinsR\x04pins\x1aT\n" +
+	"\fOutputsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.outlast.store.v1.OutputR\x05value:\x028\x01\x1aX\n" +
+	"\n" +
+	"StepsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x124\n" +
+	"\x05value\x18\x02 \x01(\v2\x1e.outlast.store.v1.WorkflowStepR\x05value:\x028\x012a\n" +
 	"\x0eHistoryService\x12O\n" +
 	"\x06Recall\x12!.outlast.cluster.v1.RecallRequest\x1a\".outlast.cluster.v1.RecallResponseBEZCgithub.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1;clusterv1b\x06proto3"
 
@@ -144,23 +190,33 @@ func file_outlast_cluster_v1_history_service_proto_rawDescGZIP() []byte {
 	return file_outlast_cluster_v1_history_service_proto_rawDescData
 }
 
-var file_outlast_cluster_v1_history_service_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_outlast_cluster_v1_history_service_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_outlast_cluster_v1_history_service_proto_goTypes = []any{
-	(*RecallRequest)(nil),  // 0: outlast.cluster.v1.RecallRequest
-	(*RecallResponse)(nil), // 1: outlast.cluster.v1.RecallResponse
-	(*v1.Job)(nil),         // 2: outlast.store.v1.Job
-	(*v1.Output)(nil),      // 3: outlast.store.v1.Output
+	(*RecallRequest)(nil),   // 0: outlast.cluster.v1.RecallRequest
+	(*RecallResponse)(nil),  // 1: outlast.cluster.v1.RecallResponse
+	nil,                     // 2: outlast.cluster.v1.RecallResponse.OutputsEntry
+	nil,                     // 3: outlast.cluster.v1.RecallResponse.StepsEntry
+	(*v1.Job)(nil),          // 4: outlast.store.v1.Job
+	(*v1.JobSpec)(nil),      // 5: outlast.store.v1.JobSpec
+	(*v1.Pins)(nil),         // 6: outlast.store.v1.Pins
+	(*v1.Output)(nil),       // 7: outlast.store.v1.Output
+	(*v1.WorkflowStep)(nil), // 8: outlast.store.v1.WorkflowStep
 }
 var file_outlast_cluster_v1_history_service_proto_depIdxs = []int32{
-	2, // 0: outlast.cluster.v1.RecallResponse.job:type_name -> outlast.store.v1.Job
-	3, // 1: outlast.cluster.v1.RecallResponse.output:type_name -> outlast.store.v1.Output
-	0, // 2: outlast.cluster.v1.HistoryService.Recall:input_type -> outlast.cluster.v1.RecallRequest
-	1, // 3: outlast.cluster.v1.HistoryService.Recall:output_type -> outlast.cluster.v1.RecallResponse
-	3, // [3:4] is the sub-list for method output_type
-	2, // [2:3] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	4, // 0: outlast.cluster.v1.RecallResponse.job:type_name -> outlast.store.v1.Job
+	2, // 1: outlast.cluster.v1.RecallResponse.outputs:type_name -> outlast.cluster.v1.RecallResponse.OutputsEntry
+	5, // 2: outlast.cluster.v1.RecallResponse.spec:type_name -> outlast.store.v1.JobSpec
+	3, // 3: outlast.cluster.v1.RecallResponse.steps:type_name -> outlast.cluster.v1.RecallResponse.StepsEntry
+	6, // 4: outlast.cluster.v1.RecallResponse.pins:type_name -> outlast.store.v1.Pins
+	7, // 5: outlast.cluster.v1.RecallResponse.OutputsEntry.value:type_name -> outlast.store.v1.Output
+	8, // 6: outlast.cluster.v1.RecallResponse.StepsEntry.value:type_name -> outlast.store.v1.WorkflowStep
+	0, // 7: outlast.cluster.v1.HistoryService.Recall:input_type -> outlast.cluster.v1.RecallRequest
+	1, // 8: outlast.cluster.v1.HistoryService.Recall:output_type -> outlast.cluster.v1.RecallResponse
+	8, // [8:9] is the sub-list for method output_type
+	7, // [7:8] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_outlast_cluster_v1_history_service_proto_init() }
@@ -174,7 +230,7 @@ func file_outlast_cluster_v1_history_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_cluster_v1_history_service_proto_rawDesc), len(file_outlast_cluster_v1_history_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -26,9 +26,9 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// What services call for a job that is not among the live records.
+// What services call for a job that may not be among the live records.
 type HistoryServiceClient interface {
-	// Gives a job's last records. NOT_FOUND: there never was such a job.
+	// Gives a job's last records, live or retired. NOT_FOUND: there never was such a job.
 	Recall(ctx context.Context, in *RecallRequest, opts ...grpc.CallOption) (*RecallResponse, error)
 }
 
@@ -54,9 +54,9 @@ func (c *historyServiceClient) Recall(ctx context.Context, in *RecallRequest, op
 // All implementations must embed UnimplementedHistoryServiceServer
 // for forward compatibility.
 //
-// What services call for a job that is not among the live records.
+// What services call for a job that may not be among the live records.
 type HistoryServiceServer interface {
-	// Gives a job's last records. NOT_FOUND: there never was such a job.
+	// Gives a job's last records, live or retired. NOT_FOUND: there never was such a job.
 	Recall(context.Context, *RecallRequest) (*RecallResponse, error)
 	mustEmbedUnimplementedHistoryServiceServer()
 }

@@ -39,6 +39,7 @@ type WorkOrder struct {
 	//	*WorkOrder_Command
 	//	*WorkOrder_Playbook
 	//	*WorkOrder_ProjectUpdate
+	//	*WorkOrder_InventoryUpdate
 	Work          isWorkOrder_Work `protobuf_oneof:"work"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -143,6 +144,15 @@ func (x *WorkOrder) GetProjectUpdate() *ProjectUpdate {
 	return nil
 }
 
+func (x *WorkOrder) GetInventoryUpdate() *InventoryUpdate {
+	if x != nil {
+		if x, ok := x.Work.(*WorkOrder_InventoryUpdate); ok {
+			return x.InventoryUpdate
+		}
+	}
+	return nil
+}
+
 type isWorkOrder_Work interface {
 	isWorkOrder_Work()
 }
@@ -159,11 +169,17 @@ type WorkOrder_ProjectUpdate struct {
 	ProjectUpdate *ProjectUpdate `protobuf:"bytes,12,opt,name=project_update,json=projectUpdate,proto3,oneof"`
 }
 
+type WorkOrder_InventoryUpdate struct {
+	InventoryUpdate *InventoryUpdate `protobuf:"bytes,13,opt,name=inventory_update,json=inventoryUpdate,proto3,oneof"`
+}
+
 func (*WorkOrder_Command) isWorkOrder_Work() {}
 
 func (*WorkOrder_Playbook) isWorkOrder_Work() {}
 
 func (*WorkOrder_ProjectUpdate) isWorkOrder_Work() {}
+
+func (*WorkOrder_InventoryUpdate) isWorkOrder_Work() {}
 
 type Command struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -209,20 +225,35 @@ func (x *Command) GetArgv() []string {
 	return nil
 }
 
+// A playbook, or the one module of an ad hoc command.
 type Playbook struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Within the project.
 	Path string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	// Unset leaves the inventory to the project's ansible.cfg.
-	Inventory     *InventorySource `protobuf:"bytes,2,opt,name=inventory,proto3" json:"inventory,omitempty"`
-	Limit         string           `protobuf:"bytes,3,opt,name=limit,proto3" json:"limit,omitempty"`
-	JobTags       string           `protobuf:"bytes,4,opt,name=job_tags,json=jobTags,proto3" json:"job_tags,omitempty"`
-	SkipTags      string           `protobuf:"bytes,5,opt,name=skip_tags,json=skipTags,proto3" json:"skip_tags,omitempty"`
-	Forks         int32            `protobuf:"varint,6,opt,name=forks,proto3" json:"forks,omitempty"`
-	Verbosity     int32            `protobuf:"varint,7,opt,name=verbosity,proto3" json:"verbosity,omitempty"`
-	Check         bool             `protobuf:"varint,8,opt,name=check,proto3" json:"check,omitempty"`
-	Diff          bool             `protobuf:"varint,9,opt,name=diff,proto3" json:"diff,omitempty"`
-	Become        bool             `protobuf:"varint,10,opt,name=become,proto3" json:"become,omitempty"`
+	// In the order in which Ansible reads them. None leaves the inventory to the project's ansible.cfg.
+	Inventory []*InventoryPart `protobuf:"bytes,2,rep,name=inventory,proto3" json:"inventory,omitempty"`
+	Limit     string           `protobuf:"bytes,3,opt,name=limit,proto3" json:"limit,omitempty"`
+	JobTags   string           `protobuf:"bytes,4,opt,name=job_tags,json=jobTags,proto3" json:"job_tags,omitempty"`
+	SkipTags  string           `protobuf:"bytes,5,opt,name=skip_tags,json=skipTags,proto3" json:"skip_tags,omitempty"`
+	Forks     int32            `protobuf:"varint,6,opt,name=forks,proto3" json:"forks,omitempty"`
+	Verbosity int32            `protobuf:"varint,7,opt,name=verbosity,proto3" json:"verbosity,omitempty"`
+	Check     bool             `protobuf:"varint,8,opt,name=check,proto3" json:"check,omitempty"`
+	Diff      bool             `protobuf:"varint,9,opt,name=diff,proto3" json:"diff,omitempty"`
+	Become    bool             `protobuf:"varint,10,opt,name=become,proto3" json:"become,omitempty"`
+	// In place of `path`. The arguments are never evaluated as Jinja.
+	ModuleName string `protobuf:"bytes,11,opt,name=module_name,json=moduleName,proto3" json:"module_name,omitempty"`
+	ModuleArgs string `protobuf:"bytes,12,opt,name=module_args,json=moduleArgs,proto3" json:"module_args,omitempty"`
+	// If any are given, it runs on no other host, whatever `limit` matches.
+	OnlyHosts []string `protobuf:"bytes,13,rep,name=only_hosts,json=onlyHosts,proto3" json:"only_hosts,omitempty"`
+	// With the inventory's hosts sorted by name, it runs only on those at `slice_number`, counted from 1,
+	// and at every `slice_count` after it. `limit` and `only_hosts` apply to those. 0 means all.
+	SliceNumber int32 `protobuf:"varint,14,opt,name=slice_number,json=sliceNumber,proto3" json:"slice_number,omitempty"`
+	SliceCount  int32 `protobuf:"varint,15,opt,name=slice_count,json=sliceCount,proto3" json:"slice_count,omitempty"`
+	// Start with the fact cache whose digest is `facts`, or an empty one, and upload what changes in it.
+	UseFactCache bool   `protobuf:"varint,16,opt,name=use_fact_cache,json=useFactCache,proto3" json:"use_fact_cache,omitempty"`
+	Facts        string `protobuf:"bytes,17,opt,name=facts,proto3" json:"facts,omitempty"`
+	// Put the inventory's hosts in the ending, as an inventory update does.
+	ListHosts     bool `protobuf:"varint,18,opt,name=list_hosts,json=listHosts,proto3" json:"list_hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -264,7 +295,7 @@ func (x *Playbook) GetPath() string {
 	return ""
 }
 
-func (x *Playbook) GetInventory() *InventorySource {
+func (x *Playbook) GetInventory() []*InventoryPart {
 	if x != nil {
 		return x.Inventory
 	}
@@ -327,8 +358,65 @@ func (x *Playbook) GetBecome() bool {
 	return false
 }
 
-// An inventory's text, or a path in an archive.
-type InventorySource struct {
+func (x *Playbook) GetModuleName() string {
+	if x != nil {
+		return x.ModuleName
+	}
+	return ""
+}
+
+func (x *Playbook) GetModuleArgs() string {
+	if x != nil {
+		return x.ModuleArgs
+	}
+	return ""
+}
+
+func (x *Playbook) GetOnlyHosts() []string {
+	if x != nil {
+		return x.OnlyHosts
+	}
+	return nil
+}
+
+func (x *Playbook) GetSliceNumber() int32 {
+	if x != nil {
+		return x.SliceNumber
+	}
+	return 0
+}
+
+func (x *Playbook) GetSliceCount() int32 {
+	if x != nil {
+		return x.SliceCount
+	}
+	return 0
+}
+
+func (x *Playbook) GetUseFactCache() bool {
+	if x != nil {
+		return x.UseFactCache
+	}
+	return false
+}
+
+func (x *Playbook) GetFacts() string {
+	if x != nil {
+		return x.Facts
+	}
+	return ""
+}
+
+func (x *Playbook) GetListHosts() bool {
+	if x != nil {
+		return x.ListHosts
+	}
+	return false
+}
+
+// An inventory's text, or a path in an archive. For an archive that an inventory update made, the path
+// is ".".
+type InventoryPart struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Content string                 `protobuf:"bytes,1,opt,name=content,proto3" json:"content,omitempty"`
 	// If this is the order's `project_archive`, the path is in the job's own copy of it.
@@ -338,20 +426,20 @@ type InventorySource struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *InventorySource) Reset() {
-	*x = InventorySource{}
+func (x *InventoryPart) Reset() {
+	*x = InventoryPart{}
 	mi := &file_outlast_cluster_v1_work_order_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *InventorySource) String() string {
+func (x *InventoryPart) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*InventorySource) ProtoMessage() {}
+func (*InventoryPart) ProtoMessage() {}
 
-func (x *InventorySource) ProtoReflect() protoreflect.Message {
+func (x *InventoryPart) ProtoReflect() protoreflect.Message {
 	mi := &file_outlast_cluster_v1_work_order_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -363,40 +451,42 @@ func (x *InventorySource) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use InventorySource.ProtoReflect.Descriptor instead.
-func (*InventorySource) Descriptor() ([]byte, []int) {
+// Deprecated: Use InventoryPart.ProtoReflect.Descriptor instead.
+func (*InventoryPart) Descriptor() ([]byte, []int) {
 	return file_outlast_cluster_v1_work_order_proto_rawDescGZIP(), []int{3}
 }
 
-func (x *InventorySource) GetContent() string {
+func (x *InventoryPart) GetContent() string {
 	if x != nil {
 		return x.Content
 	}
 	return ""
 }
 
-func (x *InventorySource) GetArchive() string {
+func (x *InventoryPart) GetArchive() string {
 	if x != nil {
 		return x.Archive
 	}
 	return ""
 }
 
-func (x *InventorySource) GetPath() string {
+func (x *InventoryPart) GetPath() string {
 	if x != nil {
 		return x.Path
 	}
 	return ""
 }
 
-// Fetch a commit, and upload its tree as an archive.
+// Fetch a commit, install the roles and collections that it requires, and upload its tree as an archive.
 type ProjectUpdate struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	ScmUrl string                 `protobuf:"bytes,1,opt,name=scm_url,json=scmUrl,proto3" json:"scm_url,omitempty"`
 	// A branch, tag or commit. Empty means the repository's default branch.
-	ScmBranch     string `protobuf:"bytes,2,opt,name=scm_branch,json=scmBranch,proto3" json:"scm_branch,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ScmBranch          string `protobuf:"bytes,2,opt,name=scm_branch,json=scmBranch,proto3" json:"scm_branch,omitempty"`
+	ScmRefspec         string `protobuf:"bytes,3,opt,name=scm_refspec,json=scmRefspec,proto3" json:"scm_refspec,omitempty"`
+	ScmTrackSubmodules bool   `protobuf:"varint,4,opt,name=scm_track_submodules,json=scmTrackSubmodules,proto3" json:"scm_track_submodules,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *ProjectUpdate) Reset() {
@@ -443,11 +533,143 @@ func (x *ProjectUpdate) GetScmBranch() string {
 	return ""
 }
 
+func (x *ProjectUpdate) GetScmRefspec() string {
+	if x != nil {
+		return x.ScmRefspec
+	}
+	return ""
+}
+
+func (x *ProjectUpdate) GetScmTrackSubmodules() bool {
+	if x != nil {
+		return x.ScmTrackSubmodules
+	}
+	return false
+}
+
+// Learn an inventory's hosts.
+type InventoryUpdate struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Inventory []*InventoryPart       `protobuf:"bytes,1,rep,name=inventory,proto3" json:"inventory,omitempty"`
+	// Also upload the inventory with its variables, as an archive that Ansible reads without any of its
+	// scripts and plugins.
+	Export bool `protobuf:"varint,2,opt,name=export,proto3" json:"export,omitempty"`
+	// If set, the `constructed` plugin runs last.
+	Construction  *Construction `protobuf:"bytes,3,opt,name=construction,proto3" json:"construction,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InventoryUpdate) Reset() {
+	*x = InventoryUpdate{}
+	mi := &file_outlast_cluster_v1_work_order_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InventoryUpdate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InventoryUpdate) ProtoMessage() {}
+
+func (x *InventoryUpdate) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_cluster_v1_work_order_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InventoryUpdate.ProtoReflect.Descriptor instead.
+func (*InventoryUpdate) Descriptor() ([]byte, []int) {
+	return file_outlast_cluster_v1_work_order_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *InventoryUpdate) GetInventory() []*InventoryPart {
+	if x != nil {
+		return x.Inventory
+	}
+	return nil
+}
+
+func (x *InventoryUpdate) GetExport() bool {
+	if x != nil {
+		return x.Export
+	}
+	return false
+}
+
+func (x *InventoryUpdate) GetConstruction() *Construction {
+	if x != nil {
+		return x.Construction
+	}
+	return nil
+}
+
+type Construction struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The plugin's settings, as text. `plugin` may be left out.
+	SourceVars string `protobuf:"bytes,1,opt,name=source_vars,json=sourceVars,proto3" json:"source_vars,omitempty"`
+	// A host pattern. Only the hosts that match it are kept.
+	Limit         string `protobuf:"bytes,2,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Construction) Reset() {
+	*x = Construction{}
+	mi := &file_outlast_cluster_v1_work_order_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Construction) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Construction) ProtoMessage() {}
+
+func (x *Construction) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_cluster_v1_work_order_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Construction.ProtoReflect.Descriptor instead.
+func (*Construction) Descriptor() ([]byte, []int) {
+	return file_outlast_cluster_v1_work_order_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Construction) GetSourceVars() string {
+	if x != nil {
+		return x.SourceVars
+	}
+	return ""
+}
+
+func (x *Construction) GetLimit() string {
+	if x != nil {
+		return x.Limit
+	}
+	return ""
+}
+
 var File_outlast_cluster_v1_work_order_proto protoreflect.FileDescriptor
 
 const file_outlast_cluster_v1_work_order_proto_rawDesc = "" +
 	"\n" +
-	"#outlast/cluster/v1/work_order.proto\x12\x12outlast.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\"\xda\x03\n" +
+	"#outlast/cluster/v1/work_order.proto\x12\x12outlast.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\"\xac\x04\n" +
 	"\tWorkOrder\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x12\x1d\n" +
 	"\n" +
@@ -458,16 +680,17 @@ const file_outlast_cluster_v1_work_order_proto_rawDesc = "" +
 	"\acommand\x18\n" +
 	" \x01(\v2\x1b.outlast.cluster.v1.CommandH\x00R\acommand\x12:\n" +
 	"\bplaybook\x18\v \x01(\v2\x1c.outlast.cluster.v1.PlaybookH\x00R\bplaybook\x12J\n" +
-	"\x0eproject_update\x18\f \x01(\v2!.outlast.cluster.v1.ProjectUpdateH\x00R\rprojectUpdate\x1a6\n" +
+	"\x0eproject_update\x18\f \x01(\v2!.outlast.cluster.v1.ProjectUpdateH\x00R\rprojectUpdate\x12P\n" +
+	"\x10inventory_update\x18\r \x01(\v2#.outlast.cluster.v1.InventoryUpdateH\x00R\x0finventoryUpdate\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x06\n" +
 	"\x04work\"\x1d\n" +
 	"\aCommand\x12\x12\n" +
-	"\x04argv\x18\x01 \x03(\tR\x04argv\"\xa5\x02\n" +
+	"\x04argv\x18\x01 \x03(\tR\x04argv\"\xa3\x04\n" +
 	"\bPlaybook\x12\x12\n" +
-	"\x04path\x18\x01 \x01(\tR\x04path\x12A\n" +
-	"\tinventory\x18\x02 \x01(\v2#.outlast.cluster.v1.InventorySourceR\tinventory\x12\x14\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12?\n" +
+	"\tinventory\x18\x02 \x03(\v2!.outlast.cluster.v1.InventoryPartR\tinventory\x12\x14\n" +
 	"\x05limit\x18\x03 \x01(\tR\x05limit\x12\x19\n" +
 	"\bjob_tags\x18\x04 \x01(\tR\ajobTags\x12\x1b\n" +
 	"\tskip_tags\x18\x05 \x01(\tR\bskipTags\x12\x14\n" +
@@ -476,15 +699,39 @@ const file_outlast_cluster_v1_work_order_proto_rawDesc = "" +
 	"\x05check\x18\b \x01(\bR\x05check\x12\x12\n" +
 	"\x04diff\x18\t \x01(\bR\x04diff\x12\x16\n" +
 	"\x06become\x18\n" +
-	" \x01(\bR\x06become\"Y\n" +
-	"\x0fInventorySource\x12\x18\n" +
+	" \x01(\bR\x06become\x12\x1f\n" +
+	"\vmodule_name\x18\v \x01(\tR\n" +
+	"moduleName\x12\x1f\n" +
+	"\vmodule_args\x18\f \x01(\tR\n" +
+	"moduleArgs\x12\x1d\n" +
+	"\n" +
+	"only_hosts\x18\r \x03(\tR\tonlyHosts\x12!\n" +
+	"\fslice_number\x18\x0e \x01(\x05R\vsliceNumber\x12\x1f\n" +
+	"\vslice_count\x18\x0f \x01(\x05R\n" +
+	"sliceCount\x12$\n" +
+	"\x0euse_fact_cache\x18\x10 \x01(\bR\fuseFactCache\x12\x14\n" +
+	"\x05facts\x18\x11 \x01(\tR\x05facts\x12\x1d\n" +
+	"\n" +
+	"list_hosts\x18\x12 \x01(\bR\tlistHosts\"W\n" +
+	"\rInventoryPart\x12\x18\n" +
 	"\acontent\x18\x01 \x01(\tR\acontent\x12\x18\n" +
 	"\aarchive\x18\x02 \x01(\tR\aarchive\x12\x12\n" +
-	"\x04path\x18\x03 \x01(\tR\x04path\"G\n" +
+	"\x04path\x18\x03 \x01(\tR\x04path\"\x9a\x01\n" +
 	"\rProjectUpdate\x12\x17\n" +
 	"\ascm_url\x18\x01 \x01(\tR\x06scmUrl\x12\x1d\n" +
 	"\n" +
-	"scm_branch\x18\x02 \x01(\tR\tscmBranchBEZCgithub.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1;clusterv1b\x06proto3"
+	"scm_branch\x18\x02 \x01(\tR\tscmBranch\x12\x1f\n" +
+	"\vscm_refspec\x18\x03 \x01(\tR\n" +
+	"scmRefspec\x120\n" +
+	"\x14scm_track_submodules\x18\x04 \x01(\bR\x12scmTrackSubmodules\"\xb0\x01\n" +
+	"\x0fInventoryUpdate\x12?\n" +
+	"\tinventory\x18\x01 \x03(\v2!.outlast.cluster.v1.InventoryPartR\tinventory\x12\x16\n" +
+	"\x06export\x18\x02 \x01(\bR\x06export\x12D\n" +
+	"\fconstruction\x18\x03 \x01(\v2 .outlast.cluster.v1.ConstructionR\fconstruction\"E\n" +
+	"\fConstruction\x12\x1f\n" +
+	"\vsource_vars\x18\x01 \x01(\tR\n" +
+	"sourceVars\x12\x14\n" +
+	"\x05limit\x18\x02 \x01(\tR\x05limitBEZCgithub.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1;clusterv1b\x06proto3"
 
 var (
 	file_outlast_cluster_v1_work_order_proto_rawDescOnce sync.Once
@@ -498,28 +745,33 @@ func file_outlast_cluster_v1_work_order_proto_rawDescGZIP() []byte {
 	return file_outlast_cluster_v1_work_order_proto_rawDescData
 }
 
-var file_outlast_cluster_v1_work_order_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_outlast_cluster_v1_work_order_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_outlast_cluster_v1_work_order_proto_goTypes = []any{
 	(*WorkOrder)(nil),           // 0: outlast.cluster.v1.WorkOrder
 	(*Command)(nil),             // 1: outlast.cluster.v1.Command
 	(*Playbook)(nil),            // 2: outlast.cluster.v1.Playbook
-	(*InventorySource)(nil),     // 3: outlast.cluster.v1.InventorySource
+	(*InventoryPart)(nil),       // 3: outlast.cluster.v1.InventoryPart
 	(*ProjectUpdate)(nil),       // 4: outlast.cluster.v1.ProjectUpdate
-	nil,                         // 5: outlast.cluster.v1.WorkOrder.EnvEntry
-	(*durationpb.Duration)(nil), // 6: google.protobuf.Duration
+	(*InventoryUpdate)(nil),     // 5: outlast.cluster.v1.InventoryUpdate
+	(*Construction)(nil),        // 6: outlast.cluster.v1.Construction
+	nil,                         // 7: outlast.cluster.v1.WorkOrder.EnvEntry
+	(*durationpb.Duration)(nil), // 8: google.protobuf.Duration
 }
 var file_outlast_cluster_v1_work_order_proto_depIdxs = []int32{
-	5, // 0: outlast.cluster.v1.WorkOrder.env:type_name -> outlast.cluster.v1.WorkOrder.EnvEntry
-	6, // 1: outlast.cluster.v1.WorkOrder.timeout:type_name -> google.protobuf.Duration
+	7, // 0: outlast.cluster.v1.WorkOrder.env:type_name -> outlast.cluster.v1.WorkOrder.EnvEntry
+	8, // 1: outlast.cluster.v1.WorkOrder.timeout:type_name -> google.protobuf.Duration
 	1, // 2: outlast.cluster.v1.WorkOrder.command:type_name -> outlast.cluster.v1.Command
 	2, // 3: outlast.cluster.v1.WorkOrder.playbook:type_name -> outlast.cluster.v1.Playbook
 	4, // 4: outlast.cluster.v1.WorkOrder.project_update:type_name -> outlast.cluster.v1.ProjectUpdate
-	3, // 5: outlast.cluster.v1.Playbook.inventory:type_name -> outlast.cluster.v1.InventorySource
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	5, // 5: outlast.cluster.v1.WorkOrder.inventory_update:type_name -> outlast.cluster.v1.InventoryUpdate
+	3, // 6: outlast.cluster.v1.Playbook.inventory:type_name -> outlast.cluster.v1.InventoryPart
+	3, // 7: outlast.cluster.v1.InventoryUpdate.inventory:type_name -> outlast.cluster.v1.InventoryPart
+	6, // 8: outlast.cluster.v1.InventoryUpdate.construction:type_name -> outlast.cluster.v1.Construction
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_outlast_cluster_v1_work_order_proto_init() }
@@ -531,6 +783,7 @@ func file_outlast_cluster_v1_work_order_proto_init() {
 		(*WorkOrder_Command)(nil),
 		(*WorkOrder_Playbook)(nil),
 		(*WorkOrder_ProjectUpdate)(nil),
+		(*WorkOrder_InventoryUpdate)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -538,7 +791,7 @@ func file_outlast_cluster_v1_work_order_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_cluster_v1_work_order_proto_rawDesc), len(file_outlast_cluster_v1_work_order_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

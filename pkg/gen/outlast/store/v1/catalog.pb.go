@@ -274,102 +274,6 @@ func (x *Token) GetCreated() *timestamppb.Timestamp {
 	return nil
 }
 
-// The record `checkout/project/ORGANIZATION/NAME`: what is known of a project in git.
-type Checkout struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// What was fetched. A project that names something else starts afresh.
-	ScmUrl    string `protobuf:"bytes,1,opt,name=scm_url,json=scmUrl,proto3" json:"scm_url,omitempty"`
-	ScmBranch string `protobuf:"bytes,2,opt,name=scm_branch,json=scmBranch,proto3" json:"scm_branch,omitempty"`
-	// The update under way, if any.
-	ActiveUpdate int64 `protobuf:"varint,3,opt,name=active_update,json=activeUpdate,proto3" json:"active_update,omitempty"`
-	// The last update that succeeded, and its result. Unset if a later one did not.
-	LastUpdate    int64                  `protobuf:"varint,4,opt,name=last_update,json=lastUpdate,proto3" json:"last_update,omitempty"`
-	Updated       *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=updated,proto3" json:"updated,omitempty"`
-	Revision      string                 `protobuf:"bytes,6,opt,name=revision,proto3" json:"revision,omitempty"`
-	Archive       string                 `protobuf:"bytes,7,opt,name=archive,proto3" json:"archive,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Checkout) Reset() {
-	*x = Checkout{}
-	mi := &file_outlast_store_v1_catalog_proto_msgTypes[5]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Checkout) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Checkout) ProtoMessage() {}
-
-func (x *Checkout) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_catalog_proto_msgTypes[5]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Checkout.ProtoReflect.Descriptor instead.
-func (*Checkout) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_catalog_proto_rawDescGZIP(), []int{5}
-}
-
-func (x *Checkout) GetScmUrl() string {
-	if x != nil {
-		return x.ScmUrl
-	}
-	return ""
-}
-
-func (x *Checkout) GetScmBranch() string {
-	if x != nil {
-		return x.ScmBranch
-	}
-	return ""
-}
-
-func (x *Checkout) GetActiveUpdate() int64 {
-	if x != nil {
-		return x.ActiveUpdate
-	}
-	return 0
-}
-
-func (x *Checkout) GetLastUpdate() int64 {
-	if x != nil {
-		return x.LastUpdate
-	}
-	return 0
-}
-
-func (x *Checkout) GetUpdated() *timestamppb.Timestamp {
-	if x != nil {
-		return x.Updated
-	}
-	return nil
-}
-
-func (x *Checkout) GetRevision() string {
-	if x != nil {
-		return x.Revision
-	}
-	return ""
-}
-
-func (x *Checkout) GetArchive() string {
-	if x != nil {
-		return x.Archive
-	}
-	return ""
-}
-
 var File_outlast_store_v1_catalog_proto protoreflect.FileDescriptor
 
 const file_outlast_store_v1_catalog_proto_rawDesc = "" +
@@ -389,17 +293,7 @@ const file_outlast_store_v1_catalog_proto_rawDesc = "" +
 	"\x05Guard\"Q\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x124\n" +
-	"\acreated\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\acreated\"\xf4\x01\n" +
-	"\bCheckout\x12\x17\n" +
-	"\ascm_url\x18\x01 \x01(\tR\x06scmUrl\x12\x1d\n" +
-	"\n" +
-	"scm_branch\x18\x02 \x01(\tR\tscmBranch\x12#\n" +
-	"\ractive_update\x18\x03 \x01(\x03R\factiveUpdate\x12\x1f\n" +
-	"\vlast_update\x18\x04 \x01(\x03R\n" +
-	"lastUpdate\x124\n" +
-	"\aupdated\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\aupdated\x12\x1a\n" +
-	"\brevision\x18\x06 \x01(\tR\brevision\x12\x18\n" +
-	"\aarchive\x18\a \x01(\tR\aarchiveBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
+	"\acreated\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\acreatedBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
 
 var (
 	file_outlast_store_v1_catalog_proto_rawDescOnce sync.Once
@@ -413,30 +307,28 @@ func file_outlast_store_v1_catalog_proto_rawDescGZIP() []byte {
 	return file_outlast_store_v1_catalog_proto_rawDescData
 }
 
-var file_outlast_store_v1_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_outlast_store_v1_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_outlast_store_v1_catalog_proto_goTypes = []any{
 	(*Definition)(nil),            // 0: outlast.store.v1.Definition
 	(*Name)(nil),                  // 1: outlast.store.v1.Name
 	(*NameUse)(nil),               // 2: outlast.store.v1.NameUse
 	(*Guard)(nil),                 // 3: outlast.store.v1.Guard
 	(*Token)(nil),                 // 4: outlast.store.v1.Token
-	(*Checkout)(nil),              // 5: outlast.store.v1.Checkout
-	(*Content)(nil),               // 6: outlast.store.v1.Content
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
-	(v1.DefinitionKind)(0),        // 8: outlast.v1.DefinitionKind
+	(*Content)(nil),               // 5: outlast.store.v1.Content
+	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
+	(v1.DefinitionKind)(0),        // 7: outlast.v1.DefinitionKind
 }
 var file_outlast_store_v1_catalog_proto_depIdxs = []int32{
-	6, // 0: outlast.store.v1.Definition.body:type_name -> outlast.store.v1.Content
-	7, // 1: outlast.store.v1.Definition.applied:type_name -> google.protobuf.Timestamp
+	5, // 0: outlast.store.v1.Definition.body:type_name -> outlast.store.v1.Content
+	6, // 1: outlast.store.v1.Definition.applied:type_name -> google.protobuf.Timestamp
 	2, // 2: outlast.store.v1.Name.uses:type_name -> outlast.store.v1.NameUse
-	8, // 3: outlast.store.v1.NameUse.kind:type_name -> outlast.v1.DefinitionKind
-	7, // 4: outlast.store.v1.Token.created:type_name -> google.protobuf.Timestamp
-	7, // 5: outlast.store.v1.Checkout.updated:type_name -> google.protobuf.Timestamp
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	7, // 3: outlast.store.v1.NameUse.kind:type_name -> outlast.v1.DefinitionKind
+	6, // 4: outlast.store.v1.Token.created:type_name -> google.protobuf.Timestamp
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_outlast_store_v1_catalog_proto_init() }
@@ -451,7 +343,7 @@ func file_outlast_store_v1_catalog_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_store_v1_catalog_proto_rawDesc), len(file_outlast_store_v1_catalog_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

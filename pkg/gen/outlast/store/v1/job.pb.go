@@ -31,19 +31,20 @@ type Job struct {
 	Status       v1.JobStatus           `protobuf:"varint,3,opt,name=status,proto3,enum=outlast.v1.JobStatus" json:"status,omitempty"`
 	Explanation  string                 `protobuf:"bytes,4,opt,name=explanation,proto3" json:"explanation,omitempty"`
 	Organization string                 `protobuf:"bytes,5,opt,name=organization,proto3" json:"organization,omitempty"`
-	// For an update, the project.
+	// As in outlast.v1.Job.
 	Template   string                 `protobuf:"bytes,6,opt,name=template,proto3" json:"template,omitempty"`
 	LaunchType v1.LaunchType          `protobuf:"varint,7,opt,name=launch_type,json=launchType,proto3,enum=outlast.v1.LaunchType" json:"launch_type,omitempty"`
 	LaunchedBy string                 `protobuf:"bytes,8,opt,name=launched_by,json=launchedBy,proto3" json:"launched_by,omitempty"`
 	Created    *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=created,proto3" json:"created,omitempty"`
 	Started    *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=started,proto3" json:"started,omitempty"`
 	Finished   *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=finished,proto3" json:"finished,omitempty"`
-	// Where it may run, most wanted first, and the capacity that it takes. A workflow has neither.
+	// Where it may run, most wanted first, and the capacity that it takes. A workflow and an
+	// approval run nowhere: any groups that they have are for their slices and updates.
 	InstanceGroups    []string `protobuf:"bytes,12,rep,name=instance_groups,json=instanceGroups,proto3" json:"instance_groups,omitempty"`
 	Impact            int32    `protobuf:"varint,13,opt,name=impact,proto3" json:"impact,omitempty"`
 	AllowSimultaneous bool     `protobuf:"varint,14,opt,name=allow_simultaneous,json=allowSimultaneous,proto3" json:"allow_simultaneous,omitempty"`
-	// The projects that its template and inventory use, in that order.
-	Projects []*ProjectUse `protobuf:"bytes,15,rep,name=projects,proto3" json:"projects,omitempty"`
+	// What it is pinned to. It is not queued until it has them all.
+	Inputs []*Input `protobuf:"bytes,15,rep,name=inputs,proto3" json:"inputs,omitempty"`
 	// The workflow job and node that it runs for, and how many workflows enclose it.
 	WorkflowId   int64  `protobuf:"varint,16,opt,name=workflow_id,json=workflowId,proto3" json:"workflow_id,omitempty"`
 	WorkflowNode string `protobuf:"bytes,17,opt,name=workflow_node,json=workflowNode,proto3" json:"workflow_node,omitempty"`
@@ -58,8 +59,8 @@ type Job struct {
 	// Variables, as text.
 	Artifacts *Content            `protobuf:"bytes,23,opt,name=artifacts,proto3" json:"artifacts,omitempty"`
 	Timeline  []*v1.TimelineEntry `protobuf:"bytes,24,rep,name=timeline,proto3" json:"timeline,omitempty"`
-	// What a project update that succeeded has fetched.
-	Fetched *ProjectUse `protobuf:"bytes,25,opt,name=fetched,proto3" json:"fetched,omitempty"`
+	// The result of an update that succeeded, or the hosts that a playbook was asked to list.
+	Fetched *Fetched `protobuf:"bytes,25,opt,name=fetched,proto3" json:"fetched,omitempty"`
 	// The cancel was forced. A workflow passes that on.
 	CancelForced bool `protobuf:"varint,26,opt,name=cancel_forced,json=cancelForced,proto3" json:"cancel_forced,omitempty"`
 	// It was ended without word from its node.
@@ -67,7 +68,41 @@ type Job struct {
 	// Its time-out in seconds, which its node enforces. 0 means none.
 	Timeout int32 `protobuf:"varint,28,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	// The last node that was given it and did not claim it. Another is preferred.
-	UnclaimedBy   string `protobuf:"bytes,29,opt,name=unclaimed_by,json=unclaimedBy,proto3" json:"unclaimed_by,omitempty"`
+	UnclaimedBy string `protobuf:"bytes,29,opt,name=unclaimed_by,json=unclaimedBy,proto3" json:"unclaimed_by,omitempty"`
+	// What it uses or updates, for the rules of blocking.
+	Project   string `protobuf:"bytes,30,opt,name=project,proto3" json:"project,omitempty"`
+	Inventory string `protobuf:"bytes,31,opt,name=inventory,proto3" json:"inventory,omitempty"`
+	// For an update: the branch or source, as in an Input.
+	Part string `protobuf:"bytes,32,opt,name=part,proto3" json:"part,omitempty"`
+	// Identifies what an update is made from. A playbook that has one is asked to list its inventory.
+	Fingerprint []byte   `protobuf:"bytes,33,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	Priority    int32    `protobuf:"varint,34,opt,name=priority,proto3" json:"priority,omitempty"`
+	Labels      []string `protobuf:"bytes,35,rep,name=labels,proto3" json:"labels,omitempty"`
+	// The Locks that it takes. A workflow that has any also has those of the templates in it.
+	Locks []string `protobuf:"bytes,36,rep,name=locks,proto3" json:"locks,omitempty"`
+	// For such a workflow: the workflow templates in it that run one at a time. It takes their turns with
+	// its locks, so that it never waits for a run that waits for those.
+	NestedWorkflows []string `protobuf:"bytes,37,rep,name=nested_workflows,json=nestedWorkflows,proto3" json:"nested_workflows,omitempty"`
+	// The enclosing workflow job that holds locks, if any. This job's `locks`, and its turn if it is a
+	// workflow, are then that one's, and it contends for them only with the other jobs in there.
+	LockHolder int64 `protobuf:"varint,38,opt,name=lock_holder,json=lockHolder,proto3" json:"lock_holder,omitempty"`
+	// A HostList: the hosts that it locks.
+	LockedHosts     *Content          `protobuf:"bytes,39,opt,name=locked_hosts,json=lockedHosts,proto3" json:"locked_hosts,omitempty"`
+	Retry           *RetryPolicy      `protobuf:"bytes,40,opt,name=retry,proto3" json:"retry,omitempty"`
+	EarlierAttempts []*EarlierAttempt `protobuf:"bytes,41,rep,name=earlier_attempts,json=earlierAttempts,proto3" json:"earlier_attempts,omitempty"`
+	// It is not placed before this.
+	NotBefore *timestamppb.Timestamp `protobuf:"bytes,42,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
+	// A HostResults, from its last attempt.
+	HostResults *Content `protobuf:"bytes,43,opt,name=host_results,json=hostResults,proto3" json:"host_results,omitempty"`
+	// A workflow job with a count is a sliced job. The count is final once it has its inputs.
+	SliceCount  int32 `protobuf:"varint,44,opt,name=slice_count,json=sliceCount,proto3" json:"slice_count,omitempty"`
+	SliceNumber int32 `protobuf:"varint,45,opt,name=slice_number,json=sliceNumber,proto3" json:"slice_number,omitempty"`
+	// The outermost workflow job that encloses it, which has the `pins`.
+	RootId     int64        `protobuf:"varint,46,opt,name=root_id,json=rootId,proto3" json:"root_id,omitempty"`
+	RelaunchOf int64        `protobuf:"varint,47,opt,name=relaunch_of,json=relaunchOf,proto3" json:"relaunch_of,omitempty"`
+	Approval   *v1.Approval `protobuf:"bytes,48,opt,name=approval,proto3" json:"approval,omitempty"`
+	// It is an update with no groups of its own, and runs wherever the jobs that need it may.
+	BorrowsGroups bool `protobuf:"varint,49,opt,name=borrows_groups,json=borrowsGroups,proto3" json:"borrows_groups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -200,9 +235,9 @@ func (x *Job) GetAllowSimultaneous() bool {
 	return false
 }
 
-func (x *Job) GetProjects() []*ProjectUse {
+func (x *Job) GetInputs() []*Input {
 	if x != nil {
-		return x.Projects
+		return x.Inputs
 	}
 	return nil
 }
@@ -270,7 +305,7 @@ func (x *Job) GetTimeline() []*v1.TimelineEntry {
 	return nil
 }
 
-func (x *Job) GetFetched() *ProjectUse {
+func (x *Job) GetFetched() *Fetched {
 	if x != nil {
 		return x.Fetched
 	}
@@ -305,33 +340,169 @@ func (x *Job) GetUnclaimedBy() string {
 	return ""
 }
 
-// The content of a project that a job is pinned to.
-type ProjectUse struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Empty until the dependency-manager has found it. The job is not queued before that.
-	Archive  string `protobuf:"bytes,2,opt,name=archive,proto3" json:"archive,omitempty"`
-	Revision string `protobuf:"bytes,3,opt,name=revision,proto3" json:"revision,omitempty"`
-	// The update that gives or gave it.
-	UpdateId      int64 `protobuf:"varint,4,opt,name=update_id,json=updateId,proto3" json:"update_id,omitempty"`
+func (x *Job) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *Job) GetInventory() string {
+	if x != nil {
+		return x.Inventory
+	}
+	return ""
+}
+
+func (x *Job) GetPart() string {
+	if x != nil {
+		return x.Part
+	}
+	return ""
+}
+
+func (x *Job) GetFingerprint() []byte {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return nil
+}
+
+func (x *Job) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+func (x *Job) GetLabels() []string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Job) GetLocks() []string {
+	if x != nil {
+		return x.Locks
+	}
+	return nil
+}
+
+func (x *Job) GetNestedWorkflows() []string {
+	if x != nil {
+		return x.NestedWorkflows
+	}
+	return nil
+}
+
+func (x *Job) GetLockHolder() int64 {
+	if x != nil {
+		return x.LockHolder
+	}
+	return 0
+}
+
+func (x *Job) GetLockedHosts() *Content {
+	if x != nil {
+		return x.LockedHosts
+	}
+	return nil
+}
+
+func (x *Job) GetRetry() *RetryPolicy {
+	if x != nil {
+		return x.Retry
+	}
+	return nil
+}
+
+func (x *Job) GetEarlierAttempts() []*EarlierAttempt {
+	if x != nil {
+		return x.EarlierAttempts
+	}
+	return nil
+}
+
+func (x *Job) GetNotBefore() *timestamppb.Timestamp {
+	if x != nil {
+		return x.NotBefore
+	}
+	return nil
+}
+
+func (x *Job) GetHostResults() *Content {
+	if x != nil {
+		return x.HostResults
+	}
+	return nil
+}
+
+func (x *Job) GetSliceCount() int32 {
+	if x != nil {
+		return x.SliceCount
+	}
+	return 0
+}
+
+func (x *Job) GetSliceNumber() int32 {
+	if x != nil {
+		return x.SliceNumber
+	}
+	return 0
+}
+
+func (x *Job) GetRootId() int64 {
+	if x != nil {
+		return x.RootId
+	}
+	return 0
+}
+
+func (x *Job) GetRelaunchOf() int64 {
+	if x != nil {
+		return x.RelaunchOf
+	}
+	return 0
+}
+
+func (x *Job) GetApproval() *v1.Approval {
+	if x != nil {
+		return x.Approval
+	}
+	return nil
+}
+
+func (x *Job) GetBorrowsGroups() bool {
+	if x != nil {
+		return x.BorrowsGroups
+	}
+	return false
+}
+
+// How often a job is tried again, and after how many seconds at first.
+type RetryPolicy struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Retries       int32                  `protobuf:"varint,1,opt,name=retries,proto3" json:"retries,omitempty"`
+	Delay         int32                  `protobuf:"varint,2,opt,name=delay,proto3" json:"delay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *ProjectUse) Reset() {
-	*x = ProjectUse{}
+func (x *RetryPolicy) Reset() {
+	*x = RetryPolicy{}
 	mi := &file_outlast_store_v1_job_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *ProjectUse) String() string {
+func (x *RetryPolicy) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*ProjectUse) ProtoMessage() {}
+func (*RetryPolicy) ProtoMessage() {}
 
-func (x *ProjectUse) ProtoReflect() protoreflect.Message {
+func (x *RetryPolicy) ProtoReflect() protoreflect.Message {
 	mi := &file_outlast_store_v1_job_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -343,37 +514,77 @@ func (x *ProjectUse) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use ProjectUse.ProtoReflect.Descriptor instead.
-func (*ProjectUse) Descriptor() ([]byte, []int) {
+// Deprecated: Use RetryPolicy.ProtoReflect.Descriptor instead.
+func (*RetryPolicy) Descriptor() ([]byte, []int) {
 	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{1}
 }
 
-func (x *ProjectUse) GetName() string {
+func (x *RetryPolicy) GetRetries() int32 {
 	if x != nil {
-		return x.Name
-	}
-	return ""
-}
-
-func (x *ProjectUse) GetArchive() string {
-	if x != nil {
-		return x.Archive
-	}
-	return ""
-}
-
-func (x *ProjectUse) GetRevision() string {
-	if x != nil {
-		return x.Revision
-	}
-	return ""
-}
-
-func (x *ProjectUse) GetUpdateId() int64 {
-	if x != nil {
-		return x.UpdateId
+		return x.Retries
 	}
 	return 0
+}
+
+func (x *RetryPolicy) GetDelay() int32 {
+	if x != nil {
+		return x.Delay
+	}
+	return 0
+}
+
+// An attempt that was retried.
+type EarlierAttempt struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Without its receipt, which is in its `output` record.
+	Summary       *v1.Attempt `protobuf:"bytes,2,opt,name=summary,proto3" json:"summary,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EarlierAttempt) Reset() {
+	*x = EarlierAttempt{}
+	mi := &file_outlast_store_v1_job_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EarlierAttempt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EarlierAttempt) ProtoMessage() {}
+
+func (x *EarlierAttempt) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_store_v1_job_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EarlierAttempt.ProtoReflect.Descriptor instead.
+func (*EarlierAttempt) Descriptor() ([]byte, []int) {
+	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *EarlierAttempt) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *EarlierAttempt) GetSummary() *v1.Attempt {
+	if x != nil {
+		return x.Summary
+	}
+	return nil
 }
 
 // One try at running a job, on one node.
@@ -396,7 +607,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_outlast_store_v1_job_proto_msgTypes[2]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -408,7 +619,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_job_proto_msgTypes[2]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -421,7 +632,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{2}
+	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Attempt) GetId() string {
@@ -486,7 +697,7 @@ type Charge struct {
 
 func (x *Charge) Reset() {
 	*x = Charge{}
-	mi := &file_outlast_store_v1_job_proto_msgTypes[3]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -498,7 +709,7 @@ func (x *Charge) String() string {
 func (*Charge) ProtoMessage() {}
 
 func (x *Charge) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_job_proto_msgTypes[3]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -511,7 +722,7 @@ func (x *Charge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Charge.ProtoReflect.Descriptor instead.
 func (*Charge) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{3}
+	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Charge) GetCounter() string {
@@ -549,7 +760,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_outlast_store_v1_job_proto_msgTypes[4]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -561,7 +772,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_job_proto_msgTypes[4]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -574,7 +785,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{4}
+	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Claim) GetNonce() string {
@@ -601,23 +812,30 @@ func (x *Claim) GetBootId() string {
 // The record `spec/ID`: what a job runs, frozen at its launch.
 type JobSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The outlast.v1.Definition of its template; for an update, of its project.
+	// The outlast.v1.Definition of its template. For an update, of its project or inventory. An ad hoc
+	// command has a job template that was made for it.
 	Template *Content `protobuf:"bytes,1,opt,name=template,proto3" json:"template,omitempty"`
-	// The outlast.v1.Definition of its inventory.
-	Inventory *Content `protobuf:"bytes,2,opt,name=inventory,proto3" json:"inventory,omitempty"`
+	// The outlast.v1.Definition of its inventory, and then of each that this is constructed from.
+	Inventories []*Content `protobuf:"bytes,2,rep,name=inventories,proto3" json:"inventories,omitempty"`
 	// Variables, as text, that go over the template's own: from the launch or the workflow.
 	ExtraVars *Content `protobuf:"bytes,3,opt,name=extra_vars,json=extraVars,proto3" json:"extra_vars,omitempty"`
-	// What the launch gave in place of the template's.
-	Limit         *string    `protobuf:"bytes,4,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
-	JobTags       *string    `protobuf:"bytes,5,opt,name=job_tags,json=jobTags,proto3,oneof" json:"job_tags,omitempty"`
-	JobType       v1.JobType `protobuf:"varint,6,opt,name=job_type,json=jobType,proto3,enum=outlast.v1.JobType" json:"job_type,omitempty"`
+	// What it was given in place of the template's fields.
+	Prompts *Prompts `protobuf:"bytes,4,opt,name=prompts,proto3" json:"prompts,omitempty"`
+	// Set for an ad hoc command.
+	ModuleArgs *Content `protobuf:"bytes,5,opt,name=module_args,json=moduleArgs,proto3" json:"module_args,omitempty"`
+	// A HostList. If it is set, the job runs on no other hosts.
+	OnlyHosts *Content `protobuf:"bytes,6,opt,name=only_hosts,json=onlyHosts,proto3" json:"only_hosts,omitempty"`
+	// For a nested workflow: the artifacts that its node inherited, as text.
+	Artifacts *Content `protobuf:"bytes,7,opt,name=artifacts,proto3" json:"artifacts,omitempty"`
+	// Set if it goes on from another's failure.
+	Resume        *Resume `protobuf:"bytes,8,opt,name=resume,proto3" json:"resume,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JobSpec) Reset() {
 	*x = JobSpec{}
-	mi := &file_outlast_store_v1_job_proto_msgTypes[5]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -629,7 +847,7 @@ func (x *JobSpec) String() string {
 func (*JobSpec) ProtoMessage() {}
 
 func (x *JobSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_job_proto_msgTypes[5]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -642,7 +860,7 @@ func (x *JobSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobSpec.ProtoReflect.Descriptor instead.
 func (*JobSpec) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{5}
+	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *JobSpec) GetTemplate() *Content {
@@ -652,9 +870,9 @@ func (x *JobSpec) GetTemplate() *Content {
 	return nil
 }
 
-func (x *JobSpec) GetInventory() *Content {
+func (x *JobSpec) GetInventories() []*Content {
 	if x != nil {
-		return x.Inventory
+		return x.Inventories
 	}
 	return nil
 }
@@ -666,25 +884,249 @@ func (x *JobSpec) GetExtraVars() *Content {
 	return nil
 }
 
-func (x *JobSpec) GetLimit() string {
+func (x *JobSpec) GetPrompts() *Prompts {
+	if x != nil {
+		return x.Prompts
+	}
+	return nil
+}
+
+func (x *JobSpec) GetModuleArgs() *Content {
+	if x != nil {
+		return x.ModuleArgs
+	}
+	return nil
+}
+
+func (x *JobSpec) GetOnlyHosts() *Content {
+	if x != nil {
+		return x.OnlyHosts
+	}
+	return nil
+}
+
+func (x *JobSpec) GetArtifacts() *Content {
+	if x != nil {
+		return x.Artifacts
+	}
+	return nil
+}
+
+func (x *JobSpec) GetResume() *Resume {
+	if x != nil {
+		return x.Resume
+	}
+	return nil
+}
+
+// What a launch or a workflow gives a template. Each field has the name of the one that it replaces.
+type Prompts struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Limit          *string                `protobuf:"bytes,1,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
+	JobTags        *string                `protobuf:"bytes,2,opt,name=job_tags,json=jobTags,proto3,oneof" json:"job_tags,omitempty"`
+	SkipTags       *string                `protobuf:"bytes,3,opt,name=skip_tags,json=skipTags,proto3,oneof" json:"skip_tags,omitempty"`
+	JobType        v1.JobType             `protobuf:"varint,4,opt,name=job_type,json=jobType,proto3,enum=outlast.v1.JobType" json:"job_type,omitempty"`
+	DiffMode       *bool                  `protobuf:"varint,5,opt,name=diff_mode,json=diffMode,proto3,oneof" json:"diff_mode,omitempty"`
+	Verbosity      *int32                 `protobuf:"varint,6,opt,name=verbosity,proto3,oneof" json:"verbosity,omitempty"`
+	Forks          *int32                 `protobuf:"varint,7,opt,name=forks,proto3,oneof" json:"forks,omitempty"`
+	ScmBranch      *string                `protobuf:"bytes,8,opt,name=scm_branch,json=scmBranch,proto3,oneof" json:"scm_branch,omitempty"`
+	Inventory      *string                `protobuf:"bytes,9,opt,name=inventory,proto3,oneof" json:"inventory,omitempty"`
+	Labels         []string               `protobuf:"bytes,10,rep,name=labels,proto3" json:"labels,omitempty"`
+	Timeout        *int32                 `protobuf:"varint,11,opt,name=timeout,proto3,oneof" json:"timeout,omitempty"`
+	JobSliceCount  *int32                 `protobuf:"varint,12,opt,name=job_slice_count,json=jobSliceCount,proto3,oneof" json:"job_slice_count,omitempty"`
+	InstanceGroups []string               `protobuf:"bytes,13,rep,name=instance_groups,json=instanceGroups,proto3" json:"instance_groups,omitempty"`
+	Priority       *int32                 `protobuf:"varint,14,opt,name=priority,proto3,oneof" json:"priority,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Prompts) Reset() {
+	*x = Prompts{}
+	mi := &file_outlast_store_v1_job_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Prompts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Prompts) ProtoMessage() {}
+
+func (x *Prompts) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_store_v1_job_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Prompts.ProtoReflect.Descriptor instead.
+func (*Prompts) Descriptor() ([]byte, []int) {
+	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Prompts) GetLimit() string {
 	if x != nil && x.Limit != nil {
 		return *x.Limit
 	}
 	return ""
 }
 
-func (x *JobSpec) GetJobTags() string {
+func (x *Prompts) GetJobTags() string {
 	if x != nil && x.JobTags != nil {
 		return *x.JobTags
 	}
 	return ""
 }
 
-func (x *JobSpec) GetJobType() v1.JobType {
+func (x *Prompts) GetSkipTags() string {
+	if x != nil && x.SkipTags != nil {
+		return *x.SkipTags
+	}
+	return ""
+}
+
+func (x *Prompts) GetJobType() v1.JobType {
 	if x != nil {
 		return x.JobType
 	}
 	return v1.JobType(0)
+}
+
+func (x *Prompts) GetDiffMode() bool {
+	if x != nil && x.DiffMode != nil {
+		return *x.DiffMode
+	}
+	return false
+}
+
+func (x *Prompts) GetVerbosity() int32 {
+	if x != nil && x.Verbosity != nil {
+		return *x.Verbosity
+	}
+	return 0
+}
+
+func (x *Prompts) GetForks() int32 {
+	if x != nil && x.Forks != nil {
+		return *x.Forks
+	}
+	return 0
+}
+
+func (x *Prompts) GetScmBranch() string {
+	if x != nil && x.ScmBranch != nil {
+		return *x.ScmBranch
+	}
+	return ""
+}
+
+func (x *Prompts) GetInventory() string {
+	if x != nil && x.Inventory != nil {
+		return *x.Inventory
+	}
+	return ""
+}
+
+func (x *Prompts) GetLabels() []string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Prompts) GetTimeout() int32 {
+	if x != nil && x.Timeout != nil {
+		return *x.Timeout
+	}
+	return 0
+}
+
+func (x *Prompts) GetJobSliceCount() int32 {
+	if x != nil && x.JobSliceCount != nil {
+		return *x.JobSliceCount
+	}
+	return 0
+}
+
+func (x *Prompts) GetInstanceGroups() []string {
+	if x != nil {
+		return x.InstanceGroups
+	}
+	return nil
+}
+
+func (x *Prompts) GetPriority() int32 {
+	if x != nil && x.Priority != nil {
+		return *x.Priority
+	}
+	return 0
+}
+
+// How a job goes on from an earlier one; a workflow, from a run of the same graph. See outlast.v1.RelaunchJobRequest.
+type Resume struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	JobId         int64                  `protobuf:"varint,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	FailedHosts   bool                   `protobuf:"varint,2,opt,name=failed_hosts,json=failedHosts,proto3" json:"failed_hosts,omitempty"`
+	Latest        bool                   `protobuf:"varint,3,opt,name=latest,proto3" json:"latest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Resume) Reset() {
+	*x = Resume{}
+	mi := &file_outlast_store_v1_job_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Resume) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Resume) ProtoMessage() {}
+
+func (x *Resume) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_store_v1_job_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Resume.ProtoReflect.Descriptor instead.
+func (*Resume) Descriptor() ([]byte, []int) {
+	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Resume) GetJobId() int64 {
+	if x != nil {
+		return x.JobId
+	}
+	return 0
+}
+
+func (x *Resume) GetFailedHosts() bool {
+	if x != nil {
+		return x.FailedHosts
+	}
+	return false
+}
+
+func (x *Resume) GetLatest() bool {
+	if x != nil {
+		return x.Latest
+	}
+	return false
 }
 
 // The record `request/CALLER/REQUEST_ID`: a launch that may be sent again.
@@ -701,7 +1143,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_outlast_store_v1_job_proto_msgTypes[6]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -713,7 +1155,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_job_proto_msgTypes[6]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -726,7 +1168,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{6}
+	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Request) GetJobId() int64 {
@@ -761,7 +1203,7 @@ type Counter struct {
 
 func (x *Counter) Reset() {
 	*x = Counter{}
-	mi := &file_outlast_store_v1_job_proto_msgTypes[7]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -773,7 +1215,7 @@ func (x *Counter) String() string {
 func (*Counter) ProtoMessage() {}
 
 func (x *Counter) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_job_proto_msgTypes[7]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -786,7 +1228,7 @@ func (x *Counter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counter.ProtoReflect.Descriptor instead.
 func (*Counter) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{7}
+	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Counter) GetTaken() int64 {
@@ -796,180 +1238,11 @@ func (x *Counter) GetTaken() int64 {
 	return 0
 }
 
-// The record `run/ID`: how far a workflow job has come.
-type WorkflowRun struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// Nodes that have neither ended nor been ruled out.
-	OpenNodes int32 `protobuf:"varint,1,opt,name=open_nodes,json=openNodes,proto3" json:"open_nodes,omitempty"`
-	// How many failed with no failure or always edge, and the first few of them.
-	UnhandledCount int32    `protobuf:"varint,2,opt,name=unhandled_count,json=unhandledCount,proto3" json:"unhandled_count,omitempty"`
-	Unhandled      []string `protobuf:"bytes,3,rep,name=unhandled,proto3" json:"unhandled,omitempty"`
-	// It was canceled, and the nodes that had not started are ruled out.
-	Canceled      bool `protobuf:"varint,4,opt,name=canceled,proto3" json:"canceled,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *WorkflowRun) Reset() {
-	*x = WorkflowRun{}
-	mi := &file_outlast_store_v1_job_proto_msgTypes[8]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *WorkflowRun) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*WorkflowRun) ProtoMessage() {}
-
-func (x *WorkflowRun) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_job_proto_msgTypes[8]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use WorkflowRun.ProtoReflect.Descriptor instead.
-func (*WorkflowRun) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{8}
-}
-
-func (x *WorkflowRun) GetOpenNodes() int32 {
-	if x != nil {
-		return x.OpenNodes
-	}
-	return 0
-}
-
-func (x *WorkflowRun) GetUnhandledCount() int32 {
-	if x != nil {
-		return x.UnhandledCount
-	}
-	return 0
-}
-
-func (x *WorkflowRun) GetUnhandled() []string {
-	if x != nil {
-		return x.Unhandled
-	}
-	return nil
-}
-
-func (x *WorkflowRun) GetCanceled() bool {
-	if x != nil {
-		return x.Canceled
-	}
-	return false
-}
-
-// The record `step/ID/NODE`: a workflow node that has been reached.
-type WorkflowStep struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// How many of its parents have ended or been ruled out, and how many of their edges fired.
-	ParentsSettled int32 `protobuf:"varint,1,opt,name=parents_settled,json=parentsSettled,proto3" json:"parents_settled,omitempty"`
-	EdgesFired     int32 `protobuf:"varint,2,opt,name=edges_fired,json=edgesFired,proto3" json:"edges_fired,omitempty"`
-	JobId          int64 `protobuf:"varint,3,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
-	DoNotRun       bool  `protobuf:"varint,4,opt,name=do_not_run,json=doNotRun,proto3" json:"do_not_run,omitempty"`
-	// How it ended, once its edges have been followed.
-	Outcome v1.JobStatus `protobuf:"varint,5,opt,name=outcome,proto3,enum=outlast.v1.JobStatus" json:"outcome,omitempty"`
-	// Why it ended without a job.
-	Explanation string `protobuf:"bytes,6,opt,name=explanation,proto3" json:"explanation,omitempty"`
-	// Its edges let it run, and it has no job yet.
-	Due           bool `protobuf:"varint,7,opt,name=due,proto3" json:"due,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *WorkflowStep) Reset() {
-	*x = WorkflowStep{}
-	mi := &file_outlast_store_v1_job_proto_msgTypes[9]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *WorkflowStep) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*WorkflowStep) ProtoMessage() {}
-
-func (x *WorkflowStep) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_job_proto_msgTypes[9]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use WorkflowStep.ProtoReflect.Descriptor instead.
-func (*WorkflowStep) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{9}
-}
-
-func (x *WorkflowStep) GetParentsSettled() int32 {
-	if x != nil {
-		return x.ParentsSettled
-	}
-	return 0
-}
-
-func (x *WorkflowStep) GetEdgesFired() int32 {
-	if x != nil {
-		return x.EdgesFired
-	}
-	return 0
-}
-
-func (x *WorkflowStep) GetJobId() int64 {
-	if x != nil {
-		return x.JobId
-	}
-	return 0
-}
-
-func (x *WorkflowStep) GetDoNotRun() bool {
-	if x != nil {
-		return x.DoNotRun
-	}
-	return false
-}
-
-func (x *WorkflowStep) GetOutcome() v1.JobStatus {
-	if x != nil {
-		return x.Outcome
-	}
-	return v1.JobStatus(0)
-}
-
-func (x *WorkflowStep) GetExplanation() string {
-	if x != nil {
-		return x.Explanation
-	}
-	return ""
-}
-
-func (x *WorkflowStep) GetDue() bool {
-	if x != nil {
-		return x.Due
-	}
-	return false
-}
-
 var File_outlast_store_v1_job_proto protoreflect.FileDescriptor
 
 const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x1aoutlast/store/v1/job.proto\x12\x10outlast.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1eoutlast/store/v1/content.proto\x1a\x1boutlast/v1/definition.proto\x1a\x14outlast/v1/job.proto\"\x98\t\n" +
+	"\x1aoutlast/store/v1/job.proto\x12\x10outlast.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1eoutlast/store/v1/content.proto\x1a\x1coutlast/store/v1/input.proto\x1a\x1boutlast/v1/definition.proto\x1a\x14outlast/v1/job.proto\"\xa0\x0f\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.outlast.v1.JobKindR\x04kind\x12-\n" +
@@ -987,8 +1260,8 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\bfinished\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\bfinished\x12'\n" +
 	"\x0finstance_groups\x18\f \x03(\tR\x0einstanceGroups\x12\x16\n" +
 	"\x06impact\x18\r \x01(\x05R\x06impact\x12-\n" +
-	"\x12allow_simultaneous\x18\x0e \x01(\bR\x11allowSimultaneous\x128\n" +
-	"\bprojects\x18\x0f \x03(\v2\x1c.outlast.store.v1.ProjectUseR\bprojects\x12\x1f\n" +
+	"\x12allow_simultaneous\x18\x0e \x01(\bR\x11allowSimultaneous\x12/\n" +
+	"\x06inputs\x18\x0f \x03(\v2\x17.outlast.store.v1.InputR\x06inputs\x12\x1f\n" +
 	"\vworkflow_id\x18\x10 \x01(\x03R\n" +
 	"workflowId\x12#\n" +
 	"\rworkflow_node\x18\x11 \x01(\tR\fworkflowNode\x12\x14\n" +
@@ -999,20 +1272,44 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"canceledBy\x12 \n" +
 	"\texit_code\x18\x16 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x127\n" +
 	"\tartifacts\x18\x17 \x01(\v2\x19.outlast.store.v1.ContentR\tartifacts\x125\n" +
-	"\btimeline\x18\x18 \x03(\v2\x19.outlast.v1.TimelineEntryR\btimeline\x126\n" +
-	"\afetched\x18\x19 \x01(\v2\x1c.outlast.store.v1.ProjectUseR\afetched\x12#\n" +
+	"\btimeline\x18\x18 \x03(\v2\x19.outlast.v1.TimelineEntryR\btimeline\x123\n" +
+	"\afetched\x18\x19 \x01(\v2\x19.outlast.store.v1.FetchedR\afetched\x12#\n" +
 	"\rcancel_forced\x18\x1a \x01(\bR\fcancelForced\x12\x19\n" +
 	"\bgiven_up\x18\x1b \x01(\bR\agivenUp\x12\x18\n" +
 	"\atimeout\x18\x1c \x01(\x05R\atimeout\x12!\n" +
-	"\funclaimed_by\x18\x1d \x01(\tR\vunclaimedByB\f\n" +
+	"\funclaimed_by\x18\x1d \x01(\tR\vunclaimedBy\x12\x18\n" +
+	"\aproject\x18\x1e \x01(\tR\aproject\x12\x1c\n" +
+	"\tinventory\x18\x1f \x01(\tR\tinventory\x12\x12\n" +
+	"\x04part\x18  \x01(\tR\x04part\x12 \n" +
+	"\vfingerprint\x18! \x01(\fR\vfingerprint\x12\x1a\n" +
+	"\bpriority\x18\" \x01(\x05R\bpriority\x12\x16\n" +
+	"\x06labels\x18# \x03(\tR\x06labels\x12\x14\n" +
+	"\x05locks\x18$ \x03(\tR\x05locks\x12)\n" +
+	"\x10nested_workflows\x18% \x03(\tR\x0fnestedWorkflows\x12\x1f\n" +
+	"\vlock_holder\x18& \x01(\x03R\n" +
+	"lockHolder\x12<\n" +
+	"\flocked_hosts\x18' \x01(\v2\x19.outlast.store.v1.ContentR\vlockedHosts\x123\n" +
+	"\x05retry\x18( \x01(\v2\x1d.outlast.store.v1.RetryPolicyR\x05retry\x12K\n" +
+	"\x10earlier_attempts\x18) \x03(\v2 .outlast.store.v1.EarlierAttemptR\x0fearlierAttempts\x129\n" +
 	"\n" +
-	"_exit_code\"s\n" +
+	"not_before\x18* \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\x12<\n" +
+	"\fhost_results\x18+ \x01(\v2\x19.outlast.store.v1.ContentR\vhostResults\x12\x1f\n" +
+	"\vslice_count\x18, \x01(\x05R\n" +
+	"sliceCount\x12!\n" +
+	"\fslice_number\x18- \x01(\x05R\vsliceNumber\x12\x17\n" +
+	"\aroot_id\x18. \x01(\x03R\x06rootId\x12\x1f\n" +
+	"\vrelaunch_of\x18/ \x01(\x03R\n" +
+	"relaunchOf\x120\n" +
+	"\bapproval\x180 \x01(\v2\x14.outlast.v1.ApprovalR\bapproval\x12%\n" +
+	"\x0eborrows_groups\x181 \x01(\bR\rborrowsGroupsB\f\n" +
 	"\n" +
-	"ProjectUse\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
-	"\aarchive\x18\x02 \x01(\tR\aarchive\x12\x1a\n" +
-	"\brevision\x18\x03 \x01(\tR\brevision\x12\x1b\n" +
-	"\tupdate_id\x18\x04 \x01(\x03R\bupdateId\"\x80\x02\n" +
+	"_exit_code\"=\n" +
+	"\vRetryPolicy\x12\x18\n" +
+	"\aretries\x18\x01 \x01(\x05R\aretries\x12\x14\n" +
+	"\x05delay\x18\x02 \x01(\x05R\x05delay\"O\n" +
+	"\x0eEarlierAttempt\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
+	"\asummary\x18\x02 \x01(\v2\x13.outlast.v1.AttemptR\asummary\"\x80\x02\n" +
 	"\aAttempt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x14\n" +
@@ -1028,39 +1325,63 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\x05Claim\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\tR\x05nonce\x12\x17\n" +
 	"\adata_id\x18\x02 \x01(\tR\x06dataId\x12\x17\n" +
-	"\aboot_id\x18\x03 \x01(\tR\x06bootId\"\xb5\x02\n" +
+	"\aboot_id\x18\x03 \x01(\tR\x06bootId\"\xcd\x03\n" +
 	"\aJobSpec\x125\n" +
-	"\btemplate\x18\x01 \x01(\v2\x19.outlast.store.v1.ContentR\btemplate\x127\n" +
-	"\tinventory\x18\x02 \x01(\v2\x19.outlast.store.v1.ContentR\tinventory\x128\n" +
+	"\btemplate\x18\x01 \x01(\v2\x19.outlast.store.v1.ContentR\btemplate\x12;\n" +
+	"\vinventories\x18\x02 \x03(\v2\x19.outlast.store.v1.ContentR\vinventories\x128\n" +
 	"\n" +
-	"extra_vars\x18\x03 \x01(\v2\x19.outlast.store.v1.ContentR\textraVars\x12\x19\n" +
-	"\x05limit\x18\x04 \x01(\tH\x00R\x05limit\x88\x01\x01\x12\x1e\n" +
-	"\bjob_tags\x18\x05 \x01(\tH\x01R\ajobTags\x88\x01\x01\x12.\n" +
-	"\bjob_type\x18\x06 \x01(\x0e2\x13.outlast.v1.JobTypeR\ajobTypeB\b\n" +
+	"extra_vars\x18\x03 \x01(\v2\x19.outlast.store.v1.ContentR\textraVars\x123\n" +
+	"\aprompts\x18\x04 \x01(\v2\x19.outlast.store.v1.PromptsR\aprompts\x12:\n" +
+	"\vmodule_args\x18\x05 \x01(\v2\x19.outlast.store.v1.ContentR\n" +
+	"moduleArgs\x128\n" +
+	"\n" +
+	"only_hosts\x18\x06 \x01(\v2\x19.outlast.store.v1.ContentR\tonlyHosts\x127\n" +
+	"\tartifacts\x18\a \x01(\v2\x19.outlast.store.v1.ContentR\tartifacts\x120\n" +
+	"\x06resume\x18\b \x01(\v2\x18.outlast.store.v1.ResumeR\x06resume\"\x80\x05\n" +
+	"\aPrompts\x12\x19\n" +
+	"\x05limit\x18\x01 \x01(\tH\x00R\x05limit\x88\x01\x01\x12\x1e\n" +
+	"\bjob_tags\x18\x02 \x01(\tH\x01R\ajobTags\x88\x01\x01\x12 \n" +
+	"\tskip_tags\x18\x03 \x01(\tH\x02R\bskipTags\x88\x01\x01\x12.\n" +
+	"\bjob_type\x18\x04 \x01(\x0e2\x13.outlast.v1.JobTypeR\ajobType\x12 \n" +
+	"\tdiff_mode\x18\x05 \x01(\bH\x03R\bdiffMode\x88\x01\x01\x12!\n" +
+	"\tverbosity\x18\x06 \x01(\x05H\x04R\tverbosity\x88\x01\x01\x12\x19\n" +
+	"\x05forks\x18\a \x01(\x05H\x05R\x05forks\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"scm_branch\x18\b \x01(\tH\x06R\tscmBranch\x88\x01\x01\x12!\n" +
+	"\tinventory\x18\t \x01(\tH\aR\tinventory\x88\x01\x01\x12\x16\n" +
+	"\x06labels\x18\n" +
+	" \x03(\tR\x06labels\x12\x1d\n" +
+	"\atimeout\x18\v \x01(\x05H\bR\atimeout\x88\x01\x01\x12+\n" +
+	"\x0fjob_slice_count\x18\f \x01(\x05H\tR\rjobSliceCount\x88\x01\x01\x12'\n" +
+	"\x0finstance_groups\x18\r \x03(\tR\x0einstanceGroups\x12\x1f\n" +
+	"\bpriority\x18\x0e \x01(\x05H\n" +
+	"R\bpriority\x88\x01\x01B\b\n" +
 	"\x06_limitB\v\n" +
-	"\t_job_tags\"x\n" +
+	"\t_job_tagsB\f\n" +
+	"\n" +
+	"_skip_tagsB\f\n" +
+	"\n" +
+	"_diff_modeB\f\n" +
+	"\n" +
+	"_verbosityB\b\n" +
+	"\x06_forksB\r\n" +
+	"\v_scm_branchB\f\n" +
+	"\n" +
+	"_inventoryB\n" +
+	"\n" +
+	"\b_timeoutB\x12\n" +
+	"\x10_job_slice_countB\v\n" +
+	"\t_priority\"Z\n" +
+	"\x06Resume\x12\x15\n" +
+	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x12!\n" +
+	"\ffailed_hosts\x18\x02 \x01(\bR\vfailedHosts\x12\x16\n" +
+	"\x06latest\x18\x03 \x01(\bR\x06latest\"x\n" +
 	"\aRequest\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\fR\vfingerprint\x124\n" +
 	"\aexpires\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\"\x1f\n" +
 	"\aCounter\x12\x14\n" +
-	"\x05taken\x18\x01 \x01(\x03R\x05taken\"\x8f\x01\n" +
-	"\vWorkflowRun\x12\x1d\n" +
-	"\n" +
-	"open_nodes\x18\x01 \x01(\x05R\topenNodes\x12'\n" +
-	"\x0funhandled_count\x18\x02 \x01(\x05R\x0eunhandledCount\x12\x1c\n" +
-	"\tunhandled\x18\x03 \x03(\tR\tunhandled\x12\x1a\n" +
-	"\bcanceled\x18\x04 \x01(\bR\bcanceled\"\xf2\x01\n" +
-	"\fWorkflowStep\x12'\n" +
-	"\x0fparents_settled\x18\x01 \x01(\x05R\x0eparentsSettled\x12\x1f\n" +
-	"\vedges_fired\x18\x02 \x01(\x05R\n" +
-	"edgesFired\x12\x15\n" +
-	"\x06job_id\x18\x03 \x01(\x03R\x05jobId\x12\x1c\n" +
-	"\n" +
-	"do_not_run\x18\x04 \x01(\bR\bdoNotRun\x12/\n" +
-	"\aoutcome\x18\x05 \x01(\x0e2\x15.outlast.v1.JobStatusR\aoutcome\x12 \n" +
-	"\vexplanation\x18\x06 \x01(\tR\vexplanation\x12\x10\n" +
-	"\x03due\x18\a \x01(\bR\x03dueBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
+	"\x05taken\x18\x01 \x01(\x03R\x05takenBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
 
 var (
 	file_outlast_store_v1_job_proto_rawDescOnce sync.Once
@@ -1074,52 +1395,68 @@ func file_outlast_store_v1_job_proto_rawDescGZIP() []byte {
 	return file_outlast_store_v1_job_proto_rawDescData
 }
 
-var file_outlast_store_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_outlast_store_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_outlast_store_v1_job_proto_goTypes = []any{
 	(*Job)(nil),                   // 0: outlast.store.v1.Job
-	(*ProjectUse)(nil),            // 1: outlast.store.v1.ProjectUse
-	(*Attempt)(nil),               // 2: outlast.store.v1.Attempt
-	(*Charge)(nil),                // 3: outlast.store.v1.Charge
-	(*Claim)(nil),                 // 4: outlast.store.v1.Claim
-	(*JobSpec)(nil),               // 5: outlast.store.v1.JobSpec
-	(*Request)(nil),               // 6: outlast.store.v1.Request
-	(*Counter)(nil),               // 7: outlast.store.v1.Counter
-	(*WorkflowRun)(nil),           // 8: outlast.store.v1.WorkflowRun
-	(*WorkflowStep)(nil),          // 9: outlast.store.v1.WorkflowStep
-	(v1.JobKind)(0),               // 10: outlast.v1.JobKind
-	(v1.JobStatus)(0),             // 11: outlast.v1.JobStatus
-	(v1.LaunchType)(0),            // 12: outlast.v1.LaunchType
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
-	(*Content)(nil),               // 14: outlast.store.v1.Content
-	(*v1.TimelineEntry)(nil),      // 15: outlast.v1.TimelineEntry
-	(v1.JobType)(0),               // 16: outlast.v1.JobType
+	(*RetryPolicy)(nil),           // 1: outlast.store.v1.RetryPolicy
+	(*EarlierAttempt)(nil),        // 2: outlast.store.v1.EarlierAttempt
+	(*Attempt)(nil),               // 3: outlast.store.v1.Attempt
+	(*Charge)(nil),                // 4: outlast.store.v1.Charge
+	(*Claim)(nil),                 // 5: outlast.store.v1.Claim
+	(*JobSpec)(nil),               // 6: outlast.store.v1.JobSpec
+	(*Prompts)(nil),               // 7: outlast.store.v1.Prompts
+	(*Resume)(nil),                // 8: outlast.store.v1.Resume
+	(*Request)(nil),               // 9: outlast.store.v1.Request
+	(*Counter)(nil),               // 10: outlast.store.v1.Counter
+	(v1.JobKind)(0),               // 11: outlast.v1.JobKind
+	(v1.JobStatus)(0),             // 12: outlast.v1.JobStatus
+	(v1.LaunchType)(0),            // 13: outlast.v1.LaunchType
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*Input)(nil),                 // 15: outlast.store.v1.Input
+	(*Content)(nil),               // 16: outlast.store.v1.Content
+	(*v1.TimelineEntry)(nil),      // 17: outlast.v1.TimelineEntry
+	(*Fetched)(nil),               // 18: outlast.store.v1.Fetched
+	(*v1.Approval)(nil),           // 19: outlast.v1.Approval
+	(*v1.Attempt)(nil),            // 20: outlast.v1.Attempt
+	(v1.JobType)(0),               // 21: outlast.v1.JobType
 }
 var file_outlast_store_v1_job_proto_depIdxs = []int32{
-	10, // 0: outlast.store.v1.Job.kind:type_name -> outlast.v1.JobKind
-	11, // 1: outlast.store.v1.Job.status:type_name -> outlast.v1.JobStatus
-	12, // 2: outlast.store.v1.Job.launch_type:type_name -> outlast.v1.LaunchType
-	13, // 3: outlast.store.v1.Job.created:type_name -> google.protobuf.Timestamp
-	13, // 4: outlast.store.v1.Job.started:type_name -> google.protobuf.Timestamp
-	13, // 5: outlast.store.v1.Job.finished:type_name -> google.protobuf.Timestamp
-	1,  // 6: outlast.store.v1.Job.projects:type_name -> outlast.store.v1.ProjectUse
-	2,  // 7: outlast.store.v1.Job.attempt:type_name -> outlast.store.v1.Attempt
-	14, // 8: outlast.store.v1.Job.artifacts:type_name -> outlast.store.v1.Content
-	15, // 9: outlast.store.v1.Job.timeline:type_name -> outlast.v1.TimelineEntry
-	1,  // 10: outlast.store.v1.Job.fetched:type_name -> outlast.store.v1.ProjectUse
-	3,  // 11: outlast.store.v1.Attempt.charges:type_name -> outlast.store.v1.Charge
-	4,  // 12: outlast.store.v1.Attempt.claim:type_name -> outlast.store.v1.Claim
-	13, // 13: outlast.store.v1.Attempt.interrupted:type_name -> google.protobuf.Timestamp
-	14, // 14: outlast.store.v1.JobSpec.template:type_name -> outlast.store.v1.Content
-	14, // 15: outlast.store.v1.JobSpec.inventory:type_name -> outlast.store.v1.Content
-	14, // 16: outlast.store.v1.JobSpec.extra_vars:type_name -> outlast.store.v1.Content
-	16, // 17: outlast.store.v1.JobSpec.job_type:type_name -> outlast.v1.JobType
-	13, // 18: outlast.store.v1.Request.expires:type_name -> google.protobuf.Timestamp
-	11, // 19: outlast.store.v1.WorkflowStep.outcome:type_name -> outlast.v1.JobStatus
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	11, // 0: outlast.store.v1.Job.kind:type_name -> outlast.v1.JobKind
+	12, // 1: outlast.store.v1.Job.status:type_name -> outlast.v1.JobStatus
+	13, // 2: outlast.store.v1.Job.launch_type:type_name -> outlast.v1.LaunchType
+	14, // 3: outlast.store.v1.Job.created:type_name -> google.protobuf.Timestamp
+	14, // 4: outlast.store.v1.Job.started:type_name -> google.protobuf.Timestamp
+	14, // 5: outlast.store.v1.Job.finished:type_name -> google.protobuf.Timestamp
+	15, // 6: outlast.store.v1.Job.inputs:type_name -> outlast.store.v1.Input
+	3,  // 7: outlast.store.v1.Job.attempt:type_name -> outlast.store.v1.Attempt
+	16, // 8: outlast.store.v1.Job.artifacts:type_name -> outlast.store.v1.Content
+	17, // 9: outlast.store.v1.Job.timeline:type_name -> outlast.v1.TimelineEntry
+	18, // 10: outlast.store.v1.Job.fetched:type_name -> outlast.store.v1.Fetched
+	16, // 11: outlast.store.v1.Job.locked_hosts:type_name -> outlast.store.v1.Content
+	1,  // 12: outlast.store.v1.Job.retry:type_name -> outlast.store.v1.RetryPolicy
+	2,  // 13: outlast.store.v1.Job.earlier_attempts:type_name -> outlast.store.v1.EarlierAttempt
+	14, // 14: outlast.store.v1.Job.not_before:type_name -> google.protobuf.Timestamp
+	16, // 15: outlast.store.v1.Job.host_results:type_name -> outlast.store.v1.Content
+	19, // 16: outlast.store.v1.Job.approval:type_name -> outlast.v1.Approval
+	20, // 17: outlast.store.v1.EarlierAttempt.summary:type_name -> outlast.v1.Attempt
+	4,  // 18: outlast.store.v1.Attempt.charges:type_name -> outlast.store.v1.Charge
+	5,  // 19: outlast.store.v1.Attempt.claim:type_name -> outlast.store.v1.Claim
+	14, // 20: outlast.store.v1.Attempt.interrupted:type_name -> google.protobuf.Timestamp
+	16, // 21: outlast.store.v1.JobSpec.template:type_name -> outlast.store.v1.Content
+	16, // 22: outlast.store.v1.JobSpec.inventories:type_name -> outlast.store.v1.Content
+	16, // 23: outlast.store.v1.JobSpec.extra_vars:type_name -> outlast.store.v1.Content
+	7,  // 24: outlast.store.v1.JobSpec.prompts:type_name -> outlast.store.v1.Prompts
+	16, // 25: outlast.store.v1.JobSpec.module_args:type_name -> outlast.store.v1.Content
+	16, // 26: outlast.store.v1.JobSpec.only_hosts:type_name -> outlast.store.v1.Content
+	16, // 27: outlast.store.v1.JobSpec.artifacts:type_name -> outlast.store.v1.Content
+	8,  // 28: outlast.store.v1.JobSpec.resume:type_name -> outlast.store.v1.Resume
+	21, // 29: outlast.store.v1.Prompts.job_type:type_name -> outlast.v1.JobType
+	14, // 30: outlast.store.v1.Request.expires:type_name -> google.protobuf.Timestamp
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_outlast_store_v1_job_proto_init() }
@@ -1128,15 +1465,16 @@ func file_outlast_store_v1_job_proto_init() {
 		return
 	}
 	file_outlast_store_v1_content_proto_init()
+	file_outlast_store_v1_input_proto_init()
 	file_outlast_store_v1_job_proto_msgTypes[0].OneofWrappers = []any{}
-	file_outlast_store_v1_job_proto_msgTypes[5].OneofWrappers = []any{}
+	file_outlast_store_v1_job_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_store_v1_job_proto_rawDesc), len(file_outlast_store_v1_job_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -155,9 +155,13 @@ type Ending struct {
 	ExitCode    *int32       `protobuf:"varint,3,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
 	// Variables, as text. Above 8 KiB they are uploaded first.
 	Artifacts *Content `protobuf:"bytes,4,opt,name=artifacts,proto3" json:"artifacts,omitempty"`
-	// What a project update fetched: the commit, and the digest of the uploaded archive.
-	Revision string `protobuf:"bytes,5,opt,name=revision,proto3" json:"revision,omitempty"`
-	Archive  string `protobuf:"bytes,6,opt,name=archive,proto3" json:"archive,omitempty"`
+	// The result of an update, or the hosts that a playbook was asked to list. Its blobs are uploaded
+	// first, as are those below.
+	Fetched *Fetched `protobuf:"bytes,5,opt,name=fetched,proto3" json:"fetched,omitempty"`
+	// A HostResults.
+	HostResults *Content `protobuf:"bytes,6,opt,name=host_results,json=hostResults,proto3" json:"host_results,omitempty"`
+	// The digest of what the attempt changed in its fact cache, in the format of pkg/facts.
+	Facts string `protobuf:"bytes,11,opt,name=facts,proto3" json:"facts,omitempty"`
 	// For the timeline, such as a process that was left behind and ended.
 	Notes []string `protobuf:"bytes,7,rep,name=notes,proto3" json:"notes,omitempty"`
 	// How many bytes of output the node wrote, and their SHA-256.
@@ -227,16 +231,23 @@ func (x *Ending) GetArtifacts() *Content {
 	return nil
 }
 
-func (x *Ending) GetRevision() string {
+func (x *Ending) GetFetched() *Fetched {
 	if x != nil {
-		return x.Revision
+		return x.Fetched
 	}
-	return ""
+	return nil
 }
 
-func (x *Ending) GetArchive() string {
+func (x *Ending) GetHostResults() *Content {
 	if x != nil {
-		return x.Archive
+		return x.HostResults
+	}
+	return nil
+}
+
+func (x *Ending) GetFacts() string {
+	if x != nil {
+		return x.Facts
 	}
 	return ""
 }
@@ -606,7 +617,7 @@ var File_outlast_store_v1_output_proto protoreflect.FileDescriptor
 
 const file_outlast_store_v1_output_proto_rawDesc = "" +
 	"\n" +
-	"\x1doutlast/store/v1/output.proto\x12\x10outlast.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1eoutlast/store/v1/content.proto\x1a\x14outlast/v1/job.proto\"\xaa\x02\n" +
+	"\x1doutlast/store/v1/output.proto\x12\x10outlast.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1eoutlast/store/v1/content.proto\x1a\x1coutlast/store/v1/input.proto\x1a\x14outlast/v1/job.proto\"\xaa\x02\n" +
 	"\x05Frame\x12\x1c\n" +
 	"\tcontinued\x18\x01 \x01(\bR\tcontinued\x12\x16\n" +
 	"\x06stdout\x18\x02 \x01(\fR\x06stdout\x12\x1d\n" +
@@ -621,14 +632,15 @@ const file_outlast_store_v1_output_proto_rawDesc = "" +
 	"\x06failed\x18\b \x01(\bR\x06failed\x12\x18\n" +
 	"\achanged\x18\t \x01(\bR\achanged\x120\n" +
 	"\x06ending\x18\n" +
-	" \x01(\v2\x18.outlast.store.v1.EndingR\x06ending\"\x8e\x03\n" +
+	" \x01(\v2\x18.outlast.store.v1.EndingR\x06ending\"\xe1\x03\n" +
 	"\x06Ending\x12-\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x15.outlast.v1.JobStatusR\x06status\x12 \n" +
 	"\vexplanation\x18\x02 \x01(\tR\vexplanation\x12 \n" +
 	"\texit_code\x18\x03 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x127\n" +
-	"\tartifacts\x18\x04 \x01(\v2\x19.outlast.store.v1.ContentR\tartifacts\x12\x1a\n" +
-	"\brevision\x18\x05 \x01(\tR\brevision\x12\x18\n" +
-	"\aarchive\x18\x06 \x01(\tR\aarchive\x12\x14\n" +
+	"\tartifacts\x18\x04 \x01(\v2\x19.outlast.store.v1.ContentR\tartifacts\x123\n" +
+	"\afetched\x18\x05 \x01(\v2\x19.outlast.store.v1.FetchedR\afetched\x12<\n" +
+	"\fhost_results\x18\x06 \x01(\v2\x19.outlast.store.v1.ContentR\vhostResults\x12\x14\n" +
+	"\x05facts\x18\v \x01(\tR\x05facts\x12\x14\n" +
 	"\x05notes\x18\a \x03(\tR\x05notes\x12!\n" +
 	"\foutput_bytes\x18\b \x01(\x03R\voutputBytes\x12#\n" +
 	"\routput_sha256\x18\t \x01(\fR\foutputSha256\x126\n" +
@@ -688,23 +700,26 @@ var file_outlast_store_v1_output_proto_goTypes = []any{
 	(*ChunkMark)(nil),             // 5: outlast.store.v1.ChunkMark
 	(v1.JobStatus)(0),             // 6: outlast.v1.JobStatus
 	(*Content)(nil),               // 7: outlast.store.v1.Content
-	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
+	(*Fetched)(nil),               // 8: outlast.store.v1.Fetched
+	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
 }
 var file_outlast_store_v1_output_proto_depIdxs = []int32{
-	1, // 0: outlast.store.v1.Frame.ending:type_name -> outlast.store.v1.Ending
-	6, // 1: outlast.store.v1.Ending.status:type_name -> outlast.v1.JobStatus
-	7, // 2: outlast.store.v1.Ending.artifacts:type_name -> outlast.store.v1.Content
-	8, // 3: outlast.store.v1.Ending.finished:type_name -> google.protobuf.Timestamp
-	2, // 4: outlast.store.v1.Chunk.before:type_name -> outlast.store.v1.Extent
-	0, // 5: outlast.store.v1.Chunk.frames:type_name -> outlast.store.v1.Frame
-	2, // 6: outlast.store.v1.Output.stored:type_name -> outlast.store.v1.Extent
-	5, // 7: outlast.store.v1.Output.marks:type_name -> outlast.store.v1.ChunkMark
-	2, // 8: outlast.store.v1.ChunkMark.before:type_name -> outlast.store.v1.Extent
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	1,  // 0: outlast.store.v1.Frame.ending:type_name -> outlast.store.v1.Ending
+	6,  // 1: outlast.store.v1.Ending.status:type_name -> outlast.v1.JobStatus
+	7,  // 2: outlast.store.v1.Ending.artifacts:type_name -> outlast.store.v1.Content
+	8,  // 3: outlast.store.v1.Ending.fetched:type_name -> outlast.store.v1.Fetched
+	7,  // 4: outlast.store.v1.Ending.host_results:type_name -> outlast.store.v1.Content
+	9,  // 5: outlast.store.v1.Ending.finished:type_name -> google.protobuf.Timestamp
+	2,  // 6: outlast.store.v1.Chunk.before:type_name -> outlast.store.v1.Extent
+	0,  // 7: outlast.store.v1.Chunk.frames:type_name -> outlast.store.v1.Frame
+	2,  // 8: outlast.store.v1.Output.stored:type_name -> outlast.store.v1.Extent
+	5,  // 9: outlast.store.v1.Output.marks:type_name -> outlast.store.v1.ChunkMark
+	2,  // 10: outlast.store.v1.ChunkMark.before:type_name -> outlast.store.v1.Extent
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_outlast_store_v1_output_proto_init() }
@@ -713,6 +728,7 @@ func file_outlast_store_v1_output_proto_init() {
 		return
 	}
 	file_outlast_store_v1_content_proto_init()
+	file_outlast_store_v1_input_proto_init()
 	file_outlast_store_v1_output_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

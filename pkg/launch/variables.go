@@ -12,15 +12,20 @@ import (
 
 // Variables returns all of a job's variables: those of its frozen template, under those that it was given.
 func Variables(ctx context.Context, blobs *blob.Store, template *outlastv1.Definition, spec *storev1.JobSpec) (vars.Set, error) {
-	text, err := blobs.Get(ctx, spec.GetExtraVars())
-	if err != nil {
-		return vars.Set{}, err
-	}
-	given, err := vars.Parse(string(text))
+	given, err := ReadVariables(ctx, blobs, spec.GetExtraVars())
 	if err != nil {
 		return vars.Set{}, err
 	}
 	return overOwn(template, given)
+}
+
+// ReadVariables reads variables or artifacts as a record holds them.
+func ReadVariables(ctx context.Context, blobs *blob.Store, content *storev1.Content) (vars.Set, error) {
+	text, err := blobs.Get(ctx, content)
+	if err != nil {
+		return vars.Set{}, err
+	}
+	return vars.Parse(string(text))
 }
 
 func overOwn(template *outlastv1.Definition, given vars.Set) (vars.Set, error) {
@@ -28,7 +33,13 @@ func overOwn(template *outlastv1.Definition, given vars.Set) (vars.Set, error) {
 	return own.Merge(given), err
 }
 
-// Prompted returns the values that a job runs with: those of its launch, or else its template's.
-func Prompted(template *outlastv1.JobTemplate, spec *storev1.JobSpec) (limit, tags string, jobType outlastv1.JobType) {
-	return *cmp.Or(spec.Limit, &template.Limit), *cmp.Or(spec.JobTags, &template.JobTags), cmp.Or(spec.JobType, template.JobType, outlastv1.JobType_run)
+func (d draft) freezeVariables(ctx context.Context, template *outlastv1.Definition, given vars.Set) (err error) {
+	if given.Len() == 0 {
+		return nil
+	}
+	if all, err := overOwn(template, given); err != nil || all.CheckSize() != nil {
+		return refuse("with those of template %q, the variables exceed 4 MiB; keep large data in the project", d.job.Template)
+	}
+	d.spec.ExtraVars, err = d.blobs.Put(ctx, d.tx, []byte(given.Text()))
+	return err
 }

@@ -1,0 +1,58 @@
+package launch
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+
+	"google.golang.org/protobuf/proto"
+
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/prompt"
+	"github.com/outlast-run/outlast/pkg/record"
+)
+
+// Graph returns the nodes of a job with some frozen template, or nil if it is no workflow job. Those of
+// a sliced job have no edges, and the number of their slice for an id.
+func Graph(j *storev1.Job, template *outlastv1.Definition) *outlastv1.WorkflowTemplate {
+	if !Sliced(j) {
+		return template.GetWorkflowTemplate()
+	}
+	graph := &outlastv1.WorkflowTemplate{}
+	for i := range int(j.SliceCount) {
+		graph.Nodes = append(graph.Nodes, &outlastv1.WorkflowTemplateNode{
+			Id: strconv.Itoa(i + 1), Template: j.Template, TemplateKind: outlastv1.DefinitionKind_job_template,
+		})
+	}
+	return graph
+}
+
+// Sliced reports whether a job is the workflow job that holds the slices of a launch.
+func Sliced(j *storev1.Job) bool { return j.Kind == outlastv1.JobKind_workflow_job && j.SliceCount > 0 }
+
+// Slice creates the job for a node of a sliced job, with all that was frozen into that. If onlyHosts
+// has any, it runs on no others.
+func (l *Launcher) Slice(ctx context.Context, tx *journal.Tx, origin Origin, onlyHosts []string) (*storev1.Job, error) {
+	whole := origin.For
+	number, err := strconv.ParseInt(origin.Node, 10, 32)
+	if err != nil {
+		return nil, err
+	}
+	d := l.newDraft(tx, outlastv1.JobKind_job, whole.Organization, whole.Template, origin)
+	d.spec = proto.CloneOf(record.Specs.Get(tx, whole.Id))
+	frozen, err := l.definitions.Decode(ctx, d.spec.GetTemplate())
+	if err != nil {
+		return nil, err
+	}
+	template, j := prompt.Apply(frozen.GetJobTemplate(), d.spec.Prompts), d.job
+	j.SliceNumber, j.SliceCount, j.AllowSimultaneous = int32(number), whole.SliceCount, true
+	j.Project, j.Inventory, j.Inputs, j.InstanceGroups = whole.Project, whole.Inventory, whole.Inputs, whole.InstanceGroups
+	j.Timeout, j.Labels, j.Retry = template.Timeout, whole.Labels, whole.Retry
+	j.Impact, d.spec.Resume = cmp.Or(template.Impact, Impact(template.Forks, unknownHosts)), nil
+	if err := d.restrictTo(ctx, onlyHosts); err != nil {
+		return nil, err
+	}
+	return d.store(ctx)
+}
