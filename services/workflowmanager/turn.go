@@ -84,9 +84,8 @@ func (t *turn) start(ctx context.Context, id string) error {
 	child, err := t.launcher.Create(ctx, t.tx, launch.Request{
 		Of:        definition.RefTo(node.TemplateKind, t.workflow.Organization, node.Template),
 		Inherited: t.plan.variables,
-		For:       t.workflow,
-		Node:      id,
-	}, t.now)
+		Origin:    launch.Origin{Now: t.now, For: t.workflow, Node: id},
+	})
 	switch {
 	case launch.Refused(err):
 		step.Explanation = status.Convert(err).Message()

@@ -107,7 +107,9 @@ type WorkflowStep struct {
 	// Why it ended without a job.
 	Explanation string `protobuf:"bytes,6,opt,name=explanation,proto3" json:"explanation,omitempty"`
 	// Its edges let it run, and it has no job yet.
-	Due           bool `protobuf:"varint,7,opt,name=due,proto3" json:"due,omitempty"`
+	Due bool `protobuf:"varint,7,opt,name=due,proto3" json:"due,omitempty"`
+	// It had succeeded in the run that this one goes on from, and `job_id` is of an earlier run.
+	Kept          bool `protobuf:"varint,8,opt,name=kept,proto3" json:"kept,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -191,6 +193,13 @@ func (x *WorkflowStep) GetDue() bool {
 	return false
 }
 
+func (x *WorkflowStep) GetKept() bool {
+	if x != nil {
+		return x.Kept
+	}
+	return false
+}
+
 var File_outlast_store_v1_workflow_proto protoreflect.FileDescriptor
 
 const file_outlast_store_v1_workflow_proto_rawDesc = "" +
@@ -201,7 +210,7 @@ const file_outlast_store_v1_workflow_proto_rawDesc = "" +
 	"open_nodes\x18\x01 \x01(\x05R\topenNodes\x12'\n" +
 	"\x0funhandled_count\x18\x02 \x01(\x05R\x0eunhandledCount\x12\x1c\n" +
 	"\tunhandled\x18\x03 \x03(\tR\tunhandled\x12\x1a\n" +
-	"\bcanceled\x18\x04 \x01(\bR\bcanceled\"\xf2\x01\n" +
+	"\bcanceled\x18\x04 \x01(\bR\bcanceled\"\x86\x02\n" +
 	"\fWorkflowStep\x12'\n" +
 	"\x0fparents_settled\x18\x01 \x01(\x05R\x0eparentsSettled\x12\x1f\n" +
 	"\vedges_fired\x18\x02 \x01(\x05R\n" +
@@ -211,7 +220,8 @@ const file_outlast_store_v1_workflow_proto_rawDesc = "" +
 	"do_not_run\x18\x04 \x01(\bR\bdoNotRun\x12/\n" +
 	"\aoutcome\x18\x05 \x01(\x0e2\x15.outlast.v1.JobStatusR\aoutcome\x12 \n" +
 	"\vexplanation\x18\x06 \x01(\tR\vexplanation\x12\x10\n" +
-	"\x03due\x18\a \x01(\bR\x03dueBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
+	"\x03due\x18\a \x01(\bR\x03due\x12\x12\n" +
+	"\x04kept\x18\b \x01(\bR\x04keptBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
 
 var (
 	file_outlast_store_v1_workflow_proto_rawDescOnce sync.Once
