@@ -106,7 +106,7 @@ func (s *server) DeleteDefinition(ctx context.Context, request *outlastv1.Delete
 		if err := stored.CheckDelete(rules.Key(ref)); err != nil {
 			return status.Error(codes.FailedPrecondition, err.Error())
 		}
-		remove(tx, ref)
+		s.remove(tx, ref)
 		return nil
 	})
 }

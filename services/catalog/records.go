@@ -67,7 +67,7 @@ func (s *server) store(ctx context.Context, tx *journal.Tx, ref record.Ref, def 
 	return change, nil
 }
 
-func remove(tx *journal.Tx, ref record.Ref) {
+func (s *server) remove(tx *journal.Tx, ref record.Ref) {
 	uses := slices.DeleteFunc(slices.Clone(record.Names.Get(tx, ref.Name).GetUses()), func(use *storev1.NameUse) bool {
 		return use.GetKind() == ref.Kind && use.GetOrganization() == ref.Organization
 	})
@@ -77,8 +77,14 @@ func remove(tx *journal.Tx, ref record.Ref) {
 		record.Names.Put(tx, ref.Name, &storev1.Name{Uses: uses})
 	}
 	record.Definitions.Delete(tx, ref)
-	if ref.Kind == outlastv1.DefinitionKind_project {
-		record.Checkouts.Delete(tx, ref)
+	// A later definition of this name starts afresh.
+	for key := range record.Checkouts.All(s.journal) {
+		if key.Ref == ref {
+			record.Checkouts.Delete(tx, key)
+		}
+	}
+	if ref.Kind == outlastv1.DefinitionKind_inventory {
+		record.Facts.Delete(tx, ref)
 	}
 	record.Guards.Put(tx, guard, &storev1.Guard{})
 }
