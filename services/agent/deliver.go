@@ -195,7 +195,7 @@ func (t *attempt) send(ctx context.Context, after int64, frames []*storev1.Frame
 
 // uploadFor uploads the blob that an ending names. If that can never succeed, it changes the ending.
 func (t *attempt) uploadFor(ctx context.Context, ending *storev1.Ending) error {
-	digest := cmp.Or(ending.GetArchive(), ending.GetArtifacts().GetDigest())
+	digest := cmp.Or(ending.GetFetched().GetArchive(), ending.GetArtifacts().GetDigest())
 	if digest == "" {
 		return nil
 	}
@@ -214,11 +214,11 @@ func (t *attempt) uploadFor(ctx context.Context, ending *storev1.Ending) error {
 		return err
 	}
 	what := "artifacts"
-	if ending.GetArchive() != "" {
+	if ending.GetFetched().GetArchive() != "" {
 		what = "archive"
 	}
 	ending.Explanation = fmt.Sprintf("it ended as %s, but node %s could not upload its %s: %s",
 		ending.GetStatus(), t.agent.config.Name, what, status.Convert(err).Message())
-	ending.Status, ending.Artifacts, ending.Archive, ending.Revision = outlastv1.JobStatus_error, nil, "", ""
+	ending.Status, ending.Artifacts, ending.Fetched = outlastv1.JobStatus_error, nil, nil
 	return nil
 }

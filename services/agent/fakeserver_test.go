@@ -249,7 +249,8 @@ func (j *fakeJob) store(frame *storev1.Frame) {
 	if ending == nil {
 		return
 	}
-	for _, digest := range []string{ending.GetArchive(), ending.GetArtifacts().GetDigest()} {
+	for _, digest := range []string{ending.GetFetched().GetArchive(), ending.GetFetched().GetHosts().GetDigest(), ending.GetArtifacts().GetDigest(),
+		ending.GetHostResults().GetDigest(), ending.GetFacts()} {
 		assert.True(t, digest == "" || j.server.blobs[digest] != nil, "an ending came before its blob")
 	}
 	close(j.ended)

@@ -14,7 +14,7 @@ import (
 
 const localHost = "web1 ansible_connection=local ansible_python_interpreter='{{ ansible_playbook_python }}'\n"
 
-func playbook(project string, inventory *clusterv1.InventorySource) *clusterv1.WorkOrder {
+func playbook(project string, inventory ...*clusterv1.InventoryPart) *clusterv1.WorkOrder {
 	return in(project, &clusterv1.WorkOrder{Work: &clusterv1.WorkOrder_Playbook{Playbook: &clusterv1.Playbook{Path: "site.yml", Inventory: inventory}}})
 }
 
@@ -28,7 +28,7 @@ func TestPlaybookOutlastsItsAgent(t *testing.T) {
       raw: ` + gate("go") + `
     - set_stats: {data: {host: "{{ inventory_hostname }}"}}
 `})
-	job := n.assign(playbook(project, &clusterv1.InventorySource{Archive: n.archive(map[string]string{"hosts": localHost}), Path: "hosts"}))
+	job := n.assign(playbook(project, &clusterv1.InventoryPart{Archive: n.archive(map[string]string{"hosts": localHost}), Path: "hosts"}))
 	job.awaitOutput("Wait for the test")
 	n.kill()
 	n.open("go")
@@ -50,7 +50,7 @@ func TestFailedPlaybookSaysWhy(t *testing.T) {
 		"hosts":    localHost,
 		"site.yml": "[{hosts: all, gather_facts: false, tasks: [{name: Give up, fail: }]}]",
 	})
-	inventory := &clusterv1.InventorySource{Archive: project, Path: "hosts"}
+	inventory := &clusterv1.InventoryPart{Archive: project, Path: "hosts"}
 	ending := n.assign(playbook(project, inventory)).ends(failed)
 	assert.EqualValues(t, 2, ending.GetExitCode())
 	assert.Contains(t, ending.GetExplanation(), "web1")
@@ -71,7 +71,7 @@ ln -s "$(command -v bash)" ssh
 sh -c 'echo $$ >$HOME/other; exec sleep 600' >/dev/null 2>&1 &
 until [ -s $HOME/master -a -s $HOME/other ]; do sleep 0.01; done`,
 	})
-	notes := n.assign(playbook(project, &clusterv1.InventorySource{Content: localHost})).ends(successful).GetNotes()
+	notes := n.assign(playbook(project, &clusterv1.InventoryPart{Content: localHost})).ends(successful).GetNotes()
 	require.Len(t, notes, 1)
 	assert.Contains(t, notes[0], fmt.Sprintf("(pid %d)", n.pid("other")))
 	assert.NotContains(t, notes[0], "ssh")

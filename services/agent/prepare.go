@@ -110,7 +110,11 @@ func (t *attempt) artifactsVariable() string {
 func (t *attempt) preparePlaybook(ctx context.Context, order *clusterv1.WorkOrder, env []string) (ansible.Invocation, error) {
 	dirs := ansible.Dirs{Private: t.dir.Ansible(), Project: t.dir.Work()}
 	err := os.Mkdir(dirs.Private, 0o700)
-	switch digest := order.GetPlaybook().GetInventory().GetArchive(); {
+	var digest string
+	for _, part := range order.GetPlaybook().GetInventory() {
+		digest = part.GetArchive()
+	}
+	switch {
 	case err != nil || digest == "":
 	case digest == order.GetProjectArchive():
 		dirs.Inventory = dirs.Project

@@ -176,7 +176,7 @@ func TestAfterAReboot(t *testing.T) {
 	n.server.locked(func() { misled.lagsOnce = true })
 	markerLost := left(ours, nil, false)
 	ended := left(ours, nil, true, &storev1.Frame{Ending: &storev1.Ending{Status: successful}})
-	blobLost := left(ours, nil, true, &storev1.Frame{Ending: &storev1.Ending{Status: successful, Archive: "sha256:" + strings.Repeat("0", 64)}})
+	blobLost := left(ours, nil, true, &storev1.Frame{Ending: &storev1.Ending{Status: successful, Fetched: &storev1.Fetched{Archive: "sha256:" + strings.Repeat("0", 64)}}})
 	require.NoError(t, os.WriteFile(n.dir(blobLost).Upload(), nil, 0o600))
 	another := left(&storev1.Claim{Nonce: "another agent's"}, nil, false)
 	blank := left(ours, nil, true)

@@ -56,9 +56,9 @@ func TestUpdateFetchesBranchTagOrCommit(t *testing.T) {
 	} {
 		job := n.assign(update(c.url, c.ref))
 		ending := job.ends(successful)
-		assert.Equal(t, revisions[c.version], ending.GetRevision())
+		assert.Equal(t, revisions[c.version], ending.GetFetched().GetRevision())
 		assert.Contains(t, job.output(), "Checked out "+revisions[c.version]+": Make version "+c.version)
-		user := n.assign(in(ending.GetArchive(), shell("ls -A; cat version")))
+		user := n.assign(in(ending.GetFetched().GetArchive(), shell("ls -A; cat version")))
 		user.ends(successful)
 		assert.Equal(t, "version\n"+c.version, user.output())
 	}
@@ -73,7 +73,7 @@ func TestUpdateIncludesSubmodules(t *testing.T) {
 	commit(t, site, "1")
 	git(t, site, "submodule", "add", "../roles")
 	commit(t, site, "2")
-	user := n.assign(in(n.assign(update(site, "")).ends(successful).GetArchive(), command("cat", "roles/version")))
+	user := n.assign(in(n.assign(update(site, "")).ends(successful).GetFetched().GetArchive(), command("cat", "roles/version")))
 	user.ends(successful)
 	assert.Equal(t, "of roles", user.output())
 }
@@ -103,7 +103,7 @@ func TestFailedUpdateSaysWhy(t *testing.T) {
 		ending := job.ends(failed)
 		assert.Contains(t, ending.GetExplanation(), c.want)
 		assert.NotContains(t, ending.GetExplanation()+job.output(), "hunter2")
-		assert.Empty(t, ending.GetArchive())
+		assert.Empty(t, ending.GetFetched().GetArchive())
 	}
 	assert.NoFileExists(t, n.path("obeyed"))
 

@@ -12,7 +12,7 @@ import (
 )
 
 // placeInventory returns the path of the inventory, and first writes it if it was given as text.
-func placeInventory(source *clusterv1.InventorySource, dirs Dirs) (string, error) {
+func placeInventory(source *clusterv1.InventoryPart, dirs Dirs) (string, error) {
 	if source.GetArchive() != "" {
 		name := cmp.Or(source.GetPath(), ".")
 		path := filepath.Join(dirs.Inventory, name)

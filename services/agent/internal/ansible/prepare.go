@@ -48,7 +48,7 @@ func Prepare(order *clusterv1.WorkOrder, dirs Dirs, env []string) (Invocation, e
 	if err != nil {
 		return Invocation{}, err
 	}
-	if source := playbook.GetInventory(); source != nil {
+	for _, source := range playbook.GetInventory() {
 		inventory, err := placeInventory(source, dirs)
 		if err != nil {
 			return Invocation{}, err

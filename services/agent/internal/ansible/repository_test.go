@@ -65,7 +65,7 @@ func TestInventoryText(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			j := newJob(t, files{"play.yml": listHosts})
-			j.playbook.Inventory.Content = content
+			j.playbook.Inventory[0].Content = content
 			assert.JSONEq(t, `{"web1": [["web"], "a: b"]}`, string(j.succeed().Artifacts))
 		})
 	}
@@ -75,7 +75,7 @@ func TestInventoryThatDoesNotParseFailsTheJob(t *testing.T) {
 	t.Parallel()
 	folder := files{"play.yml": listHosts, "inventory/good": "web1\n", "inventory/typo": "[web\nweb2 oops\n", "empty/.keep": ""}
 	for name, arrange := range map[string]func(*job){
-		"text":                 func(j *job) { j.playbook.Inventory.Content = "web:\n  hosts: [unclosed\n" },
+		"text":                 func(j *job) { j.playbook.Inventory[0].Content = "web:\n  hosts: [unclosed\n" },
 		"one file of a folder": func(j *job) { j.useInventory("inventory") },
 		"an empty folder":      func(j *job) { j.useInventory("empty") },
 		"named by ansible.cfg": func(j *job) {
@@ -183,7 +183,7 @@ control_path_dir = /shared
 `,
 		"play.yml": "- hosts: all\n  gather_facts: false\n  tasks:\n    - raw: 'true'\n",
 	})
-	j.playbook.Inventory.Content = `
+	j.playbook.Inventory[0].Content = `
 cfg.invalid
 path.invalid ansible_ssh_args="-F /dev/null -o ControlPersist=60s"
 vars.invalid ansible_ssh_args="-F /dev/null" ansible_ssh_common_args="-oControlPath=/shared/vars"

@@ -59,7 +59,7 @@ func newJob(t testing.TB, project files) *job {
 	j := &job{
 		t:        t,
 		dirs:     Dirs{Private: t.TempDir(), Project: t.TempDir()},
-		playbook: &clusterv1.Playbook{Path: "play.yml", Inventory: &clusterv1.InventorySource{Content: localHosts}},
+		playbook: &clusterv1.Playbook{Path: "play.yml", Inventory: []*clusterv1.InventoryPart{{Content: localHosts}}},
 		env:      []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "LANG=C.UTF-8"},
 	}
 	j.order = &clusterv1.WorkOrder{Work: &clusterv1.WorkOrder_Playbook{Playbook: j.playbook}}
@@ -77,7 +77,7 @@ func newJobFrom(t testing.TB, name, inventory string) *job {
 
 func (j *job) useInventory(path string) {
 	j.dirs.Inventory = j.dirs.Project
-	j.playbook.Inventory = &clusterv1.InventorySource{Archive: "digest", Path: path}
+	j.playbook.Inventory = []*clusterv1.InventoryPart{{Archive: "digest", Path: path}}
 }
 
 func (j *job) prepare() Invocation {

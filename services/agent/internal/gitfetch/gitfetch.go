@@ -38,10 +38,10 @@ func Env(update *clusterv1.ProjectUpdate) []string {
 
 // Run updates into dir, and leaves the outcome there. It reports whether the update succeeded.
 func Run(dir spool.Dir, node string) (bool, error) {
-	ending := &storev1.Ending{Status: outlastv1.JobStatus_successful}
+	ending := &storev1.Ending{Status: outlastv1.JobStatus_successful, Fetched: &storev1.Fetched{}}
 	var err error
-	if ending.Revision, err = checkOut(dir.Work(), os.Getenv(urlVariable), os.Getenv(refVariable)); err == nil {
-		ending.Archive, err = pack(dir)
+	if ending.Fetched.Revision, err = checkOut(dir.Work(), os.Getenv(urlVariable), os.Getenv(refVariable)); err == nil {
+		ending.Fetched.Archive, err = pack(dir)
 	}
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
