@@ -45,7 +45,7 @@ func crashPoints() []crashPoint {
 		{writer: "catalog", step: "the archive's record", story: (*crashCase).jobFromGit, at: anyBlob},
 		{writer: "event-ingest", step: "the update's result", story: (*crashCase).jobFromGit, at: puttingJob(update, job.Successful)},
 		{writer: "dependency-manager", step: "pinning the job", story: (*crashCase).jobFromGit,
-			at: putting(record.Jobs, func(j *storev1.Job) bool { return len(j.Projects) > 0 && j.Projects[0].Archive != "" })},
+			at: putting(record.Jobs, func(j *storev1.Job) bool { return len(j.Inputs) > 0 && j.Inputs[0].Fetched != nil })},
 
 		{writer: "task-manager", step: "the assignment", story: (*crashCase).plainJob, at: puttingJob(plain, job.Waiting)},
 		{writer: "task-manager", step: "the claim", story: (*crashCase).plainJob, at: puttingJob(plain, job.Running)},

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/outlast-run/outlast/pkg/definition"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
@@ -126,4 +128,18 @@ func (l *Launcher) UpdatesOf(ctx context.Context, tx *journal.Tx, ref record.Ref
 		keys = []record.InputKey{{Ref: ref}}
 	}
 	return keys, err
+}
+
+// QueuedUpdate returns an input's latest update if that has yet to start and is just what Update would
+// create now, or else nil.
+func (l *Launcher) QueuedUpdate(ctx context.Context, tx *journal.Tx, key record.InputKey) (*storev1.Job, error) {
+	_, active := Latest(tx, key)
+	if active.GetStatus() != job.Pending || active.LaunchType != outlastv1.LaunchType_manual {
+		return nil, nil
+	}
+	_, body, err := l.definitions.Load(ctx, tx, key.Ref)
+	if err != nil || !proto.Equal(body, record.Specs.Get(tx, active.Id).GetTemplate()) {
+		return nil, err
+	}
+	return active, nil
 }

@@ -13,12 +13,16 @@ import (
 
 const maxCapacity = math.MaxInt32
 
-// capacityOf is AWX's formula. An adjustment of 0 gives the lower of what CPUs and memory can
-// carry, and 1 the higher. Like AWX's, it has two decimal places.
-func capacityOf(cpus float64, memoryBytes int64, adjustment float64) int {
+// carried is AWX's measure of how many forks some CPUs can carry, and how many some memory can.
+func carried(cpus float64, memoryBytes int64) (byCPU, byMemory int) {
 	const forksPerCPU, reservedMiB, mibPerFork = 4, 2048, 100
-	byCPU := max(1, int(cpus*forksPerCPU))
-	byMemory := max(1, int((memoryBytes>>20-reservedMiB)/mibPerFork))
+	return max(1, int(cpus*forksPerCPU)), max(1, int((memoryBytes>>20-reservedMiB)/mibPerFork))
+}
+
+// capacityOf gives the lower of those two for an adjustment of 0, and the higher for 1. Like AWX's, the
+// adjustment has two decimal places.
+func capacityOf(cpus float64, memoryBytes int64, adjustment float64) int {
+	byCPU, byMemory := carried(cpus, memoryBytes)
 	low, high := min(byCPU, byMemory), max(byCPU, byMemory)
 	return low + (high-low)*int(math.Round(adjustment*100))/100
 }

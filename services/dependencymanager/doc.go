@@ -1,6 +1,9 @@
-// Package dependencymanager gives a new job the project content that it needs.
+// Package dependencymanager gives a new job the projects and inventories that it needs.
 //
-// It reacts to pending jobs that lack the content of a git project, and to project updates that end.
-// It creates one update for all the jobs that need it, pins them to the revision that it fetched, or
-// passes its failure on. The project's `checkout` record guards against two replicas each creating one.
+// It reacts to pending jobs that lack an input, and to updates that end. It creates one update for all
+// the jobs that need it, pins them to what that brought, or passes its failure on. The input's `checkout`
+// record guards against two replicas each creating one.
+//
+// Waiting has one direction, so it cannot form a cycle: a job waits for a derived inventory, that for
+// inventory sources, and those for projects. A job that waits holds nothing.
 package dependencymanager

@@ -22,6 +22,7 @@ func TestRaceOfTwoReplicasThatSeeNoUpdate(t *testing.T) {
 	var m *manager
 	bed := testbed.Start(t, fx.Provide(newManager), fx.Populate(&m))
 	project := definition.RefTo(outlastv1.DefinitionKind_project, "", "site")
+	key := record.InputKey{Ref: project}
 	body, err := proto.Marshal(&outlastv1.Definition{Name: "site", Spec: &outlastv1.Definition_Project{
 		Project: &outlastv1.Project{ScmUrl: "file:///site", ScmUpdateOnLaunch: true},
 	}})
@@ -32,7 +33,7 @@ func TestRaceOfTwoReplicasThatSeeNoUpdate(t *testing.T) {
 		for _, id := range jobs {
 			record.Jobs.Put(tx, id, &storev1.Job{
 				Id: id, Kind: outlastv1.JobKind_job, Status: job.Pending, Organization: project.Organization,
-				InstanceGroups: []string{definition.DefaultGroup}, Projects: []*storev1.ProjectUse{{Name: "site"}},
+				InstanceGroups: []string{definition.DefaultGroup}, Inputs: []*storev1.Input{{Kind: project.Kind, Name: "site"}},
 			})
 		}
 		return nil
@@ -41,15 +42,15 @@ func TestRaceOfTwoReplicasThatSeeNoUpdate(t *testing.T) {
 	var decisions []*journal.Tx
 	for _, id := range jobs {
 		tx := bed.Journal.Begin()
-		require.NoError(t, newResolver(tx, m.launcher, m.definitions, project).resolve(t.Context(), id))
-		require.NotZero(t, record.Jobs.Get(tx, id).Projects[0].UpdateId, "each decides to create an update")
+		require.NoError(t, newResolver(tx, m.launcher, key).resolve(t.Context(), id))
+		require.NotZero(t, record.Jobs.Get(tx, id).Inputs[0].UpdateId, "each decides to create an update")
 		decisions = append(decisions, tx)
 	}
 	for _, tx := range decisions {
 		_, err := tx.Commit(t.Context())
 		require.NoError(t, err)
 	}
-	require.NoError(t, m.serve(t.Context(), project, jobs))
+	require.NoError(t, m.serve(t.Context(), key, jobs))
 
 	var updates []int64
 	for id, j := range record.Jobs.All(bed.Journal) {
@@ -59,6 +60,6 @@ func TestRaceOfTwoReplicasThatSeeNoUpdate(t *testing.T) {
 	}
 	require.Len(t, updates, 1)
 	for _, id := range jobs {
-		assert.Equal(t, updates[0], record.Jobs.Get(bed.Journal, id).Projects[0].UpdateId)
+		assert.Equal(t, updates[0], record.Jobs.Get(bed.Journal, id).Inputs[0].UpdateId)
 	}
 }

@@ -7,119 +7,133 @@ import (
 	"time"
 
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
-	"github.com/outlast-run/outlast/pkg/definition"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/launch"
 	"github.com/outlast-run/outlast/pkg/record"
 )
 
-// resolver is one transaction about one project.
+// resolver is one transaction about one input.
 type resolver struct {
-	tx          *journal.Tx
-	launcher    *launch.Launcher
-	definitions *definition.Store
-	project     record.Ref
-	now         time.Time
+	tx       *journal.Tx
+	launcher *launch.Launcher
+	key      record.InputKey
+	now      time.Time
 }
 
-// newResolver first takes the result of the project's update, if that has ended.
-func newResolver(tx *journal.Tx, launcher *launch.Launcher, definitions *definition.Store, project record.Ref) *resolver {
-	checkout := record.Checkouts.Edit(tx, project)
-	if update := record.Jobs.Get(tx, checkout.GetActiveUpdate()); job.Ended(update.GetStatus()) {
-		checkout.ActiveUpdate = 0
-		checkout.LastUpdate, checkout.Updated = update.Fetched.GetUpdateId(), update.Finished
-		checkout.Revision, checkout.Archive = update.Fetched.GetRevision(), update.Fetched.GetArchive()
-		record.Checkouts.Put(tx, project, checkout)
+// newResolver first records the result of the input's latest update, if that has ended, so that it can retire.
+func newResolver(tx *journal.Tx, launcher *launch.Launcher, key record.InputKey) *resolver {
+	if latest, _ := launch.Latest(tx, key); latest.GetEnded() != nil && record.Checkouts.Get(tx, key).Ended == nil {
+		record.Checkouts.Put(tx, key, latest)
 	}
-	return &resolver{tx, launcher, definitions, project, time.Now()}
+	return &resolver{tx, launcher, key, time.Now()}
 }
 
-// resolve moves one job a step closer to having the project's content.
+// resolve moves one job a step closer to having the input.
 func (r *resolver) resolve(ctx context.Context, id int64) error {
 	j := record.Jobs.Edit(r.tx, id)
-	i := slices.IndexFunc(j.GetProjects(), func(use *storev1.ProjectUse) bool { return use.Name == r.project.Name && use.Archive == "" })
-	if i < 0 || j.Status != job.Pending {
+	if listed, ok := listedBy(j); ok && listed == r.key {
+		r.keepListing(j)
 		return nil
 	}
-	var changed bool
+	awaited := job.Awaited(j)
+	i := slices.IndexFunc(awaited, func(input *storev1.Input) bool { return job.KeyOf(j, input) == r.key })
+	if i < 0 {
+		return nil
+	}
 	var err error
-	if use := j.Projects[i]; use.UpdateId == 0 {
-		changed, err = r.findContent(ctx, j, use)
+	if awaited[i].UpdateId == 0 {
+		err = r.find(ctx, j, awaited[i])
 	} else {
-		changed, err = r.takeResult(j, use)
+		err = r.takeResult(ctx, j, awaited[i])
 	}
 	if launch.Refused(err) {
-		changed, err = true, job.End(j, job.Error, status.Convert(err).Message(), r.now)
+		err = job.End(j, job.Error, status.Convert(err).Message(), r.now)
 	}
-	if changed && err == nil {
+	if err == nil && !proto.Equal(j, record.Jobs.Get(r.tx, id)) {
 		record.Jobs.Put(r.tx, id, j)
 	}
 	return err
 }
 
-// findContent pins a job to what is already there, or makes it wait for an update.
-func (r *resolver) findContent(ctx context.Context, j *storev1.Job, use *storev1.ProjectUse) (changed bool, err error) {
-	if err := r.launcher.Pin(ctx, r.tx, j, use); err != nil || use.Archive != "" {
-		return true, err
+// find pins a job to what is already there, or makes it wait for an update.
+func (r *resolver) find(ctx context.Context, j *storev1.Job, input *storev1.Input) error {
+	if err := r.launcher.Supply(ctx, r.tx, j); err != nil || input.Fetched != nil {
+		return err
 	}
-	loaded, _, err := r.definitions.Load(ctx, r.tx, r.project)
+	update, err := r.launcher.ActiveUpdate(ctx, r.tx, j, r.key)
+	if err == nil && update == nil {
+		update, err = r.launcher.Update(ctx, r.tx, r.key, launch.Origin{Now: r.now, For: j}, launch.Retry{})
+	}
 	if err != nil {
-		return false, err
+		return err
 	}
-	project, checkout := loaded.GetProject(), record.Checkouts.Edit(r.tx, r.project)
-	matches := launch.Matches(checkout, project)
-	if checkout.GetActiveUpdate() == 0 {
-		update, err := r.launcher.Create(ctx, r.tx, launch.Request{Of: r.project, For: j}, r.now)
-		if err != nil {
-			return false, err
-		}
-		if !matches {
-			checkout = &storev1.Checkout{ScmUrl: project.GetScmUrl(), ScmBranch: project.GetScmBranch()}
-		}
-		checkout.ActiveUpdate = update.Id
-		record.Checkouts.Put(r.tx, r.project, checkout)
-	} else if !matches {
-		// That update fetches what the project named before. Its end brings the job back here.
-		return false, nil
-	}
-	use.UpdateId = checkout.ActiveUpdate
-	r.widen(use.UpdateId, j.InstanceGroups)
-	job.Note(j, job.EventWaitingForUpdate, fmt.Sprintf("waiting for job %d, which updates project %s", use.UpdateId, use.Name), r.now)
-	return true, nil
+	input.UpdateId = update.Id
+	r.hasten(update.Id, j)
+	job.Note(j, job.EventWaitingForUpdate, fmt.Sprintf("waiting for job %d, which updates %s", update.Id, job.DescribeInput(r.key)), r.now)
+	return nil
 }
 
-// widen lets a queued update run wherever one more of its dependants may, so that this one does not
-// wait for a node in another's group.
-func (r *resolver) widen(id int64, groups []string) {
+// hasten gives a queued update, and those that it waits for, the priority and groups of one more
+// dependant. That one then waits neither behind less urgent jobs nor for a node in another's group.
+func (r *resolver) hasten(id int64, dependant *storev1.Job) {
 	update := record.Jobs.Edit(r.tx, id)
-	known := len(update.GetInstanceGroups())
-	for _, group := range groups {
-		if (update.GetStatus() == job.Pending || update.GetStatus() == job.Waiting) && !slices.Contains(update.InstanceGroups, group) {
+	if update.GetStatus() != job.Pending && update.GetStatus() != job.Waiting {
+		return
+	}
+	update.Priority = max(update.Priority, dependant.Priority)
+	for _, group := range dependant.InstanceGroups {
+		if update.BorrowsGroups && !slices.Contains(update.InstanceGroups, group) {
 			update.InstanceGroups = append(update.InstanceGroups, group)
 		}
 	}
-	if len(update.GetInstanceGroups()) > known {
-		record.Jobs.Put(r.tx, id, update)
+	if proto.Equal(update, record.Jobs.Get(r.tx, id)) {
+		return
+	}
+	record.Jobs.Put(r.tx, id, update)
+	for _, input := range job.Awaited(update) {
+		r.hasten(input.UpdateId, update)
 	}
 }
 
 // takeResult passes the end of an update on to a job that waits for it.
-func (r *resolver) takeResult(j *storev1.Job, use *storev1.ProjectUse) (changed bool, err error) {
-	update := record.Jobs.Get(r.tx, use.UpdateId)
-	what := fmt.Sprintf("job %d, the update of project %s,", use.UpdateId, use.Name)
+func (r *resolver) takeResult(ctx context.Context, j *storev1.Job, input *storev1.Input) error {
+	update, what := record.Jobs.Get(r.tx, input.UpdateId), job.DescribeInput(r.key)
+	named := fmt.Sprintf("job %d, the update of %s,", input.UpdateId, what)
 	switch update.GetStatus() {
 	case job.Successful:
-		use.Archive, use.Revision = update.Fetched.GetArchive(), update.Fetched.GetRevision()
-		job.Note(j, job.EventUpdated, fmt.Sprintf("project %s is at revision %s", use.Name, use.Revision), r.now)
-		return true, nil
+		launch.Give(r.tx, j, input, update.Fetched)
+		state := "up to date"
+		if revision := input.Fetched.GetRevision(); revision != "" {
+			state = "at revision " + revision
+		}
+		job.Note(j, job.EventUpdated, what+" is "+state, r.now)
+		return r.launcher.Supply(ctx, r.tx, j)
 	case job.Canceled:
-		return true, job.End(j, job.Canceled, what+" was canceled", r.now)
+		return job.End(j, job.Canceled, named+" was canceled", r.now)
 	case job.Failed, job.Error:
-		return true, job.End(j, job.Failed, what+" failed: "+update.Explanation, r.now)
+		return job.End(j, job.Failed, named+" failed: "+update.Explanation, r.now)
 	default:
-		return false, nil
+		return nil
+	}
+}
+
+// listedBy names the inventory whose hosts a job, which may be nil, has listed beside its own work.
+func listedBy(j *storev1.Job) (key record.InputKey, ok bool) {
+	if _, isUpdate := job.Updates(j); isUpdate || j.GetFetched() == nil || !job.Ended(j.Status) {
+		return key, false
+	}
+	return job.KeyOf(j, &storev1.Input{Kind: outlastv1.DefinitionKind_inventory, Name: j.Inventory}), true
+}
+
+// keepListing dates a listing from its job's start, when the inventory was read.
+func (r *resolver) keepListing(j *storev1.Job) {
+	latest, active := launch.Latest(r.tx, r.key)
+	if active == nil && latest.GetEnded().AsTime().Before(j.Started.AsTime()) && record.Definitions.Get(r.tx, r.key.Ref) != nil {
+		record.Checkouts.Put(r.tx, r.key, &storev1.Checkout{Ended: j.Started, Fetched: j.Fetched, Fingerprint: j.Fingerprint})
 	}
 }

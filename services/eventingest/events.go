@@ -14,6 +14,7 @@ import (
 
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/services/eventingest/internal/chunks"
 	"github.com/outlast-run/outlast/services/eventingest/internal/progress"
 )
 
@@ -36,35 +37,47 @@ func (s *readServer) ListEvents(ctx context.Context, request *outlastv1.ListEven
 	if err := s.journal.Sync(ctx); err != nil {
 		return nil, err
 	}
-	found, err := s.locate(ctx, s.journal.Begin(), request.Id)
-	response := &outlastv1.ListEventsResponse{}
-	if err != nil || found.attempt == "" {
-		return response, err
+	found, err := s.locate(ctx, s.journal.Begin(), request.Id, request.Attempt)
+	page := eventPage{after: after, wanted: int(min(cmp.Or(request.PageSize, defaultPageSize), maxPageSize)), response: &outlastv1.ListEventsResponse{}}
+	for i := 0; err == nil && i < len(found.attempts) && page.response.NextPageToken == ""; i++ {
+		err = page.fill(ctx, s.stream, found.attempts[i])
 	}
+	return page.response, err
+}
 
+// eventPage gathers the events that follow a counter.
+type eventPage struct {
+	after        int64
+	wanted, size int
+	response     *outlastv1.ListEventsResponse
+	// events and lines count those of the attempts before.
+	events, lines int64
+}
+
+func (p *eventPage) fill(ctx context.Context, stream *chunks.Stream, attempt attemptSource) error {
 	// A mark may lie inside an event, so start at one before the last event seen.
-	reading := newCursor(s.stream, found.attempt, found.output, func(before *storev1.Extent) bool { return before.GetEvents() < after })
-	wanted, size := int(min(cmp.Or(request.PageSize, defaultPageSize), maxPageSize)), 0
+	reading := newCursor(stream, attempt.id, attempt.output, func(before *storev1.Extent) bool { return p.events+before.GetEvents() < p.after })
 	var event assembly
 	for {
-		frames, err := reading.next(ctx, found.output)
+		frames, err := reading.next(ctx, attempt.output)
 		if len(frames) == 0 {
-			return response, err
+			p.events, p.lines = p.events+reading.at.Events, p.lines+reading.at.Lines
+			return err
 		}
 		for _, frame := range frames {
-			counter, line := reading.at.Events+1, reading.at.Lines
+			counter, line := p.events+reading.at.Events+1, p.lines+reading.at.Lines
 			progress.Advance(reading.at, frame)
-			if counter <= after || frame.Ending != nil {
+			if counter <= p.after || frame.Ending != nil {
 				continue
 			}
-			if event.first == nil && (len(response.Events) == wanted || size >= maxPageBytes) {
-				response.NextPageToken = strconv.FormatInt(counter-1, 10)
-				return response, nil
+			if event.first == nil && (len(p.response.Events) == p.wanted || p.size >= maxPageBytes) {
+				p.response.NextPageToken = strconv.FormatInt(counter-1, 10)
+				return nil
 			}
 			event.add(frame, line)
 			if !frame.Continued {
-				size += len(event.stdout) + len(event.data)
-				response.Events = append(response.Events, event.finish(counter, reading.at.Lines))
+				p.size += len(event.stdout) + len(event.data)
+				p.response.Events = append(p.response.Events, event.finish(counter, p.lines+reading.at.Lines))
 				event = assembly{}
 			}
 		}

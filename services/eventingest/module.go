@@ -17,7 +17,7 @@ import (
 )
 
 // Module is the event-ingest service.
-var Module = service.Module(cluster.EventIngest, []journal.Kind{record.Jobs, record.Outputs},
+var Module = service.Module(cluster.EventIngest, []journal.Kind{record.Jobs, record.Outputs, record.Facts, record.Definitions},
 	fx.Provide(fx.Private, openStream, newAppendServer, newReadServer, newProcessor),
 	fx.Invoke(func(network *rpc.Network, loops *service.Loops, appends *appendServer, reads *readServer, processor *processor) {
 		server := network.Server(cluster.EventIngest)

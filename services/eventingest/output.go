@@ -1,8 +1,6 @@
 package eventingest
 
 import (
-	"context"
-
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -10,9 +8,7 @@ import (
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/journal"
-	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/pkg/rpc"
 	"github.com/outlast-run/outlast/services/eventingest/internal/chunks"
 	"github.com/outlast-run/outlast/services/eventingest/internal/progress"
@@ -29,32 +25,6 @@ func newReadServer(j *journal.Journal, stream *chunks.Stream, network *rpc.Netwo
 	return &readServer{journal: j, stream: stream, history: clusterv1.NewHistoryServiceClient(network.Conn(cluster.History))}
 }
 
-// source is where a job's output is to be found, as of a transaction.
-type source struct {
-	// attempt is empty until the job has started.
-	attempt string
-	output  *storev1.Output
-	ended   bool
-}
-
-func (s *readServer) locate(ctx context.Context, tx *journal.Tx, id int64) (source, error) {
-	j := record.Jobs.Get(tx, id)
-	output := record.Outputs.Get(tx, j.GetAttempt().GetId())
-	// It may also have retired between those two reads.
-	if record.Jobs.Get(s.journal, id) == nil || j == nil {
-		recalled, err := s.history.Recall(ctx, &clusterv1.RecallRequest{JobId: id})
-		if err != nil {
-			return source{}, err
-		}
-		j, output = recalled.Job, recalled.Output
-	}
-	found := source{output: output, ended: job.Ended(j.Status)}
-	if j.Attempt.GetClaim() != nil {
-		found.attempt = j.Attempt.Id
-	}
-	return found, nil
-}
-
 func (s *readServer) ReadOutput(request *outlastv1.ReadOutputRequest, stream outlastv1.JobService_ReadOutputServer) error {
 	ctx := stream.Context()
 	if request.Offset < 0 {
@@ -63,39 +33,54 @@ func (s *readServer) ReadOutput(request *outlastv1.ReadOutputRequest, stream out
 	if err := s.journal.Sync(ctx); err != nil {
 		return err
 	}
-	var reading *cursor
-	var news <-chan struct{}
+	sender := outputSender{chunks: s.stream, stream: stream, offset: request.Offset, follow: request.Follow, stopNews: func() {}}
+	defer func() { sender.stopNews() }()
 	for {
 		tx := s.journal.Begin()
-		found, err := s.locate(ctx, tx, request.Id)
-		if err != nil {
+		found, err := s.locate(ctx, tx, request.Id, request.Attempt)
+		if err == nil {
+			err = sender.catchUp(found)
+		}
+		if err != nil || found.ended || !request.Follow {
 			return err
 		}
-		last := found.ended || !request.Follow
-		if reading == nil && found.attempt != "" {
-			reading = newCursor(s.stream, found.attempt, found.output, func(before *storev1.Extent) bool { return before.GetBytes() <= request.Offset })
-			if !last {
-				var stop func()
-				if news, stop, err = s.stream.News(found.attempt); err != nil {
-					return err
-				}
-				defer stop()
-			}
-		}
-		if reading != nil {
-			if err := sendStored(stream, reading, found.output, request.Offset); err != nil {
-				return err
-			}
-		}
-		if last {
-			return nil
-		}
-
-		tx.AwaitChange(ctx, news)
-		if ctx.Err() != nil {
+		if tx.AwaitChange(ctx, sender.news); ctx.Err() != nil {
 			return ctx.Err()
 		}
 	}
+}
+
+// outputSender sends the output of some attempts, one after the other.
+type outputSender struct {
+	chunks *chunks.Stream
+	stream outlastv1.JobService_ReadOutputServer
+	follow bool
+	// sent counts the attempts that are done. offset is how much to skip of the next, which is reading.
+	sent     int
+	offset   int64
+	reading  *cursor
+	news     <-chan struct{}
+	stopNews func()
+}
+
+func (o *outputSender) catchUp(found source) error {
+	for _, attempt := range found.attempts[o.sent:] {
+		if o.reading == nil {
+			o.reading = newCursor(o.chunks, attempt.id, attempt.output, func(before *storev1.Extent) bool { return before.GetBytes() <= o.offset })
+			if o.follow && !found.ended && !attempt.retried {
+				o.stopNews()
+				var err error
+				if o.news, o.stopNews, err = o.chunks.News(attempt.id); err != nil {
+					return err
+				}
+			}
+		}
+		if err := sendStored(o.stream, o.reading, attempt.output, o.offset); err != nil || !attempt.retried {
+			return err
+		}
+		o.sent, o.offset, o.reading = o.sent+1, max(o.offset-o.reading.at.Bytes, 0), nil
+	}
+	return nil
 }
 
 // sendStored sends what is stored now, a chunk at a time, so that a slow viewer holds only that.

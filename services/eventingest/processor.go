@@ -13,7 +13,6 @@ import (
 	"github.com/outlast-run/outlast/pkg/blob"
 	"github.com/outlast-run/outlast/pkg/cluster"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
-	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/reconcile"
@@ -29,12 +28,13 @@ const progressInterval = time.Second
 type processor struct {
 	journal *journal.Journal
 	stream  *chunks.Stream
+	blobs   *blob.Store
 	members *cluster.Membership
 	log     *slog.Logger
 }
 
-func newProcessor(j *journal.Journal, stream *chunks.Stream, members *cluster.Membership, log *slog.Logger) *processor {
-	return &processor{j, stream, members, log}
+func newProcessor(j *journal.Journal, stream *chunks.Stream, blobs *blob.Store, members *cluster.Membership, log *slog.Logger) *processor {
+	return &processor{j, stream, blobs, members, log}
 }
 
 type attemptKey struct {
@@ -108,7 +108,7 @@ func (p *processor) commit(ctx context.Context, key attemptKey, gathered [][]del
 
 func (p *processor) apply(ctx context.Context, tx *journal.Tx, key attemptKey, deliveries []delivery) error {
 	j := record.Jobs.Get(tx, key.job)
-	if j.GetAttempt().GetId() != key.attempt || j.GetAttempt().GetClaim() == nil {
+	if !slices.Contains(job.Attempts(j), key.attempt) {
 		return nil
 	}
 	output := record.Outputs.Edit(tx, key.attempt)
@@ -130,10 +130,10 @@ func (p *processor) apply(ctx context.Context, tx *journal.Tx, key attemptKey, d
 		return nil
 	}
 	record.Outputs.Put(tx, key.attempt, output)
-	if ending == nil || job.Ended(j.Status) {
+	if ending == nil || job.Ended(j.Status) || j.Attempt.GetId() != key.attempt {
 		return nil
 	}
-	return finish(tx, record.Jobs.Edit(tx, key.job), ending, time.Now())
+	return p.finish(ctx, tx, record.Jobs.Edit(tx, key.job), ending, time.Now())
 }
 
 // fillGap adds the chunks before a span that output lacks: after a hand-over, they come in any order.
@@ -151,42 +151,5 @@ func (p *processor) fillGap(ctx context.Context, attempt string, output *storev1
 		}
 		from = sequence + 1
 	}
-	return nil
-}
-
-// finish ends a job as its node says that it ended.
-func finish(tx *journal.Tx, j *storev1.Job, ending *storev1.Ending, now time.Time) error {
-	final, explanation := ending.Status, ending.Explanation
-	if final == job.Canceled && j.CanceledBy != "" {
-		explanation = "canceled by " + j.CanceledBy
-	}
-	if !job.Ended(final) {
-		final, explanation = job.Error, fmt.Sprintf("node %s reported the end as %q, which is no final status; run an agent of this release there", j.Attempt.Node, final)
-	}
-	kept := func(digest string) bool {
-		if blob.Keep(tx, digest) == nil {
-			return true
-		}
-		final, explanation = job.Error, fmt.Sprintf("the result that node %s uploaded is no longer stored; launch the job again", j.Attempt.Node)
-		return false
-	}
-	if digest := ending.Artifacts.GetDigest(); digest == "" || kept(digest) {
-		j.Artifacts = ending.Artifacts
-	}
-	if j.Kind == outlastv1.JobKind_project_update && final == job.Successful && kept(ending.Archive) {
-		j.Fetched = &storev1.ProjectUse{Name: j.Template, Archive: ending.Archive, Revision: ending.Revision, UpdateId: j.Id}
-	}
-	j.ExitCode = ending.ExitCode
-	for _, note := range ending.Notes {
-		job.Note(j, job.EventNote, note, now)
-	}
-	if err := job.End(j, final, explanation, now); err != nil {
-		return err
-	}
-	// After an outage, that is long before now. A clock that was stepped can put it out of bounds.
-	if at := ending.Finished.AsTime(); at.After(j.Started.AsTime()) && at.Before(now) {
-		j.Finished = ending.Finished
-	}
-	record.Jobs.Put(tx, j.Id, j)
 	return nil
 }

@@ -6,11 +6,14 @@ import (
 	"encoding/hex"
 	"fmt"
 
+	"google.golang.org/protobuf/proto"
+
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/launch"
+	"github.com/outlast-run/outlast/pkg/prompt"
 	"github.com/outlast-run/outlast/pkg/record"
 )
 
@@ -50,44 +53,89 @@ func receiptOf(output *storev1.Output) *outlastv1.Receipt {
 
 // describe gives a job in full.
 func (s *jobServer) describe(ctx context.Context, tx *journal.Tx, found records) (*outlastv1.Job, error) {
-	described := summarize(tx, found.job)
-	described.Timeline, described.Receipt = found.job.Timeline, receiptOf(found.output)
-	artifacts, err := s.blobs.Get(ctx, found.job.Artifacts)
+	j := found.job
+	described := summarize(tx, j)
+	described.Timeline, described.Receipt, described.Timeout = j.Timeline, receiptOf(found.outputs[j.Attempt.GetId()]), j.Timeout
+	for _, earlier := range j.EarlierAttempts {
+		attempt := proto.CloneOf(earlier.Summary)
+		attempt.Receipt = receiptOf(found.outputs[earlier.Id])
+		described.EarlierAttempts = append(described.EarlierAttempts, attempt)
+	}
+	if pinned := found.pins.GetProjects(); len(pinned) > 0 {
+		described.Revisions = job.Revisions(pinned)
+	}
+	artifacts, err := launch.ReadVariables(ctx, s.blobs, j.Artifacts)
 	if err != nil {
 		return nil, err
+	}
+	if artifacts.Len() > 0 {
+		described.Artifacts = string(artifacts.JSON())
 	}
 	template, err := s.definitions.Decode(ctx, found.spec.GetTemplate())
 	if err != nil {
 		return nil, err
 	}
-	variables, err := launch.Variables(ctx, s.blobs, template, found.spec)
-	if err != nil {
+	if err := s.describeSpec(ctx, described, template, found.spec); err != nil {
 		return nil, err
 	}
-	described.Artifacts, described.ExtraVars = string(artifacts), string(variables.JSON())
-	if template.GetJobTemplate().GetPlaybook() != "" {
-		described.Limit, described.JobTags, described.JobType = launch.Prompted(template.GetJobTemplate(), found.spec)
-	}
-
-	for _, node := range template.GetWorkflowTemplate().GetNodes() {
+	for _, node := range launch.Graph(j, template).GetNodes() {
 		step, child, err := found.step(node.Id)
 		if err != nil {
 			return nil, err
 		}
-		described.Nodes = append(described.Nodes, &outlastv1.WorkflowNode{
-			Id:       node.Id,
-			Template: node.Template,
-			JobId:    step.GetJobId(),
-			// A workflow that was canceled in the queue reached no node.
-			DoNotRun:     step.GetDoNotRun() || step == nil && job.Ended(found.job.Status),
-			Status:       cmp.Or(step.GetOutcome(), child.GetStatus()),
-			Explanation:  cmp.Or(step.GetExplanation(), child.GetExplanation()),
-			Started:      child.GetStarted(),
-			Finished:     child.GetFinished(),
-			SuccessNodes: node.SuccessNodes,
-			FailureNodes: node.FailureNodes,
-			AlwaysNodes:  node.AlwaysNodes,
-		})
+		described.Nodes = append(described.Nodes, describeNode(j, node, step, child))
 	}
 	return described, nil
+}
+
+// describeSpec adds what a job runs with.
+func (s *jobServer) describeSpec(ctx context.Context, described *outlastv1.Job, template *outlastv1.Definition, spec *storev1.JobSpec) error {
+	variables, err := launch.Variables(ctx, s.blobs, template, spec)
+	if err != nil {
+		return err
+	}
+	described.ExtraVars = string(variables.JSON())
+	if workflow := template.GetWorkflowTemplate(); workflow != nil {
+		passed := prompt.Passed(workflow, spec.GetPrompts())
+		described.Limit, described.JobTags, described.SkipTags = passed.GetLimit(), passed.GetJobTags(), passed.GetSkipTags()
+	}
+	if run := prompt.Apply(template.GetJobTemplate(), spec.GetPrompts()); run != nil && len(run.Command) == 0 {
+		described.Limit, described.JobTags, described.SkipTags = run.Limit, run.JobTags, run.SkipTags
+		described.JobType, described.DiffMode, described.BecomeEnabled = cmp.Or(run.JobType, outlastv1.JobType_run), run.DiffMode, run.BecomeEnabled
+		described.Verbosity, described.Forks = run.Verbosity, run.Forks
+	}
+	args, err := s.blobs.Get(ctx, spec.GetModuleArgs())
+	described.ModuleArgs = string(args)
+	return err
+}
+
+// describeNode takes nil for a step that was not reached, and for a job that is not there.
+func describeNode(workflow *storev1.Job, node *outlastv1.WorkflowTemplateNode, step *storev1.WorkflowStep, child *storev1.Job) *outlastv1.WorkflowNode {
+	described := &outlastv1.WorkflowNode{
+		Id:       node.Id,
+		Template: cmp.Or(node.Template, node.UpdateProject, node.UpdateInventory),
+		Kind:     outlastv1.JobKind_job,
+		JobId:    step.GetJobId(),
+		Kept:     step.GetKept(),
+		// A workflow that was canceled in the queue reached no node.
+		DoNotRun:     step.GetDoNotRun() || step == nil && job.Ended(workflow.Status),
+		Status:       cmp.Or(step.GetOutcome(), child.GetStatus()),
+		Explanation:  cmp.Or(step.GetExplanation(), child.GetExplanation()),
+		Started:      child.GetStarted(),
+		Finished:     child.GetFinished(),
+		SuccessNodes: node.SuccessNodes,
+		FailureNodes: node.FailureNodes,
+		AlwaysNodes:  node.AlwaysNodes,
+	}
+	switch {
+	case node.Approval != nil:
+		described.Kind, described.Template = outlastv1.JobKind_workflow_approval, workflow.Template
+	case node.UpdateProject != "":
+		described.Kind = outlastv1.JobKind_project_update
+	case node.UpdateInventory != "":
+		described.Kind = outlastv1.JobKind_inventory_update
+	case node.TemplateKind == outlastv1.DefinitionKind_workflow_template:
+		described.Kind = outlastv1.JobKind_workflow_job
+	}
+	return described
 }

@@ -11,11 +11,14 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/outlast-run/outlast/pkg/blob"
+	"github.com/outlast-run/outlast/pkg/cluster"
 	"github.com/outlast-run/outlast/pkg/definition"
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/pkg/rpc"
 	"github.com/outlast-run/outlast/services/history/internal/store"
 )
 
@@ -32,10 +35,11 @@ type jobServer struct {
 	projection  *projection
 	blobs       *blob.Store
 	definitions *definition.Store
+	leader      clusterv1.LeaderServiceClient
 }
 
-func newJobServer(j *journal.Journal, p *projection, blobs *blob.Store, definitions *definition.Store) *jobServer {
-	return &jobServer{journal: j, projection: p, blobs: blobs, definitions: definitions}
+func newJobServer(j *journal.Journal, p *projection, blobs *blob.Store, definitions *definition.Store, network *rpc.Network) *jobServer {
+	return &jobServer{journal: j, projection: p, blobs: blobs, definitions: definitions, leader: clusterv1.NewLeaderServiceClient(network.Conn(cluster.TaskManager))}
 }
 
 func (s *jobServer) GetJob(ctx context.Context, request *outlastv1.GetJobRequest) (*outlastv1.GetJobResponse, error) {
@@ -43,6 +47,9 @@ func (s *jobServer) GetJob(ctx context.Context, request *outlastv1.GetJobRequest
 		return nil, err
 	}
 	described, err := s.get(ctx, s.journal.Begin(), request.Id)
+	if err == nil {
+		s.addWaits(ctx, described)
+	}
 	return &outlastv1.GetJobResponse{Job: described}, err
 }
 
@@ -55,11 +62,7 @@ func (s *jobServer) get(ctx context.Context, tx *journal.Tx, id int64) (*outlast
 			return described, err
 		}
 	}
-	stored, err := s.projection.currentFor(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	found, err := storedRecords(ctx, stored, id)
+	found, err := s.stored(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +91,7 @@ func (s *jobServer) WatchJob(request *outlastv1.WatchJobRequest, stream outlastv
 }
 
 func (s *jobServer) ListJobs(ctx context.Context, request *outlastv1.ListJobsRequest) (*outlastv1.ListJobsResponse, error) {
-	filter := store.Filter{Status: request.Status, Organization: request.Organization, Template: request.Template}
+	filter := store.Filter{Status: request.Status, Organization: request.Organization, Template: request.Template, Kind: request.Kind, Label: request.Label}
 	token := cmp.Or(request.PageToken, "0-0")
 	if _, err := fmt.Sscanf(token, pageToken, &filter.Before.Created, &filter.Before.ID); err != nil || token != fmt.Sprintf(pageToken, filter.Before.Created, filter.Before.ID) {
 		return nil, status.Error(codes.InvalidArgument, "page_token is not valid; give the next_page_token of the page before")
@@ -115,5 +118,6 @@ func (s *jobServer) ListJobs(ctx context.Context, request *outlastv1.ListJobsReq
 	for _, j := range jobs {
 		response.Jobs = append(response.Jobs, summarize(s.journal, j))
 	}
+	s.addWaits(ctx, response.Jobs...)
 	return response, nil
 }

@@ -20,11 +20,12 @@ type Config struct {
 }
 
 // Module is the history service.
-var Module = service.Module(cluster.History, []journal.Kind{record.Jobs, record.Specs, record.Steps, record.Outputs, record.Nodes},
+var Module = service.Module(cluster.History, []journal.Kind{record.Jobs, record.Specs, record.Steps, record.Pins, record.Outputs, record.Nodes},
 	fx.Provide(fx.Private, openStore, newProjection, newJobServer),
 	fx.Invoke(func(network *rpc.Network, loops *service.Loops, j *journal.Journal, projection *projection, jobs *jobServer) {
 		server := network.Server(cluster.History)
 		outlastv1.RegisterJobServiceServer(server, jobs)
+		outlastv1.RegisterQueueServiceServer(server, &queueServer{jobs: jobs})
 		outlastv1.RegisterJournalServiceServer(server, &dumpServer{journal: j})
 		clusterv1.RegisterHistoryServiceServer(server, &recallServer{projection: projection})
 		loops.Add(projection.run)

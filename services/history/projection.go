@@ -123,6 +123,8 @@ func (g *gathered) add(write *storev1.Write, at journal.Position) error {
 		g.jobs[id] = store.JobRow{Record: write.Value, Created: at}
 	case record.Specs.Kind():
 		g.parts[store.PartKey{Job: record.Specs.KeyOf(write), Kind: write.Kind}] = write.Value
+	case record.Pins.Kind():
+		g.parts[store.PartKey{Job: record.Pins.KeyOf(write), Kind: write.Kind}] = write.Value
 	case record.Steps.Kind():
 		step := record.Steps.KeyOf(write)
 		g.parts[store.PartKey{Job: step.Workflow, Kind: write.Kind, Name: step.Node}] = write.Value

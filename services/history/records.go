@@ -3,7 +3,6 @@ package history
 import (
 	"context"
 
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/job"
@@ -16,17 +15,20 @@ import (
 type records struct {
 	job  *storev1.Job
 	spec *storev1.JobSpec
-	// output is looked up only once the job has ended, as it changes every second before.
-	output *storev1.Output
+	pins *storev1.Pins
+	// outputs has only those of attempts that have ended, as they change every second before.
+	outputs map[string]*storev1.Output
 	// step returns a workflow's node and its job. Either may be nil.
 	step func(node string) (*storev1.WorkflowStep, *storev1.Job, error)
 }
 
 // liveRecords finds nothing for a workflow that has ended, as its nodes' jobs may retire before it.
 func liveRecords(tx *journal.Tx, id int64) (found records, ok bool) {
-	found = records{job: record.Jobs.Get(tx, id), spec: record.Specs.Get(tx, id)}
-	if job.Ended(found.job.GetStatus()) {
-		found.output = record.Outputs.Get(tx, found.job.Attempt.GetId())
+	found = records{job: record.Jobs.Get(tx, id), spec: record.Specs.Get(tx, id), pins: record.Pins.Get(tx, id), outputs: map[string]*storev1.Output{}}
+	for i, attempt := range job.Attempts(found.job) {
+		if job.Ended(found.job.Status) || i < len(found.job.EarlierAttempts) {
+			found.outputs[attempt] = record.Outputs.Get(tx, attempt)
+		}
 	}
 	found.step = func(node string) (*storev1.WorkflowStep, *storev1.Job, error) {
 		step := record.Steps.Get(tx, record.StepKey{Workflow: id, Node: node})
@@ -38,48 +40,32 @@ func liveRecords(tx *journal.Tx, id int64) (found records, ok bool) {
 	return found, found.job != nil && found.spec != nil && (found.job.Kind != outlastv1.JobKind_workflow_job || !job.Ended(found.job.Status))
 }
 
-func storedRecords(ctx context.Context, s *store.Store, id int64) (found records, err error) {
-	if found.job, err = s.Job(ctx, id); err != nil {
-		return found, err
-	}
-	specs, err := store.Parts[storev1.JobSpec](ctx, s, id, record.Specs.Kind())
+// stored finds any job, live or retired, in the store.
+func (s *jobServer) stored(ctx context.Context, id int64) (found records, err error) {
+	file, err := s.projection.currentFor(ctx, id)
 	if err != nil {
 		return found, err
 	}
-	outputs, err := store.Parts[storev1.Output](ctx, s, id, record.Outputs.Kind())
-	if err != nil {
+	if found.job, err = file.Job(ctx, id); err != nil {
 		return found, err
 	}
-	steps, err := store.Parts[storev1.WorkflowStep](ctx, s, id, record.Steps.Kind())
-	found.spec, found.output = specs[""], outputs[found.job.Attempt.GetId()]
+	if found.spec, err = store.Part[storev1.JobSpec](ctx, file, id, record.Specs.Kind()); err != nil {
+		return found, err
+	}
+	if found.pins, err = store.Part[storev1.Pins](ctx, file, id, record.Pins.Kind()); err != nil {
+		return found, err
+	}
+	if found.outputs, err = store.Parts[storev1.Output](ctx, file, id, record.Outputs.Kind()); err != nil {
+		return found, err
+	}
+	steps, err := store.Parts[storev1.WorkflowStep](ctx, file, id, record.Steps.Kind())
 	found.step = func(node string) (*storev1.WorkflowStep, *storev1.Job, error) {
 		step := steps[node]
 		if step.GetJobId() == 0 {
 			return step, nil, nil
 		}
-		child, err := s.Job(ctx, step.JobId)
+		child, err := file.Job(ctx, step.JobId)
 		return step, child, err
 	}
 	return found, err
-}
-
-type recallServer struct {
-	clusterv1.UnimplementedHistoryServiceServer
-	projection *projection
-}
-
-func (r *recallServer) Recall(ctx context.Context, request *clusterv1.RecallRequest) (*clusterv1.RecallResponse, error) {
-	if err := r.projection.journal.Sync(ctx); err != nil {
-		return nil, err
-	}
-	s, err := r.projection.currentFor(ctx, request.JobId)
-	if err != nil {
-		return nil, err
-	}
-	j, err := s.Job(ctx, request.JobId)
-	if err != nil {
-		return nil, err
-	}
-	outputs, err := store.Parts[storev1.Output](ctx, s, j.Id, record.Outputs.Kind())
-	return &clusterv1.RecallResponse{Job: j, Output: outputs[j.Attempt.GetId()]}, err
 }

@@ -131,7 +131,7 @@ func (r *reconciler) carryOut(ctx context.Context, node string, verdicts []evide
 			case evidence.Withdraw:
 				err = job.Withdraw(j, v.Reason, now)
 			case evidence.End:
-				err = job.End(j, job.Error, v.Reason, now)
+				err = job.EndAttempt(j, job.Error, v.Reason, now)
 			case evidence.GiveUp:
 				err = job.GiveUp(j, v.Reason, now)
 			}

@@ -8,9 +8,9 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/outlast-run/outlast/pkg/cluster"
-	"github.com/outlast-run/outlast/pkg/definition"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
 )
@@ -94,21 +94,23 @@ func stillNeeded(from journal.Reader, s *schedule, j *storev1.Job, now time.Time
 	if j.GivenUp && now.Sub(j.Finished.AsTime()) < lateOutputWait && !record.Outputs.Get(from, j.Attempt.GetId()).GetComplete() {
 		return true
 	}
-	if j.Kind != outlastv1.JobKind_project_update {
+	key, isUpdate := job.Updates(j)
+	if !isUpdate {
 		return false
 	}
-	project := definition.RefTo(outlastv1.DefinitionKind_project, j.Organization, j.Template)
-	return s.dependants[j.Id] > 0 || record.Checkouts.Get(from, project).GetActiveUpdate() == j.Id
+	checkout := record.Checkouts.Get(from, key)
+	return s.dependants[j.Id] > 0 || checkout.GetUpdateId() == j.Id && checkout.Ended == nil
 }
 
 func deleteJob(tx *journal.Tx, j *storev1.Job, steps map[string]struct{}, now time.Time) {
 	record.Jobs.Delete(tx, j.Id)
 	record.Specs.Delete(tx, j.Id)
-	if j.Attempt != nil {
-		record.Outputs.Delete(tx, j.Attempt.Id)
+	for _, attempt := range job.Attempts(j) {
+		record.Outputs.Delete(tx, attempt)
 	}
 	if j.Kind == outlastv1.JobKind_workflow_job {
 		record.Runs.Delete(tx, j.Id)
+		record.Pins.Delete(tx, j.Id)
 	}
 	for node := range steps {
 		record.Steps.Delete(tx, record.StepKey{Workflow: j.Id, Node: node})

@@ -84,12 +84,10 @@ func (s *schedule) absorbJob(id int64, j *storev1.Job) {
 		}
 	}
 	delete(s.awaited, id)
-	if job.AwaitsUpdates(j) {
-		for _, use := range j.Projects {
-			if use.Archive == "" && use.UpdateId != 0 {
-				s.awaited[id] = append(s.awaited[id], use.UpdateId)
-				s.dependants[use.UpdateId]++
-			}
+	for _, input := range job.Awaited(j) {
+		if input.UpdateId != 0 {
+			s.awaited[id] = append(s.awaited[id], input.UpdateId)
+			s.dependants[input.UpdateId]++
 		}
 	}
 

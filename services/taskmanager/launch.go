@@ -1,11 +1,9 @@
 package taskmanager
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"crypto/sha256"
-	"fmt"
-	"net/url"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -20,12 +18,10 @@ import (
 	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/launch"
+	"github.com/outlast-run/outlast/pkg/prompt"
 	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/pkg/rpc"
-	"github.com/outlast-run/outlast/pkg/vars"
 )
-
-const maxRequestID = 200
 
 type jobServer struct {
 	outlastv1.UnimplementedJobServiceServer
@@ -41,94 +37,55 @@ func newJobServer(b *bus.Bus, j *journal.Journal, launcher *launch.Launcher, bac
 }
 
 func (s *jobServer) LaunchJob(ctx context.Context, request *outlastv1.LaunchJobRequest) (*outlastv1.LaunchJobResponse, error) {
-	wanted, kinds, err := readLaunch(request, rpc.Caller(ctx))
-	if err != nil {
-		return nil, err
-	}
-	fingerprint := fingerprintOf(request, wanted.Prompts.ExtraVars)
-
-	var id int64
-	var launched *storev1.Job
-	err = s.journal.Update(ctx, func(tx *journal.Tx) (err error) {
-		if earlier := earlierRequest(tx, wanted.RequestName); earlier != nil {
-			if !bytes.Equal(earlier.Fingerprint, fingerprint) {
-				return status.Errorf(codes.AlreadyExists,
-					"request id %q already launched job %d, with another request; use a new id for a new launch", request.RequestId, earlier.JobId)
-			}
-			id, launched = earlier.JobId, record.Jobs.Get(s.journal, earlier.JobId)
-			return nil
-		}
-		if err := s.backlog.checkRoom(); err != nil {
-			return err
-		}
-		if err := s.bus.CheckRoom(ctx); err != nil {
-			return err
-		}
-		if wanted.Of, err = definition.Find(tx, request.Template, request.Organization, kinds...); err != nil {
-			return definition.Suggest(err, s.journal, request.Template, kinds...)
-		}
-		if launched, err = s.launcher.Create(ctx, tx, wanted, time.Now()); err != nil {
-			return err
-		}
-		if wanted.RequestName != "" {
-			record.Requests.Put(tx, wanted.RequestName, &storev1.Request{JobId: launched.Id, Fingerprint: fingerprint})
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	summary, err := s.summarize(ctx, id, launched)
-	return &outlastv1.LaunchJobResponse{Job: summary}, err
-}
-
-func readLaunch(request *outlastv1.LaunchJobRequest, caller string) (wanted launch.Request, kinds []outlastv1.DefinitionKind, err error) {
-	switch request.Kind {
-	case outlastv1.DefinitionKind_definition_kind_unspecified:
-		kinds = []outlastv1.DefinitionKind{outlastv1.DefinitionKind_job_template, outlastv1.DefinitionKind_workflow_template}
-	case outlastv1.DefinitionKind_job_template, outlastv1.DefinitionKind_workflow_template:
+	kinds := []outlastv1.DefinitionKind{outlastv1.DefinitionKind_job_template, outlastv1.DefinitionKind_workflow_template}
+	if slices.Contains(kinds, request.Kind) {
 		kinds = []outlastv1.DefinitionKind{request.Kind}
-	default:
-		return wanted, nil, status.Errorf(codes.InvalidArgument, "the kind %s cannot be launched; give job_template or workflow_template", request.Kind)
+	} else if request.Kind != outlastv1.DefinitionKind_definition_kind_unspecified {
+		return nil, status.Errorf(codes.InvalidArgument, "the kind %s cannot be launched; give job_template or workflow_template", request.Kind)
 	}
-	if request.Template == "" {
-		return wanted, nil, status.Error(codes.InvalidArgument, "template is missing; give the name of a job template or workflow template")
-	}
-	if len(request.RequestId) > maxRequestID {
-		return wanted, nil, status.Errorf(codes.InvalidArgument, "request_id has %d bytes; give at most %d", len(request.RequestId), maxRequestID)
-	}
-	variables, err := vars.Parse(request.ExtraVars)
+	variables, err := readVariables(request.ExtraVars)
 	if err != nil {
-		return wanted, nil, status.Errorf(codes.InvalidArgument, "extra_vars: %v", err)
+		return nil, err
 	}
-	wanted = launch.Request{
-		By:      caller,
-		Prompts: launch.Prompts{ExtraVars: variables, Limit: request.Limit, JobTags: request.JobTags, JobType: request.JobType},
-	}
-	if request.RequestId != "" {
-		wanted.RequestName = url.PathEscape(caller) + "/" + request.RequestId
-	}
-	return wanted, kinds, nil
-}
-
-func earlierRequest(tx *journal.Tx, name string) *storev1.Request {
-	if name == "" {
-		return nil
-	}
-	return record.Requests.Get(tx, name)
-}
-
-// fingerprintOf is stored, so it must not change between releases: a field that is added later is
-// written only when it is given. Variables count by their meaning, not their spelling.
-func fingerprintOf(request *outlastv1.LaunchJobRequest, variables vars.Set) []byte {
-	hash := sha256.New()
-	fmt.Fprintf(hash, "%d:%s %d:%s %d %d", len(request.Template), request.Template, len(request.Organization), request.Organization, request.Kind, request.JobType)
-	for i, given := range []*string{new(variables.Text()), request.Limit, request.JobTags} {
-		if given != nil {
-			fmt.Fprintf(hash, " %d=%d:%s", i, len(*given), *given)
+	launched, err := s.once(ctx, request, variables, func(tx *journal.Tx, origin launch.Origin) (*storev1.Job, error) {
+		ref, err := s.find(tx, "template", request.Template, request.Organization, kinds...)
+		if err != nil {
+			return nil, err
 		}
+		return s.launcher.Create(ctx, tx, launch.Request{Origin: origin, Of: ref, Prompts: prompt.Of(request), ExtraVars: variables})
+	})
+	return &outlastv1.LaunchJobResponse{Job: launched}, err
+}
+
+func (s *jobServer) LaunchAdHocCommand(ctx context.Context, request *outlastv1.LaunchAdHocCommandRequest) (*outlastv1.LaunchAdHocCommandResponse, error) {
+	variables, err := readVariables(request.ExtraVars)
+	if err != nil {
+		return nil, err
 	}
-	return hash.Sum(nil)
+	settings := &outlastv1.JobTemplate{
+		Inventory: request.Inventory, Limit: request.Limit, JobType: request.JobType, DiffMode: request.DiffMode,
+		Verbosity: request.Verbosity, Forks: request.Forks, BecomeEnabled: request.BecomeEnabled, Timeout: request.Timeout,
+	}
+	launched, err := s.once(ctx, request, variables, func(tx *journal.Tx, origin launch.Origin) (*storev1.Job, error) {
+		ref, err := s.find(tx, "inventory", request.Inventory, request.Organization, outlastv1.DefinitionKind_inventory)
+		if err != nil {
+			return nil, err
+		}
+		return s.launcher.AdHoc(ctx, tx, launch.AdHoc{
+			Origin: origin, Organization: ref.Organization, Settings: settings, ExtraVars: variables,
+			Module: cmp.Or(request.ModuleName, "command"), Args: request.ModuleArgs,
+		})
+	})
+	return &outlastv1.LaunchAdHocCommandResponse{Job: launched}, err
+}
+
+// find looks up the definition that a request's field names.
+func (s *jobServer) find(tx *journal.Tx, field, name, organization string, kinds ...outlastv1.DefinitionKind) (record.Ref, error) {
+	if name == "" {
+		return record.Ref{}, status.Errorf(codes.InvalidArgument, "%s is missing; give the name of one that `outlast get all` lists", field)
+	}
+	ref, err := definition.Find(tx, name, organization, kinds...)
+	return ref, definition.Suggest(err, s.journal, name, kinds...)
 }
 
 func (s *jobServer) CancelJob(ctx context.Context, request *outlastv1.CancelJobRequest) (*outlastv1.CancelJobResponse, error) {

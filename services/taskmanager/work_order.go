@@ -1,101 +1,123 @@
 package taskmanager
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/outlast-run/outlast/pkg/definition"
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/launch"
+	"github.com/outlast-run/outlast/pkg/prompt"
 	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/pkg/vars"
 )
 
-// workOrder depends only on what was frozen into the job, so a repeated claim gets the same one.
+// workOrder depends only on what was frozen into the job, and on its fact cache, so a repeated claim
+// gets the same work.
 func (s *claimServer) workOrder(ctx context.Context, j *storev1.Job, spec *storev1.JobSpec) (*clusterv1.WorkOrder, error) {
 	frozen, err := s.definitions.Decode(ctx, spec.GetTemplate())
 	if err != nil {
 		return nil, err
 	}
-	if project := frozen.GetProject(); project != nil {
-		update := &clusterv1.ProjectUpdate{ScmUrl: project.ScmUrl, ScmBranch: project.ScmBranch}
-		return &clusterv1.WorkOrder{JobId: j.Id, Timeout: timeout(j.Timeout), Work: &clusterv1.WorkOrder_ProjectUpdate{ProjectUpdate: update}}, nil
+	order := &clusterv1.WorkOrder{JobId: j.Id, ProjectArchive: launch.ProjectArchive(j, j.Project)}
+	if j.Timeout > 0 {
+		order.Timeout = durationpb.New(time.Duration(j.Timeout) * time.Second)
 	}
-
-	template := frozen.GetJobTemplate()
-	variables, err := launch.Variables(ctx, s.blobs, frozen, spec)
-	if err != nil {
-		return nil, err
+	switch project := frozen.GetProject(); {
+	case project != nil:
+		order.Work = &clusterv1.WorkOrder_ProjectUpdate{ProjectUpdate: &clusterv1.ProjectUpdate{
+			ScmUrl: project.ScmUrl, ScmBranch: cmp.Or(j.Part, project.ScmBranch), ScmRefspec: project.ScmRefspec, ScmTrackSubmodules: project.ScmTrackSubmodules,
+		}}
+	case frozen.GetInventory() != nil:
+		err = s.orderInventoryUpdate(ctx, order, j, spec, frozen.GetInventory())
+	default:
+		err = s.orderRun(ctx, order, j, spec, frozen)
 	}
-	order := &clusterv1.WorkOrder{
-		JobId: j.Id, Env: template.GetEnv(), Timeout: timeout(j.Timeout), ProjectArchive: archiveOf(j, template.GetProject()),
-	}
-	if template.GetPlaybook() == "" {
-		order.ExtraVars = variables.Text()
-		order.Work = &clusterv1.WorkOrder_Command{Command: &clusterv1.Command{Argv: template.GetCommand()}}
-		return order, nil
-	}
-
-	inventory, err := s.definitions.Decode(ctx, spec.Inventory)
-	if err != nil {
-		return nil, err
-	}
-	about, err := awxVariables(j, template, record.Jobs.Get(s.journal, j.WorkflowId))
-	order.ExtraVars = about.Merge(variables).Text()
-	order.Work = &clusterv1.WorkOrder_Playbook{Playbook: playbookOrder(template, spec, inventorySource(j, inventory.GetInventory()))}
 	return order, err
 }
 
-func timeout(seconds int32) *durationpb.Duration {
-	if seconds == 0 {
+func (s *claimServer) orderInventoryUpdate(ctx context.Context, order *clusterv1.WorkOrder, j *storev1.Job, spec *storev1.JobSpec, frozen *outlastv1.Inventory) error {
+	if source := launch.SourceOf(frozen, j.Part); source != nil {
+		order.Env = source.Env
+		order.Work = &clusterv1.WorkOrder_InventoryUpdate{InventoryUpdate: &clusterv1.InventoryUpdate{
+			Inventory: []*clusterv1.InventoryPart{{Archive: order.ProjectArchive, Path: source.SourcePath}}, Export: true,
+		}}
 		return nil
 	}
-	return durationpb.New(time.Duration(seconds) * time.Second)
-}
-
-func archiveOf(j *storev1.Job, project string) string {
-	for _, use := range j.Projects {
-		if use.Name == project {
-			return use.Archive
-		}
+	inventory, err := launch.InventoryOf(ctx, s.definitions, j, spec)
+	if err == nil {
+		order.ProjectArchive = launch.ProjectArchive(j, frozen.Project)
+		order.Work = &clusterv1.WorkOrder_InventoryUpdate{InventoryUpdate: inventory.Derivation()}
 	}
-	return ""
+	return err
 }
 
-func inventorySource(j *storev1.Job, inventory *outlastv1.Inventory) *clusterv1.InventorySource {
-	switch {
-	case inventory == nil:
+func (s *claimServer) orderRun(ctx context.Context, order *clusterv1.WorkOrder, j *storev1.Job, spec *storev1.JobSpec, frozen *outlastv1.Definition) error {
+	template := prompt.Apply(frozen.GetJobTemplate(), spec.Prompts)
+	variables, err := launch.Variables(ctx, s.blobs, frozen, spec)
+	if err != nil {
+		return err
+	}
+	order.Env = template.GetEnv()
+	if len(template.GetCommand()) > 0 {
+		order.ExtraVars, order.Work = variables.Text(), &clusterv1.WorkOrder_Command{Command: &clusterv1.Command{Argv: template.Command}}
 		return nil
-	case inventory.Project != "":
-		return &clusterv1.InventorySource{Archive: archiveOf(j, inventory.Project), Path: inventory.Path}
-	default:
-		return &clusterv1.InventorySource{Content: inventory.Content, Archive: inventory.Archive, Path: inventory.ArchiveEntry}
 	}
+	playbook, err := s.playbookOrder(ctx, j, spec, template)
+	if err != nil {
+		return err
+	}
+	about, err := awxVariables(j, record.Jobs.Get(s.journal, j.WorkflowId))
+	order.ExtraVars, order.Work = about.Merge(variables).Text(), &clusterv1.WorkOrder_Playbook{Playbook: playbook}
+	return err
 }
 
-func playbookOrder(template *outlastv1.JobTemplate, spec *storev1.JobSpec, inventory *clusterv1.InventorySource) *clusterv1.Playbook {
-	limit, tags, jobType := launch.Prompted(template, spec)
-	return &clusterv1.Playbook{
-		Path:      template.Playbook,
-		Inventory: inventory,
-		Limit:     limit,
-		JobTags:   tags,
-		SkipTags:  template.SkipTags,
-		Forks:     template.Forks,
-		Verbosity: template.Verbosity,
-		Check:     jobType == outlastv1.JobType_check,
-		Diff:      template.DiffMode,
-		Become:    template.BecomeEnabled,
+func (s *claimServer) playbookOrder(ctx context.Context, j *storev1.Job, spec *storev1.JobSpec, template *outlastv1.JobTemplate) (*clusterv1.Playbook, error) {
+	inventory, err := launch.InventoryOf(ctx, s.definitions, j, spec)
+	if err != nil {
+		return nil, err
 	}
+	only := &storev1.HostList{}
+	if err := s.blobs.Read(ctx, spec.OnlyHosts, only); err != nil {
+		return nil, err
+	}
+	playbook := &clusterv1.Playbook{
+		Path:         template.GetPlaybook(),
+		Inventory:    inventory.Parts(),
+		Limit:        template.GetLimit(),
+		JobTags:      template.GetJobTags(),
+		SkipTags:     template.GetSkipTags(),
+		Forks:        template.GetForks(),
+		Verbosity:    template.GetVerbosity(),
+		Check:        template.GetJobType() == outlastv1.JobType_check,
+		Diff:         template.GetDiffMode(),
+		Become:       template.GetBecomeEnabled(),
+		UseFactCache: template.GetUseFactCache(),
+		OnlyHosts:    only.Names,
+		SliceNumber:  j.SliceNumber,
+		SliceCount:   j.SliceCount,
+		ListHosts:    j.Fingerprint != nil,
+	}
+	if playbook.UseFactCache {
+		playbook.Facts = record.Facts.Get(s.journal, definition.RefTo(outlastv1.DefinitionKind_inventory, j.Organization, j.Inventory)).GetDigest()
+	}
+	if j.Kind == outlastv1.JobKind_ad_hoc_command {
+		args, err := s.blobs.Get(ctx, spec.ModuleArgs)
+		playbook.ModuleName, playbook.ModuleArgs = j.Template, string(args)
+		return playbook, err
+	}
+	return playbook, nil
 }
 
 // awxVariables tells a playbook about its job, under the names that AWX uses.
-func awxVariables(j *storev1.Job, template *outlastv1.JobTemplate, workflow *storev1.Job) (vars.Set, error) {
+func awxVariables(j, workflow *storev1.Job) (vars.Set, error) {
 	facts := map[string]any{
 		"job_id":            j.Id,
 		"job_launch_type":   j.LaunchType.String(),
@@ -104,8 +126,8 @@ func awxVariables(j *storev1.Job, template *outlastv1.JobTemplate, workflow *sto
 		"execution_node":    j.Attempt.Node,
 		"project_revision":  job.Summary(j).ScmRevision,
 	}
-	if template.Inventory != "" {
-		facts["inventory_name"] = template.Inventory
+	if j.Inventory != "" {
+		facts["inventory_name"] = j.Inventory
 	}
 	if workflow != nil {
 		facts["workflow_job_id"], facts["workflow_job_name"] = workflow.Id, workflow.Template

@@ -54,8 +54,8 @@ type JobServiceClient interface {
 	// FAILED_PRECONDITION: the job is an approval; or, with `from_failed` or `failed_hosts`, it has not
 	// ended or nothing in it failed.
 	RelaunchJob(ctx context.Context, in *RelaunchJobRequest, opts ...grpc.CallOption) (*RelaunchJobResponse, error)
-	// Fetches a project from git. If an update of it is still in the queue, that one is the answer, so a
-	// repeat does no harm. INVALID_ARGUMENT: the project is not in git.
+	// Fetches a project from git. A repeat does no harm: while the update is still in the queue, it is
+	// the answer again. INVALID_ARGUMENT: the project is not in git.
 	UpdateProject(ctx context.Context, in *UpdateProjectRequest, opts ...grpc.CallOption) (*UpdateProjectResponse, error)
 	// Updates each of an inventory's sources, or constructs it, or else lists its hosts. A repeat does no
 	// harm, as with UpdateProject.
@@ -270,8 +270,8 @@ type JobServiceServer interface {
 	// FAILED_PRECONDITION: the job is an approval; or, with `from_failed` or `failed_hosts`, it has not
 	// ended or nothing in it failed.
 	RelaunchJob(context.Context, *RelaunchJobRequest) (*RelaunchJobResponse, error)
-	// Fetches a project from git. If an update of it is still in the queue, that one is the answer, so a
-	// repeat does no harm. INVALID_ARGUMENT: the project is not in git.
+	// Fetches a project from git. A repeat does no harm: while the update is still in the queue, it is
+	// the answer again. INVALID_ARGUMENT: the project is not in git.
 	UpdateProject(context.Context, *UpdateProjectRequest) (*UpdateProjectResponse, error)
 	// Updates each of an inventory's sources, or constructs it, or else lists its hosts. A repeat does no
 	// harm, as with UpdateProject.

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/job"
 )
 
@@ -50,13 +51,24 @@ func Parts[V any, P interface {
 	return parts, rows.Err()
 }
 
+// Part returns a job's one record of a kind, or nil.
+func Part[V any, P interface {
+	*V
+	proto.Message
+}](ctx context.Context, s *Store, id int64, kind string) (P, error) {
+	parts, err := Parts[V, P](ctx, s, id, kind)
+	return parts[""], err
+}
+
 // Place is a job's place in the order of creation, the same on every replica.
 type Place struct{ Created, ID int64 }
 
 // Filter selects jobs. A field that is zero selects all.
 type Filter struct {
 	Status                 job.Status
+	Kind                   outlastv1.JobKind
 	Organization, Template string
+	Label                  string
 	Before                 Place
 }
 
@@ -71,6 +83,8 @@ func (s *Store) List(ctx context.Context, filter Filter, limit int) (jobs []*sto
 	where(filter.Status != 0, "status = ?", int64(filter.Status))
 	where(filter.Organization != "", "organization = ?", filter.Organization)
 	where(filter.Template != "", "template = ?", filter.Template)
+	where(filter.Kind != 0, "kind = ?", int64(filter.Kind))
+	where(filter.Label != "", "id IN (SELECT job FROM labels WHERE label = ?)", filter.Label)
 	where(filter.Before != Place{}, "(created, id) < (?, ?)", filter.Before.Created, filter.Before.ID)
 
 	rows, err := s.db.QueryContext(ctx, query+` ORDER BY created DESC, id DESC LIMIT ?`, append(args, limit)...)

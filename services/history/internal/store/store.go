@@ -19,22 +19,23 @@ import (
 )
 
 // The file's name holds its format and its journal's id, so that any other is rebuilt, not misread.
-const fileName = "history-1-%s.db"
+const fileName = "history-2-%s.db"
 
 const schema = `
 CREATE TABLE IF NOT EXISTS jobs (
 	id INTEGER PRIMARY KEY, created INTEGER NOT NULL,
-	status INTEGER NOT NULL, organization TEXT NOT NULL, template TEXT NOT NULL, record BLOB NOT NULL);
+	kind INTEGER NOT NULL, status INTEGER NOT NULL, organization TEXT NOT NULL, template TEXT NOT NULL, record BLOB NOT NULL);
 CREATE INDEX IF NOT EXISTS jobs_by_age ON jobs (created);
 CREATE INDEX IF NOT EXISTS jobs_by_status ON jobs (status, created);
 CREATE INDEX IF NOT EXISTS jobs_by_template ON jobs (template, created);
+CREATE TABLE IF NOT EXISTS labels (label TEXT NOT NULL, job INTEGER NOT NULL, PRIMARY KEY (label, job)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS parts (
 	job INTEGER NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, record BLOB,
 	PRIMARY KEY (job, kind, name)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS progress (one INTEGER PRIMARY KEY CHECK (one = 1), position INTEGER NOT NULL);
 INSERT OR IGNORE INTO progress VALUES (1, 0);`
 
-// Store holds the last record of every job, and of its parts: spec, output and steps.
+// Store holds the last record of every job, and of its parts: spec, outputs, steps and pins.
 type Store struct {
 	db   *sql.DB
 	lock *flock.Flock
@@ -98,7 +99,7 @@ func (s *Store) Write(ctx context.Context, jobs []JobRow, parts map[PartKey][]by
 		return err
 	}
 	defer func() { _ = tx.Rollback() }()
-	putJob, err := tx.Prepare(`INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET status = excluded.status, record = excluded.record`)
+	putJob, err := tx.Prepare(`INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET status = excluded.status, record = excluded.record`)
 	if err != nil {
 		return err
 	}
@@ -107,8 +108,13 @@ func (s *Store) Write(ctx context.Context, jobs []JobRow, parts map[PartKey][]by
 		if err := proto.Unmarshal(row.Record, j); err != nil {
 			return err
 		}
-		if _, err := putJob.Exec(j.Id, int64(row.Created), int64(j.Status), j.Organization, j.Template, row.Record); err != nil {
+		if _, err := putJob.Exec(j.Id, int64(row.Created), int64(j.Kind), int64(j.Status), j.Organization, j.Template, row.Record); err != nil {
 			return err
+		}
+		for _, label := range j.Labels {
+			if _, err := tx.Exec(`INSERT OR IGNORE INTO labels VALUES (?, ?)`, label, j.Id); err != nil {
+				return err
+			}
 		}
 	}
 	putPart, err := tx.Prepare(`INSERT OR REPLACE INTO parts VALUES (?, ?, ?, ?)`)

@@ -1,0 +1,58 @@
+package eventingest
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/outlast-run/outlast/pkg/blob"
+	"github.com/outlast-run/outlast/pkg/definition"
+	"github.com/outlast-run/outlast/pkg/facts"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/record"
+)
+
+// saveFacts adds what an attempt changed to its inventory's fact cache. That is part of the attempt's
+// end, so whatever follows the job starts with its facts. A cache that cannot be written holds up no job.
+func (p *processor) saveFacts(ctx context.Context, tx *journal.Tx, j *storev1.Job, changes string, now time.Time) error {
+	inventory := definition.RefTo(outlastv1.DefinitionKind_inventory, j.Organization, j.Inventory)
+	if changes == "" || record.Definitions.Get(tx, inventory) == nil {
+		return nil
+	}
+	merged, err := p.mergeFacts(ctx, record.Facts.Get(tx, inventory).GetDigest(), changes)
+	if code := status.Code(err); errors.Is(err, facts.ErrFormat) || code == codes.NotFound || code == codes.ResourceExhausted {
+		job.Note(j, job.EventNote, "its facts were not added to the cache: "+status.Convert(err).Message(), now)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	record.Facts.Put(tx, inventory, &storev1.Facts{Digest: merged})
+	return blob.Keep(tx, merged)
+}
+
+func (p *processor) mergeFacts(ctx context.Context, cache, changes string) (merged string, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var older io.Reader
+	if cache != "" {
+		if older, err = p.blobs.Open(ctx, cache); err != nil {
+			return "", err
+		}
+	}
+	newer, err := p.blobs.Open(ctx, changes)
+	if err != nil {
+		return "", err
+	}
+	reader, writer := io.Pipe()
+	defer reader.Close()
+	go func() { writer.CloseWithError(facts.Merge(writer, older, newer)) }()
+	return p.blobs.Upload(ctx, reader)
+}

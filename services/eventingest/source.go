@@ -1,0 +1,60 @@
+package eventingest
+
+import (
+	"context"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/record"
+)
+
+// source is where some of a job's output is to be found, as of a transaction.
+type source struct {
+	// attempts are those that have started, oldest first.
+	attempts []attemptSource
+	// ended says that no more will be added.
+	ended bool
+}
+
+type attemptSource struct {
+	id     string
+	output *storev1.Output
+	// retried says that the next attempt follows where this one's output ends.
+	retried bool
+}
+
+// locate finds one attempt by its number, or with 0 all of them.
+func (s *readServer) locate(ctx context.Context, tx *journal.Tx, id int64, number int32) (source, error) {
+	j, outputs := record.Jobs.Get(tx, id), map[string]*storev1.Output{}
+	for _, attempt := range job.Attempts(j) {
+		outputs[attempt] = record.Outputs.Get(tx, attempt)
+	}
+	// It may also have retired between those reads.
+	if record.Jobs.Get(s.journal, id) == nil || j == nil {
+		recalled, err := s.history.Recall(ctx, &clusterv1.RecallRequest{JobId: id})
+		if err != nil {
+			return source{}, err
+		}
+		j, outputs = recalled.Job, recalled.Outputs
+	}
+
+	retried, most := len(j.EarlierAttempts), j.Retry.GetRetries()+1
+	found := source{ended: job.Ended(j.Status) || number > 0 && int(number) <= retried}
+	if job.Ended(j.Status) {
+		most = int32(retried) + 1
+	}
+	if number < 0 || number > most {
+		return found, status.Errorf(codes.InvalidArgument, "job %d has no attempt %d; give 1 to %d, or none for all of them", id, number, most)
+	}
+	for i, attempt := range job.Attempts(j) {
+		if number == 0 || int(number) == i+1 {
+			found.attempts = append(found.attempts, attemptSource{attempt, outputs[attempt], i < retried})
+		}
+	}
+	return found, nil
+}

@@ -1,0 +1,32 @@
+package taskmanager
+
+import (
+	"context"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/launch"
+	"github.com/outlast-run/outlast/pkg/vars"
+)
+
+func (s *jobServer) RelaunchJob(ctx context.Context, request *outlastv1.RelaunchJobRequest) (*outlastv1.RelaunchJobResponse, error) {
+	var resume *storev1.Resume
+	if request.FromFailed || request.FailedHosts {
+		resume = &storev1.Resume{JobId: request.Id, FailedHosts: request.FailedHosts, Latest: request.Latest}
+	} else if request.Latest {
+		return nil, status.Error(codes.InvalidArgument, "latest goes with from_failed or failed_hosts; without those, a relaunch is a new launch anyway")
+	}
+	earlier, err := s.history.Recall(ctx, &clusterv1.RecallRequest{JobId: request.Id, Whole: true})
+	if err != nil {
+		return nil, err
+	}
+	launched, err := s.once(ctx, request, vars.Set{}, func(tx *journal.Tx, origin launch.Origin) (*storev1.Job, error) {
+		return s.launcher.Relaunch(ctx, tx, earlier, resume, origin)
+	})
+	return &outlastv1.RelaunchJobResponse{Job: launched}, err
+}
