@@ -14,15 +14,7 @@ import (
 	"github.com/outlast-run/outlast/pkg/vars"
 )
 
-const (
-	maxBytes = 4096
-	// maxCost is in CEL's units, about one for each operation.
-	maxCost = 200_000
-	// maxRegexSize bounds the instructions of a pattern, which may come from a variable.
-	maxRegexSize = 10_000
-
-	example = `vars.stage == "prod" && artifacts.changed > 0`
-)
+const example = `vars.stage == "prod" && artifacts.changed > 0`
 
 // Every supervisor is this binary too, so only a process that meets a condition builds this.
 var environment = sync.OnceValues(func() (*cel.Env, error) {
@@ -31,6 +23,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		cel.Variable("artifacts", cel.MapType(cel.StringType, cel.DynType)),
 		cel.OptionalTypes(),
 		cel.CrossTypeNumericComparisons(true),
+		cel.ParserRecursionLimit(maxDepth),
 		cel.RegexProgramSizeLimit(maxRegexSize),
 		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
 	)
@@ -45,7 +38,7 @@ type Condition struct {
 // Compile checks an expression. Its error is one line, with the place and the remedy.
 func Compile(expression string) (*Condition, error) {
 	if len(expression) > maxBytes {
-		return nil, fmt.Errorf("takes %d bytes, and the limit is %d; have a job work it out and leave an artifact", len(expression), maxBytes)
+		return nil, fmt.Errorf("takes %d bytes, and the limit is %d; %s", len(expression), maxBytes, tooMuchRemedy)
 	}
 	if strings.TrimSpace(expression) == "" {
 		return nil, errors.New("is blank; write a condition such as " + example)
@@ -54,14 +47,20 @@ func Compile(expression string) (*Condition, error) {
 	if err != nil {
 		return nil, err
 	}
-	ast, issues := env.Compile(expression)
+	ast, issues := env.Parse(expression)
+	if issues.Err() == nil {
+		if err := checkShape(ast); err != nil {
+			return nil, err
+		}
+		ast, issues = env.Check(ast)
+	}
 	if issues.Err() != nil {
 		return nil, explainIssue(expression, issues.Errors()[0])
 	}
 	if result := ast.OutputType(); result.Kind() != types.BoolKind && result.Kind() != types.DynKind {
 		return nil, notBoolean(result.String())
 	}
-	program, err := env.Program(ast, cel.CostLimit(maxCost))
+	program, err := env.Program(ast, cel.CostTracking(sizeCosts{}), cel.CostLimit(maxCost))
 	if err != nil {
 		return nil, err
 	}

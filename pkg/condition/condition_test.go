@@ -31,25 +31,27 @@ many: [` + strings.Repeat("1, ", 2000) + `1]`)
 
 func TestHolds(t *testing.T) {
 	for expression, want := range map[string]bool{
-		`vars.stage == "prod" && artifacts.count > 2`:  true,
-		`vars.stage != "prod"`:                         false,
-		`vars.enabled`:                                 true,
-		`vars.jinja == "{{ x }}"`:                      true,
-		`vars.nothing == null && has(vars.nothing)`:    true,
-		`int(vars.given) > 4`:                          true,
-		`5433 in vars.db.ports`:                        true,
-		`vars.db.ports.all(p, p % 2 == 0)`:             false,
-		`vars.many.all(n, n == 1)`:                     true,
-		`artifacts.id == 9007199254740993`:             true,
-		`artifacts.id == 9007199254740992`:             false,
-		`artifacts.top == 18446744073709551615u`:       true,
-		`artifacts.count > 2.5 && artifacts.ratio < 1`: true,
-		`artifacts.whole == 2 && size(vars.db) < 1.5`:  true,
-		`has(artifacts.x)`:                             false,
-		`"stage" in vars`:                              true,
-		`artifacts.?x.orValue(0) == 0`:                 true,
-		`artifacts.?count.orValue(0) == 3`:             true,
-		`vars.stage.matches("^pr")`:                    true,
+		`vars.stage == "prod" && artifacts.count > 2`:          true,
+		`vars.stage != "prod"`:                                 false,
+		`vars.enabled`:                                         true,
+		`vars.jinja == "{{ x }}"`:                              true,
+		`vars.nothing == null && has(vars.nothing)`:            true,
+		`int(vars.given) > 4`:                                  true,
+		`5433 in vars.db.ports`:                                true,
+		`vars.db.ports.all(p, p % 2 == 0)`:                     false,
+		`vars.many.all(n, n == 1)`:                             true,
+		`artifacts.id == 9007199254740993`:                     true,
+		`artifacts.id == 9007199254740992`:                     false,
+		`artifacts.top == 18446744073709551615u`:               true,
+		`artifacts.count > 2.5 && artifacts.ratio < 1`:         true,
+		`artifacts.whole == 2 && size(vars.db) < 1.5`:          true,
+		`{"prod": true, "test": false}[vars.stage]`:            true,
+		strings.Repeat("vars.stage == 'a' || ", 100) + "false": false,
+		`has(artifacts.x)`:                                     false,
+		`"stage" in vars`:                                      true,
+		`artifacts.?x.orValue(0) == 0`:                         true,
+		`artifacts.?count.orValue(0) == 3`:                     true,
+		`vars.stage.matches("^pr")`:                            true,
 	} {
 		got, err := evaluate(t, expression)
 		require.NoError(t, err, expression)
@@ -66,7 +68,9 @@ func TestEvaluationErrors(t *testing.T) {
 		`vars.given > 4`:                             "-e KEY=VALUE gives text",
 		`artifacts.huge > 1`:                         "18446744073709551616 does not fit in 64 bits",
 		`artifacts.count / 0 == 1`:                   "division by zero; correct",
-		`vars.many.all(a, vars.many.all(b, a == b))`: "takes more than 200000 steps",
+		`vars.many.all(a, vars.many.all(b, a == b))`: "takes more than 100000 steps",
+		`vars.many.all(a, !(0 in vars.many))`:        "takes more than 100000 steps",
+		`size([vars.stage]` + strings.Repeat(".map(x, x+x+x+x+x+x)", 8) + `) > 0`: "takes more than 100000 steps",
 	} {
 		_, err := evaluate(t, expression)
 		assert.ErrorContains(t, err, want, expression)
@@ -75,18 +79,20 @@ func TestEvaluationErrors(t *testing.T) {
 
 func TestCompileErrors(t *testing.T) {
 	for expression, want := range map[string]string{
-		` `:                         "is blank",
-		`vars.a == `:                "at column 11: Syntax error",
-		`vars.a == prod`:            `at column 11: "prod" is not known; read a variable as vars.NAME`,
-		"true &&\n  stage":          "at its line 2, column 3",
-		`vars.a and vars.b`:         "not Jinja",
-		`{{ vars.a }}`:              "not Jinja",
-		`size(vars)`:                "gives a value of type int",
-		`vars.?a`:                   "not true or false",
-		`1 == "a"`:                  "at column 3",
-		`vars.a.matches("(")`:       "at column 16",
-		strings.Repeat("(", 4000):   "recursion",
-		strings.Repeat("true", 1e4): "the limit is 4096",
+		` `:                            "is blank",
+		`vars.a == `:                   "at column 11: Syntax error",
+		`vars.a == prod`:               `at column 11: "prod" is not known; read a variable as vars.NAME`,
+		"true &&\n  stage":             "at its line 2, column 3",
+		`vars.a and vars.b`:            "not Jinja",
+		`{{ vars.a }}`:                 "Jinja",
+		`size(vars)`:                   "gives a value of type int",
+		`vars.?a`:                      "not true or false",
+		`1 == "a"`:                     "at column 3",
+		`vars.a.matches("(")`:          "at column 16",
+		strings.Repeat("(", 4000):      "nests more than 32 deep",
+		`size([0].map(x, {x: x})) > 0`: "at column 18: the key of a map is not a constant",
+		"size([0]" + strings.Repeat(".map(x, x)", 9) + ") > 0": "has 9 loops",
+		strings.Repeat("true", 1e4):                            "the limit is 4096",
 	} {
 		_, err := Compile(expression)
 		require.ErrorContains(t, err, want, "%.40s", expression)

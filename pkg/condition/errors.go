@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common"
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/interpreter"
@@ -31,17 +32,23 @@ func explainIssue(expression string, issue *cel.Error) error {
 		remedy = "read a variable as vars.NAME and an artifact as artifacts.NAME, put text in quotes, and call only CEL's standard functions"
 	} else if strings.HasPrefix(cause, "Syntax error") && jinja.MatchString(expression) {
 		remedy = "this is CEL, not Jinja: leave out {{ }}, and write &&, ||, ! and has(vars.NAME) for and, or, not and is defined"
+	} else if strings.Contains(cause, "recursion") {
+		return fmt.Errorf("nests more than %d deep; %s", maxDepth, tooMuchRemedy)
 	}
-	place := fmt.Sprintf("column %d", max(issue.Location.Column(), 0)+1)
-	if line := issue.Location.Line(); line > 1 {
-		place = fmt.Sprintf("its line %d, %s", line, place)
+	return fmt.Errorf("at %s: %.200s; %s", place(issue.Location), cause, remedy)
+}
+
+func place(at common.Location) string {
+	column := fmt.Sprintf("column %d", max(at.Column(), 0)+1)
+	if at.Line() > 1 {
+		return fmt.Sprintf("its line %d, %s", at.Line(), column)
 	}
-	return fmt.Errorf("at %s: %.200s; %s", place, cause, remedy)
+	return column
 }
 
 func (c *Condition) explainFailure(err error) error {
 	if _, costly := errors.AsType[interpreter.EvalCancelledError](err); costly {
-		return fmt.Errorf("takes more than %d steps; have a job work it out and leave an artifact", maxCost)
+		return fmt.Errorf("takes more than %d steps; %s", maxCost, tooMuchRemedy)
 	}
 	cause := oneLine(err.Error())
 	if key, missing := strings.CutPrefix(cause, "no such key: "); missing {
