@@ -10,7 +10,6 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/suggest"
 	"github.com/outlast-run/outlast/pkg/vars"
 )
 
@@ -94,19 +93,16 @@ next:
 				continue next
 			}
 		}
-		var names []string
-		for _, message := range messages {
-			for _, field := range fieldsOf(message.Descriptor()) {
-				names = append(names, string(field.Name()))
-			}
-		}
-		d.fail(place{outer.field(e.key.Value), e.key.Line}, "unknown field; %s", suggest.Or(useOneOf(names), e.key.Value, slices.Values(names)))
+		d.fail(place{outer.field(e.key.Value), e.key.Line}, "unknown field; %s", unknownField{e.key.Value, messages})
 	}
 }
 
 func (d *decoder) field(message protoreflect.Message, field protoreflect.FieldDescriptor, node *yaml.Node, at place) {
 	switch {
-	case d.swallowed(node, at), isNull(node):
+	case d.swallowed(node, at):
+	case isNull(node) && field.Message() != nil && field.Cardinality() != protoreflect.Repeated:
+		message.Mutable(field) // A bare `approval:` is an approval, as all its fields are optional.
+	case isNull(node):
 	case field.IsMap():
 		d.mapping(message.Mutable(field).Map(), field.MapValue(), node, at)
 	case field.IsList():
@@ -136,7 +132,7 @@ func (d *decoder) mapping(values protoreflect.Map, field protoreflect.FieldDescr
 
 func (d *decoder) list(values protoreflect.List, field protoreflect.FieldDescriptor, node *yaml.Node, outer place) {
 	if node.Kind != yaml.SequenceNode {
-		d.fail(outer, "must be a list, not %s; write it as [first, second], with a comma between items", describe(node))
+		d.fail(outer, "must be a list, not %s; %s", describe(node), asList(field, node))
 		return
 	}
 	for i, item := range node.Content {
@@ -166,11 +162,15 @@ func (d *decoder) swallowed(node *yaml.Node, at place) bool {
 func (d *decoder) value(blank protoreflect.Value, field protoreflect.FieldDescriptor, node *yaml.Node, at place) (protoreflect.Value, bool) {
 	if field.Message() != nil {
 		if node.Kind != yaml.MappingNode {
-			d.fail(at, "must be a mapping, not %s; write it as {%s: ...}", describe(node), field.Message().Fields().Get(0).Name())
+			d.fail(at, "must be a mapping, not %s; write it as %s", describe(node), asMapping(field))
 			return blank, false
 		}
 		d.fields(d.entries(node, at, fold), at, blank.Message())
 		return blank, true
+	}
+	if node.Kind == yaml.SequenceNode && slices.Contains(commaSeparated, field.Name()) {
+		d.fail(at, `must be one text, not a list; write it as "first,second"`)
+		return blank, false
 	}
 	if isVariables(field) {
 		return protoreflect.ValueOfString(d.variables(node, at)), true

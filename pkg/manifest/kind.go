@@ -17,9 +17,23 @@ var (
 	specs          = definitionType.Oneofs().ByName("spec")
 )
 
-// specField returns the field of a Definition that describes a kind, or nil. The two share a name.
+// specField returns the field of a Definition that describes a kind, or nil. The two share a name,
+// unless a field of every definition has taken it.
 func specField(kind outlastv1.DefinitionKind) protoreflect.FieldDescriptor {
+	if kind == outlastv1.DefinitionKind_organization {
+		return specs.Fields().ByName("organization_settings")
+	}
 	return specs.Fields().ByName(protoreflect.Name(kind.String()))
+}
+
+// KindOf returns the kind that follows from a definition's spec, or 0 if it has none.
+func KindOf(def *outlastv1.Definition) outlastv1.DefinitionKind {
+	for number := range outlastv1.DefinitionKind_name {
+		if field := specField(outlastv1.DefinitionKind(number)); field != nil && def.ProtoReflect().Has(field) {
+			return outlastv1.DefinitionKind(number)
+		}
+	}
+	return 0
 }
 
 // KindName returns a kind as a manifest writes it, such as "JobTemplate".
@@ -45,6 +59,9 @@ func ParseKind(word string) (outlastv1.DefinitionKind, error) {
 			return kind, nil
 		}
 		names = append(names, KindName(kind))
+	}
+	if remedy, ok := awxKinds[strings.TrimSuffix(fold(word), "s")]; ok {
+		return 0, fmt.Errorf("unknown kind %.80q; %s", word, remedy)
 	}
 	return 0, fmt.Errorf("unknown kind %.80q; %s", word, suggest.Or(useOneOf(names), strings.TrimSuffix(fold(word), "s"), slices.Values(names)))
 }

@@ -128,6 +128,25 @@ nodes:
 		nodes {id: "c" template: "u" failure_nodes: "c"}}`)
 }
 
+func TestEmptyValuesDifferFromNone(t *testing.T) {
+	const text = `[{kind: Lock, name: db}, {kind: Organization, name: ops}, {kind: JobTemplate, name: j, retry_delay: 0, priority: -1},
+  {kind: WorkflowTemplate, name: w, nodes: [{id: a, approval: {}}, {id: b, approval: },
+    {id: c, limit: "", retries: 0, diff_mode: no}, {id: d, limit: , retries: ~}]}]`
+	want := []string{
+		`kind: lock name: "db" lock {}`, `kind: organization name: "ops" organization_settings {}`,
+		`kind: job_template name: "j" job_template {retry_delay: 0 priority: -1}`,
+		`kind: workflow_template name: "w" workflow_template {nodes {id: "a" approval {}} nodes {id: "b" approval {}}
+			nodes {id: "c" limit: "" retries: 0 diff_mode: false} nodes {id: "d"}}`,
+	}
+	assertReads(t, text, want...)
+	bundle, err := readText(text)
+	require.NoError(t, err)
+	assertReads(t, formatted(t, bundle.definitions()), want...)
+	for _, def := range bundle.definitions() {
+		assert.Equal(t, def.GetKind(), KindOf(def))
+	}
+}
+
 func TestProblems(t *testing.T) {
 	const job, label = "kind: JobTemplate\nname: j\n", `JobTemplate "j": `
 	for text, want := range map[string]string{
