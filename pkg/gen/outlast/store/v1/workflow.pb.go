@@ -30,8 +30,9 @@ type WorkflowRun struct {
 	// How many failed with no failure or always edge, and the first few of them.
 	UnhandledCount int32    `protobuf:"varint,2,opt,name=unhandled_count,json=unhandledCount,proto3" json:"unhandled_count,omitempty"`
 	Unhandled      []string `protobuf:"bytes,3,rep,name=unhandled,proto3" json:"unhandled,omitempty"`
-	// It was canceled, and the nodes that had not started are ruled out.
+	// It was canceled or has timed out, and the nodes that had not started are ruled out.
 	Canceled      bool `protobuf:"varint,4,opt,name=canceled,proto3" json:"canceled,omitempty"`
+	TimedOut      bool `protobuf:"varint,5,opt,name=timed_out,json=timedOut,proto3" json:"timed_out,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -94,6 +95,13 @@ func (x *WorkflowRun) GetCanceled() bool {
 	return false
 }
 
+func (x *WorkflowRun) GetTimedOut() bool {
+	if x != nil {
+		return x.TimedOut
+	}
+	return false
+}
+
 // The record `step/ID/NODE`: a workflow node that has been reached.
 type WorkflowStep struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -104,12 +112,19 @@ type WorkflowStep struct {
 	DoNotRun       bool  `protobuf:"varint,4,opt,name=do_not_run,json=doNotRun,proto3" json:"do_not_run,omitempty"`
 	// How it ended, once its edges have been followed.
 	Outcome v1.JobStatus `protobuf:"varint,5,opt,name=outcome,proto3,enum=outlast.v1.JobStatus" json:"outcome,omitempty"`
-	// Why it ended without a job.
+	// Why it ended, or was ruled out, without a job.
 	Explanation string `protobuf:"bytes,6,opt,name=explanation,proto3" json:"explanation,omitempty"`
 	// Its edges let it run, and it has no job yet.
 	Due bool `protobuf:"varint,7,opt,name=due,proto3" json:"due,omitempty"`
-	// It had succeeded in the run that this one goes on from, and `job_id` is of an earlier run.
-	Kept          bool `protobuf:"varint,8,opt,name=kept,proto3" json:"kept,omitempty"`
+	// The rest is for a run that goes on from another.
+	// Its result stands, and `job_id` is of an earlier run.
+	Kept bool `protobuf:"varint,8,opt,name=kept,proto3" json:"kept,omitempty"`
+	// Those of a job that was kept, whose own record may have retired.
+	Artifacts *Content `protobuf:"bytes,9,opt,name=artifacts,proto3" json:"artifacts,omitempty"`
+	// Its job only asks again for approvals that were given for other revisions.
+	Confirms bool `protobuf:"varint,10,opt,name=confirms,proto3" json:"confirms,omitempty"`
+	// A parent has done something anew, so this node cannot be kept.
+	Afresh        bool `protobuf:"varint,11,opt,name=afresh,proto3" json:"afresh,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -200,17 +215,95 @@ func (x *WorkflowStep) GetKept() bool {
 	return false
 }
 
+func (x *WorkflowStep) GetArtifacts() *Content {
+	if x != nil {
+		return x.Artifacts
+	}
+	return nil
+}
+
+func (x *WorkflowStep) GetConfirms() bool {
+	if x != nil {
+		return x.Confirms
+	}
+	return false
+}
+
+func (x *WorkflowStep) GetAfresh() bool {
+	if x != nil {
+		return x.Afresh
+	}
+	return false
+}
+
+// What a node's job takes over from its workflow. Each part is variables, as text, and is stored once
+// for all the nodes that get the same.
+type Inherited struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// They go over the job's other variables. No two parts share a name.
+	Artifacts []*Content `protobuf:"bytes,1,rep,name=artifacts,proto3" json:"artifacts,omitempty"`
+	// The workflow's variables, which go over all.
+	Variables     *Content `protobuf:"bytes,2,opt,name=variables,proto3" json:"variables,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Inherited) Reset() {
+	*x = Inherited{}
+	mi := &file_outlast_store_v1_workflow_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Inherited) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Inherited) ProtoMessage() {}
+
+func (x *Inherited) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_store_v1_workflow_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Inherited.ProtoReflect.Descriptor instead.
+func (*Inherited) Descriptor() ([]byte, []int) {
+	return file_outlast_store_v1_workflow_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Inherited) GetArtifacts() []*Content {
+	if x != nil {
+		return x.Artifacts
+	}
+	return nil
+}
+
+func (x *Inherited) GetVariables() *Content {
+	if x != nil {
+		return x.Variables
+	}
+	return nil
+}
+
 var File_outlast_store_v1_workflow_proto protoreflect.FileDescriptor
 
 const file_outlast_store_v1_workflow_proto_rawDesc = "" +
 	"\n" +
-	"\x1foutlast/store/v1/workflow.proto\x12\x10outlast.store.v1\x1a\x14outlast/v1/job.proto\"\x8f\x01\n" +
+	"\x1foutlast/store/v1/workflow.proto\x12\x10outlast.store.v1\x1a\x1eoutlast/store/v1/content.proto\x1a\x14outlast/v1/job.proto\"\xac\x01\n" +
 	"\vWorkflowRun\x12\x1d\n" +
 	"\n" +
 	"open_nodes\x18\x01 \x01(\x05R\topenNodes\x12'\n" +
 	"\x0funhandled_count\x18\x02 \x01(\x05R\x0eunhandledCount\x12\x1c\n" +
 	"\tunhandled\x18\x03 \x03(\tR\tunhandled\x12\x1a\n" +
-	"\bcanceled\x18\x04 \x01(\bR\bcanceled\"\x86\x02\n" +
+	"\bcanceled\x18\x04 \x01(\bR\bcanceled\x12\x1b\n" +
+	"\ttimed_out\x18\x05 \x01(\bR\btimedOut\"\xf3\x02\n" +
 	"\fWorkflowStep\x12'\n" +
 	"\x0fparents_settled\x18\x01 \x01(\x05R\x0eparentsSettled\x12\x1f\n" +
 	"\vedges_fired\x18\x02 \x01(\x05R\n" +
@@ -221,7 +314,14 @@ const file_outlast_store_v1_workflow_proto_rawDesc = "" +
 	"\aoutcome\x18\x05 \x01(\x0e2\x15.outlast.v1.JobStatusR\aoutcome\x12 \n" +
 	"\vexplanation\x18\x06 \x01(\tR\vexplanation\x12\x10\n" +
 	"\x03due\x18\a \x01(\bR\x03due\x12\x12\n" +
-	"\x04kept\x18\b \x01(\bR\x04keptBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
+	"\x04kept\x18\b \x01(\bR\x04kept\x127\n" +
+	"\tartifacts\x18\t \x01(\v2\x19.outlast.store.v1.ContentR\tartifacts\x12\x1a\n" +
+	"\bconfirms\x18\n" +
+	" \x01(\bR\bconfirms\x12\x16\n" +
+	"\x06afresh\x18\v \x01(\bR\x06afresh\"}\n" +
+	"\tInherited\x127\n" +
+	"\tartifacts\x18\x01 \x03(\v2\x19.outlast.store.v1.ContentR\tartifacts\x127\n" +
+	"\tvariables\x18\x02 \x01(\v2\x19.outlast.store.v1.ContentR\tvariablesBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
 
 var (
 	file_outlast_store_v1_workflow_proto_rawDescOnce sync.Once
@@ -235,19 +335,24 @@ func file_outlast_store_v1_workflow_proto_rawDescGZIP() []byte {
 	return file_outlast_store_v1_workflow_proto_rawDescData
 }
 
-var file_outlast_store_v1_workflow_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_outlast_store_v1_workflow_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_outlast_store_v1_workflow_proto_goTypes = []any{
 	(*WorkflowRun)(nil),  // 0: outlast.store.v1.WorkflowRun
 	(*WorkflowStep)(nil), // 1: outlast.store.v1.WorkflowStep
-	(v1.JobStatus)(0),    // 2: outlast.v1.JobStatus
+	(*Inherited)(nil),    // 2: outlast.store.v1.Inherited
+	(v1.JobStatus)(0),    // 3: outlast.v1.JobStatus
+	(*Content)(nil),      // 4: outlast.store.v1.Content
 }
 var file_outlast_store_v1_workflow_proto_depIdxs = []int32{
-	2, // 0: outlast.store.v1.WorkflowStep.outcome:type_name -> outlast.v1.JobStatus
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	3, // 0: outlast.store.v1.WorkflowStep.outcome:type_name -> outlast.v1.JobStatus
+	4, // 1: outlast.store.v1.WorkflowStep.artifacts:type_name -> outlast.store.v1.Content
+	4, // 2: outlast.store.v1.Inherited.artifacts:type_name -> outlast.store.v1.Content
+	4, // 3: outlast.store.v1.Inherited.variables:type_name -> outlast.store.v1.Content
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_outlast_store_v1_workflow_proto_init() }
@@ -255,13 +360,14 @@ func file_outlast_store_v1_workflow_proto_init() {
 	if File_outlast_store_v1_workflow_proto != nil {
 		return
 	}
+	file_outlast_store_v1_content_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_store_v1_workflow_proto_rawDesc), len(file_outlast_store_v1_workflow_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
