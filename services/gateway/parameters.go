@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -23,6 +24,11 @@ var requests = map[string]proto.Message{
 	"GET /v1/jobs":                             &outlastv1.ListJobsRequest{},
 	"GET /v1/jobs/{id=*}":                      &outlastv1.GetJobRequest{},
 	"POST /v1/jobs/{id=*}:cancel":              &outlastv1.CancelJobRequest{},
+	"POST /v1/jobs/{id=*}:relaunch":            &outlastv1.RelaunchJobRequest{},
+	"POST /v1/jobs/{id=*}:approve":             &outlastv1.ApproveJobRequest{},
+	"POST /v1/jobs/{id=*}:deny":                &outlastv1.DenyJobRequest{},
+	"GET /v1/jobs/{id=*}/why":                  &outlastv1.ExplainJobRequest{},
+	"GET /v1/jobs/{id=*}/hosts":                &outlastv1.ListHostResultsRequest{},
 	"GET /v1/jobs/{id=*}/stdout":               &outlastv1.ReadOutputRequest{},
 	"GET /v1/jobs/{id=*}/events":               &outlastv1.ListEventsRequest{},
 	"POST /v1/nodes/{name=*}:forget":           &outlastv1.ForgetNodeRequest{},
@@ -119,11 +125,15 @@ func cleanValue(field protoreflect.FieldDescriptor, value string) (string, error
 		}
 		wanted = "UTF-8"
 	default:
+		bits := 64
+		if field.Kind() == protoreflect.Int32Kind {
+			bits = 32
+		}
 		// Written out again, since the generated routes would read 010 as eight.
-		if number, err := strconv.ParseInt(value, 10, 64); err == nil {
+		if number, err := strconv.ParseInt(value, 10, bits); err == nil {
 			return strconv.FormatInt(number, 10), nil
 		}
-		wanted = "a whole number"
+		wanted = fmt.Sprintf("a whole number of up to %d bits", bits)
 	}
 	return "", status.Errorf(codes.InvalidArgument, "%s is %.80q; give %s", field.Name(), value, wanted)
 }

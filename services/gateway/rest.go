@@ -39,6 +39,7 @@ func newRESTHandler(d door) (http.Handler, error) {
 	jobs := outlastv1.NewJobServiceClient(d)
 	err := errors.Join(
 		outlastv1.RegisterJobServiceHandlerClient(context.Background(), mux, jobs),
+		outlastv1.RegisterQueueServiceHandlerClient(context.Background(), mux, outlastv1.NewQueueServiceClient(d)),
 		outlastv1.RegisterCatalogServiceHandlerClient(context.Background(), mux, outlastv1.NewCatalogServiceClient(d)),
 		outlastv1.RegisterNodeServiceHandlerClient(context.Background(), mux, outlastv1.NewNodeServiceClient(d)),
 		// Added last, it takes the place of the generated route, which would wrap the bytes in JSON.
