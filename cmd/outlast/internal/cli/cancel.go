@@ -33,7 +33,7 @@ A job is canceled only once its processes are gone, so one whose node is away wa
 			return err
 		}
 		job := response.Job
-		name := display.Plain.Textf("Job %d (%s) ", id, job.Template)
+		name := display.Plain.Textf("Job %d (%s) ", id, display.Name(job))
 		switch {
 		case c.format == asJSON:
 			return c.printJSON(job)
@@ -75,8 +75,7 @@ func (c *client) sayIfNodeIsAway(ctx context.Context, name display.Span, job *ou
 
 // nodeAmong returns one of the nodes on which the job, or any job of a workflow, runs.
 func (c *client) nodeAmong(ctx context.Context, nodes map[string]bool, id int64) string {
-	response, _ := c.jobs.GetJob(ctx, &outlastv1.GetJobRequest{Id: id})
-	job := response.GetJob()
+	job, _ := c.getJob(ctx, id)
 	if nodes[job.GetNode()] && job.Status == outlastv1.JobStatus_running {
 		return job.Node
 	}

@@ -22,6 +22,7 @@ import (
 type client struct {
 	catalog outlastv1.CatalogServiceClient
 	jobs    outlastv1.JobServiceClient
+	queue   outlastv1.QueueServiceClient
 	nodes   outlastv1.NodeServiceClient
 	journal outlastv1.JournalServiceClient
 	// out gets what was asked for, and remarks what Outlast has to say about it.
@@ -60,6 +61,7 @@ func remote(cmd *cobra.Command, run func(context.Context, *client, []string) err
 		c := &client{
 			catalog: outlastv1.NewCatalogServiceClient(conn),
 			jobs:    outlastv1.NewJobServiceClient(conn),
+			queue:   outlastv1.NewQueueServiceClient(conn),
 			nodes:   outlastv1.NewNodeServiceClient(conn),
 			journal: outlastv1.NewJournalServiceClient(conn),
 			out:     display.NewScreen(cmd.OutOrStdout(), color),
@@ -134,10 +136,23 @@ func (f *formatFlag) choices() string {
 // withJobID gives run the command's one argument as a job's id.
 func withJobID(run func(context.Context, *client, int64) error) func(context.Context, *client, []string) error {
 	return func(ctx context.Context, c *client, args []string) error {
-		id, err := strconv.ParseInt(args[0], 10, 64)
-		if err != nil || id <= 0 {
-			return fmt.Errorf("%q is not a job's id: give its number, as `outlast jobs` shows it", args[0])
+		id, err := parseJobID(args[0])
+		if err != nil {
+			return err
 		}
 		return run(ctx, c, id)
 	}
+}
+
+func parseJobID(text string) (int64, error) {
+	id, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || id <= 0 {
+		return 0, fmt.Errorf("%q is not a job's id: give its number, as `outlast jobs` shows it", text)
+	}
+	return id, nil
+}
+
+func (c *client) getJob(ctx context.Context, id int64) (*outlastv1.Job, error) {
+	response, err := c.jobs.GetJob(ctx, &outlastv1.GetJobRequest{Id: id})
+	return response.GetJob(), err
 }

@@ -18,8 +18,8 @@ const (
 	defaultOrganization = "default"
 	largestPage         = 1000
 
-	kindsHelp = `KIND is Project, Inventory, InstanceGroup, JobTemplate or WorkflowTemplate, in any letter case,
-singular or plural: job-templates will do.`
+	kindsHelp = `KIND is Project, Inventory, InstanceGroup, JobTemplate, WorkflowTemplate, Organization or Lock,
+in any letter case, singular or plural: job-templates will do.`
 )
 
 func getCommand() *cobra.Command {
@@ -96,13 +96,11 @@ func gist(definition *outlastv1.Definition) string {
 		}
 		return strings.TrimSpace("uploaded " + spec.Project.Path)
 	case *outlastv1.Definition_Inventory:
-		switch inventory := spec.Inventory; {
-		case inventory.Project != "":
-			return inventory.Path + " in " + inventory.Project
-		case inventory.Content == "":
-			return strings.TrimSpace("uploaded " + inventory.Path)
-		}
-		return "inline"
+		return inventoryGist(spec.Inventory)
+	case *outlastv1.Definition_OrganizationSettings:
+		return organizationGist(spec.OrganizationSettings)
+	case *outlastv1.Definition_Lock:
+		return english.Plural(max(1, int(spec.Lock.Count)), "holder", "") + " at a time"
 	case *outlastv1.Definition_InstanceGroup:
 		return fmt.Sprintf("jobs: %s, forks: %s", limit(spec.InstanceGroup.MaxConcurrentJobs), limit(spec.InstanceGroup.MaxForks))
 	case *outlastv1.Definition_JobTemplate:
@@ -114,6 +112,35 @@ func gist(definition *outlastv1.Definition) string {
 		return english.Plural(len(spec.WorkflowTemplate.Nodes), "node", "")
 	}
 	return ""
+}
+
+func inventoryGist(inventory *outlastv1.Inventory) string {
+	var parts []string
+	switch {
+	case len(inventory.InputInventories) > 0:
+		parts = append(parts, "constructed from "+strings.Join(inventory.InputInventories, ", "))
+	case inventory.Project != "":
+		parts = append(parts, inventory.Path+" in "+inventory.Project)
+	case inventory.Content != "":
+		parts = append(parts, "inline")
+	case inventory.Archive != "":
+		parts = append(parts, strings.TrimSpace("uploaded "+inventory.Path))
+	}
+	if len(inventory.Sources) > 0 {
+		parts = append(parts, english.Plural(len(inventory.Sources), "source", ""))
+	}
+	return strings.Join(parts, " and ")
+}
+
+func organizationGist(organization *outlastv1.Organization) string {
+	var parts []string
+	if organization.Weight != 0 {
+		parts = append(parts, fmt.Sprint("weight ", organization.Weight))
+	}
+	if len(organization.InstanceGroups) > 0 {
+		parts = append(parts, "runs in "+strings.Join(organization.InstanceGroups, " or "))
+	}
+	return strings.Join(parts, ", ")
 }
 
 // commandLine shows, on one line, where each argument begins and ends. It is not for a shell.

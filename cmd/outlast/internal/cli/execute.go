@@ -45,17 +45,24 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 	return exitTrouble
 }
 
+// setByVariable is the annotation of a flag that has its value from its variable.
+const setByVariable = "set-by-variable"
+
+func variableOf(flag *pflag.Flag) string {
+	return "OUTLAST_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+}
+
 // readVariables gives each flag that the command line left out the value of its variable.
 func readVariables(flags *pflag.FlagSet) error {
 	var problems []error
 	flags.VisitAll(func(flag *pflag.Flag) {
-		name := "OUTLAST_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		name := variableOf(flag)
 		value := os.Getenv(name)
 		// Cobra's own flags, --help and --version, are commands in all but name.
 		if value == "" || flag.Changed || flag.Annotations[cobra.FlagSetByCobraAnnotation] != nil {
 			return
 		}
-		if err := flags.Set(flag.Name, value); err != nil {
+		if err := errors.Join(flags.Set(flag.Name, value), flags.SetAnnotation(flag.Name, setByVariable, []string{name})); err != nil {
 			problems = append(problems, fmt.Errorf("%s: %w", name, err))
 		}
 	})

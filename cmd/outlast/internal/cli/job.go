@@ -10,14 +10,11 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	lifecycle "github.com/outlast-run/outlast/pkg/job"
 )
-
-const dateLayout = "2006-01-02 15:04:05 MST"
 
 func jobCommand() *cobra.Command {
 	return remote(&cobra.Command{
@@ -26,37 +23,62 @@ func jobCommand() *cobra.Command {
 		Example: `  outlast job 42
   outlast job 42 -o json | jq -r .status`,
 	}, withJobID(func(ctx context.Context, c *client, id int64) error {
-		response, err := c.jobs.GetJob(ctx, &outlastv1.GetJobRequest{Id: id})
+		job, err := c.getJob(ctx, id)
 		if err != nil {
 			return err
 		}
 		if c.format == asJSON {
-			return c.printJSON(response.Job)
+			return c.printJSON(job)
 		}
-		printJob(c.out, response.Job, time.Now())
-		return nil
+		var hosts []*outlastv1.HostResult
+		if lifecycle.Ended(job.Status) && mayHaveHosts(job) {
+			hosts, err = c.listHosts(ctx, id, false)
+		}
+		// The rest is worth having even if the hosts could not be read.
+		printJob(c.out, job, hosts, time.Now())
+		return err
 	}), asText, asJSON)
 }
 
-func printJob(out *display.Screen, job *outlastv1.Job, now time.Time) {
-	section := func(title string, table display.Table) {
-		if len(table.Rows) > 0 {
-			out.Line()
-			out.Line(display.Bold.Text(title))
-			out.Table(table)
-		}
-	}
-	out.Line(display.Bold.Textf("Job %d", job.Id), display.Plain.Textf(" (%s)  ", job.Template), display.LookOf(job.Status).Span())
+func printJob(out *display.Screen, job *outlastv1.Job, hosts []*outlastv1.HostResult, now time.Time) {
+	out.Line(display.Bold.Textf("Job %d", job.Id), display.Plain.Textf(" (%s)  ", display.Name(job)), display.Decision(job).Span())
 	for line := range strings.Lines(job.Explanation) {
 		out.Line(display.Plain.Text(strings.TrimSuffix(line, "\n")))
 	}
+	if job.Wait != nil {
+		out.Line(display.Plain.Text(job.Wait.Message))
+	}
+	if job.Approval != nil && !lifecycle.Ended(job.Status) {
+		out.Line(display.Dim.Text(display.HowToDecide(job.Id)))
+	}
 	out.Line()
 	out.Table(jobFacts(job, now))
-	section("Nodes", display.WorkflowNodes(job.Nodes, now))
-	section("Variables", variablesTable(job.ExtraVars))
-	section("Artifacts", variablesTable(job.Artifacts))
-	section("Timeline", timelineTable(job))
+	printSection(out, "Nodes", display.WorkflowNodes(job.Nodes, now))
+	printSection(out, "Hosts", hostsSummary(hosts))
+	printSection(out, "Variables", variablesTable(job.ExtraVars))
+	printSection(out, "Artifacts", variablesTable(job.Artifacts))
+	printSection(out, "Earlier attempts", attemptsTable(job.EarlierAttempts, now))
+	printSection(out, "Timeline", timelineTable(job))
 	printReceipt(out, job)
+}
+
+// printSection prints nothing for an empty table.
+func printSection(out *display.Screen, title string, table display.Table) {
+	if len(table.Rows) > 0 {
+		out.Line()
+		out.Line(display.Bold.Text(title))
+		out.Table(table)
+	}
+}
+
+func attemptsTable(attempts []*outlastv1.Attempt, now time.Time) display.Table {
+	table := display.Table{Indent: 2, Header: []string{"ATTEMPT", "STATUS", "NODE", "TOOK", "RECEIPT", ""}}
+	for _, attempt := range attempts {
+		receipt, _ := display.ReceiptOf(attempt)
+		table.Add(display.Plain.Textf("%d", attempt.Number), display.LookOf(attempt.Status).Span(), display.Plain.Text(attempt.Node),
+			display.Plain.Text(display.Took(attempt.Started, attempt.Finished, now)), receipt.Tone.Text(receipt.Mark), display.Dim.Text(attempt.Explanation))
+	}
+	return table
 }
 
 func printReceipt(out *display.Screen, job *outlastv1.Job) {
@@ -64,8 +86,12 @@ func printReceipt(out *display.Screen, job *outlastv1.Job) {
 	if !expected {
 		return
 	}
+	title := "Receipt"
+	if job.Attempt > 1 {
+		title = fmt.Sprint("Receipt of attempt ", job.Attempt)
+	}
 	out.Line()
-	out.Line(display.Bold.Text("Receipt"))
+	out.Line(display.Bold.Text(title))
 	out.Line(display.Plain.Text("  "), look.Span())
 	table := display.Table{Indent: 4}
 	add := func(name string, size int64, checksum string) {
@@ -115,54 +141,4 @@ func timelineTable(job *outlastv1.Job) display.Table {
 			tone.Text(entry.Message))
 	}
 	return table
-}
-
-func jobFacts(job *outlastv1.Job, now time.Time) display.Table {
-	facts := display.Table{Indent: 2}
-	add := func(name, value string) {
-		if value != "" {
-			facts.Add(display.Dim.Text(name), display.Plain.Text(value))
-		}
-	}
-	add("Kind", jobKindWords[job.Kind])
-	add("Organization", unlessDefault(job.Organization))
-	if job.WorkflowJobId != 0 {
-		add("Part of", fmt.Sprintf("job %d, as its node %s", job.WorkflowJobId, job.WorkflowNode))
-	}
-	add("Launched", date(job.Created))
-	add("Launched by", job.LaunchedBy)
-	add("Finished", date(job.Finished))
-	if lifecycle.Ended(job.Status) {
-		add("Took", display.Took(job.Started, job.Finished, now))
-	} else {
-		add("Running for", display.Took(job.Started, nil, now))
-		if job.CancelRequested {
-			add("Cancel", "requested")
-		}
-	}
-	if job.GivenUp {
-		add("Given up", "it was ended without word from its node")
-	}
-	add("Node", job.Node)
-	add("Group", job.Group)
-	if job.ExitCode != nil {
-		add("Exit code", fmt.Sprint(*job.ExitCode))
-	}
-	add("Revision", job.ScmRevision)
-	for _, id := range job.Dependencies {
-		add("Update", fmt.Sprint("job ", id))
-	}
-	add("Limit", job.Limit)
-	add("Tags", job.JobTags)
-	if job.JobType == outlastv1.JobType_check {
-		add("Mode", "check: it changes nothing")
-	}
-	return facts
-}
-
-func date(at *timestamppb.Timestamp) string {
-	if at == nil {
-		return ""
-	}
-	return at.AsTime().Local().Format(dateLayout)
 }

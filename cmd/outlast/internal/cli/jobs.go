@@ -13,25 +13,38 @@ import (
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
-const statusWords = "pending, waiting, running, successful, failed, error or canceled"
+const (
+	statusWords = "pending, waiting, running, successful, failed, error or canceled"
+	kindWords   = "job, workflow, project-update, inventory-update, adhoc or approval"
+)
 
 var jobKindWords = map[outlastv1.JobKind]string{
-	outlastv1.JobKind_job:            "job",
-	outlastv1.JobKind_workflow_job:   "workflow",
-	outlastv1.JobKind_project_update: "update",
+	outlastv1.JobKind_job:               "job",
+	outlastv1.JobKind_workflow_job:      "workflow",
+	outlastv1.JobKind_project_update:    "project-update",
+	outlastv1.JobKind_inventory_update:  "inventory-update",
+	outlastv1.JobKind_ad_hoc_command:    "adhoc",
+	outlastv1.JobKind_workflow_approval: "approval",
 }
 
 func jobsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "jobs",
 		Short: "List jobs, newest first",
+		Long:  `List jobs, newest first. WHY tells why a job waits, or ended as it did; "outlast why ID" says more.`,
 		Example: `  outlast jobs
+  outlast jobs --kind approval --status pending
   outlast jobs --status failed --template deploy
   outlast jobs --all -o json | jq '.jobs[].id'`,
 	}
 	request := &outlastv1.ListJobsRequest{}
 	flags := cmd.Flags()
 	flags.Var(statusFlag{&request.Status}, "status", "only those that are "+statusWords)
+	flags.Func("kind", "only those of the `KIND` "+kindWords, func(word string) (err error) {
+		request.Kind, err = parseJobKind(word)
+		return err
+	})
+	flags.StringVar(&request.Label, "label", "", "only those with the `LABEL`")
 	flags.StringVar(&request.Template, "template", "", "only those of the template `NAME`")
 	flags.StringVar(&request.Organization, "organization", "", "only those of the organization `NAME`")
 	flags.Int32VarP(&request.PageSize, "page-size", "n", 0, "list `N` jobs, at most 1000 (default 50)")
@@ -60,20 +73,35 @@ func jobsCommand() *cobra.Command {
 		if request.PageToken != "" {
 			c.remarks.Line(display.Dim.Textf("There are more: add --all, or --page-token %s", request.PageToken))
 		}
+		c.sayIfPaused(ctx)
 		return nil
 	}, asTable, asJSON)
 }
 
 func jobsTable(jobs []*outlastv1.Job, now time.Time) display.Table {
-	table := display.Table{Header: []string{"ID", "TEMPLATE", "ORGANIZATION", "KIND", "STATUS", "NODE", "LAUNCHED", "TOOK", ""}}
+	table := display.Table{Header: []string{"ID", "TEMPLATE", "ORGANIZATION", "KIND", "STATUS", "NODE", "LAUNCHED", "TOOK", "WHY"}, FitLast: true}
 	organization := organizationCell(jobs)
 	for _, job := range jobs {
+		why := display.Dim.Text(job.Explanation).Clip()
+		if job.Wait != nil {
+			why = display.Plain.Text(job.Wait.Message)
+		}
 		table.Add(display.Bold.Text(display.ID(job.Id)), display.Plain.Text(job.Template), organization(job),
 			display.Plain.Text(jobKindWords[job.Kind]), display.LookOf(job.Status).Span(), display.Plain.Text(job.Node),
-			display.Plain.Text(ago(job.Created.AsTime(), now)), display.Plain.Text(display.Took(job.Started, job.Finished, now)),
-			display.Dim.Text(job.Explanation).Clip())
+			display.Plain.Text(ago(job.Created.AsTime(), now)), display.Plain.Text(display.Took(job.Started, job.Finished, now)), why)
 	}
 	return table
+}
+
+// parseJobKind takes the word that a list shows, or the API's.
+func parseJobKind(word string) (outlastv1.JobKind, error) {
+	fold := strings.NewReplacer("-", "", "_", "", " ", "").Replace
+	for kind, shown := range jobKindWords {
+		if strings.EqualFold(fold(word), fold(shown)) || strings.EqualFold(fold(word), fold(kind.String())) {
+			return kind, nil
+		}
+	}
+	return 0, fmt.Errorf("use %s", kindWords)
 }
 
 func ago(then, now time.Time) string {

@@ -1,165 +1,113 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
-	"io"
-	"os"
-	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"google.golang.org/grpc"
 
-	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
-	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/follow"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/manifest"
-	"github.com/outlast-run/outlast/pkg/vars"
 )
 
-type launchFlags struct {
-	extraVars                     []string
-	limit, tags                   optionalString
-	requestID, organization, kind string
-	check, follow, wait           bool
-}
+const (
+	limitUsage = "run only on the hosts that match `PATTERN`"
+	checkUsage = "change nothing, and report what would change"
+	diffUsage  = "show the changes to files"
+	forksUsage = "work on up to `N` hosts at once"
+)
 
 func launchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "launch TEMPLATE",
 		Short: "Launch a job or a workflow",
-		Long: `Launch a job template or a workflow template. What the template does not ask for is refused.
-
-Where standard output is not a terminal it gets the job's id, or with --follow the job's output.
-With --follow or --wait, ` + exitStatusHelp,
+		Long:  "Launch a job template or a workflow template. What the template does not ask for is refused.",
 		Example: `  outlast launch deploy --follow
-  outlast launch deploy -e version=1.4.2 -e @prod.yaml --limit web --check
+  outlast launch deploy -e version=1.4.2 -e @prod.yaml --limit web --check --diff
+  outlast launch deploy --branch hotfix --priority 10 --label incident-81
   id=$(outlast launch backup --request-id "backup-$(date +%F)")`,
 	}
-	var f launchFlags
+	request, variables := &outlastv1.LaunchJobRequest{}, extraVars{}
 	flags := cmd.Flags()
-	flags.BoolVarP(&f.follow, "follow", "f", false, "show its output and progress until it ends")
-	flags.BoolVarP(&f.wait, "wait", "w", false, "wait until it ends")
-	flags.StringArrayVarP(&f.extraVars, "extra-vars", "e", nil, "`VARS` as KEY=VALUE, @FILE or JSON; repeatable, and later ones win")
-	flags.Var(&f.limit, "limit", "run only on the hosts that match `PATTERN`")
-	flags.Var(&f.tags, "tags", "run only the tasks with these `TAGS`, separated by commas")
-	flags.BoolVar(&f.check, "check", false, "change nothing, and report what would change")
-	flags.StringVar(&f.requestID, "request-id", "", "make one job however often this is sent with this `ID` (default: a random one)")
-	flags.StringVar(&f.organization, "organization", "", "the organization's `NAME`, if several have such a template")
-	flags.StringVar(&f.kind, "kind", "", "the `KIND`, job-template or workflow-template, if both have the name")
-	return remote(cmd, func(ctx context.Context, c *client, args []string) error {
-		request, err := interruptibly(ctx, func() (*outlastv1.LaunchJobRequest, error) { return f.request(args[0]) })
-		if err != nil {
+	variables.register(flags)
+	promptFlags(flags, request)
+	flags.StringVar(&request.Organization, "organization", "", "the organization's `NAME`, if several have such a template")
+	kind := flags.String("kind", "", "the `KIND`, job-template or workflow-template, if both have the name")
+	return launching(cmd, launcher{
+		requestID: &request.RequestId,
+		prepare: func(template string) (err error) {
+			request.Template = template
+			if *kind != "" {
+				if request.Kind, err = manifest.ParseKind(*kind); err != nil {
+					return fmt.Errorf("--kind: %w", err)
+				}
+			}
+			request.ExtraVars, err = variables.read()
 			return err
+		},
+		send: func(ctx context.Context, jobs outlastv1.JobServiceClient, option grpc.CallOption) ([]*outlastv1.Job, error) {
+			return only(jobs.LaunchJob(ctx, request, option))
+		},
+	})
+}
+
+func promptFlags(flags *pflag.FlagSet, request *outlastv1.LaunchJobRequest) {
+	textFlag(flags, &request.Limit, "limit", limitUsage)
+	textFlag(flags, &request.JobTags, "tags", "run only the tasks with these `TAGS`, separated by commas")
+	textFlag(flags, &request.SkipTags, "skip-tags", "skip the tasks with these `TAGS`")
+	checkFlag(flags, &request.JobType)
+	switchFlag(flags, "diff", "", diffUsage, func(on bool) error {
+		request.DiffMode = &on
+		return nil
+	})
+	verbosityFlags(flags, &request.Verbosity)
+	numberFlag(flags, &request.Forks, "forks", forksUsage)
+	textFlag(flags, &request.ScmBranch, "scm-branch", "run the project at this `BRANCH`, tag or commit; also --branch")
+	alias(flags, "branch", "scm-branch")
+	textFlag(flags, &request.Inventory, "inventory", "run on the inventory `NAME`")
+	flags.StringArrayVar(&request.Labels, "label", nil, "add a `LABEL` to find the job by; repeatable")
+	timeoutFlag(flags, &request.Timeout)
+	numberFlag(flags, &request.JobSliceCount, "slices", "share the hosts among `N` jobs")
+	flags.StringArrayVar(&request.InstanceGroups, "instance-group", nil, "run in this `GROUP`; repeatable, most wanted first")
+	numberFlag(flags, &request.Priority, "priority", "go before jobs whose priority is below `N`")
+}
+
+func checkFlag(flags *pflag.FlagSet, into *outlastv1.JobType) {
+	switchFlag(flags, "check", "", checkUsage, func(on bool) error {
+		if *into = outlastv1.JobType_run; on {
+			*into = outlastv1.JobType_check
 		}
-		return c.launch(ctx, request, &f)
-	}, asText, asJSON)
+		return nil
+	})
 }
 
-func (c *client) launch(ctx context.Context, request *outlastv1.LaunchJobRequest, f *launchFlags) error {
-	follower := c.follower()
-	job, err := follower.Launch(ctx, request)
-	if errors.Is(err, follow.ErrUnanswered) {
-		return unfinished(fmt.Sprintf("%v, so there may be a job; to have exactly one, launch again with --request-id %q", err, request.RequestId))
-	}
-	if err != nil {
-		return err
-	}
+func relaunchCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "relaunch ID",
+		Short: "Launch a job again, or what failed in it",
+		Long: `Launch a new job with what an earlier one was given.
 
-	var hint display.Span
-	if !f.follow && !f.wait {
-		hint = display.Dim.Textf(" To follow it: outlast logs -f %d", job.Id)
+With no option, it starts afresh from its template as that is now. With --from-failed or --failed-hosts it
+runs the same revision of each project, and a workflow keeps its graph and the nodes that succeeded.`,
+		Example: `  outlast relaunch 42 --follow
+  outlast relaunch 42 --failed-hosts
+  outlast relaunch 42 --from-failed --latest   # after pushing a fix`,
 	}
-	c.remarks.Line(display.Bold.Textf("Launched job %d", job.Id), display.Plain.Textf(" (%s).", job.Template), hint)
-	if !f.follow && c.format == asText && !c.out.Terminal {
-		c.out.Line(display.Plain.Text(display.ID(job.Id)))
-	}
-	switch {
-	case f.follow:
-		return c.stayWith(ctx, job.Id, follower.Follow)
-	case f.wait:
-		return c.stayWith(ctx, job.Id, follower.Wait)
-	case c.format == asJSON:
-		return c.printJSON(job)
-	}
-	return nil
-}
-
-func (f *launchFlags) request(template string) (*outlastv1.LaunchJobRequest, error) {
-	extraVars, err := mergeExtraVars(f.extraVars)
-	if err != nil {
-		return nil, err
-	}
-	request := &outlastv1.LaunchJobRequest{
-		Template:     template,
-		ExtraVars:    extraVars.Text(),
-		RequestId:    cmp.Or(f.requestID, rand.Text()),
-		Organization: f.organization,
-		Limit:        f.limit.value,
-		JobTags:      f.tags.value,
-	}
-	if f.check {
-		request.JobType = outlastv1.JobType_check
-	}
-	if f.kind != "" {
-		if request.Kind, err = manifest.ParseKind(f.kind); err != nil {
-			return nil, fmt.Errorf("--kind: %w", err)
-		}
-	}
-	return request, nil
-}
-
-func mergeExtraVars(arguments []string) (vars.Set, error) {
-	var merged vars.Set
-	for i, argument := range arguments {
-		// Variables may be secret, so an error names the argument by its place.
-		name, parse := fmt.Sprintf("the %s -e", humanize.Ordinal(i+1)), vars.ParseArgument
-		if path, isFile := strings.CutPrefix(argument, "@"); isFile {
-			name, argument, parse = "-e "+argument, path, parseFile
-		}
-		set, err := parse(argument)
-		if err != nil {
-			return vars.Set{}, fmt.Errorf("%s: %w", name, err)
-		}
-		merged = merged.Merge(set)
-	}
-	return merged, merged.CheckSize()
-}
-
-func parseFile(path string) (vars.Set, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return vars.Set{}, err
-	}
-	defer file.Close()
-	// One byte more than is allowed is enough for Parse to refuse it.
-	text, err := io.ReadAll(io.LimitReader(file, vars.MaxBytes+1))
-	if err != nil {
-		return vars.Set{}, err
-	}
-	return vars.Parse(string(text))
-}
-
-// optionalString is a flag for which empty is not the same as absent. It may be given only once:
-// of two limits, dropping either would run on the wrong hosts.
-type optionalString struct{ value *string }
-
-func (o *optionalString) Type() string { return "string" }
-
-func (o *optionalString) String() string {
-	if o.value == nil {
-		return ""
-	}
-	return *o.value
-}
-
-func (o *optionalString) Set(text string) error {
-	if o.value != nil {
-		return errors.New("give it once, with commas between its parts")
-	}
-	o.value = &text
-	return nil
+	request := &outlastv1.RelaunchJobRequest{}
+	flags := cmd.Flags()
+	flags.BoolVar(&request.FromFailed, "from-failed", false, "run only the nodes that did not succeed, and those that follow them")
+	flags.BoolVar(&request.FailedHosts, "failed-hosts", false, "as --from-failed, and only on the hosts that did not finish")
+	flags.BoolVar(&request.Latest, "latest", false, "with either of those: fetch each project again, and ask for approvals again")
+	return launching(cmd, launcher{
+		requestID: &request.RequestId,
+		prepare: func(id string) (err error) {
+			request.Id, err = parseJobID(id)
+			return err
+		},
+		send: func(ctx context.Context, jobs outlastv1.JobServiceClient, option grpc.CallOption) ([]*outlastv1.Job, error) {
+			return only(jobs.RelaunchJob(ctx, request, option))
+		},
+	})
 }

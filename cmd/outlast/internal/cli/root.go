@@ -31,7 +31,9 @@ Commands talk to the server in OUTLAST_SERVER with the token in OUTLAST_TOKEN, o
 	})
 	addGroup(root, "server", "Run Outlast:")
 	addGroup(root, "definitions", "Define what to run:", applyCommand(), getCommand(), deleteCommand())
-	addGroup(root, "jobs", "Run jobs:", launchCommand(), jobsCommand(), jobCommand(), logsCommand(), waitCommand(), cancelCommand())
+	addGroup(root, "jobs", "Run jobs:", launchCommand(), relaunchCommand(), adHocCommand(), updateCommand())
+	addGroup(root, "watching", "See how they do:", jobsCommand(), jobCommand(), whyCommand(), logsCommand(), hostsCommand(), waitCommand())
+	addGroup(root, "steering", "Steer them:", approveCommand(), denyCommand(), cancelCommand(), pauseCommand(), resumeCommand())
 	addGroup(root, "system", "Look inside:", nodesCommand(), nodeCommand(), journalCommand())
 	root.AddCommand(&cobra.Command{
 		Use:     "version",

@@ -15,25 +15,38 @@ import (
 func TestBadInputGetsOneLine(t *testing.T) {
 	s := newStage(t)
 	for line, want := range map[string]string{
-		"lanch t --follow":             `there is no command "lanch"; did you mean launch?`,
-		"journal list":                 "there is no command \"list\"; see `outlast journal --help`",
-		"node forget":                  "NAME is missing: write `outlast node forget NAME`",
-		"node froget n1":               `there is no command "froget"; did you mean forget?`,
-		"launch":                       "TEMPLATE is missing: write `outlast launch TEMPLATE`",
-		"launch a b":                   `"b" is one argument too many`,
-		"launch t --folow":             "unknown flag: --folow; see `outlast launch --help`",
-		"launch t -e a=1 -e b":         "the 2nd -e: ",
-		"launch t -e @missing.yaml":    "-e @missing.yaml: open missing.yaml: no such file",
-		"launch t --limit a --limit b": "give it once",
-		"launch t --kind flow":         "--kind: ",
-		"apply":                        "outlast apply -f FILE|DIR|-",
-		"apply -f a.yaml b.yaml":       "an -f of its own",
-		"job deploy":                   `"deploy" is not a job's id`,
-		"job 7":                        "outlast: there is no job 7",
-		"jobs --status done":           "use pending, waiting, running, successful, failed, error or canceled",
-		"jobs -o yaml":                 "use table or json",
-		"jobs --color yes":             "use auto, always or never",
-		"get projetc":                  "Project",
+		"lanch t --follow":                   `there is no command "lanch"; did you mean launch?`,
+		"journal list":                       "there is no command \"list\"; see `outlast journal --help`",
+		"node forget":                        "NAME is missing: write `outlast node forget NAME`",
+		"node froget n1":                     `there is no command "froget"; did you mean forget?`,
+		"launch":                             "TEMPLATE is missing: write `outlast launch TEMPLATE`",
+		"launch a b":                         `"b" is one argument too many`,
+		"launch t --folow":                   "unknown flag: --folow; see `outlast launch --help`",
+		"launch t -e a=1 -e b":               "the 2nd -e: ",
+		"launch t -e @missing.yaml":          "-e @missing.yaml: open missing.yaml: no such file",
+		"launch t --limit a --limit b":       "give it once",
+		"launch t --kind flow":               "--kind: ",
+		"launch t --branch a --scm-branch b": "give it once",
+		"launch t --forks many":              "give a whole number",
+		"launch t --timeout 1500ms":          "a whole number of seconds",
+		"launch t --timeout 9999999999":      "a whole number of seconds",
+		"launch t --diff=maybe":              "use true or false",
+		"adhoc lab --limit=":                 "would mean every host",
+		"relaunch deploy":                    `"deploy" is not a job's id`,
+		"update site":                        `there is no command "site"`,
+		"logs 1 --attempt 0":                 "attempts count from 1",
+		"logs 1 --attempt 1 -f":              "leave it or --attempt out",
+		"jobs --kind template":               "use job, workflow, project-update",
+		"why 7":                              "outlast: there is no job 7",
+		"hosts 7":                            "outlast: there is no job 7",
+		"apply":                              "outlast apply -f FILE|DIR|-",
+		"apply -f a.yaml b.yaml":             "an -f of its own",
+		"job deploy":                         `"deploy" is not a job's id`,
+		"job 7":                              "outlast: there is no job 7",
+		"jobs --status done":                 "use pending, waiting, running, successful, failed, error or canceled",
+		"jobs -o yaml":                       "use table or json",
+		"jobs --color yes":                   "use auto, always or never",
+		"get projetc":                        "Project",
 	} {
 		stdout, stderr := run(t, 2, strings.Fields(line)...)
 		assert.Empty(t, stdout, line)
@@ -79,7 +92,7 @@ func TestEveryCommandHasAnExampleAndLeavesJobsVariablesAlone(t *testing.T) {
 	check = func(cmd *cobra.Command) {
 		assert.Contains(t, cmd.Example, cmd.CommandPath())
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-			assert.NotContains(t, []string{"job-id", "vars-file", "artifacts-file"}, flag.Name)
+			assert.NotContains(t, []string{"job-id", "vars-file", "artifacts-file", "ansible-run"}, flag.Name)
 		})
 		for _, child := range cmd.Commands() {
 			check(child)

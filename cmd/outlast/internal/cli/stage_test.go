@@ -39,6 +39,7 @@ func TestMain(m *testing.M) {
 // stage is a server whose jobs move only when the test moves them, which a real one cannot offer.
 type stage struct {
 	outlastv1.UnimplementedJobServiceServer
+	outlastv1.UnimplementedQueueServiceServer
 	outlastv1.UnimplementedJournalServiceServer
 	t       *testing.T
 	address string
@@ -48,7 +49,10 @@ type stage struct {
 	jobs         map[int64]*outlastv1.Job
 	output       map[int64]string
 	transactions []*outlastv1.DumpJournalResponse
-	launches     []*outlastv1.LaunchJobRequest
+	hosts        []*outlastv1.HostResult
+	launches     []proto.Message
+	// explained counts the calls to ExplainJob.
+	explained int
 	// lostAnswers is how many launches are still to be taken and not answered.
 	lostAnswers int
 	// brittle ends each stream of output after one message.
@@ -72,6 +76,7 @@ func (s *stage) start() {
 	server := grpc.NewServer()
 	s.address, s.server = listener.Addr().String(), server
 	outlastv1.RegisterJobServiceServer(server, s)
+	outlastv1.RegisterQueueServiceServer(server, s)
 	outlastv1.RegisterJournalServiceServer(server, s)
 	go func() { _ = server.Serve(listener) }()
 	s.t.Cleanup(server.Stop)
@@ -92,20 +97,80 @@ func (s *stage) look(id int64) (*outlastv1.Job, string, error) {
 	return proto.CloneOf(s.jobs[id]), s.output[id], nil
 }
 
-// LaunchJob answers with job 1.
-func (s *stage) LaunchJob(_ context.Context, request *outlastv1.LaunchJobRequest) (*outlastv1.LaunchJobResponse, error) {
+// launch answers with job 1.
+func (s *stage) launch(request proto.Message) (*outlastv1.Job, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.launches = append(s.launches, request); len(s.launches) <= s.lostAnswers {
 		return nil, status.Error(codes.Unavailable, "the task-manager is away")
 	}
-	return &outlastv1.LaunchJobResponse{Job: proto.CloneOf(s.jobs[1])}, nil
+	return proto.CloneOf(s.jobs[1]), nil
 }
 
-func (s *stage) launched() []*outlastv1.LaunchJobRequest {
+func (s *stage) LaunchJob(_ context.Context, request *outlastv1.LaunchJobRequest) (*outlastv1.LaunchJobResponse, error) {
+	job, err := s.launch(request)
+	return &outlastv1.LaunchJobResponse{Job: job}, err
+}
+
+func (s *stage) LaunchAdHocCommand(_ context.Context, request *outlastv1.LaunchAdHocCommandRequest) (*outlastv1.LaunchAdHocCommandResponse, error) {
+	job, err := s.launch(request)
+	return &outlastv1.LaunchAdHocCommandResponse{Job: job}, err
+}
+
+func (s *stage) RelaunchJob(_ context.Context, request *outlastv1.RelaunchJobRequest) (*outlastv1.RelaunchJobResponse, error) {
+	job, err := s.launch(request)
+	return &outlastv1.RelaunchJobResponse{Job: job}, err
+}
+
+func (s *stage) UpdateProject(_ context.Context, request *outlastv1.UpdateProjectRequest) (*outlastv1.UpdateProjectResponse, error) {
+	job, err := s.launch(request)
+	return &outlastv1.UpdateProjectResponse{Job: job}, err
+}
+
+// UpdateInventory answers with job 2 as well, if there is one.
+func (s *stage) UpdateInventory(_ context.Context, request *outlastv1.UpdateInventoryRequest) (*outlastv1.UpdateInventoryResponse, error) {
+	job, err := s.launch(request)
+	response := &outlastv1.UpdateInventoryResponse{Jobs: []*outlastv1.Job{job}}
+	if second, _, _ := s.look(2); second != nil {
+		response.Jobs = append(response.Jobs, second)
+	}
+	return response, err
+}
+
+func (s *stage) launched() []proto.Message {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.launches)
+}
+
+func (s *stage) ExplainJob(_ context.Context, request *outlastv1.ExplainJobRequest) (*outlastv1.ExplainJobResponse, error) {
+	job, _, err := s.look(request.Id)
+	s.change(func() { s.explained++ })
+	return &outlastv1.ExplainJobResponse{Wait: job.GetWait()}, err
+}
+
+// awaitQuestions returns once ExplainJob has been called so many more times.
+func (s *stage) awaitQuestions(more int) {
+	s.change(func() { s.explained = 0 })
+	require.Eventually(s.t, func() (enough bool) {
+		s.change(func() { enough = s.explained >= more })
+		return enough
+	}, patience, glance)
+}
+
+// ListHostResults has two hosts to a page.
+func (s *stage) ListHostResults(_ context.Context, request *outlastv1.ListHostResultsRequest) (*outlastv1.ListHostResultsResponse, error) {
+	page := &outlastv1.ListHostResultsResponse{}
+	for _, host := range s.hosts {
+		switch {
+		case host.HostName <= request.PageToken || request.Unfinished && !host.Unfinished:
+		case len(page.Hosts) < 2:
+			page.Hosts = append(page.Hosts, host)
+		default:
+			page.NextPageToken = page.Hosts[1].HostName
+		}
+	}
+	return page, nil
 }
 
 func (s *stage) GetJob(_ context.Context, request *outlastv1.GetJobRequest) (*outlastv1.GetJobResponse, error) {
@@ -116,6 +181,9 @@ func (s *stage) GetJob(_ context.Context, request *outlastv1.GetJobRequest) (*ou
 func (s *stage) WatchJob(request *outlastv1.WatchJobRequest, stream outlastv1.JobService_WatchJobServer) error {
 	for sent := (*outlastv1.Job)(nil); stream.Context().Err() == nil; time.Sleep(glance) {
 		job, _, err := s.look(request.Id)
+		if err == nil {
+			job.Wait = nil
+		}
 		if err == nil && !proto.Equal(job, sent) {
 			sent, err = job, stream.Send(&outlastv1.WatchJobResponse{Job: job})
 		}
@@ -132,6 +200,10 @@ func (s *stage) ReadOutput(request *outlastv1.ReadOutputRequest, stream outlastv
 		job, output, err := s.look(request.Id)
 		if err != nil {
 			return err
+		}
+		if request.Attempt > 0 {
+			// Each attempt wrote one line.
+			output = strings.SplitAfter(output, "\n")[request.Attempt-1]
 		}
 		for piece := range slices.Chunk([]byte(output[offset:]), 3) {
 			if err := stream.Send(&outlastv1.ReadOutputResponse{Data: piece}); err != nil {

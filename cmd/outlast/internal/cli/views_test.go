@@ -14,11 +14,13 @@ import (
 func TestJobsTable(t *testing.T) {
 	hostile := newJob(10, "a\x1b[2J\nb", lifecycle.Failed)
 	hostile.Node, hostile.Explanation = "local", "\x1b]0;x\a"
+	queued := newJob(9, "deploy", lifecycle.Pending)
+	queued.Wait = &outlastv1.Wait{Message: "job 8 holds the lock \"db\""}
 	var out strings.Builder
-	display.NewScreen(&out, display.Auto).Table(jobsTable([]*outlastv1.Job{hostile, newJob(9, "deploy", lifecycle.Pending)}, at(180).AsTime()))
-	assert.Equal(t, `ID  TEMPLATE     KIND  STATUS     NODE   LAUNCHED       TOOK
+	display.NewScreen(&out, display.Auto).Table(jobsTable([]*outlastv1.Job{hostile, queued}, at(180).AsTime()))
+	assert.Equal(t, `ID  TEMPLATE     KIND  STATUS     NODE   LAUNCHED       TOOK  WHY
 10  a\x1b[2J\nb  job   ✗ failed   local  3 minutes ago  2.5s  \x1b]0;x\a
-9   deploy       job   ○ pending         3 minutes ago
+9   deploy       job   ○ pending         3 minutes ago        job 8 holds the lock "db"
 `, out.String())
 }
 
@@ -62,6 +64,66 @@ Receipt
 	s.change(func() { job.ExtraVars = "{}" })
 	stdout, _ = run(t, 0, "job", "1")
 	assert.NotContains(t, stdout, "Variables")
+}
+
+var someHosts = []*outlastv1.HostResult{
+	{HostName: "a", Ok: 2}, {HostName: "b", Ok: 2}, {HostName: "c", Ok: 2}, {HostName: "d", Ok: 2},
+	{HostName: "e", Ok: 2, Changed: 1, Skipped: 3, Rescued: 4, Ignored: 5},
+	{HostName: "f", Failures: 1, Failed: true, Unfinished: true},
+	{HostName: "g", Dark: 1, Failed: true, Unfinished: true},
+	{HostName: "h\x1b", Unfinished: true},
+}
+
+func TestHosts(t *testing.T) {
+	s := newStage(t, newJob(1, "t", lifecycle.Failed))
+	s.hosts = someHosts[3:]
+	stdout, _ := run(t, 0, "hosts", "1")
+	assert.Equal(t, `HOST   RESULT         OK  CHANGED  UNREACHABLE  FAILED  SKIPPED  RESCUED  IGNORED
+d      ✓ ok           2   0        0            0       0        0        0
+e      ✓ changed      2   1        0            0       3        4        5
+f      ✗ failed       0   0        0            1       0        0        0
+g      ✗ unreachable  0   0        1            0       0        0        0
+h\x1b  ⊘ unfinished   0   0        0            0       0        0        0
+`, stdout)
+	stdout, _ = run(t, 0, "hosts", "1", "--unfinished", "-o", "json")
+	assert.Equal(t, 3, strings.Count(stdout, "host_name"))
+}
+
+func TestAJobWithMuchSet(t *testing.T) {
+	job := retriedJob(lifecycle.Failed)
+	job.JobSliceNumber, job.JobSliceCount, job.RelaunchOf, job.Priority = 2, 3, 7, -1
+	job.Labels, job.Locks, job.Inventory, job.Timeout = []string{"a", "b"}, []string{"db"}, "lab", 300
+	job.ScmRevision, job.Revisions = "c0ffee", []*outlastv1.ProjectRevision{{Project: "si\nte", ScmBranch: "fix", Revision: "c0ffee"}}
+	newStage(t, job).hosts = someHosts
+	stdout, _ := run(t, 0, "job", "1")
+	assert.Equal(t, `Job 1 (flaky, slice 2 of 3)  ✗ failed
+
+  Kind         job
+  Slice        2 of 3
+  Relaunch of  job 7
+  Labels       a, b
+  Launched     2030-01-02 03:04:00 UTC
+  Finished     2030-01-02 03:04:03 UTC
+  Took         2.5s
+  Attempt      3 of 3
+  Priority     -1
+  Locks        db
+  Project      si\nte (fix) at c0ffee
+  Inventory    lab
+  Time-out     5m0s
+
+Hosts
+  ✓ ok           4  a, b, c and 1 more
+  ✓ changed      1  e
+  ✗ failed       1  f
+  ✗ unreachable  1  g
+  ⊘ unfinished   1  h\x1b
+
+Earlier attempts
+  ATTEMPT  STATUS    NODE  TOOK  RECEIPT
+  1        ✗ failed  n1    1.0s  ✓        exit 1
+  2        ✗ error   n2    1.0s  ?        n2 rebooted
+`, stdout)
 }
 
 func TestOutputThatIsNotKnownToBeWholeSaysSo(t *testing.T) {

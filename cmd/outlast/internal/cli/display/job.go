@@ -16,9 +16,6 @@ type Look struct {
 	Mark, Word string
 }
 
-// NotRun is the look of a workflow node that was ruled out.
-var NotRun = Look{Dim, "–", "not run"}
-
 // LookOf returns a status's look.
 func LookOf(status outlastv1.JobStatus) Look {
 	word := status.String()
@@ -39,20 +36,29 @@ func LookOf(status outlastv1.JobStatus) Look {
 // Span returns the mark and the word.
 func (l Look) Span() Span { return l.Tone.Text(l.Mark + " " + l.Word) }
 
-// ReceiptOf says whether the job's stored output is what its node wrote. No receipt is expected of
-// a job that has not ended, or that ran on no node.
-func ReceiptOf(job *outlastv1.Job) (look Look, expected bool) {
-	written := "what node " + job.Node + " wrote"
-	switch receipt := job.Receipt; {
+// Run is a job, or one of its earlier attempts.
+type Run interface {
+	GetNode() string
+	GetStarted() *timestamppb.Timestamp
+	GetFinished() *timestamppb.Timestamp
+	GetReceipt() *outlastv1.Receipt
+}
+
+// ReceiptOf says whether the stored output is what the node wrote. No receipt is expected of a run
+// that has not ended, or that was on no node.
+func ReceiptOf(run Run) (look Look, expected bool) {
+	node := run.GetNode()
+	written := "what node " + node + " wrote"
+	switch receipt := run.GetReceipt(); {
 	case receipt == nil:
-		return Look{Yellow, "?", "The stored output may not be whole: node " + job.Node + " has not said what it wrote."},
-			job.Node != "" && job.Started != nil && job.Finished != nil
+		return Look{Yellow, "?", "The stored output may not be whole: node " + node + " has not said what it wrote."},
+			node != "" && run.GetStarted() != nil && run.GetFinished() != nil
 	case receipt.Verified:
 		return Look{Green, "✓", "The stored output is exactly " + written + "."}, true
 	case receipt.StoredSha256 == "":
 		return Look{Red, "✗", "The stored output is damaged, and is not " + written + "."}, true
 	case receipt.WrittenSha256 == "":
-		return Look{Yellow, "?", "The stored output may not be whole: node " + job.Node + " lost part of what it wrote."}, true
+		return Look{Yellow, "?", "The stored output may not be whole: node " + node + " lost part of what it wrote."}, true
 	default:
 		return Look{Red, "✗", "The stored output differs from " + written + "."}, true
 	}
@@ -94,17 +100,32 @@ func ID(id int64) string {
 	return strconv.FormatInt(id, 10)
 }
 
+// LookOfNode returns the look of a workflow's node.
+func LookOfNode(node *outlastv1.WorkflowNode) Look {
+	switch {
+	case node.DoNotRun:
+		return Look{Dim, "–", "not run"}
+	case node.Kept:
+		return Look{Green, "✓", "kept"}
+	case node.Status == outlastv1.JobStatus_job_status_unspecified:
+		return Look{Dim, "·", "not reached"}
+	}
+	return LookOf(node.Status)
+}
+
+// NameOfNode is Name for a workflow's node.
+func NameOfNode(node *outlastv1.WorkflowNode) string {
+	if node.Kind == outlastv1.JobKind_workflow_approval {
+		return "(approval)"
+	}
+	return Name(&outlastv1.Job{Kind: node.Kind, Template: node.Template})
+}
+
 // WorkflowNodes lays out how far each node has come.
 func WorkflowNodes(nodes []*outlastv1.WorkflowNode, now time.Time) Table {
 	table := Table{Indent: 2, Header: []string{"NODE", "TEMPLATE", "JOB", "STATUS", "TOOK", ""}}
 	for _, node := range nodes {
-		look := LookOf(node.Status)
-		if node.DoNotRun {
-			look = NotRun
-		} else if node.Status == outlastv1.JobStatus_job_status_unspecified {
-			look = Look{Dim, "·", "not reached"}
-		}
-		table.Add(Plain.Text(node.Id), Plain.Text(node.Template), Plain.Text(ID(node.JobId)), look.Span(),
+		table.Add(Plain.Text(node.Id), Plain.Text(NameOfNode(node)), Plain.Text(ID(node.JobId)), LookOfNode(node).Span(),
 			Plain.Text(Took(node.Started, node.Finished, now)), Dim.Text(node.Explanation))
 	}
 	return table

@@ -8,6 +8,8 @@ type Table struct {
 	Indent int
 	Header []string
 	Rows   [][]Span
+	// FitLast shortens the last column, on a terminal, to what is left of its width.
+	FitLast bool
 }
 
 // Add appends a row.
@@ -31,24 +33,32 @@ func (s *Screen) Table(t Table) {
 				widths[column] = max(widths[column], len(title))
 			}
 		}
-		s.row(t.Indent, widths, header)
+		s.row(t.Indent, 0, widths, header)
+	}
+	var room int
+	if t.FitLast {
+		room = s.Columns()
 	}
 	for _, row := range t.Rows {
-		s.row(t.Indent, widths, row)
+		s.row(t.Indent, room, widths, row)
 	}
 }
 
-func (s *Screen) row(indent int, widths map[int]int, cells []Span) {
+// row fits its last cell into room, unless that is 0.
+func (s *Screen) row(indent, room int, widths map[int]int, cells []Span) {
 	const gutter = 2
 	var line []Span
-	gap := indent
+	gap, used := indent, 0
 	for column, cell := range cells {
 		if widths[column] == 0 {
 			continue
 		}
 		if cell.text != "" {
+			if room > 0 && column == len(cells)-1 {
+				cell = cell.clipTo(max(room-used-gap, maxColumnWidth))
+			}
 			line = append(line, Span{}.Pad(gap), cell)
-			gap = 0
+			gap, used = 0, used+gap+cell.Width()
 		}
 		gap += max(0, widths[column]-cell.Width()) + gutter
 	}

@@ -49,13 +49,15 @@ func (s Span) Pad(width int) Span {
 }
 
 // Clip shortens the span to a table's widest column.
-func (s Span) Clip() Span {
-	if s.Width() <= maxColumnWidth {
+func (s Span) Clip() Span { return s.clipTo(maxColumnWidth) }
+
+func (s Span) clipTo(most int) Span {
+	if s.Width() <= most {
 		return s
 	}
 	end, width := 0, 0
 	for characters := uniseg.NewGraphemes(s.text); characters.Next(); _, end = characters.Positions() {
-		if width += characters.Width(); width >= maxColumnWidth {
+		if width += characters.Width(); width >= most {
 			break
 		}
 	}

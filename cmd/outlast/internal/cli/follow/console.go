@@ -2,6 +2,7 @@ package follow
 
 import (
 	"bytes"
+	"math"
 	"sync"
 	"time"
 
@@ -77,6 +78,14 @@ type lane struct {
 	filter display.ColorFilter
 	held   []byte
 	timer  *time.Timer
+	// taken counts the bytes written to the lane, and due are the remarks that wait for more of them.
+	taken int64
+	due   []dueRemark
+}
+
+type dueRemark struct {
+	offset int64
+	spans  []display.Span
 }
 
 func (c *console) plainLane() *lane { return &lane{console: c} }
@@ -91,20 +100,57 @@ func (c *console) labeledLane(label string) *lane {
 }
 
 // remark says something about the lane's job, after a mark of one character.
-func (l *lane) remark(spans ...display.Span) {
-	c := l.console
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if l.labeled {
-		spans = append([]display.Span{l.label.Pad(c.labelWidth), display.Plain.Text(" ")}, spans...)
+func (l *lane) remark(spans ...display.Span) { l.remarkLines(spans) }
+
+// remarkLines lets no other lane come between its lines.
+func (l *lane) remarkLines(lines ...[]display.Span) {
+	l.console.mu.Lock()
+	defer l.console.mu.Unlock()
+	for _, spans := range lines {
+		l.remarkLocked(spans)
 	}
-	c.remarkLocked(spans...)
+}
+
+func (l *lane) remarkLocked(spans []display.Span) {
+	if l.labeled {
+		spans = append([]display.Span{l.label.Pad(l.console.labelWidth), display.Plain.Text(" ")}, spans...)
+	}
+	l.console.remarkLocked(spans...)
+}
+
+// remarkAt holds a remark back until so many bytes of output have been shown. Offsets may not fall.
+func (l *lane) remarkAt(offset int64, spans ...display.Span) {
+	l.console.mu.Lock()
+	defer l.console.mu.Unlock()
+	l.due = append(l.due, dueRemark{offset, spans})
+	l.sayDue(l.taken)
+}
+
+func (l *lane) sayDue(upTo int64) {
+	for len(l.due) > 0 && l.due[0].offset <= upTo {
+		l.flush()
+		l.remarkLocked(l.due[0].spans)
+		l.due = l.due[1:]
+	}
 }
 
 func (l *lane) write(data []byte) error {
+	l.console.mu.Lock()
+	defer l.console.mu.Unlock()
+	for len(data) > 0 {
+		size := int64(len(data))
+		if len(l.due) > 0 {
+			size = min(size, l.due[0].offset-l.taken)
+		}
+		l.take(data[:size])
+		data, l.taken = data[size:], l.taken+size
+		l.sayDue(l.taken)
+	}
+	return l.console.out.Err()
+}
+
+func (l *lane) take(data []byte) {
 	c := l.console
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	if !c.out.Colored {
 		data = l.filter.Filter(data)
 	}
@@ -117,7 +163,6 @@ func (l *lane) write(data []byte) error {
 	if len(l.held) > 0 && l.timer == nil {
 		l.timer = time.AfterFunc(linePatience, l.releaseAll)
 	}
-	return c.out.Err()
 }
 
 func (l *lane) releaseAll() {
@@ -128,15 +173,19 @@ func (l *lane) releaseAll() {
 
 // close shows whatever is still held.
 func (l *lane) close() {
-	c := l.console
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	l.console.mu.Lock()
+	defer l.console.mu.Unlock()
+	l.flush()
+	l.sayDue(math.MaxInt64)
+	l.held = nil
+}
+
+func (l *lane) flush() {
 	l.held = append(l.held, l.filter.Rest()...)
 	l.release(len(l.held))
-	if l.labeled && c.midLine == l {
-		c.endLine()
+	if l.labeled && l.console.midLine == l {
+		l.console.endLine()
 	}
-	l.held = nil
 }
 
 // release shows the first n held bytes.

@@ -31,7 +31,9 @@ var ErrUnanswered = errors.New("the launch got no answer")
 // Follower serves one command.
 type Follower struct {
 	jobs    outlastv1.JobServiceClient
+	queue   outlastv1.QueueServiceClient
 	console *console
+	crowd   crowd
 	// Until the server has been reached, its absence is likely a mistake and is not waited out.
 	reached atomic.Bool
 	// turns counts the server's goings and comings, so it is odd while the server is away.
@@ -39,31 +41,29 @@ type Follower struct {
 }
 
 // New returns a follower that writes jobs' output to out, and its own words to remarks.
-func New(jobs outlastv1.JobServiceClient, out, remarks *display.Screen) *Follower {
-	return &Follower{jobs: jobs, console: newConsole(out, remarks)}
+func New(jobs outlastv1.JobServiceClient, queue outlastv1.QueueServiceClient, out, remarks *display.Screen) *Follower {
+	return &Follower{jobs: jobs, queue: queue, console: newConsole(out, remarks), crowd: crowd{waiting: map[outlastv1.Wait_Reason]int{}}}
 }
 
-// Launch sends the request, which must have a request id, again if its answer is lost.
-func (f *Follower) Launch(ctx context.Context, request *outlastv1.LaunchJobRequest) (*outlastv1.Job, error) {
+// Launch calls send, which must be safe to repeat and use the option, again if its answer is lost.
+func (f *Follower) Launch(ctx context.Context, send func(context.Context, grpc.CallOption) error) error {
 	ctx, cancel := context.WithTimeout(ctx, launchPatience)
 	defer cancel()
-	var job *outlastv1.Job
 	err := f.persist(ctx, func(heard func()) error {
 		var server peer.Peer
-		response, err := f.jobs.LaunchJob(ctx, request, grpc.Peer(&server))
+		err := send(ctx, grpc.Peer(&server))
 		if server.Addr != nil {
 			f.reached.Store(true)
 		}
 		if err == nil {
 			heard()
 		}
-		job = response.GetJob()
 		return err
 	})
 	if err != nil && f.reached.Load() && (ctx.Err() != nil || status.Code(err) == codes.DeadlineExceeded) {
-		return nil, ErrUnanswered
+		return ErrUnanswered
 	}
-	return job, err
+	return err
 }
 
 // persist calls try until it ends in anything but an outage. try calls heard whenever the server answers.

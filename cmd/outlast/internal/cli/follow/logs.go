@@ -2,6 +2,7 @@ package follow
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
@@ -10,30 +11,46 @@ import (
 )
 
 // Logs shows the output stored so far: a job's own, or that of a workflow's nodes under headings.
-func (f *Follower) Logs(ctx context.Context, id int64) error {
+// Unless attempt is 0, it shows only that attempt's.
+func (f *Follower) Logs(ctx context.Context, id int64, attempt int32) error {
 	response, err := f.jobs.GetJob(ctx, &outlastv1.GetJobRequest{Id: id})
 	if err != nil {
 		return err
 	}
 	job := response.Job
-	if err := f.showStored(ctx, job, ""); err != nil {
-		return err
+	earlier := int32(len(job.EarlierAttempts))
+	switch {
+	case attempt == 0:
+		err = f.showStored(ctx, job, "")
+	case job.Kind == outlastv1.JobKind_workflow_job:
+		err = fmt.Errorf("job %d is a workflow, which has no attempts; give the id of a node's job, as `outlast job %[1]d` lists them", id)
+	case attempt <= earlier:
+		return f.showOutput(ctx, &outlastv1.ReadOutputRequest{Id: id, Attempt: attempt}, f.console.plainLane(), job.EarlierAttempts[attempt-1])
+	case attempt == earlier+1:
+		err = f.showOutput(ctx, &outlastv1.ReadOutputRequest{Id: id, Attempt: attempt}, f.console.plainLane(), job)
+	default:
+		err = fmt.Errorf("job %d has no attempt %d; its last is %d", id, attempt, earlier+1)
 	}
-	if !lifecycle.Ended(job.Status) {
+	if err == nil && !lifecycle.Ended(job.Status) {
 		f.console.remark(display.Dim.Textf("· Job %d is still %s. To follow it: outlast logs -f %d", id, job.Status, id))
 	}
-	return nil
+	return err
+}
+
+func (f *Follower) showOutput(ctx context.Context, request *outlastv1.ReadOutputRequest, on *lane, last display.Run) error {
+	err := f.copyOutput(ctx, request, on, func() {})
+	on.close()
+	if err == nil {
+		warnUnlessWhole(on, last)
+	}
+	return err
 }
 
 func (f *Follower) showStored(ctx context.Context, job *outlastv1.Job, path string) error {
 	if job.Kind != outlastv1.JobKind_workflow_job {
 		lane := f.console.plainLane()
-		err := f.copyOutput(ctx, &outlastv1.ReadOutputRequest{Id: job.Id}, lane, func() {})
-		lane.close()
-		if err == nil {
-			warnUnlessWhole(lane, job)
-		}
-		return err
+		markRetries(lane, job, 0)
+		return f.showOutput(ctx, &outlastv1.ReadOutputRequest{Id: job.Id}, lane, job)
 	}
 	for _, node := range inOrderOfStart(job.Nodes) {
 		response, err := f.jobs.GetJob(ctx, &outlastv1.GetJobRequest{Id: node.JobId})
@@ -41,8 +58,12 @@ func (f *Follower) showStored(ctx context.Context, job *outlastv1.Job, path stri
 			return err
 		}
 		child := response.Job
+		look := display.LookOf(child.Status)
+		if node.Kept {
+			look.Word = "kept from the earlier run"
+		}
 		f.console.heading(display.Dim.Text("── "), display.Bold.Text(path+node.Id), display.Dim.Textf(" · job %d · ", child.Id),
-			display.LookOf(child.Status).Span(), because(child.Explanation))
+			look.Span(), display.Because(child.Explanation))
 		if err := f.showStored(ctx, child, path+node.Id+"/"); err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package follow
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -39,6 +40,8 @@ func (s slots) take(ctx context.Context) (func(), error) {
 type workflow struct {
 	owner *attachment
 	steps map[string]*step
+	// slices is 0 unless the nodes are those of a sliced job.
+	slices int32
 }
 
 // step is a node, as far as it has been shown.
@@ -50,8 +53,9 @@ type step struct {
 	nested   []*outlastv1.WorkflowNode
 }
 
-func newWorkflow(owner *attachment, nodes []*outlastv1.WorkflowNode) *workflow {
-	w := &workflow{owner: owner, steps: make(map[string]*step, len(nodes))}
+func newWorkflow(owner *attachment, job *outlastv1.Job) *workflow {
+	nodes := job.Nodes
+	w := &workflow{owner: owner, steps: make(map[string]*step, len(nodes)), slices: job.JobSliceCount}
 	for _, node := range nodes {
 		w.steps[node.Id] = &step{lane: w.owner.follower.console.labeledLane(w.owner.path + node.Id)}
 	}
@@ -99,21 +103,29 @@ func (w *workflow) see(ctx context.Context, tasks *errgroup.Group, job *outlastv
 }
 
 func (w *workflow) show(ctx context.Context, node *outlastv1.WorkflowNode, s *step) error {
-	if node.JobId == 0 {
-		look := display.NotRun
-		if !node.DoNotRun {
-			look = display.LookOf(node.Status)
-		}
-		s.lane.remark(look.Span(), because(node.Explanation))
+	owner := w.owner
+	switch {
+	case owner.quiet && (node.JobId == 0 || lifecycle.Ended(node.Status)):
+		return nil
+	case node.Kept:
+		s.lane.remark(display.LookOfNode(node).Span(), display.Dim.Textf(" from the earlier run, as job %d", node.JobId))
+		return nil
+	case node.JobId == 0:
+		s.lane.remark(display.LookOfNode(node).Span(), display.Because(node.Explanation))
 		return nil
 	}
-	freeSlot, err := w.owner.slots.take(ctx)
-	if err != nil {
-		return err
+	child := &attachment{follower: owner.follower, lane: s.lane, path: owner.path + node.Id + "/", quiet: owner.quiet, slots: owner.slots, freeSlot: func() {}}
+	// Nobody decides an approval that is not shown, so it waits for no slot.
+	if node.Kind != outlastv1.JobKind_workflow_approval {
+		var err error
+		if child.freeSlot, err = owner.slots.take(ctx); err != nil {
+			return err
+		}
+		defer child.freeSlot()
+		if !owner.quiet {
+			s.lane.remark(display.Bold.Textf("▸ started as job %d", node.JobId), display.Dim.Textf(" (%s)", w.nameOf(node)))
+		}
 	}
-	defer freeSlot()
-	s.lane.remark(display.Bold.Textf("▸ started as job %d", node.JobId), display.Dim.Textf(" (%s)", node.Template))
-	child := &attachment{follower: w.owner.follower, lane: s.lane, path: w.owner.path + node.Id + "/", slots: w.owner.slots, freeSlot: freeSlot}
 	job, err := child.run(ctx, node.JobId)
 	if err != nil {
 		return err
@@ -121,8 +133,17 @@ func (w *workflow) show(ctx context.Context, node *outlastv1.WorkflowNode, s *st
 	if child.workflow != nil {
 		s.nested = child.workflow.summary(job)
 	}
-	s.lane.remark(verdict("", job)...)
+	if !owner.quiet || child.asked.Load() {
+		s.lane.remark(verdict("", job)...)
+	}
 	return nil
+}
+
+func (w *workflow) nameOf(node *outlastv1.WorkflowNode) string {
+	if w.slices > 0 {
+		return fmt.Sprintf("%s, slice %s of %d", node.Template, node.Id, w.slices)
+	}
+	return display.NameOfNode(node)
 }
 
 // summary lists the nodes of the ended job under their paths, each followed by those nested in it.
