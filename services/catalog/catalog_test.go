@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/outlast-run/outlast/pkg/cluster"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/manifest"
@@ -228,6 +229,58 @@ func TestOrganizationsShareOnlyInstanceGroups(t *testing.T) {
 	require.NoError(t, f.delete(instanceGroup, "", "x"))
 	assert.Equal(t, []string{"one"}, f.mustGet(jobTemplate, "x").GetJobTemplate().GetCommand())
 	assert.Len(t, record.Names.Get(f.Journal, "x").GetUses(), 1)
+}
+
+func TestAnOrganizationBelongsToItself(t *testing.T) {
+	f := start(t, nil)
+	f.mustApply("[{kind: Organization, name: ops, weight: 2}, {kind: Organization, name: dev}, {kind: Lock, name: db, organization: ops}]")
+	assert.Equal(t, "ops", f.mustGet(outlastv1.DefinitionKind_organization, "ops").GetOrganization())
+	page, err := f.ListDefinitions(t.Context(), &outlastv1.ListDefinitionsRequest{Organization: "ops"})
+	require.NoError(t, err)
+	var text strings.Builder
+	require.NoError(t, manifest.Format(&text, page.GetDefinitions()))
+	assert.Equal(t, "kind: Organization\nname: ops\norganization: ops\nweight: 2\n---\nkind: Lock\nname: db\norganization: ops\n", text.String())
+	assert.Equal(t, "unchanged unchanged", f.mustApply(text.String()))
+	require.NoError(t, f.delete(outlastv1.DefinitionKind_organization, "", "ops"))
+}
+
+func TestALaterDefinitionStartsAfresh(t *testing.T) {
+	f := start(t, nil)
+	const (
+		git     = "{kind: Project, name: x, scm_url: /r}"
+		sourced = "{kind: Inventory, name: x, sources: [{name: a, source_project: x, source_path: a}%s]}"
+	)
+	repo, hosts := record.Ref{Kind: project, Organization: "default", Name: "x"}, record.Ref{Kind: inventory, Organization: "default", Name: "x"}
+	leave := func() {
+		require.NoError(t, f.Journal.Update(t.Context(), func(tx *journal.Tx) error {
+			for _, key := range []record.InputKey{{Ref: repo}, {Ref: repo, Part: "a/b"}, {Ref: hosts}, {Ref: hosts, Part: "a"}, {Ref: hosts, Part: "b"}} {
+				record.Checkouts.Put(tx, key, &storev1.Checkout{UpdateId: 1})
+			}
+			record.Facts.Put(tx, hosts, &storev1.Facts{})
+			return nil
+		}))
+	}
+	left := func() (names []string) {
+		for key := range record.Checkouts.All(f.Journal) {
+			names = append(names, key.Kind.String()+":"+key.Part)
+		}
+		if record.Facts.Version(f.Journal, hosts) != 0 {
+			names = append(names, "facts")
+		}
+		return names
+	}
+	f.mustApply("[" + git + "," + fmt.Sprintf(sourced, ", {name: b, source_project: x, source_path: b}") + "]")
+	leave()
+	f.mustApply(fmt.Sprintf(sourced, ""))
+	assert.ElementsMatch(t, []string{"project:", "project:a/b", "inventory:", "inventory:a", "facts"}, left())
+	require.NoError(t, f.delete(inventory, "", "x"))
+	assert.ElementsMatch(t, []string{"project:", "project:a/b"}, left())
+	require.NoError(t, f.delete(project, "", "x"))
+	assert.Empty(t, left())
+
+	leave() // as jobs that outlived the definitions would
+	f.mustApply("[" + git + "," + fmt.Sprintf(sourced, "") + "]")
+	assert.Empty(t, left())
 }
 
 // race runs two calls at once, and returns their codes.

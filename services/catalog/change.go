@@ -13,6 +13,7 @@ import (
 	"github.com/outlast-run/outlast/pkg/definition"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/services/catalog/internal/rules"
 )
 
@@ -40,13 +41,21 @@ func (s *server) Apply(ctx context.Context, request *outlastv1.ApplyRequest) (*o
 			return status.Error(codes.InvalidArgument, err.Error())
 		}
 		response = &outlastv1.ApplyResponse{}
+		kept := map[record.Ref]*outlastv1.Inventory{}
 		for _, def := range defs {
-			change, err := s.store(ctx, tx, definition.RefTo(def.Kind, def.Organization, def.Name), def)
-			if err != nil {
+			ref := definition.RefTo(def.Kind, def.Organization, def.Name)
+			change, err := s.store(ctx, tx, ref, def)
+			switch {
+			case err != nil:
 				return err
+			case change == outlastv1.Applied_created:
+				kept[ref] = nil // A job may have outlived an earlier definition of this name, and left something.
+			case change == outlastv1.Applied_updated && def.GetInventory() != nil:
+				kept[ref] = def.GetInventory()
 			}
 			response.Results = append(response.Results, &outlastv1.Applied{Kind: def.Kind, Name: def.Name, Organization: def.Organization, Change: change})
 		}
+		s.forget(tx, kept)
 		return nil
 	})
 	return response, err

@@ -61,6 +61,9 @@ func (s *server) ListDefinitions(ctx context.Context, request *outlastv1.ListDef
 	var refs []record.Ref
 	for ref := range records {
 		wanted := definition.RefTo(cmp.Or(request.GetKind(), ref.Kind), cmp.Or(request.GetOrganization(), ref.Organization), ref.Name)
+		if ref.Kind == outlastv1.DefinitionKind_organization {
+			wanted.Name = cmp.Or(request.GetOrganization(), ref.Name)
+		}
 		if ref == wanted && compareRefs(ref, start) >= 0 {
 			refs = append(refs, ref)
 		}

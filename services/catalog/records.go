@@ -10,6 +10,7 @@ import (
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/launch"
 	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/pkg/rpc"
 	"github.com/outlast-run/outlast/services/catalog/internal/rules"
@@ -77,14 +78,24 @@ func (s *server) remove(tx *journal.Tx, ref record.Ref) {
 		record.Names.Put(tx, ref.Name, &storev1.Name{Uses: uses})
 	}
 	record.Definitions.Delete(tx, ref)
-	// A later definition of this name starts afresh.
+	s.forget(tx, map[record.Ref]*outlastv1.Inventory{ref: nil})
+	record.Guards.Put(tx, guard, &storev1.Guard{})
+}
+
+// forget deletes what updates and jobs have left for some definitions: all of it where the value is nil,
+// and otherwise what came from the sources that an inventory no longer has.
+func (s *server) forget(tx *journal.Tx, kept map[record.Ref]*outlastv1.Inventory) {
+	if len(kept) == 0 {
+		return
+	}
 	for key := range record.Checkouts.All(s.journal) {
-		if key.Ref == ref {
+		if inv, ok := kept[key.Ref]; ok && (inv == nil || key.Part != "" && launch.SourceOf(inv, key.Part) == nil) {
 			record.Checkouts.Delete(tx, key)
 		}
 	}
-	if ref.Kind == outlastv1.DefinitionKind_inventory {
-		record.Facts.Delete(tx, ref)
+	for ref, inv := range kept {
+		if inv == nil && ref.Kind == outlastv1.DefinitionKind_inventory && record.Facts.Version(tx, ref) != 0 {
+			record.Facts.Delete(tx, ref)
+		}
 	}
-	record.Guards.Put(tx, guard, &storev1.Guard{})
 }

@@ -72,19 +72,17 @@ func (d *draft) checkNodes(nodes []*outlastv1.WorkflowTemplateNode) map[string]i
 		} else if d.checkName(at+"id", node.GetId()) {
 			index[node.GetId()] = i
 		}
-		if node.GetTemplate() == "" {
-			d.fail(at+"template", "missing; name the JobTemplate or WorkflowTemplate that this node runs")
-		}
-		if kind := node.GetTemplateKind(); kind != 0 && !isTemplate(kind) {
-			d.fail(at+"template_kind", "a node cannot run that kind; use JobTemplate or WorkflowTemplate")
-		}
+		d.checkAction(at, node)
 	}
 	return index
 }
 
 // checkNesting checks how workflows will contain each other after the apply. The stored ones are
 // sound among themselves, so any fault involves one that is being applied.
-func (p *Plan) checkNesting() {
+func (p *Plan) checkNesting() (sound bool) {
+	if !slices.ContainsFunc(p.drafts, func(d *draft) bool { return d.key.Kind == workflowTemplate }) {
+		return true
+	}
 	var workflows []Key
 	for key := range p.keys {
 		if key.Kind == workflowTemplate {
@@ -103,7 +101,7 @@ func (p *Plan) checkNesting() {
 	order, cycle := childrenFirst(children)
 	if cycle != nil {
 		p.failNesting(workflows, cycle, "a workflow would contain itself: %s; remove one of these nodes")
-		return
+		return false
 	}
 	// chains[i] is a longest chain from workflow i downwards.
 	chains := make([][]int, len(workflows))
@@ -116,9 +114,10 @@ func (p *Plan) checkNesting() {
 		}
 		if chains[i] = append([]int{i}, longest...); len(chains[i]) > maxNesting {
 			p.failNesting(workflows, chains[i], "workflows would nest past the limit of 32 deep: %s; move the nodes of one into its parent")
-			return
+			return false
 		}
 	}
+	return true
 }
 
 // failNesting blames the first node on a chain of workflows that this apply brings.

@@ -24,6 +24,9 @@ type Plan struct {
 	applied  map[Key]*draft
 	archives map[string]*archiveUse
 	problems manifest.Problems
+	// nestsSoundly says that a descent through nested workflows ends, and soon.
+	nestsSoundly bool
+	lostLimits   map[descent][]Key
 }
 
 // A draft is one document, with its definition on the way to the stored form.
@@ -33,6 +36,8 @@ type draft struct {
 	key      Key
 	outline  Outline
 	problems *manifest.Problems
+	// changed says that it replaces a definition with another outline.
+	changed bool
 }
 
 func (d *draft) fail(field, format string, args ...any) {
@@ -41,20 +46,28 @@ func (d *draft) fail(field, format string, args ...any) {
 
 // Check reviews documents by themselves and against the stored catalog. It changes neither.
 func Check(documents []*outlastv1.Document, stored Catalog) *Plan {
-	p := &Plan{stored: stored, applied: map[Key]*draft{}, archives: map[string]*archiveUse{}}
+	p := &Plan{stored: stored, applied: map[Key]*draft{}, archives: map[string]*archiveUse{}, lostLimits: map[descent][]Key{}}
 	for _, doc := range documents {
 		p.admit(doc)
 	}
-	room := maxVariables
+	room, compiled := maxVariables, conditions{errors: map[string]error{}}
 	for _, d := range p.drafts {
 		d.checkValues(&room)
-		d.checkSpec()
 		p.checkReferences(d)
 		p.settleTemplateKinds(d)
+		d.checkSpec()
+		compiled.check(d)
 		d.outline = OutlineOf(d.def)
 	}
-	p.checkNesting()
-	p.findArchiveUses()
+	p.nestsSoundly = p.checkNesting()
+	for _, d := range p.drafts {
+		audit{Plan: p, key: d.key, draft: d}.check(d.def)
+	}
+	touched := p.findTouched()
+	for _, key := range touched {
+		audit{Plan: p, key: key}.check(stored[key].def)
+	}
+	p.findArchiveUses(touched)
 	return p
 }
 
@@ -79,25 +92,31 @@ func (p *Plan) admit(doc *outlastv1.Document) {
 		def:      def,
 		problems: &p.problems,
 	}
-	message := def.ProtoReflect()
-	spec := message.WhichOneof(message.Descriptor().Oneofs().ByName("spec"))
-	if spec == nil {
+	kind := manifest.KindOf(def)
+	if kind == 0 {
 		d.fail("spec", "missing, or of a kind that this server does not know; give a field such as job_template, or upgrade the server")
 		return
 	}
-	kind := outlastv1.DefinitionKind(outlastv1.DefinitionKind_value[string(spec.Name())])
 	if def.Kind != 0 && def.Kind != kind {
-		d.fail("kind", "does not agree with the field %s; leave it out", spec.Name())
+		d.fail("kind", "does not agree with the spec, which is that of a %s; leave it out", manifest.KindName(kind))
 	}
-	def.Kind, def.Organization = kind, cmp.Or(def.Organization, defaultOrganization)
+	def.Kind = kind
+	if kind == organization {
+		if def.Organization != "" && def.Organization != def.Name {
+			d.fail("organization", "an Organization belongs to itself; leave this out")
+		}
+		def.Organization = def.Name
+	} else {
+		def.Organization = cmp.Or(def.Organization, definition.DefaultOrganization)
+		d.checkName("organization", def.Organization)
+	}
 	d.key = keyOf(kind, def.Organization, def.Name)
 	p.drafts = append(p.drafts, d)
 
-	d.checkName("organization", def.Organization)
 	if !d.checkName("name", def.Name) {
 		return
 	}
-	if owner := p.stored[d.key].organization; owner != "" && owner != def.Organization {
+	if owner := p.stored[d.key].def.GetOrganization(); owner != "" && owner != def.Organization {
 		d.fail("name", "organization %.80q has an InstanceGroup of this name, and all organizations share these names; "+
 			"use that group, or choose another name", owner)
 	}

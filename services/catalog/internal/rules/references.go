@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/outlast-run/outlast/pkg/definition"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/manifest"
 	"github.com/outlast-run/outlast/pkg/suggest"
@@ -23,22 +24,32 @@ func references(def *outlastv1.Definition) iter.Seq[reference] {
 		add := func(field string, kind outlastv1.DefinitionKind, name string) {
 			more = more && (name == "" || yield(reference{field, keyOf(kind, def.GetOrganization(), name)}))
 		}
-		addGroups := func(names []string) {
+		addEach := func(field string, kind outlastv1.DefinitionKind, names []string) {
 			for i, name := range names {
-				if name != defaultGroup {
-					add(fmt.Sprintf("instance_groups[%d]", i), instanceGroup, name)
+				if kind != instanceGroup || name != definition.DefaultGroup {
+					add(fmt.Sprintf("%s[%d]", field, i), kind, name)
 				}
 			}
 		}
-		add("project", project, def.GetInventory().GetProject())
-		addGroups(def.GetInventory().GetInstanceGroups())
-		add("project", project, def.GetJobTemplate().GetProject())
-		add("inventory", inventory, def.GetJobTemplate().GetInventory())
-		addGroups(def.GetJobTemplate().GetInstanceGroups())
-		for i, node := range def.GetWorkflowTemplate().GetNodes() {
+		inv, t, w := def.GetInventory(), def.GetJobTemplate(), def.GetWorkflowTemplate()
+		add("project", project, inv.GetProject()+t.GetProject())
+		add("inventory", inventory, t.GetInventory()+w.GetInventory())
+		addEach("instance_groups", instanceGroup, slices.Concat(def.GetProject().GetInstanceGroups(), inv.GetInstanceGroups(),
+			t.GetInstanceGroups(), def.GetOrganizationSettings().GetInstanceGroups()))
+		addEach("locks", lock, slices.Concat(t.GetLocks(), w.GetLocks()))
+		addEach("input_inventories", inventory, inv.GetInputInventories())
+		for i, source := range inv.GetSources() {
+			add(fmt.Sprintf("sources[%d].source_project", i), project, source.GetSourceProject())
+		}
+		for i, node := range w.GetNodes() {
+			at := fmt.Sprintf("nodes[%d].", i)
 			if isTemplate(node.GetTemplateKind()) {
-				add(fmt.Sprintf("nodes[%d].template", i), node.GetTemplateKind(), node.GetTemplate())
+				add(at+"template", node.GetTemplateKind(), node.GetTemplate())
 			}
+			add(at+"update_project", project, node.GetUpdateProject())
+			add(at+"update_inventory", inventory, node.GetUpdateInventory())
+			add(at+"inventory", inventory, node.GetInventory())
+			addEach(at+"instance_groups", instanceGroup, node.GetInstanceGroups())
 		}
 	}
 }
@@ -109,7 +120,7 @@ func (m missing) String() string {
 	var near []string
 	elsewhere := ""
 	if m.wanted[0].Kind == instanceGroup {
-		near = append(near, defaultGroup)
+		near = append(near, definition.DefaultGroup)
 	}
 	for key := range m.plan.keys {
 		for _, wanted := range m.wanted {
@@ -125,5 +136,9 @@ func (m missing) String() string {
 	if elsewhere != "" {
 		return fmt.Sprintf("organization %.80q has one, but a definition can only use those of its own organization", elsewhere)
 	}
-	return suggest.Or("define it in this apply, or apply it first", name, slices.Values(near)).String()
+	remedy := "define it in this apply, or apply it first"
+	if m.wanted[0].Kind == lock {
+		remedy = "define it with `kind: Lock` and that name, in this apply or an earlier one"
+	}
+	return suggest.Or(remedy, name, slices.Values(near)).String()
 }

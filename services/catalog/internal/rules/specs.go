@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -13,10 +12,15 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/prompt"
 )
 
 const (
-	maxVerbosity = 5
+	// maxEntries bounds a list of locks, sources or input inventories.
+	maxEntries = 100
+	maxRetries = 25
+	// maxRetryDelay, in seconds, keeps the longest wait far from what a time.Duration can hold.
+	maxRetryDelay = 7 * 24 * 60 * 60
 	// minLostAfter, in seconds, outlasts the time in which a dead gateway is still taken to be listening.
 	minLostAfter = 10
 	// maxArgument is Linux's limit on one argument or environment entry, with its closing NUL.
@@ -51,16 +55,17 @@ func (d *draft) checkSpec() {
 	case *outlastv1.Definition_JobTemplate:
 		d.checkJobTemplate(spec.JobTemplate)
 	case *outlastv1.Definition_WorkflowTemplate:
+		d.checkNames("locks", spec.WorkflowTemplate.GetLocks())
 		d.checkGraph(spec.WorkflowTemplate.GetNodes())
 	}
 }
 
 // forbid refuses each of the named fields that is set.
-func (d *draft) forbid(spec proto.Message, why string, names ...protoreflect.Name) {
+func (d *draft) forbid(at string, spec proto.Message, why string, names ...protoreflect.Name) {
 	message := spec.ProtoReflect()
 	for _, name := range names {
 		if message.Has(message.Descriptor().Fields().ByName(name)) {
-			d.fail(string(name), "%s; remove it", why)
+			d.fail(at+string(name), "%s; remove it", why)
 		}
 	}
 }
@@ -70,7 +75,7 @@ const notUploaded = "has not been uploaded; use `outlast apply`, or call UploadB
 func (d *draft) checkProject(p *outlastv1.Project) {
 	switch {
 	case p.GetScmUrl() != "":
-		d.forbid(p, "a project is either uploaded or in git, and this one has an `scm_url`", "path", "archive")
+		d.forbid("", p, "a project is either uploaded or in git, and this one has an `scm_url`", "path", "archive")
 		d.checkRepository(p)
 		return
 	case p.GetArchive() != "":
@@ -80,7 +85,8 @@ func (d *draft) checkProject(p *outlastv1.Project) {
 		d.fail("path", "missing; give `path` to upload a folder, or `scm_url` to fetch from git")
 		return
 	}
-	d.forbid(p, "applies only to a project with an `scm_url`", "scm_branch", "scm_update_on_launch", "scm_update_cache_timeout", "timeout")
+	d.forbid("", p, "applies only to a project with an `scm_url`", "scm_branch", "scm_update_on_launch", "scm_update_cache_timeout", "timeout",
+		"scm_refspec", "scm_track_submodules", "allow_override", "instance_groups")
 }
 
 func (d *draft) checkRepository(p *outlastv1.Project) {
@@ -94,30 +100,13 @@ func (d *draft) checkRepository(p *outlastv1.Project) {
 	case !strings.Contains(url, ":") && !strings.HasPrefix(url, "/"):
 		d.fail("scm_url", "is a relative path, which means nothing on a node; give a URL such as https://host/repo.git, or an absolute path")
 	}
-	if strings.HasPrefix(p.GetScmBranch(), "-") {
-		d.fail("scm_branch", "starts with -, which git would take as an option; give a branch, tag or commit")
+	isOption := func(word string) bool { return strings.HasPrefix(word, "-") }
+	switch refspec := p.GetScmRefspec(); {
+	case len(refspec) > maxPath:
+		d.fail("scm_refspec", "takes %d bytes, and the limit is %d; use * for many refs", len(refspec), maxPath)
+	case slices.ContainsFunc(strings.Fields(refspec), isOption):
+		d.fail("scm_refspec", "has a word that starts with -, which git would take as an option; give a refspec such as refs/pull/*:refs/remotes/origin/pull/*")
 	}
-}
-
-func (d *draft) checkInventory(inv *outlastv1.Inventory) {
-	switch {
-	case inv.GetContent() != "":
-		d.forbid(inv, "an inventory has one source, and this one has `content`", "path", "project", "archive", "archive_entry")
-	case inv.GetProject() != "":
-		d.forbid(inv, "an inventory has one source, and this one lies in a `project`", "archive", "archive_entry")
-		if inv.GetPath() == "" {
-			d.fail("path", "missing; name the inventory's file or folder within the project")
-		}
-		d.checkInside("path", inv.GetPath(), "project")
-	case inv.GetArchive() != "":
-		inv.ArchiveEntry = cmp.Or(inv.GetArchiveEntry(), ".")
-		d.checkInside("archive_entry", inv.GetArchiveEntry(), "archive")
-	case inv.GetPath() != "":
-		d.fail("path", notUploaded)
-	default:
-		d.fail("content", "missing; give the inventory's text as `content`, or its file or folder as `path`")
-	}
-	d.checkGroupNames(inv.GetInstanceGroups())
 }
 
 func (d *draft) checkJobTemplate(t *outlastv1.JobTemplate) {
@@ -129,19 +118,49 @@ func (d *draft) checkJobTemplate(t *outlastv1.JobTemplate) {
 			d.fail("project", "missing; name the Project that holds the playbook")
 		}
 		d.checkInside("playbook", t.GetPlaybook(), "project")
-		if t.GetVerbosity() > maxVerbosity {
-			d.fail("verbosity", "%d is too high; give 0 to %d", t.GetVerbosity(), maxVerbosity)
+		if field := needsInventory(t); field != "" && !t.GetAskInventoryOnLaunch() {
+			d.fail(field, "needs an inventory; give the template one, or ask_inventory_on_launch: true")
 		}
 	case hasCommand:
 		d.checkCommand(t.GetCommand())
-		d.forbid(t, "applies only to a playbook, and this template has a `command`",
-			"inventory", "job_type", "limit", "job_tags", "skip_tags", "forks", "verbosity", "diff_mode", "become_enabled",
-			"ask_limit_on_launch", "ask_tags_on_launch", "ask_job_type_on_launch")
+		const why = "applies only to a playbook, and this template has a `command`"
+		d.forbid("", t, why, "become_enabled", "use_fact_cache", "lock_hosts")
+		for _, p := range (^prompt.Askable(d.def)).All() {
+			d.forbid("", t, why, p.Field, p.Ask)
+		}
+		if t.GetProject() == "" {
+			d.forbid("", t, "applies only to a template with a `project`", "scm_branch", "ask_scm_branch_on_launch")
+		}
 	default:
 		d.fail("playbook", "missing; give a `playbook` and its `project`, or a `command`")
 	}
-	d.checkEnv(t.GetEnv())
-	d.checkGroupNames(t.GetInstanceGroups())
+	d.checkEnv("", t.GetEnv())
+	d.checkNames("locks", t.GetLocks())
+	d.checkRetries("", t.GetRetries(), t.GetRetryDelay())
+}
+
+// needsInventory returns a field for which a template needs the inventory that it lacks, or "".
+func needsInventory(t *outlastv1.JobTemplate) string {
+	switch {
+	case t.GetInventory() != "" || t.GetPlaybook() == "":
+		return ""
+	case t.GetUseFactCache():
+		return "use_fact_cache"
+	case t.GetLockHosts():
+		return "lock_hosts"
+	case t.GetJobSliceCount() > 1:
+		return "job_slice_count"
+	}
+	return ""
+}
+
+func (d *draft) checkRetries(at string, retries, delay int32) {
+	if retries > maxRetries {
+		d.fail(at+"retries", "is %d; give 0 to %d", retries, maxRetries)
+	}
+	if delay > maxRetryDelay {
+		d.fail(at+"retry_delay", "is %d seconds; give at most %d, which is a week", delay, maxRetryDelay)
+	}
 }
 
 func (d *draft) checkCommand(argv []string) {
@@ -155,24 +174,44 @@ func (d *draft) checkCommand(argv []string) {
 	}
 }
 
-func (d *draft) checkEnv(env map[string]string) {
+func (d *draft) checkEnv(at string, env map[string]string) {
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		switch {
 		case !envName.MatchString(name):
-			d.fail("env."+name, "is not the name of an environment variable; use letters, digits and _, and no digit first")
+			d.fail(at+"env."+name, "is not the name of an environment variable; use letters, digits and _, and no digit first")
 		case slices.Contains(jobEnv, name):
-			d.fail("env."+name, "Outlast sets this for each job; use another name")
+			d.fail(at+"env."+name, "Outlast sets this for each job; use another name")
 		case len(name)+1+len(env[name]) >= maxArgument:
-			d.fail("env."+name, "is past Linux's limit of 128 KiB for an environment variable; give it in `extra_vars`")
+			d.fail(at+"env."+name, "is past Linux's limit of 128 KiB for an environment variable; put the text in a file of a project")
 		}
 	}
 }
 
-func (d *draft) checkGroupNames(names []string) {
+// checkNames checks a list of other definitions' names.
+func (d *draft) checkNames(field string, names []string) {
+	if !d.checkCount(field, len(names)) {
+		return
+	}
+	if i := slices.Index(names, ""); i >= 0 {
+		d.fail(fmt.Sprintf("%s[%d]", field, i), "is empty; give a name, or remove the item")
+	}
+	d.checkRepeats(field, names)
+}
+
+func (d *draft) checkCount(field string, count int) bool {
+	if count > maxEntries {
+		d.fail(field, "has %d entries; give at most %d", count, maxEntries)
+	}
+	return count <= maxEntries
+}
+
+func (d *draft) checkRepeats(field string, names []string) {
+	seen := map[string]bool{}
 	for i, name := range names {
-		if name == "" {
-			d.fail(fmt.Sprintf("instance_groups[%d]", i), "is empty; name a group, or remove the item")
+		if seen[name] {
+			d.fail(fmt.Sprintf("%s[%d]", field, i), "%.80q is in the list twice; remove one", name)
 		}
+		seen[name] = name != ""
 	}
 }
 

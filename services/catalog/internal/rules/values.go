@@ -10,7 +10,9 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/prompt"
 	"github.com/outlast-run/outlast/pkg/vars"
 )
 
@@ -34,6 +36,7 @@ func (v valueChecker) message(message protoreflect.Message, prefix string) {
 	if len(message.GetUnknown()) > 0 {
 		v.fail(strings.TrimSuffix(prefix, "."), "has a field that this server does not know, and would ignore; upgrade the server")
 	}
+	prompts := v.prompts(message, prefix)
 	fields := message.Descriptor().Fields()
 	for i := range fields.Len() {
 		field := fields.Get(i)
@@ -44,6 +47,7 @@ func (v valueChecker) message(message protoreflect.Message, prefix string) {
 		switch {
 		case field.ContainingOneof() != nil && field.ContainingOneof().Name() == "spec":
 			v.message(value.Message(), prefix) // A manifest is flat.
+		case !field.IsList() && prompts != nil && prompts.ProtoReflect().Descriptor().Fields().ByName(field.Name()) != nil:
 		case field.IsList():
 			for j := range value.List().Len() {
 				v.value(field, value.List().Get(j), fmt.Sprintf("%s[%d]", path, j))
@@ -62,6 +66,26 @@ func (v valueChecker) message(message protoreflect.Message, prefix string) {
 			v.value(field, value, path)
 		}
 	}
+}
+
+// prompts checks the fields that have the name of a prompt, in whichever message, as a launch would.
+func (v valueChecker) prompts(message protoreflect.Message, prefix string) *storev1.Prompts {
+	if message.Interface() == proto.Message(v.def) {
+		return nil // Its `inventory` is a spec.
+	}
+	prompts := prompt.Of(message.Interface())
+	for _, problem := range prompt.Problems(prompts) {
+		v.fail(prefix+problem.Field, "%s", problem.Text)
+	}
+	if prompt.LiftsLimit(prompts, "") {
+		v.fail(prefix+"limit", "names no host, so it would reach them all; name some, or give `all` if you mean that")
+	}
+	if strings.HasPrefix(prompts.GetScmBranch(), "-") {
+		v.fail(prefix+"scm_branch", "starts with -, which git would take as an option; give a branch, tag or commit")
+	}
+	v.checkRepeats(prefix+"labels", prompts.GetLabels())
+	v.checkRepeats(prefix+"instance_groups", prompts.GetInstanceGroups())
+	return prompts
 }
 
 func (v valueChecker) value(field protoreflect.FieldDescriptor, value protoreflect.Value, path string) {

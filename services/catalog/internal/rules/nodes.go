@@ -1,0 +1,102 @@
+package rules
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/outlast-run/outlast/pkg/condition"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/prompt"
+)
+
+const (
+	maxApprovalText = 2000
+	// maxConditions bounds the distinct conditions of one apply, in bytes. Each byte takes microseconds to check.
+	maxConditions = 2 << 20
+)
+
+// actionsOf returns the fields that say what a node does. A sound node has one.
+func actionsOf(node *outlastv1.WorkflowTemplateNode) (fields []string) {
+	add := func(field string, given bool) {
+		if given {
+			fields = append(fields, field)
+		}
+	}
+	add("template", node.GetTemplate() != "")
+	add("update_project", node.GetUpdateProject() != "")
+	add("update_inventory", node.GetUpdateInventory() != "")
+	add("approval", node.GetApproval() != nil)
+	return fields
+}
+
+// checkAction applies the rules of a node that need nothing but the kind of its template.
+func (d *draft) checkAction(at string, node *outlastv1.WorkflowTemplateNode) {
+	actions := actionsOf(node)
+	switch {
+	case len(actions) == 0:
+		d.fail(at+"template", "missing; name the JobTemplate or WorkflowTemplate that this node runs, or give `update_project`, `update_inventory` or `approval`")
+		return
+	case len(actions) > 1:
+		d.fail(at+actions[1], "a node does one thing, and this one has %s; make a node for each, and join them with success_nodes", strings.Join(actions, " and "))
+		return
+	}
+	action := actions[0]
+	if action != "update_inventory" {
+		d.forbid(at, node, "applies only to a node with `update_inventory`", "source")
+	}
+	if action == "approval" || action == "template" && node.GetTemplateKind() == workflowTemplate {
+		d.forbid(at, node, "only jobs and updates are tried again, not approvals or nested workflows", "retries", "retry_delay")
+	} else {
+		d.checkRetries(at, node.GetRetries(), node.GetRetryDelay())
+	}
+	if size := len(node.GetApproval().GetDescription()); size > maxApprovalText {
+		d.fail(at+"approval.description", "takes %d bytes, and the limit is %d; shorten it", size, maxApprovalText)
+	}
+	if action != "template" {
+		d.forbid(at, node, "applies only to a node with a `template`", "template_kind")
+		d.refusePrompts(at, node, action)
+	} else if kind := node.GetTemplateKind(); kind != 0 && !isTemplate(kind) {
+		d.fail(at+"template_kind", "a node cannot run that kind; use JobTemplate or WorkflowTemplate, or give `update_project` or `update_inventory`")
+	}
+}
+
+// refusePrompts is for a node that has no template to give them to.
+func (d *draft) refusePrompts(at string, node *outlastv1.WorkflowTemplateNode, action string) {
+	for one, p := range givenBy(node).All() {
+		remedy := "remove it"
+		switch {
+		case one == prompt.SCMBranch && action == "update_project":
+			continue
+		case one == prompt.Timeout && action == "approval":
+			remedy = "put it inside, as in `approval: {timeout: 1h}`"
+		case one == prompt.Timeout:
+			remedy = "give it to the project or the source"
+		}
+		d.fail(at+nodeField(one, p), "applies only to a node with a `template`, and this one has `%s`; %s", action, remedy)
+	}
+}
+
+// conditions compiles each distinct expression of an apply once.
+type conditions struct {
+	errors map[string]error
+	size   int
+}
+
+func (c *conditions) check(d *draft) {
+	for i, node := range d.def.GetWorkflowTemplate().GetNodes() {
+		if node.GetWhen() == "" || c.size > maxConditions {
+			continue
+		}
+		err, known := c.errors[node.GetWhen()]
+		if !known {
+			_, err = condition.Compile(node.GetWhen())
+			c.errors[node.GetWhen()] = err
+			if c.size += len(node.GetWhen()); c.size > maxConditions && err == nil {
+				err = fmt.Errorf("the conditions of this apply take more than %d MiB together; shorten them, or apply it in parts", maxConditions>>20)
+			}
+		}
+		if err != nil {
+			d.fail(fmt.Sprintf("nodes[%d].when", i), "%v", err)
+		}
+	}
+}
