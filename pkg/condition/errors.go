@@ -29,7 +29,8 @@ func explainIssue(expression string, issue *cel.Error) error {
 	cause, remedy := expecting.ReplaceAllString(oneLine(issue.Message), ""), "write CEL, such as "+example
 	if name := undeclared.FindStringSubmatch(cause); name != nil {
 		cause = fmt.Sprintf("%.60q is not known", name[1])
-		remedy = "read a variable as vars.NAME and an artifact as artifacts.NAME, put text in quotes, and call only CEL's standard functions"
+		remedy = `read a variable as vars.NAME or vars["NAME"] and an artifact as artifacts.NAME, put text in quotes, ` +
+			"write true and false in lower case, and call only CEL's standard functions"
 	} else if strings.HasPrefix(cause, "Syntax error") && jinja.MatchString(expression) {
 		remedy = "this is CEL, not Jinja: leave out {{ }}, and write &&, ||, ! and has(vars.NAME) for and, or, not and is defined"
 	} else if strings.Contains(cause, "recursion") {

@@ -71,18 +71,33 @@ var (
 	yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 	// For these the library names the line before the one where the faulty collection starts.
 	grammarError = regexp.MustCompile(`^did not find expected (key|node content|'[,-]'|<document start>)`)
-	// Text copied from a web page has these where it seems to have spaces.
-	noBreakSpace = regexp.MustCompile(`(?m)(^ *-?|:)\x{a0}`)
 )
 
+// slips are the usual causes of a syntax error that the library's words would not lead anyone to.
+var slips = []struct {
+	pattern       *regexp.Regexp
+	cause, remedy string
+}{
+	// Text copied from a web page has these where it seems to have spaces.
+	{regexp.MustCompile(`(?m)(^ *-?|:)\x{a0}`), "this line has a no-break space", "replace it with a plain space"},
+	{regexp.MustCompile("(?m)^```"), "this line is a Markdown fence", "remove it"},
+	{
+		regexp.MustCompile(`(?m)^[ -]*when: +(!.* (&&|\|\|) |"([^"\\\n]|\\.)*" *[^\s#,}])`),
+		`this condition starts with ! or ", which mean something else to YAML`, "put all of it in single quotes",
+	},
+}
+
 func explainSyntax(err error, text []byte) *syntaxError {
+	const invalid = "not valid YAML or JSON: "
+	for _, slip := range slips {
+		if at := slip.pattern.FindIndex(text); at != nil {
+			return &syntaxError{1 + bytes.Count(text[:at[0]], []byte("\n")), invalid + slip.cause + "; " + slip.remedy}
+		}
+	}
 	match := yamlError.FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(match[1])
 	cause, remedy := match[2], "check the indentation, quotes and brackets from here on"
-	switch hidden := noBreakSpace.FindIndex(text); {
-	case hidden != nil:
-		line = 1 + bytes.Count(text[:hidden[0]], []byte("\n"))
-		cause, remedy = "this line has a no-break space", "replace it with a plain space"
+	switch {
 	case grammarError.MatchString(cause):
 		line++
 	case strings.Contains(cause, "tab character"), strings.Contains(cause, "cannot start any token"):
@@ -92,7 +107,7 @@ func explainSyntax(err error, text []byte) *syntaxError {
 	case strings.Contains(cause, "anchor"), strings.Contains(cause, "alphabetic or numeric"):
 		remedy = "define an anchor before its alias, and quote text that starts with * or &"
 	}
-	return &syntaxError{line, "not valid YAML or JSON: " + cause + "; " + remedy}
+	return &syntaxError{line, invalid + cause + "; " + remedy}
 }
 
 func isNull(node *yaml.Node) bool {

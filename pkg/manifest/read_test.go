@@ -153,7 +153,7 @@ func TestProblems(t *testing.T) {
 		"kind: JobTemplat\nname: j":                  `stdin:1: Definition "j": kind: unknown kind "JobTemplat"; did you mean "JobTemplate"?`,
 		"name: j\nkind: Pod":                         `stdin:2: Definition "j": kind: unknown kind "Pod"; use one of Project, Inventory,`,
 		"- hosts: all\n  tasks: []":                  "stdin:1: kind: missing; say what this defines",
-		"```yaml\n" + job:                            "stdin:1: not valid YAML or JSON: found character that cannot start any token",
+		"```yaml\n" + job:                            "stdin:1: not valid YAML or JSON: this line is a Markdown fence",
 		job + "limit:\u00a0web\nforks: 1":            "stdin:3: not valid YAML or JSON: this line has a no-break space",
 		`{"kind": "JobTemplate", "command": [null]}`: "stdin:1: JobTemplate: command[0]: this item is empty",
 		"just words":                                 `stdin:1: this document is "just words"; a definition is a mapping`,

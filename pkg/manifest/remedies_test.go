@@ -20,6 +20,9 @@ func TestRemediesForOtherSpellings(t *testing.T) {
 		"kind: JobTemplate\ncommand: echo hi":          "write it as [first, second]",
 		"kind: Inventory\nsources: {name: a}":          "start each item with `- name: ...`",
 		"kind: Project\nscm_type: git":                 "scm_type: unknown field; remove it",
+		"nodes:\n- id: a\n  when: \"a\" in vars":       "stdin:3: not valid YAML or JSON: this condition starts with",
+		"nodes:\n- when: !has(vars.a) || vars.a":       "stdin:2: not valid YAML or JSON: this condition starts with",
+		"when: \"vars.a == \\\"b\\\"\"\nid: [":         "did not find expected",
 		"kind: InventorySource":                        "among the `sources` of an Inventory",
 		"kind: Organization\norganization_settings: 1": "unknown field",
 	} {
