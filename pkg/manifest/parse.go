@@ -70,7 +70,7 @@ func parse(text []byte) (parsed, *syntaxError) {
 var (
 	yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 	// For these the library names the line before the one where the faulty collection starts.
-	grammarError = regexp.MustCompile(`^did not find expected (key|node content|'[,-]'|<document start>)`)
+	grammarError = regexp.MustCompile(`^did not find expected (key|node content|'-'|<document start>)`)
 )
 
 // slips are the usual causes of a syntax error that the library's words would not lead anyone to.
@@ -98,6 +98,8 @@ func explainSyntax(err error, text []byte) *syntaxError {
 	line, _ := strconv.Atoi(match[1])
 	cause, remedy := match[2], "check the indentation, quotes and brackets from here on"
 	switch {
+	case strings.HasPrefix(cause, "did not find expected ','"):
+		line, remedy = line+1, "close each bracket from here on, and within them quote text that holds a bracket or ?"
 	case grammarError.MatchString(cause):
 		line++
 	case strings.Contains(cause, "tab character"), strings.Contains(cause, "cannot start any token"):

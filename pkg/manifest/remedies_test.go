@@ -23,6 +23,7 @@ func TestRemediesForOtherSpellings(t *testing.T) {
 		"nodes:\n- id: a\n  when: \"a\" in vars":       "stdin:3: not valid YAML or JSON: this condition starts with",
 		"nodes:\n- when: !has(vars.a) || vars.a":       "stdin:2: not valid YAML or JSON: this condition starts with",
 		"when: \"vars.a == \\\"b\\\"\"\nid: [":         "did not find expected",
+		node("approval: {description: Go on?}"):        "quote text that holds a bracket or ?",
 		"kind: InventorySource":                        "among the `sources` of an Inventory",
 		"kind: Organization\norganization_settings: 1": "unknown field",
 	} {
