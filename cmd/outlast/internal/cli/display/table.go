@@ -55,7 +55,7 @@ func (s *Screen) row(indent, room int, widths map[int]int, cells []Span) {
 		}
 		if cell.text != "" {
 			if room > 0 && column == len(cells)-1 {
-				cell = cell.clipTo(max(room-used-gap, maxColumnWidth))
+				cell = cell.clipTo(max(room-used-gap, maxColumnWidth/2))
 			}
 			line = append(line, Span{}.Pad(gap), cell)
 			gap, used = 0, used+gap+cell.Width()

@@ -15,8 +15,8 @@ import (
 )
 
 // Wait returns the jobs once they have ended, and says how they did. Meanwhile it tells only what holds
-// them up: the queue, an approval or a retry. Of each job it needs the id, and of several also their
-// inventory sources, which tell them apart.
+// them up: the queue, an approval, a retry or a silent node. Of each job it needs the id, and of several
+// also their inventory sources, which tell them apart.
 func (f *Follower) Wait(ctx context.Context, jobs []*outlastv1.Job) ([]*outlastv1.Job, error) {
 	return f.attach(ctx, jobs, true)
 }
@@ -122,6 +122,10 @@ func (a *attachment) see(ctx context.Context, tasks *errgroup.Group, job *outlas
 	if !a.quiet {
 		a.tellProgress(job)
 	}
+	if !ended && job.Explanation != "" && job.Explanation != a.explanation {
+		a.lane.remark(display.Yellow.Text("! "), display.Plain.Text(job.Explanation))
+	}
+	a.explanation = job.Explanation
 
 	switch {
 	case job.Kind == outlastv1.JobKind_workflow_approval:
@@ -169,6 +173,9 @@ func (a *attachment) explainWhile(ctx context.Context, waits bool, id int64) {
 }
 
 func (a *attachment) tellRetries(job *outlastv1.Job) {
+	if len(job.EarlierAttempts) <= a.retries {
+		return
+	}
 	if a.quiet {
 		for _, attempt := range job.EarlierAttempts[a.retries:] {
 			a.lane.remark(retried(job, attempt)...)
@@ -186,10 +193,6 @@ func (a *attachment) tellProgress(job *outlastv1.Job) {
 		return
 	}
 	a.tell(job.Timeline)
-	if job.Explanation != "" && job.Explanation != a.explanation {
-		a.lane.remark(display.Yellow.Text("! "), display.Plain.Text(job.Explanation))
-	}
-	a.explanation = job.Explanation
 }
 
 // tell shows the entries that are new. They cannot be counted, as a long timeline loses its middle.
