@@ -3,11 +3,7 @@
 package agent
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"os"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -16,8 +12,6 @@ import (
 
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
-	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/services/agent/internal/cache"
 	"github.com/outlast-run/outlast/services/agent/internal/spool"
 )
 
@@ -191,34 +185,4 @@ func (t *attempt) send(ctx context.Context, after int64, frames []*storev1.Frame
 		return err
 	})
 	return answer, err
-}
-
-// uploadFor uploads the blob that an ending names. If that can never succeed, it changes the ending.
-func (t *attempt) uploadFor(ctx context.Context, ending *storev1.Ending) error {
-	digest := cmp.Or(ending.GetFetched().GetArchive(), ending.GetArtifacts().GetDigest())
-	if digest == "" {
-		return nil
-	}
-	err := t.retry(ctx, "upload a job's result", func() error {
-		file, err := os.Open(t.dir.Upload())
-		if err != nil {
-			return localError{err}
-		}
-		defer file.Close()
-		if err := cache.Verify(file, digest); err != nil { // a power cut can spare the ending, and not this
-			return localError{err}
-		}
-		return t.agent.server.upload(ctx, file)
-	}, codes.InvalidArgument)
-	if err == nil || ctx.Err() != nil || errors.Is(err, errDisowned) {
-		return err
-	}
-	what := "artifacts"
-	if ending.GetFetched().GetArchive() != "" {
-		what = "archive"
-	}
-	ending.Explanation = fmt.Sprintf("it ended as %s, but node %s could not upload its %s: %s",
-		ending.GetStatus(), t.agent.config.Name, what, status.Convert(err).Message())
-	ending.Status, ending.Artifacts, ending.Fetched = outlastv1.JobStatus_error, nil, nil
-	return nil
 }

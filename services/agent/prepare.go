@@ -45,15 +45,18 @@ func (t *attempt) prepare(ctx context.Context, order *clusterv1.WorkOrder) (*sto
 	switch {
 	case len(order.GetCommand().GetArgv()) > 0:
 		launch.Kind, argv = storev1.SupervisorLaunch_command, order.GetCommand().GetArgv()
-	case order.GetPlaybook() != nil:
-		invocation, err := t.preparePlaybook(ctx, order, env)
+	case order.GetPlaybook() != nil, order.GetInventoryUpdate() != nil:
+		invocation, err := t.prepareAnsible(ctx, order, env)
 		if err != nil {
 			return nil, err
 		}
 		launch.Kind, argv, env = storev1.SupervisorLaunch_playbook, invocation.Argv, invocation.Env
+		if order.GetInventoryUpdate() != nil {
+			launch.Kind = storev1.SupervisorLaunch_inventory_update
+		}
 	case order.GetProjectUpdate() != nil:
 		launch.Kind, argv = storev1.SupervisorLaunch_project_update, []string{supervisor.Self, gitfetch.Mode, string(t.dir), launch.GetNode()}
-		env = append(env, gitfetch.Env(order.GetProjectUpdate())...)
+		env = append(env, gitfetch.Env(order.GetProjectUpdate()))
 	default:
 		return nil, fmt.Errorf("its work order holds nothing that the agent on node %s can run: upgrade that agent", launch.GetNode())
 	}
@@ -107,21 +110,8 @@ func (t *attempt) artifactsVariable() string {
 	return "OUTLAST_ARTIFACTS_FILE=" + t.dir.Artifacts()
 }
 
-func (t *attempt) preparePlaybook(ctx context.Context, order *clusterv1.WorkOrder, env []string) (ansible.Invocation, error) {
-	dirs := ansible.Dirs{Private: t.dir.Ansible(), Project: t.dir.Work()}
-	err := os.Mkdir(dirs.Private, 0o700)
-	var digest string
-	for _, part := range order.GetPlaybook().GetInventory() {
-		digest = part.GetArchive()
-	}
-	switch {
-	case err != nil || digest == "":
-	case digest == order.GetProjectArchive():
-		dirs.Inventory = dirs.Project
-	default:
-		dirs.Inventory = t.dir.Inventory()
-		err = t.unpack(ctx, digest, dirs.Inventory)
-	}
+func (t *attempt) prepareAnsible(ctx context.Context, order *clusterv1.WorkOrder, env []string) (ansible.Invocation, error) {
+	dirs, err := t.furnishAnsible(ctx, order)
 	if err != nil {
 		return ansible.Invocation{}, t.unprepared(err)
 	}
@@ -130,6 +120,32 @@ func (t *attempt) preparePlaybook(ctx context.Context, order *clusterv1.WorkOrde
 		err = t.unprepared(keepErr)
 	}
 	return invocation, err
+}
+
+// furnishAnsible downloads the inventory's archives and the fact cache.
+func (t *attempt) furnishAnsible(ctx context.Context, order *clusterv1.WorkOrder) (ansible.Dirs, error) {
+	dirs := ansible.Dirs{Private: t.dir.Ansible(), Project: t.dir.Work(), Archives: map[string]string{order.GetProjectArchive(): t.dir.Work()}}
+	if err := os.Mkdir(dirs.Private, 0o700); err != nil {
+		return dirs, err
+	}
+	playbook := order.GetPlaybook()
+	for i, part := range slices.Concat(playbook.GetInventory(), order.GetInventoryUpdate().GetInventory()) {
+		if digest := part.GetArchive(); digest != "" && dirs.Archives[digest] == "" {
+			dirs.Archives[digest] = t.dir.Inventory(i + 1)
+			if err := t.unpack(ctx, digest, dirs.Archives[digest]); err != nil {
+				return dirs, err
+			}
+		}
+	}
+	place := func(cache io.Reader) error { return ansible.PlaceFacts(dirs.Private, cache) }
+	switch {
+	case !playbook.GetUseFactCache():
+		return dirs, nil
+	case playbook.GetFacts() == "":
+		return dirs, place(nil)
+	default:
+		return dirs, t.readBlob(ctx, "fact cache", playbook.GetFacts(), "launch the job again", place)
+	}
 }
 
 // keepScratch records paths outside the attempt's directory, so that any later agent removes them too.
@@ -143,8 +159,15 @@ func (t *attempt) unpack(ctx context.Context, digest, dir string) error {
 	if err := os.Mkdir(dir, 0o700); err != nil || digest == "" {
 		return err
 	}
+	return t.readBlob(ctx, "archive", digest, "apply or update its project or inventory again", func(r io.Reader) error {
+		return archive.Unpack(r, dir)
+	})
+}
+
+// readBlob downloads a blob unless the node has it. The remedy is for one that the server has lost.
+func (t *attempt) readBlob(ctx context.Context, what, digest, remedy string, read func(io.Reader) error) error {
 	var file *os.File
-	err := t.retry(ctx, "download an archive", func() (err error) {
+	err := t.retry(ctx, "download a job's "+what, func() (err error) {
 		file, err = t.agent.cache.Open(ctx, digest, func(w io.Writer) error {
 			return t.agent.server.download(ctx, digest, w)
 		})
@@ -154,15 +177,15 @@ func (t *attempt) unpack(ctx context.Context, digest, dir string) error {
 		return err
 	}, codes.NotFound)
 	if status.Code(err) == codes.NotFound {
-		err = errors.New("the server no longer has it: apply or update the project again")
+		err = errors.New("the server no longer has it: " + remedy)
 	}
 	if err == nil {
 		defer file.Close()
 		defer context.AfterFunc(ctx, func() { file.Close() })() // a cancel does not wait for a large archive
-		err = archive.Unpack(file, dir)
+		err = read(file)
 	}
 	if err != nil {
-		return fmt.Errorf("archive %s: %w", digest, err)
+		return fmt.Errorf("%s %s: %w", what, digest, err)
 	}
 	return nil
 }

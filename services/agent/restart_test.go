@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -176,8 +177,10 @@ func TestAfterAReboot(t *testing.T) {
 	n.server.locked(func() { misled.lagsOnce = true })
 	markerLost := left(ours, nil, false)
 	ended := left(ours, nil, true, &storev1.Frame{Ending: &storev1.Ending{Status: successful}})
-	blobLost := left(ours, nil, true, &storev1.Frame{Ending: &storev1.Ending{Status: successful, Fetched: &storev1.Fetched{Archive: "sha256:" + strings.Repeat("0", 64)}}})
-	require.NoError(t, os.WriteFile(n.dir(blobLost).Upload(), nil, 0o600))
+	lostBlob := "sha256:" + strings.Repeat("0", 64)
+	blobLost := left(ours, nil, true, &storev1.Frame{Ending: &storev1.Ending{Status: successful, Fetched: &storev1.Fetched{Archive: lostBlob}}})
+	writeFiles(t, filepath.Dir(n.dir(blobLost).Upload(lostBlob)), map[string]string{filepath.Base(n.dir(blobLost).Upload(lostBlob)): ""})
+	factsLost := left(ours, nil, true, &storev1.Frame{Ending: &storev1.Ending{Status: successful, Facts: lostBlob}})
 	another := left(&storev1.Claim{Nonce: "another agent's"}, nil, false)
 	blank := left(ours, nil, true)
 	require.NoError(t, os.Truncate(n.dir(blank).Spool(), 0))
@@ -195,6 +198,8 @@ func TestAfterAReboot(t *testing.T) {
 	markerLost.isLost()
 	assert.Equal(t, successful, ended.awaitEnding().GetStatus())
 	assert.Contains(t, blobLost.awaitEnding().GetExplanation(), "could not upload its archive")
+	assert.Equal(t, successful, factsLost.awaitEnding().GetStatus())
+	assert.Contains(t, strings.Join(factsLost.awaitEnding().GetNotes(), ""), "could not upload its facts")
 	n.awaitNothingLeft()
 	n.server.locked(func() { assert.Empty(t, append(another.frames, blank.frames...)) })
 	assert.Equal(t, "1\n", n.read("runs"))

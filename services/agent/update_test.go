@@ -73,9 +73,40 @@ func TestUpdateIncludesSubmodules(t *testing.T) {
 	commit(t, site, "1")
 	git(t, site, "submodule", "add", "../roles")
 	commit(t, site, "2")
-	user := n.assign(in(n.assign(update(site, "")).ends(successful).GetFetched().GetArchive(), command("cat", "roles/version")))
-	user.ends(successful)
-	assert.Equal(t, "of roles", user.output())
+	newest := commit(t, roles, "newest of roles")
+	for track, want := range map[bool]string{false: "of roles", true: "newest of roles"} {
+		order := update(site, "")
+		order.GetProjectUpdate().ScmTrackSubmodules = track
+		job := n.assign(order)
+		user := n.assign(in(job.ends(successful).GetFetched().GetArchive(), command("cat", "roles/version")))
+		user.ends(successful)
+		assert.Equal(t, want, user.output())
+		assert.Equal(t, track, strings.Contains(job.output(), "Submodule at "+newest+" roles"))
+	}
+}
+
+func TestUpdateFetchesWhatARefspecBrings(t *testing.T) {
+	n := newNode(t)
+	repo := t.TempDir()
+	trunk := commit(t, repo, "1")
+	git(t, repo, "checkout", "--quiet", "--detach")
+	below, proposed := commit(t, repo, "2"), commit(t, repo, "3")
+	git(t, repo, "update-ref", "refs/pull/7/head", proposed)
+	git(t, repo, "checkout", "--quiet", "trunk")
+
+	const pulls = "refs/pull/*/head:refs/remotes/origin/pr/*"
+	for _, c := range []struct{ refspec, ref, want string }{
+		{pulls, "pr/7", proposed}, {"+" + pulls, "origin/pr/7", proposed}, {pulls, below[:10], below}, {pulls, "trunk", trunk}, {pulls, "", trunk},
+		{"refs/pull/7/head", "FETCH_HEAD", proposed}, {"refs/pull/7/head:refs/heads/master", "master", proposed},
+		{"refs/pull/7/head:refs/heads/master", "", trunk},
+	} {
+		order := update("file://"+repo, c.ref)
+		order.GetProjectUpdate().ScmRefspec = c.refspec
+		assert.Equal(t, c.want, n.assign(order).ends(successful).GetFetched().GetRevision(), "%+v", c)
+	}
+	order := update(repo, "")
+	order.GetProjectUpdate().ScmRefspec = "refs/absent"
+	assert.Contains(t, n.assign(order).ends(failed).GetExplanation(), "with its scm_refspec: couldn't find remote ref refs/absent")
 }
 
 func TestFailedUpdateSaysWhy(t *testing.T) {

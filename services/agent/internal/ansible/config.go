@@ -65,33 +65,63 @@ func (c config) noColor() bool {
 	return slices.Contains([]string{"1", "on", "t", "true", "y", "yes"}, strings.ToLower(strings.TrimSpace(value)))
 }
 
-// callbackPath gives the value of ANSIBLE_CALLBACK_PLUGINS that would change nothing.
-func (c config) callbackPath() string {
-	if path, ok := c.paths("callback_plugins", "ANSIBLE_CALLBACK_PLUGINS"); ok {
-		return path
+// A searchPath is one of Ansible's lists of folders.
+type searchPath struct {
+	// The keys in [defaults] and the variables that set it, strongest first.
+	keys, variables []string
+	// By default it is inHome, within Ansible's home, and then system.
+	inHome, system string
+}
+
+var (
+	callbackPath = searchPath{
+		[]string{"callback_plugins"}, []string{"ANSIBLE_CALLBACK_PLUGINS"}, "plugins/callback", "/usr/share/ansible/plugins/callback",
 	}
-	home, _ := c.paths("home", "ANSIBLE_HOME")
-	return cmp.Or(home, "~/.ansible") + "/plugins/callback:/usr/share/ansible/plugins/callback"
+	inventoryPluginPath = searchPath{
+		[]string{"inventory_plugins"}, []string{"ANSIBLE_INVENTORY_PLUGINS"}, "plugins/inventory", "/usr/share/ansible/plugins/inventory",
+	}
+	rolesPath = searchPath{
+		[]string{"roles_path"}, []string{"ANSIBLE_ROLES_PATH"}, "roles", "/usr/share/ansible/roles:/etc/ansible/roles",
+	}
+	collectionsPath = searchPath{
+		[]string{"collections_path", "collections_paths"}, []string{"ANSIBLE_COLLECTIONS_PATH", "ANSIBLE_COLLECTIONS_PATHS"},
+		"collections", "/usr/share/ansible/collections",
+	}
+)
+
+// prepend sets the variable that puts dir in front of a search path, and changes nothing else.
+func (c config) prepend(in environ, path searchPath, dir string) {
+	rest, ok := c.paths(path.keys, path.variables)
+	if !ok {
+		home, _ := c.paths([]string{"home"}, []string{"ANSIBLE_HOME"})
+		rest = cmp.Or(home, "~/.ansible") + "/" + path.inHome + ":" + path.system
+	}
+	in[path.variables[0]] = dir + ":" + rest
 }
 
 // paths gives a list of paths from [defaults] as an environment variable would have to spell it:
 // those in a file are relative to the file, and those in a variable to the working directory.
-func (c config) paths(key, variable string) (string, bool) {
-	if value, ok := c.env[variable]; ok {
-		return value, true
-	}
-	value, ok := c.lookup("defaults", key)
-	if !ok {
-		return "", false
-	}
-	paths := strings.Split(value, ":")
-	for i, path := range paths {
-		// Ansible expands these two itself, to absolute paths.
-		if !strings.HasPrefix(path, "~") && !strings.HasPrefix(path, "{{CWD}}") {
-			paths[i] = c.env.resolve(path, c.dir)
+func (c config) paths(keys, variables []string) (string, bool) {
+	for _, variable := range variables {
+		if value, ok := c.env[variable]; ok {
+			return value, true
 		}
 	}
-	return strings.Join(paths, ":"), true
+	for _, key := range keys {
+		value, ok := c.lookup("defaults", key)
+		if !ok {
+			continue
+		}
+		paths := strings.Split(value, ":")
+		for i, path := range paths {
+			// Ansible expands these two itself, to absolute paths.
+			if !strings.HasPrefix(path, "~") && !strings.HasPrefix(path, "{{CWD}}") {
+				paths[i] = c.env.resolve(path, c.dir)
+			}
+		}
+		return strings.Join(paths, ":"), true
+	}
+	return "", false
 }
 
 // resolve expands $NAME and ~ in a path, and makes it absolute.

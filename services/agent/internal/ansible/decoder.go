@@ -114,6 +114,8 @@ func (d *Decoder) record(r *record) error {
 	case recordArtifacts:
 		d.judge.addArtifacts(r.payload)
 		return nil
+	case recordReport:
+		return d.judge.hosts.add(r.payload)
 	case recordOutcome:
 		return d.judge.setOutcome(r.payload)
 	default:

@@ -1,7 +1,7 @@
-// Package ansible runs a playbook as it would run in a terminal, and turns what it prints into
-// events with AWX's names and fields.
+// Package ansible runs a playbook, an ad hoc command or an inventory update as it would run in a
+// terminal, and turns what it prints into events with AWX's names and fields.
 //
 // Prepare, in the agent, writes an attempt's inputs and gives the command line. A Decoder, in the
-// supervisor, reads the process's output. Between them are the callback plugins in plugins/, which
-// mark events off within that output; record.go describes how.
+// supervisor, reads the process's output. Between them are the plugins in plugins/, which
+// mark events and results off within that output; record.go describes how.
 package ansible

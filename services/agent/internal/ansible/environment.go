@@ -1,12 +1,14 @@
 package ansible
 
 import (
-	"crypto/rand"
 	"encoding/json"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/outlast-run/outlast/services/agent/internal/galaxy"
 )
 
 // runVariable is the environment variable that carries a runSettings to the plugin and the Decoder.
@@ -44,20 +46,9 @@ func (e environ) list() []string {
 	return list
 }
 
-// layout is where one run's files are.
-type layout struct {
-	Dirs
-	plugins, sockets string
-	// variables is the argument that names the file of variables.
-	variables string
-}
-
 // environment adds Outlast's settings to the job's environment.
-func (l layout) environment(jobEnv []string, hasInventory bool) []string {
-	env := parseEnviron(jobEnv)
-	cfg := loadConfig(env, l.Project)
-
-	own := environ{"ANSIBLE_CALLBACK_PLUGINS": l.plugins + ":" + cfg.callbackPath()}
+func (r *run) environment(sockets string) []string {
+	env, cfg, own := maps.Clone(r.config.env), r.config, r.own
 	if _, decided := env["ANSIBLE_FORCE_COLOR"]; !decided && !cfg.noColor() {
 		own["ANSIBLE_FORCE_COLOR"] = "1"
 	}
@@ -65,16 +56,13 @@ func (l layout) environment(jobEnv []string, hasInventory bool) []string {
 	if _, decided := cfg.lookup("inventory", "any_unparsed_is_failed", "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED"); !decided {
 		own["ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED"] = "1"
 	}
-	if hasInventory {
-		own["ANSIBLE_INVENTORY_UNPARSED_FAILED"] = "1"
-	}
 
 	settings := runSettings{
-		Token:    rand.Text(),
-		Argument: l.variables,
+		Token:    r.token,
+		Argument: r.variables,
 		Restore:  map[string]*string{},
-		Private:  l.Private,
-		Project:  l.Project,
+		Private:  r.Private,
+		Project:  r.Project,
 	}
 	for name, value := range own {
 		settings.Restore[name] = nil
@@ -87,11 +75,24 @@ func (l layout) environment(jobEnv []string, hasInventory bool) []string {
 	env[runVariable] = string(encoded)
 
 	// These hold for an ansible-playbook that a task starts, too.
-	env["ANSIBLE_SSH_CONTROL_PATH_DIR"] = l.sockets
-	env["ANSIBLE_PERSISTENT_CONTROL_PATH_DIR"] = l.sockets
+	env["ANSIBLE_SSH_CONTROL_PATH_DIR"] = sockets
+	env["ANSIBLE_PERSISTENT_CONTROL_PATH_DIR"] = sockets
+	if roles, ok := installed(r.Project, galaxy.Roles); ok {
+		cfg.prepend(env, rolesPath, roles)
+	}
+	if collections, ok := installed(r.Project, galaxy.Collections); ok {
+		cfg.prepend(env, collectionsPath, collections)
+	}
 	// A killed run would otherwise leave module arguments and decrypted files in ~/.ansible/tmp.
 	if _, decided := cfg.lookup("defaults", "local_tmp", "ANSIBLE_LOCAL_TEMP"); !decided {
-		env["ANSIBLE_LOCAL_TEMP"] = filepath.Join(l.Private, "tmp")
+		env["ANSIBLE_LOCAL_TEMP"] = filepath.Join(r.Private, "tmp")
 	}
 	return env.list()
+}
+
+// installed returns a folder of the project's requirements, if its update made one.
+func installed(project, folder string) (string, bool) {
+	path := filepath.Join(project, folder)
+	_, err := os.Stat(path)
+	return path, err == nil
 }

@@ -6,38 +6,61 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 )
 
-// placeInventory returns the path of the inventory, and first writes it if it was given as text.
-func placeInventory(source *clusterv1.InventoryPart, dirs Dirs) (string, error) {
-	if source.GetArchive() != "" {
-		name := cmp.Or(source.GetPath(), ".")
-		path := filepath.Join(dirs.Inventory, name)
-		if _, err := os.Stat(path); err != nil || !filepath.IsLocal(name) {
-			return "", fmt.Errorf("the inventory %q is not among its files at this revision: add it, or correct the inventory's path", name)
-		}
-		return path, nil
-	}
+// exportFile is what makes a folder an export, which the plugin outlast_inventory reads.
+const exportFile = "outlast-export.yml"
 
+// placeInventory returns the paths that Ansible is to read, and first writes those given as text.
+func (r *run) placeInventory(parts []*clusterv1.InventoryPart) (sources []string, err error) {
+	for i, part := range parts {
+		if part.GetArchive() != "" {
+			name := cmp.Or(part.GetPath(), ".")
+			path := filepath.Join(r.Archives[part.GetArchive()], name)
+			if _, err := os.Stat(path); err != nil || !filepath.IsLocal(name) {
+				return nil, fmt.Errorf("the inventory %q is not among its files at this revision: add it, or correct the inventory's path", name)
+			}
+			if _, err := os.Stat(filepath.Join(path, exportFile)); err == nil {
+				r.addInventoryPlugin()
+			}
+			sources = append(sources, path)
+		}
+		if part.GetArchive() == "" || part.GetContent() != "" {
+			path, err := r.writeInventory("inventory-"+strconv.Itoa(i+1), part.GetContent())
+			if err != nil {
+				return nil, err
+			}
+			sources = append(sources, path)
+		}
+	}
+	if len(sources) > 0 {
+		r.own["ANSIBLE_INVENTORY_UNPARSED_FAILED"] = "1"
+	}
+	return sources, nil
+}
+
+func (r *run) writeInventory(folder, content string) (string, error) {
 	// Ansible would take a byte order mark for part of the first host's name.
-	content := strings.ReplaceAll(strings.TrimPrefix(source.GetContent(), "\ufeff"), "\r\n", "\n")
-	mode := os.FileMode(0o600)
-	if strings.HasPrefix(content, "#!") {
-		mode = 0o700
+	content = strings.ReplaceAll(strings.TrimPrefix(content, "\ufeff"), "\r\n", "\n")
+	path, err := r.write(filepath.Join(folder, inventoryFileName(content)), []byte(content))
+	if err == nil && strings.HasPrefix(content, "#!") {
+		err = os.Chmod(path, 0o700)
 	}
-	dir := filepath.Join(dirs.Private, "inventory")
-	path := filepath.Join(dir, inventoryFileName(content))
-	err := os.Mkdir(dir, 0o700)
-	if err == nil {
-		err = os.WriteFile(path, []byte(content), mode)
+	return path, err
+}
+
+// addInventoryPlugin has Ansible load outlast_inventory before those that it would use anyway.
+func (r *run) addInventoryPlugin() {
+	enabled, decided := r.config.lookup("inventory", "enable_plugins", "ANSIBLE_INVENTORY_ENABLED")
+	if !decided {
+		enabled = "host_list, script, auto, yaml, ini, toml"
 	}
-	if err != nil {
-		return "", fmt.Errorf("write the inventory: %w", err)
-	}
-	return path, nil
+	r.own["ANSIBLE_INVENTORY_ENABLED"] = "outlast_inventory, " + enabled
+	r.config.prepend(r.own, inventoryPluginPath, r.plugins("inventory"))
 }
 
 var (

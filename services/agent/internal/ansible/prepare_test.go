@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 )
 
 func TestCommandLine(t *testing.T) {
@@ -41,6 +43,9 @@ func TestPrepareRefuses(t *testing.T) {
 		`the inventory "staging" is not among its files`: func(j *job) { j.useInventory("staging") },
 		`the inventory ".." is not among its files`:      func(j *job) { j.useInventory("..") },
 		`the limit " , " names no host or group`:         func(j *job) { j.playbook.Limit = " , " },
+		`there is no slice 0 of 2`:                       func(j *job) { j.playbook.SliceCount = 2 },
+		`name another plugin`:                            func(j *job) { j.update(true).Construction = &clusterv1.Construction{SourceVars: "plugin: aws_ec2"} },
+		`the limit ":" names no host`:                    func(j *job) { j.update(true).Construction = &clusterv1.Construction{Limit: ":"} },
 		`read the job's variables`:                       func(j *job) { j.order.ExtraVars = "[a list]" },
 		`the agent's data folder contains a colon`: func(j *job) {
 			j.dirs.Private = filepath.Join(j.dirs.Private, "a:b")
@@ -121,7 +126,7 @@ func TestCallbackPathAddsToAnsiblesOwn(t *testing.T) {
 				require.NotEmpty(t, list)
 				return list
 			}
-			ours := "'" + filepath.Join(j.dirs.Private, "callbacks") + "', "
+			ours := "'" + filepath.Join(j.dirs.Private, "plugins", "callback") + "', "
 			assert.Equal(t, ours+callbackPath(j.env), callbackPath(j.prepare().Env))
 		})
 	}

@@ -29,6 +29,8 @@ const (
 	recordArtifacts recordKind = 'A'
 	// An outcome. The artifacts are complete.
 	recordOutcome recordKind = 'O'
+	// A piece of a report. A line feed ends it.
+	recordReport recordKind = 'R'
 )
 
 type record struct {

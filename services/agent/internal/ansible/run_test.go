@@ -76,7 +76,7 @@ func newJobFrom(t testing.TB, name, inventory string) *job {
 }
 
 func (j *job) useInventory(path string) {
-	j.dirs.Inventory = j.dirs.Project
+	j.dirs.Archives = map[string]string{"digest": j.dirs.Project}
 	j.playbook.Inventory = []*clusterv1.InventoryPart{{Archive: "digest", Path: path}}
 }
 
@@ -142,6 +142,7 @@ func (j *job) run() result {
 	r := result{verdict, sink.events(j.t), inv, exit}
 	output := r.text()
 	j.t.Logf("exit status %d, output:\n%s", exit, output[:min(len(output), 8000)])
+	require.NotContains(j.t, output, "Traceback", "Ansible failed in a plugin")
 	require.NotContains(j.t, output, "outlast_events", "Ansible complained about the plugin")
 	return r
 }

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/pkg/vars"
 )
 
@@ -18,6 +19,14 @@ type Verdict struct {
 	Explanation string
 	// Artifacts is what set_stats kept for the whole run, as a JSON object, or nil.
 	Artifacts []byte
+	// Notes are for the job's timeline.
+	Notes []string
+	// HostResults is nil unless the playbook began, and was aimed at some host.
+	HostResults *storev1.HostResults
+	// Listing is the inventory's hosts, if they were asked for and could be read. It is Volatile if a
+	// script or a plugin had a part in it.
+	Listing  *storev1.HostGroups
+	Volatile bool
 }
 
 // Artifacts become variables.
@@ -36,6 +45,7 @@ type judge struct {
 	artifacts     []byte
 	artifactsSize int
 	fatal         errorFinder
+	hosts         hostLedger
 }
 
 // sawEvent notes that the run goes on, so that no error printed before was what ended it.
@@ -61,6 +71,13 @@ func (j *judge) setOutcome(payload []byte) error {
 var unparsedInventory = regexp.MustCompile(`^(Completely failed to parse inventory source|No inventory was parsed)`)
 
 func (j *judge) verdict() Verdict {
+	verdict := j.reasons()
+	verdict.Notes, verdict.HostResults = j.hosts.notes, j.hosts.results()
+	verdict.Listing, verdict.Volatile = j.hosts.listing, j.hosts.volatile
+	return verdict
+}
+
+func (j *judge) reasons() Verdict {
 	if j.outcome != nil {
 		verdict := Verdict{Failure: j.outcome.Failure, Explanation: j.outcome.Explanation}
 		if j.artifactsSize <= maxArtifacts {

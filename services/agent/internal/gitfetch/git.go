@@ -12,10 +12,8 @@ import (
 	"time"
 )
 
-// Nobody is there to answer a prompt, and reasons are picked from messages in English.
-var gitSettings = []string{
-	"GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never", "LC_ALL=C",
-}
+// Nobody is there to answer a prompt.
+var gitSettings = []string{"GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never"}
 
 // An agent started from a git hook has these, and they would point git at that repository.
 var otherRepository = []string{
@@ -23,6 +21,16 @@ var otherRepository = []string{
 }
 
 var credentials = regexp.MustCompile(`(://)[^/\s]*@`)
+
+// environment is for git, and for programs that run it.
+func environment() []string {
+	return append(slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(otherRepository, name)
+	}), gitSettings...)
+}
+
+func printLine(line string) { fmt.Println(withoutCredentials(line)) }
 
 type repository struct {
 	dir string
@@ -33,11 +41,8 @@ func (r repository) git(args ...string) (string, error) {
 	// The agent's user has hooks, templates and housekeeping for repositories that last.
 	cmd := exec.Command("git", append([]string{"-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false"}, args...)...)
 	cmd.Dir = r.dir
-	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains(otherRepository, name)
-	}), gitSettings...)
-	cmd.WaitDelay = time.Second // an SSH master may keep git's stderr open
+	cmd.Env = append(environment(), "LC_ALL=C") // reasons are picked from messages in English
+	cmd.WaitDelay = time.Second                 // an SSH master may keep git's stderr open
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	err := cmd.Run()

@@ -5,14 +5,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 )
 
 // A Dir is the absolute path of an attempt's private directory.
 type Dir string
 
 const (
-	spoolName  = "spool"
-	uploadName = "upload"
+	spoolName   = "spool"
+	uploadsName = "uploads"
 )
 
 // Spool is the spool file.
@@ -30,17 +31,14 @@ func (d Dir) Vars() string { return d.join("vars.json") }
 // Artifacts is where the job may leave its artifacts.
 func (d Dir) Artifacts() string { return d.join("artifacts.json") }
 
-// Inventory is where a playbook's inventory is unpacked, unless it is in the project.
-func (d Dir) Inventory() string { return d.join("inventory") }
+// Inventory is where one part of an inventory is unpacked, unless it is in the project.
+func (d Dir) Inventory(part int) string { return d.join("inventory-" + strconv.Itoa(part)) }
 
-// Ansible holds the files that ansible-playbook is given.
+// Ansible holds the files that Ansible is given, and those that our plugins leave.
 func (d Dir) Ansible() string { return d.join("ansible") }
 
 // Outcome is where a project update leaves the beginnings of its Ending.
 func (d Dir) Outcome() string { return d.join("outcome") }
-
-// Upload is the blob that the ending names, if it names one.
-func (d Dir) Upload() string { return d.join(uploadName) }
 
 func (d Dir) join(name string) string { return string(d) + "/" + name }
 
@@ -52,7 +50,7 @@ func (d Dir) Scrub(scratch []string) error {
 		err = nil
 	}
 	for _, entry := range entries {
-		if name := entry.Name(); name != spoolName && name != uploadName {
+		if name := entry.Name(); name != spoolName && name != uploadsName {
 			err = errors.Join(err, removeTree(d.join(name)))
 		}
 	}

@@ -16,11 +16,8 @@ import (
 
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/pkg/vars"
-	"github.com/outlast-run/outlast/services/agent/internal/cache"
 	"github.com/outlast-run/outlast/services/agent/internal/spool"
 )
-
-const maxInlineArtifacts = 8 << 10
 
 // collectArtifacts returns a playbook's own artifacts, or else those in the job's file. Large ones
 // are left for the agent to upload.
@@ -35,19 +32,14 @@ func collectArtifacts(dir spool.Dir, fromPlaybook []byte) (*storev1.Content, err
 	if err == nil {
 		text, err = artifactsText(data)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, fmt.Errorf("%s cannot be used: %w", source, err)
-	case len(text) == 0:
-		return nil, nil
-	case len(text) <= maxInlineArtifacts:
-		return &storev1.Content{Place: &storev1.Content_Inline{Inline: text}}, nil
 	}
-	if err := os.WriteFile(dir.Upload(), text, 0o600); err != nil {
+	content, err := dir.KeepContent(text)
+	if err != nil {
 		return nil, fmt.Errorf("%s could not be saved: %w", source, err)
 	}
-	digest, err := cache.Digest(bytes.NewReader(text))
-	return &storev1.Content{Place: &storev1.Content_Digest{Digest: digest}}, err
+	return content, nil
 }
 
 func readArtifacts(path string) ([]byte, error) {

@@ -39,6 +39,9 @@ func (j *job) conclude(status syscall.WaitStatus, verdict ansible.Verdict) *stor
 		ending.Explanation = fmt.Sprintf("%s exited with code %d", program(j.launch), status.ExitStatus())
 	}
 
+	if j.launch.GetKind() == storev1.SupervisorLaunch_inventory_update {
+		return ending
+	}
 	artifacts, err := collectArtifacts(j.dir, verdict.Artifacts)
 	switch {
 	case err == nil:
@@ -92,7 +95,7 @@ func unstartable(launch *storev1.SupervisorLaunch, err error) *storev1.Ending {
 	name, node := program(launch), launch.GetNode()
 	var reason string
 	switch {
-	case errors.Is(err, errNotFound) && launch.GetKind() == storev1.SupervisorLaunch_playbook:
+	case errors.Is(err, errNotFound) && runsAnsible(launch):
 		reason = "it is not on the job's PATH: install ansible-core on node " + node
 	case errors.Is(err, errNotFound) && strings.Contains(name, "/"):
 		reason = "there is no such file: install it on node " + node + ", or add it to the project"
@@ -112,6 +115,10 @@ func unstartable(launch *storev1.SupervisorLaunch, err error) *storev1.Ending {
 		reason = err.Error()
 	}
 	return endingf(outlastv1.JobStatus_error, "node %s cannot run %s: %s", node, name, reason)
+}
+
+func runsAnsible(launch *storev1.SupervisorLaunch) bool {
+	return launch.GetKind() == storev1.SupervisorLaunch_playbook || launch.GetKind() == storev1.SupervisorLaunch_inventory_update
 }
 
 func program(launch *storev1.SupervisorLaunch) string {

@@ -116,6 +116,7 @@ func (j *job) supervise(pid int, out *output) (*storev1.Ending, error) {
 	if closed(children.mainExited) || closed(children.gone) {
 		ending.ExitCode = new(exitCode(children.mainStatus))
 	}
+	j.addResults(ending, report)
 	ending.Notes = append(ending.Notes, notes...)
 	return ending, nil
 }
@@ -179,7 +180,7 @@ func (j *job) endProcesses(pid int, children *children, interrupted bool) []stri
 // expectedLeftover recognises what Ansible and git leave by design, such as ControlPersist masters.
 func (j *job) expectedLeftover(p proctree.Process) bool {
 	switch j.launch.GetKind() {
-	case storev1.SupervisorLaunch_playbook:
+	case storev1.SupervisorLaunch_playbook, storev1.SupervisorLaunch_inventory_update:
 		// A master renames itself, and one that goes through a jump host has an `ssh -W` beside it.
 		args := p.Args()
 		return p.Name == "ssh" && (strings.HasPrefix(args[0], "ssh: ") || slices.Contains(args, "-W"))

@@ -68,7 +68,7 @@ func newOutput(j *job, file *spool.Spool) (*output, error) {
 		pipe: os.NewFile(uintptr(ends[0]), "output"), jobEnd: ends[1], inode: info.Ino,
 		drained: make(chan struct{}), room: j.launch.GetOutputLimit(),
 	}
-	if launch := j.launch; launch.GetKind() == storev1.SupervisorLaunch_playbook {
+	if launch := j.launch; runsAnsible(launch) {
 		invocation := ansible.Invocation{Argv: texts(launch.GetArgv()), Env: texts(launch.GetEnv()), Scratch: launch.GetScratch()}
 		o.decoder = ansible.NewDecoder(invocation, o.emit)
 	} else {

@@ -30,6 +30,7 @@ const (
 	SupervisorLaunch_command          SupervisorLaunch_Kind = 1
 	SupervisorLaunch_playbook         SupervisorLaunch_Kind = 2
 	SupervisorLaunch_project_update   SupervisorLaunch_Kind = 3
+	SupervisorLaunch_inventory_update SupervisorLaunch_Kind = 4
 )
 
 // Enum value maps for SupervisorLaunch_Kind.
@@ -39,12 +40,14 @@ var (
 		1: "command",
 		2: "playbook",
 		3: "project_update",
+		4: "inventory_update",
 	}
 	SupervisorLaunch_Kind_value = map[string]int32{
 		"kind_unspecified": 0,
 		"command":          1,
 		"playbook":         2,
 		"project_update":   3,
+		"inventory_update": 4,
 	}
 )
 
@@ -560,7 +563,7 @@ const file_outlast_store_v1_spool_proto_rawDesc = "" +
 	"\x11SupervisorRequest\x12<\n" +
 	"\x06launch\x18\x01 \x01(\v2\".outlast.store.v1.SupervisorLaunchH\x00R\x06launch\x12\x18\n" +
 	"\x06cancel\x18\x02 \x01(\tH\x00R\x06cancelB\t\n" +
-	"\arequest\"\xb7\x03\n" +
+	"\arequest\"\xcd\x03\n" +
 	"\x10SupervisorLaunch\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12\x1d\n" +
@@ -574,12 +577,13 @@ const file_outlast_store_v1_spool_proto_rawDesc = "" +
 	"\atimeout\x18\b \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12/\n" +
 	"\x05grace\x18\t \x01(\v2\x19.google.protobuf.DurationR\x05grace\x12!\n" +
 	"\foutput_limit\x18\n" +
-	" \x01(\x03R\voutputLimit\"K\n" +
+	" \x01(\x03R\voutputLimit\"a\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10kind_unspecified\x10\x00\x12\v\n" +
 	"\acommand\x10\x01\x12\f\n" +
 	"\bplaybook\x10\x02\x12\x12\n" +
-	"\x0eproject_update\x10\x03BAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
+	"\x0eproject_update\x10\x03\x12\x14\n" +
+	"\x10inventory_update\x10\x04BAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
 
 var (
 	file_outlast_store_v1_spool_proto_rawDescOnce sync.Once

@@ -6,15 +6,12 @@ and after their text, in the form that record.go describes.
 
 from __future__ import annotations
 
-import json
-import math
-import os
-import re
 import sys
 import threading
 import uuid
 from collections.abc import Mapping
-from datetime import date, datetime, timezone
+from datetime import datetime, timezone
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ansible import constants
@@ -22,80 +19,18 @@ from ansible.errors import AnsibleError
 from ansible.executor.task_queue_manager import TaskQueueManager
 from ansible.plugins.callback import CallbackBase
 
-Fields = dict[str, object]
+sys.path.append(str(Path(__file__).parents[1]))
+from outlast_run import settings, wire
+from outlast_run.encoding import encode, one_line
+from outlast_run.progress import Progress
+from outlast_run.setbacks import Setback, explain_hosts
 
-MAX_RECORD = 4096
-DATA, BEGIN, END, ARTIFACTS, OUTCOME = b"D", b"B", b"E", b"A", b"O"
+Fields = dict[str, object]
 
 PAUSE = ("pause", "ansible.builtin.pause", "ansible.legacy.pause")
 TALLIES = ("changed", "dark", "failures", "ignored", "ok", "processed", "rescued", "skipped")
 # An outcome is one record, so its texts are cut to fit even if each character takes four bytes.
 MAX_OUTCOME = 480
-HOSTS_NAMED = 3
-
-
-def stand_in(value: object) -> object:
-    """Give something that JSON can hold for a value that it cannot."""
-    # A vaulted value would decrypt itself for str().
-    if (ciphertext := getattr(value, "_ciphertext", None)) is not None:
-        return {"__ansible_vault": ciphertext}
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, (set, frozenset)):
-        return list(value)
-    if isinstance(value, date):
-        return value.isoformat()
-    return str(value)
-
-
-def tamed(value: object) -> object:
-    """Turn into text what json.dumps has no hook for: odd keys, NaN and infinity."""
-    if isinstance(value, Mapping):
-        return {str(stand_in(key)): tamed(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple, set, frozenset)):
-        return [tamed(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return json.dumps(value)
-    return value
-
-
-def encode(value: object) -> bytes:
-    """Give any value as strict JSON in valid UTF-8."""
-    encoder = json.JSONEncoder(
-        ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=stand_in
-    )
-    try:
-        text = encoder.encode(value)
-    except (TypeError, ValueError):
-        text = encoder.encode(tamed(value))
-    try:
-        return text.encode()
-    except UnicodeEncodeError:
-        return re.sub("[\ud800-\udfff]", "\ufffd", text).encode()
-
-
-def one_line(value: object, limit: int) -> str:
-    """Give the start of a value's text, with no control characters."""
-    text = re.sub(r"[\x00-\x20]+", " ", str(value)[: 2 * limit]).strip()
-    return text if len(text) <= limit else text[:limit] + "..."
-
-
-class Wire:
-    """Writes records to standard output."""
-
-    def __init__(self, token: str) -> None:
-        self._marker = b"\x1e" + token.encode()
-        self._room = MAX_RECORD - len(self._marker) - 3
-
-    def write(self, kind: bytes, payload: bytes = b"") -> None:
-        """Write the payload, in as many records as it takes, after all text printed so far."""
-        sys.stdout.flush()
-        sys.stderr.flush()
-        for start in range(0, len(payload) or 1, self._room):
-            piece = payload[start : start + self._room]
-            os.write(1, self._marker + kind + len(piece).to_bytes(2, "big") + piece)
 
 
 class Started(NamedTuple):
@@ -104,33 +39,6 @@ class Started(NamedTuple):
     task: str
     parent: str
     time: datetime
-
-
-class Setback(NamedTuple):
-    """Where and why a host last failed."""
-
-    task: str
-    reason: str
-
-
-def explain_hosts(verb: str, hosts: Mapping[str, int], setbacks: Mapping[str, Setback]) -> str:
-    """Name the first few of the hosts that the recap counts, and tell the first one's story."""
-    names = sorted(name for name, count in hosts.items() if count)
-    if not names:
-        return ""
-    first = setbacks.get(names[0])
-    alike = names
-    if first:
-        alike = [name for name in names if name in setbacks and setbacks[name].task == first.task]
-    text = ", ".join(alike[:HOSTS_NAMED])
-    if len(alike) > HOSTS_NAMED:
-        text += f" and {len(alike) - HOSTS_NAMED} more"
-    text += f" {verb}"
-    if first:
-        text += f' at the task "{first.task}"' + (f": {first.reason}" if first.reason else "")
-    if len(names) > len(alike):
-        text += f"; {len(names) - len(alike)} more {verb} elsewhere"
-    return text
 
 
 class CallbackModule(CallbackBase):
@@ -142,18 +50,11 @@ class CallbackModule(CallbackBase):
 
     def __init__(self) -> None:
         super().__init__()
-        # Nothing that a task starts, such as another ansible-playbook, is to inherit our settings.
-        settings = json.loads(os.environ.pop("OUTLAST_ANSIBLE_RUN"))
-        for name, value in settings["restore"].items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
-        if settings["argument"] not in sys.argv:
+        if not settings.APPLY:
             self.disabled = True
             return
 
-        self._wire = Wire(settings["token"])
+        self._progress = Progress()
         self._in_event = False
         self._playbook: Fields = {}
         self._play: Fields = {}
@@ -179,12 +80,17 @@ class CallbackModule(CallbackBase):
             with lock:
                 if method == "v2_playbook_on_start":
                     self._go_first(manager)
+                    self._progress.follow(manager, args[0])
+                    if settings.ORDER.use_fact_cache:
+                        from outlast_run import fact_cache
+
+                        fact_cache.install(manager._variable_manager)
                 try:
                     send(manager, method, *args, **kwargs)
                 finally:
                     if self._in_event:
                         self._in_event = False
-                        self._wire.write(END)
+                        wire.write(wire.END)
 
         def send_callback(manager: Any, method: str, *args: object, **kwargs: object) -> None:
             dispatch(manager, method, *args, **kwargs)
@@ -222,8 +128,8 @@ class CallbackModule(CallbackBase):
             "failed": failed,
             "changed": bool(changed),
         }
-        self._wire.write(DATA, encode({**self._playbook, **self._play, **fields, "uuid": own}))
-        self._wire.write(BEGIN, encode(header))
+        wire.write(wire.DATA, encode({**self._playbook, **self._play, **fields, "uuid": own}))
+        wire.write(wire.BEGIN, encode(header))
         self._in_event = True
 
     # The playbook and its plays.
@@ -289,11 +195,12 @@ class CallbackModule(CallbackBase):
 
     def v2_playbook_on_stats(self, stats: Any) -> None:
         self._play = {}
+        self._progress.recap(stats)
         artifacts = stats.custom.get("_run", {})
         if artifacts:
-            self._wire.write(ARTIFACTS, encode(artifacts))
+            wire.write(wire.ARTIFACTS, encode(artifacts))
         explanation = one_line(self._explain(stats), MAX_OUTCOME)
-        self._wire.write(OUTCOME, encode({"failure": self._prompt, "explanation": explanation}))
+        wire.write(wire.OUTCOME, encode({"failure": self._prompt, "explanation": explanation}))
 
         fields: Fields = {
             name: {host: count for host, count in getattr(stats, name).items() if count}
@@ -306,7 +213,7 @@ class CallbackModule(CallbackBase):
     def _explain(self, stats: Any) -> str:
         if self._unmatched and len(self._unmatched) == self._plays:
             patterns = one_line(", ".join(dict.fromkeys(self._unmatched)), 200)
-            return (
+            return settings.ORDER.why_idle or (
                 f'no host matched "{patterns}", so nothing ran: '
                 "check the plays' hosts against the inventory and the limit"
             )

@@ -1,0 +1,1 @@
+"""What Outlast's plugins do inside Ansible. They put this package on Python's path."""

@@ -1,0 +1,1 @@
+v_level: group_vars/all
