@@ -134,18 +134,26 @@ func TestCallbackPathAddsToAnsiblesOwn(t *testing.T) {
 
 // BenchmarkOverhead alternates bare runs with ours, and reports the extra processor time.
 func BenchmarkOverhead(b *testing.B) {
-	project := files{"hosts": localHosts, "play.yml": "- hosts: web1\n  gather_facts: false\n  tasks: [ping: {}, debug: {}]\n"}
-	var bare, ours time.Duration
-	for b.Loop() {
-		j := newJob(b, project)
-		cmd := j.command(j.env, "ansible-playbook", "-i", "hosts", "play.yml")
-		require.NoError(b, cmd.Run())
-		bare += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+	for name, project := range map[string]files{
+		"one host": {"hosts": localHosts, "play.yml": "- hosts: web1\n  gather_facts: false\n  tasks: [ping: {}, debug: {}]\n"},
+		// With no task to run, following the hosts weighs as much as it ever can.
+		"2000 hosts": {"hosts": "h[0001:2000]", "play.yml": "[{hosts: all, gather_facts: false, serial: 100}]"},
+	} {
+		b.Run(name, func(b *testing.B) {
+			var bare, ours time.Duration
+			for b.Loop() {
+				j := newJob(b, project)
+				cmd := j.command(j.env, "ansible-playbook", "-i", "hosts", "play.yml")
+				require.NoError(b, cmd.Run())
+				bare += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 
-		inv := j.prepare()
-		cmd = j.command(inv.Env, inv.Argv...)
-		require.NoError(b, cmd.Run())
-		ours += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+				j.useInventory("hosts")
+				inv := j.prepare()
+				cmd = j.command(inv.Env, inv.Argv...)
+				require.NoError(b, cmd.Run())
+				ours += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+			}
+			b.ReportMetric(100*(float64(ours)/float64(bare)-1), "%extra-cpu")
+		})
 	}
-	b.ReportMetric(100*(float64(ours)/float64(bare)-1), "%extra-cpu")
 }

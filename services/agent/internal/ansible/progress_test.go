@@ -64,6 +64,8 @@ func TestUnfinishedHosts(t *testing.T) {
 		"rescued or ended in a rescue": {
 			[]string{"hosts: web, tasks: [{block: [" + on("a", fail) + "," + on("b", fail) + "], rescue: [" + on("b", "meta: end_host") + "]}," + work + "]"}, "a b c d"},
 		"end_play spares later batches": {[]string{"hosts: web, serial: 2, tasks: [" + on("b", fail) + ", {meta: end_play}, {fail: {}}]", dbPlay}, "a b! c d e"},
+		"run_once fails for all":        {[]string{"hosts: web, tasks: [{fail: {}, run_once: true}," + work + "]"}, "a! b? c? d?"},
+		"end_play in a rescue":          {[]string{"hosts: web, serial: 2, tasks: [{block: [{fail: {}}], rescue: [{meta: end_play}]}," + work + "]"}, "a b c d"},
 		"a handler fails": {
 			[]string{"hosts: web, tasks: [{debug: {}, changed_when: true, notify: h}], handlers: [" + on("c", "name: h, "+fail) + "]"}, "a b c! d"},
 		"free": {[]string{"hosts: web, strategy: free, tasks: [" + work + "," + on("d", fail) + "]"}, "a b c d!"},

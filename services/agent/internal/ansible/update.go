@@ -37,6 +37,9 @@ func (r *run) inventoryUpdate(update *clusterv1.InventoryUpdate) ([]string, erro
 
 	// Ansible stops at once if it cannot get a password, needed or not. The plugin loads those that it can.
 	password, err := r.write("stand-in-password", []byte(r.token))
+	if err == nil {
+		password, err = filepath.Rel(r.Project, password) // the list would split the data folder's path at a comma or @
+	}
 	r.own["ANSIBLE_VAULT_PASSWORD_FILE"], r.own["ANSIBLE_VAULT_IDENTITY_LIST"], r.own["ANSIBLE_ASK_VAULT_PASS"] = password, password, "0"
 	return []string{"ansible-inventory", "--graph", "--playbook-dir=" + r.Project, "--inventory=" + empty, r.variables}, err
 }
