@@ -14,6 +14,8 @@ import (
 	"iter"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/outlast-run/outlast/pkg/readerror"
 )
 
 // MaxEntry bounds a host's facts, and with that the memory that reading takes.
@@ -71,10 +73,10 @@ func appendField(buffer, field []byte) []byte {
 // Read yields the entries in order. An error is the last thing that it yields.
 func Read(from io.Reader) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		source := &watchedReader{Reader: from}
+		source := &readerror.Watcher{Reader: from}
 		err := read(source, func(entry Entry) bool { return yield(entry, nil) })
-		if err != nil && source.err != nil {
-			yield(Entry{}, source.err)
+		if err != nil && source.Err != nil {
+			yield(Entry{}, source.Err)
 		} else if err != nil {
 			yield(Entry{}, fmt.Errorf("%w: %w", ErrFormat, err))
 		}
@@ -128,18 +130,4 @@ func readField(from *bufio.Reader) ([]byte, error) {
 	field := make([]byte, size)
 	_, err = io.ReadFull(from, field)
 	return field, err
-}
-
-// A watchedReader tells a failure to read from a fault in what was read.
-type watchedReader struct {
-	io.Reader
-	err error
-}
-
-func (r *watchedReader) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
-		r.err = err
-	}
-	return n, err
 }

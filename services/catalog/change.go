@@ -3,7 +3,6 @@ package catalog
 import (
 	"context"
 	"errors"
-	"io"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -13,6 +12,7 @@ import (
 	"github.com/outlast-run/outlast/pkg/definition"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/readerror"
 	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/services/catalog/internal/rules"
 )
@@ -75,9 +75,9 @@ func (s *server) checkArchive(ctx context.Context, tx *journal.Tx, plan *rules.P
 			return err
 		}
 		defer object.Close()
-		source := &watchedReader{Reader: object}
-		if files, err = archive.List(source); source.err != nil {
-			return source.err
+		source := &readerror.Watcher{Reader: object}
+		if files, err = archive.List(source); source.Err != nil {
+			return source.Err
 		} else if err != nil {
 			plan.RefuseArchive(digest, err)
 			return nil
@@ -86,20 +86,6 @@ func (s *server) checkArchive(ctx context.Context, tx *journal.Tx, plan *rules.P
 	}
 	plan.CheckArchive(digest, files)
 	return nil
-}
-
-// A watchedReader tells a failure to get the bytes from a fault in them.
-type watchedReader struct {
-	io.Reader
-	err error
-}
-
-func (r *watchedReader) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
-		r.err = err
-	}
-	return n, err
 }
 
 func (s *server) DeleteDefinition(ctx context.Context, request *outlastv1.DeleteDefinitionRequest) (*outlastv1.DeleteDefinitionResponse, error) {
