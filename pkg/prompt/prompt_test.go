@@ -38,3 +38,17 @@ func TestAWorkflowsPromptsBeatANodesWhereAsked(t *testing.T) {
 	assert.True(t, proto.Equal(want, got), got)
 	assert.EqualValues(t, 9, template.Forks, "the template itself is shared")
 }
+
+func TestValuesThatNoTemplateCanTake(t *testing.T) {
+	assert.Empty(t, Problems(nil))
+	assert.Empty(t, Problems(&storev1.Prompts{ScmBranch: new("fix-1"), Labels: []string{"-x"}}))
+	for field, prompts := range map[string]*storev1.Prompts{
+		"scm_branch":      {ScmBranch: new("--upload-pack=x")},
+		"labels":          {Labels: []string{"fine", "a\x00b"}},
+		"instance_groups": {InstanceGroups: []string{"a\x00b"}},
+	} {
+		if problems := Problems(prompts); assert.Len(t, problems, 1, field) {
+			assert.Equal(t, field, problems[0].Field)
+		}
+	}
+}

@@ -44,11 +44,14 @@ func Problems(p *storev1.Prompts) (problems []Problem) {
 		add(len(values) > maxNames, field, "has %d entries; give at most %d", len(values), maxNames)
 		add(slices.ContainsFunc(values, func(name string) bool { return strings.TrimSpace(name) == "" || len(name) > maxName }),
 			field, "has an entry that is empty or over %d bytes; correct it", maxName)
+		add(slices.ContainsFunc(values, func(name string) bool { return strings.ContainsRune(name, 0) }),
+			field, "has an entry with a NUL character; remove that")
 	}
 	text("limit", p.GetLimit(), maxPattern, "name a group in place of its hosts")
 	text("job_tags", p.GetJobTags(), maxPattern, "give fewer")
 	text("skip_tags", p.GetSkipTags(), maxPattern, "give fewer")
 	text("scm_branch", p.GetScmBranch(), maxName, "name a branch, tag or commit")
+	add(strings.HasPrefix(p.GetScmBranch(), "-"), "scm_branch", "starts with -, which git would take as an option; give a branch, tag or commit")
 	text("inventory", p.GetInventory(), maxName, "name an inventory")
 	add(p != nil && p.Inventory != nil && *p.Inventory == "", "inventory", "is empty; name one, or leave it out")
 	_, known := outlastv1.JobType_name[int32(p.GetJobType())]

@@ -122,7 +122,7 @@ func (r audit) checkOverride(field, name string) {
 		r.fail(field, []cause{{key, "path"}}, "%s is uploaded, so it has no branches; give it an scm_url and allow_override: true, or remove %s",
 			key, field[strings.LastIndex(field, ".")+1:])
 	case !found.def.GetProject().GetAllowOverride():
-		r.fail(field, []cause{{key, "allow_override"}}, "%s allows no branch but its own; set allow_override: true on it", key)
+		r.fail(field, []cause{{key, "allow_override"}}, "%s lets nothing else choose its branch; set allow_override: true on it", key)
 	}
 }
 

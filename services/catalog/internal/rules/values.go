@@ -47,7 +47,7 @@ func (v valueChecker) message(message protoreflect.Message, prefix string) {
 		switch {
 		case field.ContainingOneof() != nil && field.ContainingOneof().Name() == "spec":
 			v.message(value.Message(), prefix) // A manifest is flat.
-		case !field.IsList() && prompts != nil && prompts.ProtoReflect().Descriptor().Fields().ByName(field.Name()) != nil:
+		case prompts != nil && prompts.ProtoReflect().Descriptor().Fields().ByName(field.Name()) != nil:
 		case field.IsList():
 			for j := range value.List().Len() {
 				v.value(field, value.List().Get(j), fmt.Sprintf("%s[%d]", path, j))
@@ -79,9 +79,6 @@ func (v valueChecker) prompts(message protoreflect.Message, prefix string) *stor
 	}
 	if prompt.LiftsLimit(prompts, "") {
 		v.fail(prefix+"limit", "names no host, so it would reach them all; name some, or give `all` if you mean that")
-	}
-	if strings.HasPrefix(prompts.GetScmBranch(), "-") {
-		v.fail(prefix+"scm_branch", "starts with -, which git would take as an option; give a branch, tag or commit")
 	}
 	v.checkRepeats(prefix+"labels", prompts.GetLabels())
 	v.checkRepeats(prefix+"instance_groups", prompts.GetInstanceGroups())
