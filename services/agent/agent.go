@@ -77,7 +77,7 @@ func newAgent(config Config, gateway Gateway, log *slog.Logger, shutdowner fx.Sh
 	}
 	if config.Capacity == 0 {
 		var err error
-		if config.Capacity, err = machineCapacity(); err != nil {
+		if config.Capacity, err = machineCapacity(config.CapacityAdjustment); err != nil {
 			return nil, fmt.Errorf("measure this machine's memory: %w", err)
 		}
 	}

@@ -27,10 +27,10 @@ func capacityOf(cpus float64, memoryBytes int64, adjustment float64) int {
 	return low + (high-low)*int(math.Round(adjustment*100))/100
 }
 
-func machineCapacity() (int, error) {
+func machineCapacity(adjustment float64) (int, error) {
 	var info unix.Sysinfo_t
 	err := unix.Sysinfo(&info)
-	return capacityOf(float64(runtime.NumCPU()), int64(info.Totalram)*int64(info.Unit), 1), err
+	return capacityOf(float64(runtime.NumCPU()), int64(info.Totalram)*int64(info.Unit), adjustment), err
 }
 
 // room is the node's own count of its capacity. The server sends no more than fits, but it does not

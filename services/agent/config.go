@@ -13,6 +13,9 @@ type Config struct {
 	// Capacity is how many units of work may run at once. 0 derives it from CPUs and memory. Too
 	// high, and jobs compete for memory; too low, and they queue beside an idle machine.
 	Capacity int
+	// CapacityAdjustment, from 0 to 1, puts a derived capacity between the lower and the higher of
+	// what CPUs and memory allow.
+	CapacityAdjustment float64
 	// Version is the program's version, shown with the node.
 	Version string
 }

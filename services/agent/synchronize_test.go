@@ -37,7 +37,7 @@ func TestCapacityFormula(t *testing.T) {
 }
 
 func TestHelloHasDefaultsAndALastingIdentity(t *testing.T) {
-	n := newNode(t, func(n *node) { n.settings.Capacity = 0 })
+	n := newNode(t, func(n *node) { n.settings.Capacity, n.settings.CapacityAdjustment = 0, 1 })
 	n.server.nextReport()
 	n.kill()
 	first := n.server.hello

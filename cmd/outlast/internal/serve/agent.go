@@ -10,8 +10,6 @@ import (
 	"github.com/outlast-run/outlast/services/agent"
 )
 
-const capacityUsage = "the units of work that the node takes at once (default: from its CPUs and memory)"
-
 func agentCommand(version string) *cobra.Command {
 	config := agent.Config{Version: version}
 	var server connect.Flags
@@ -28,6 +26,9 @@ Stopping it leaves jobs running. Start it again on the same folder, and it adopt
 		RunE: func(command *cobra.Command, _ []string) error {
 			if config.Name == "" || config.DataDir == "" {
 				return errors.New("an agent needs --name NAME and --data DIR")
+			}
+			if err := checkCapacity(config); err != nil {
+				return err
 			}
 			log, err := logs.logger()
 			if err != nil {
@@ -46,7 +47,7 @@ Stopping it leaves jobs running. Start it again on the same folder, and it adopt
 	flags.StringVar(&config.Name, "name", "", "the node's `NAME`, unique in the fleet")
 	flags.StringVar(&config.DataDir, "data", "", "the `DIR` for jobs' files and cached projects")
 	flags.StringSliceVar(&config.Groups, "group", nil, "an instance `GROUP` to join; may be repeated (default \"default\")")
-	flags.IntVar(&config.Capacity, "capacity", 0, capacityUsage)
+	registerCapacity(flags, &config)
 	server.Register(flags)
 	logs.register(flags)
 	return command

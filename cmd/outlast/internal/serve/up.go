@@ -1,7 +1,6 @@
 package serve
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -27,13 +26,13 @@ import (
 
 type upFlags struct {
 	data, listen string
-	capacity     int
+	agent        agent.Config
 	noAgent      bool
 	log          logFlags
 }
 
 func upCommand(version string) *cobra.Command {
-	var f upFlags
+	f := upFlags{agent: agent.Config{Name: "local", Version: version}}
 	command := &cobra.Command{
 		Use:   "up",
 		Short: "Run all of Outlast in one process",
@@ -47,13 +46,16 @@ Stopping it leaves jobs running. Start it again, and they are picked up where th
 	flags := command.Flags()
 	flags.StringVar(&f.data, "data", "", "the `DIR` that holds everything (default ~/.local/share/outlast)")
 	flags.StringVar(&f.listen, "listen", defaultListen, "the `HOST:PORT` for gRPC and REST")
-	flags.IntVar(&f.capacity, "capacity", 0, capacityUsage)
+	registerCapacity(flags, &f.agent)
 	flags.BoolVar(&f.noAgent, "no-agent", false, "run no jobs on this machine")
 	f.log.register(flags)
 	return command
 }
 
 func (f *upFlags) run(command *cobra.Command, version string) error {
+	if err := checkCapacity(f.agent); err != nil {
+		return err
+	}
 	log, err := f.log.logger()
 	if err != nil {
 		return err
@@ -97,8 +99,8 @@ func (f *upFlags) run(command *cobra.Command, version string) error {
 		fx.Populate(&j),
 	}
 	if !f.noAgent {
-		options = append(options, agent.Module,
-			fx.Supply(agent.Config{Name: "local", DataDir: filepath.Join(dir, "agent"), Capacity: f.capacity, Version: version}),
+		f.agent.DataDir = filepath.Join(dir, "agent")
+		options = append(options, agent.Module, fx.Supply(f.agent),
 			fx.Provide(func(inside gateway.Inside) agent.Gateway { return agent.Gateway{ClientConnInterface: inside} }))
 	}
 	err = run(command.Context(), log, func() error { return announce(command.OutOrStdout(), dir, listener, f.data != "") }, options...)
@@ -109,9 +111,6 @@ func (f *upFlags) run(command *cobra.Command, version string) error {
 }
 
 func (f *upFlags) dataDir() (string, error) {
-	if f.capacity < 0 {
-		return "", errors.New("--capacity is negative; give a number of units, or leave it out")
-	}
 	if f.data == "" {
 		return connect.DefaultDataDir()
 	}
