@@ -940,7 +940,7 @@ type JobTemplate struct {
 	// How many more attempts a job gets if it ends as failed or error. At most 25.
 	Retries int32 `protobuf:"varint,16,opt,name=retries,proto3" json:"retries,omitempty"`
 	// The wait before the second attempt. Each later wait is twice the last, up to 64 times the first.
-	// Unset means 5.
+	// At most a week. Unset means 5.
 	RetryDelay *int32 `protobuf:"varint,17,opt,name=retry_delay,json=retryDelay,proto3,oneof" json:"retry_delay,omitempty"`
 	// This field and those up to `lock_hosts` are only for a playbook, as are their prompts.
 	JobType JobType `protobuf:"varint,20,opt,name=job_type,json=jobType,proto3,enum=outlast.v1.JobType" json:"job_type,omitempty"`
@@ -1551,9 +1551,9 @@ type WorkflowTemplateNode struct {
 	// Wait for a person.
 	Approval *ApprovalStep `protobuf:"bytes,11,opt,name=approval,proto3" json:"approval,omitempty"`
 	// A CEL expression over the maps `vars` and `artifacts`. If it is false when the node is reached,
-	// the node is `do_not_run`. If it cannot be evaluated, the node ends as error.
+	// the node is `do_not_run`. If it cannot be evaluated, the node ends as error. At most 4,096 bytes.
 	When string `protobuf:"bytes,12,opt,name=when,proto3" json:"when,omitempty"`
-	// In place of the template's. Not for a workflow or an approval.
+	// In place of the template's, with the same limits. Not for a workflow or an approval.
 	Retries    *int32 `protobuf:"varint,13,opt,name=retries,proto3,oneof" json:"retries,omitempty"`
 	RetryDelay *int32 `protobuf:"varint,14,opt,name=retry_delay,json=retryDelay,proto3,oneof" json:"retry_delay,omitempty"`
 	// What the node gives its template, which must ask for each. They mean what they do in a
