@@ -5,6 +5,9 @@ import (
 	"context"
 	"slices"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/outlast-run/outlast/pkg/definition"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
@@ -104,7 +107,9 @@ func (d draft) useInventory(ctx context.Context, name string, needsHosts bool) (
 
 func (d draft) freezeInventory(ctx context.Context, name string) (*outlastv1.Inventory, error) {
 	loaded, body, err := d.definitions.Load(ctx, d.tx, d.ref(inventory, name))
-	if err != nil {
+	if status.Code(err) == codes.NotFound {
+		return nil, status.Errorf(codes.NotFound, "%s; `outlast get inventory` lists them", status.Convert(err).Message())
+	} else if err != nil {
 		return nil, err
 	}
 	d.spec.Inventories = append(d.spec.Inventories, body)

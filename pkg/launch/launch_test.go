@@ -123,7 +123,7 @@ func TestAPromptIsTakenOrRefusedAndNeverDropped(t *testing.T) {
 		"an empty limit":                    {Limit: new("")},
 		"verbosity is 6; give 0 to 5":       {Verbosity: new(int32(6))},
 		"set allow_override: true":          {ScmBranch: new("next")},
-		`there is no inventory "lab"`:       {Inventory: new("lab")},
+		"get inventory` lists them":         {Inventory: new("lab")},
 	} {
 		_, err := b.try(b.launching(play, prompts))
 		assert.ErrorContains(t, err, want)

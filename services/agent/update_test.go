@@ -53,6 +53,7 @@ func TestUpdateFetchesBranchTagOrCommit(t *testing.T) {
 	for _, c := range []struct{ url, ref, version string }{
 		{repo, "", "newest"}, {repo, "cafe", "branched"}, {"file://" + repo, "v1", "tagged"},
 		{repo, revisions["old"], "old"}, {repo, revisions["old"][:8], "old"}, {static.URL, "cafe", "branched"},
+		{repo, "origin/cafe", "branched"},
 	} {
 		job := n.assign(update(c.url, c.ref))
 		ending := job.ends(successful)
@@ -67,13 +68,15 @@ func TestUpdateFetchesBranchTagOrCommit(t *testing.T) {
 
 func TestUpdateIncludesSubmodules(t *testing.T) {
 	n := newNode(t)
-	writeFiles(t, n.home, map[string]string{".gitconfig": "[protocol \"file\"]\nallow = always\n"})
 	site, roles := n.path("site"), n.path("roles")
 	commit(t, roles, "of roles")
 	commit(t, site, "1")
 	git(t, site, "submodule", "add", "../roles")
 	commit(t, site, "2")
 	newest := commit(t, roles, "newest of roles")
+	assert.Regexp(t, `the submodules in the default branch .* set protocol\.file\.allow`, n.assign(update(site, "")).ends(failed).GetExplanation())
+
+	writeFiles(t, n.home, map[string]string{".gitconfig": "[protocol \"file\"]\nallow = always\n"})
 	for track, want := range map[bool]string{false: "of roles", true: "newest of roles"} {
 		order := update(site, "")
 		order.GetProjectUpdate().ScmTrackSubmodules = track

@@ -42,7 +42,7 @@ func NewDecoder(inv Invocation, emit func(*storev1.Frame) error) *Decoder {
 		marker: []byte(recordStart + settings.Token),
 		data:   spillBuffer{dir: settings.Private},
 		frames: framer{emit: emit},
-		judge:  judge{fatal: errorFinder{project: settings.Project}},
+		judge:  judge{fatal: errorFinder{project: settings.Project, private: settings.Private}},
 		err:    err,
 	}
 }

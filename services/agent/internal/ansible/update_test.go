@@ -159,6 +159,7 @@ func TestFailedUpdateSaysWhy(t *testing.T) {
 			r := j.run()
 			assert.NotZero(t, r.exit)
 			assert.Contains(t, r.Failure+r.Explanation, c.want)
+			assert.NotContains(t, r.Failure+r.Explanation, j.dirs.Private)
 			assert.Nil(t, r.Listing)
 		})
 	}

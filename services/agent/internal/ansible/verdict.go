@@ -90,7 +90,7 @@ func (j *judge) reasons() Verdict {
 	}
 	switch message := j.fatal.message(); {
 	case unparsedInventory.MatchString(message):
-		return Verdict{Failure: "Ansible could not read the inventory, and the job's output says why: correct it until `ansible-inventory --list` reads it with no warning (" + message + ")"}
+		return Verdict{Failure: "Ansible could not read the inventory, and its output says why: correct it until `ansible-inventory --list` reads it with no warning (" + message + ")"}
 	case message != "":
 		return Verdict{Explanation: "Ansible stopped with an error: " + message}
 	case !j.hasEvents:
@@ -103,7 +103,8 @@ func (j *judge) reasons() Verdict {
 // An errorFinder keeps the last error that Ansible printed. Text is all there is to go by, as most
 // fatal errors come before it loads any callback.
 type errorFinder struct {
-	project string
+	// project and private are the attempt's folders, which mean nothing to a reader.
+	project, private string
 	// line is the start of the line being read.
 	line []byte
 	// text is the error so far. It is complete once it has a place or is long enough.
@@ -152,9 +153,10 @@ func (f *errorFinder) forget() {
 // message gives the error in one line, with paths as they are within the project.
 func (f *errorFinder) message() string {
 	f.endLine()
-	text := strings.TrimSpace(f.text)
+	relative := strings.NewReplacer(f.project+"/", "", f.private+"/", "")
+	text := relative.Replace(strings.TrimSpace(f.text))
 	if len(text) > maxErrorText {
 		text = text[:maxErrorText] + "..."
 	}
-	return strings.ToValidUTF8(strings.ReplaceAll(text+f.place, f.project+"/", ""), "")
+	return strings.ToValidUTF8(text+relative.Replace(f.place), "")
 }

@@ -23,6 +23,9 @@ func (r repository) fetch(url, ref string, refspecs []string) (commit string, er
 	}
 	target := "FETCH_HEAD"
 	err = r.fetchTips(ref)
+	if branch, asInAClone := strings.CutPrefix(ref, "origin/"); err != nil && asInAClone {
+		err = r.fetchTips("refs/heads/" + branch)
+	}
 	if err != nil && commitID.MatchString(ref) {
 		// No server gives a commit for a shortened id, and some give none by its id at all.
 		fmt.Println("Looking for that commit in the whole history")
@@ -85,7 +88,9 @@ func (r repository) fetchSubmodules(track bool) error {
 		args = append(args, "--remote")
 	}
 	fmt.Println("Fetching submodules")
-	if _, err := r.git(args...); err != nil {
+	if _, err := r.git(args...); err != nil && strings.Contains(err.Error(), "transport 'file' not allowed") {
+		return errors.New("git refuses one that lies at a local path: give it a URL, or set protocol.file.allow to always in the git settings of the agent's user")
+	} else if err != nil {
 		return err
 	}
 	// The project's revision does not tell where tracked ones are.

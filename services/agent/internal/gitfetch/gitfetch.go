@@ -94,11 +94,13 @@ func checkOut(dir string, order *clusterv1.ProjectUpdate) (string, error) {
 	if err == nil {
 		_, err = repo.git("checkout", "--quiet", "--force", "--detach", commit)
 	}
-	if _, missing := os.Lstat(dir + "/.gitmodules"); err == nil && missing == nil {
-		err = repo.fetchSubmodules(order.GetScmTrackSubmodules())
-	}
 	if err != nil {
 		return "", fmt.Errorf("could not fetch %s: %w", subject, err)
+	}
+	if _, missing := os.Lstat(dir + "/.gitmodules"); missing == nil {
+		if err := repo.fetchSubmodules(order.GetScmTrackSubmodules()); err != nil {
+			return "", fmt.Errorf("could not fetch the submodules in %s: %w", subject, err)
+		}
 	}
 	title, err := repo.git("show", "--no-patch", "--no-show-signature", "--format=%s", commit, "--")
 	fmt.Printf("Checked out %s: %s\n", commit, title)
