@@ -23,16 +23,56 @@ type Set struct {
 // Len is the number of variables.
 func (s Set) Len() int { return len(s.pairs) / 2 }
 
-// Merge returns s with the variables of over. A variable in both keeps its place and takes the
-// whole value from over. The result may be too large: see CheckSize.
-func (s Set) Merge(over Set) Set {
-	switch {
-	case over.Len() == 0:
-		return s
-	case s.Len() == 0:
-		return over
+// Has reports whether a variable is set.
+func (s Set) Has(name string) bool {
+	return s.Filter(func(other string) bool { return other == name }).Len() > 0
+}
+
+// Filter returns the variables whose names keep accepts, in order.
+func (s Set) Filter(keep func(name string) bool) Set {
+	var kept []value
+	for pair := range slices.Chunk(s.pairs, 2) {
+		if keep(pair[0].text) {
+			kept = append(kept, pair...)
+		}
 	}
-	return Set{distinct(slices.Concat(s.pairs, over.pairs))}
+	return Set{kept}
+}
+
+// Without returns the variables that other does not have.
+func (s Set) Without(other Set) Set {
+	if s.Len() == 0 {
+		return s
+	}
+	taken := make(map[string]bool, other.Len())
+	for pair := range slices.Chunk(other.pairs, 2) {
+		taken[pair[0].text] = true
+	}
+	return s.Filter(func(name string) bool { return !taken[name] })
+}
+
+// Masked returns the same names, each with a text in place of its value.
+func (s Set) Masked(text string) Set {
+	masked := slices.Clone(s.pairs)
+	for i := 1; i < len(masked); i += 2 {
+		masked[i] = strValue(text)
+	}
+	return Set{masked}
+}
+
+// Merge returns s with the variables of some sets, each over the last. A variable in several keeps its
+// first place and takes its last value whole. The result may be too large: see CheckSize.
+func (s Set) Merge(over ...Set) Set {
+	var layers [][]value
+	for _, layer := range append([]Set{s}, over...) {
+		if layer.Len() > 0 {
+			layers = append(layers, layer.pairs)
+		}
+	}
+	if len(layers) == 1 {
+		return Set{layers[0]}
+	}
+	return Set{distinct(slices.Concat(layers...))}
 }
 
 // Literal returns s with its text marked so that Ansible never evaluates it as Jinja. The marks

@@ -172,3 +172,13 @@ func BenchmarkLaunch(b *testing.B) {
 		})
 	}
 }
+
+func TestPartsAndMergesOfSeveralKeepOrderAndMarks(t *testing.T) {
+	set := mustParse(t, "{c: 1, a: two, b: 3}").Literal()
+	picked := set.Without(mustParse(t, "{b: 0, z: 0}"))
+	assert.True(t, picked.Has("a"))
+	assert.False(t, picked.Has("b"))
+	assert.Equal(t, mustParse(t, "{c: 1, a: two}").Literal().Text(), picked.Text())
+	assert.Equal(t, `{"c":"?","a":"?"}`, string(picked.Masked("?").JSON()))
+	assert.Equal(t, `{"c":5,"a":"two","d":4}`, string(picked.Merge(mustParse(t, "{d: 4, c: 0}"), Set{}, mustParse(t, "c: 5")).JSON()))
+}
