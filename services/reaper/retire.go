@@ -25,6 +25,7 @@ const (
 	lateOutputWait = 7 * 24 * time.Hour
 	// retireGrain is the least time between two looks, so that one transaction serves many jobs.
 	retireGrain = time.Second
+	// retireBatch bounds the jobs of one transaction, and also its workflow steps.
 	retireBatch = 500
 )
 
@@ -65,9 +66,10 @@ func (r *retirer) run(ctx context.Context) error {
 }
 
 func (r *retirer) retire(ctx context.Context, s *schedule, due []deadline, now time.Time) error {
-	var needed []deadline
+	var needed, unfinished []deadline
+	var steps []record.StepKey
 	err := r.journal.React(ctx, func(tx *journal.Tx) error {
-		needed = nil
+		needed, unfinished, steps = nil, nil, nil
 		for _, d := range due {
 			if d.request != "" {
 				if request := record.Requests.Get(tx, d.request); request.GetExpires() != nil && request.Expires.AsTime().Before(now) {
@@ -76,15 +78,31 @@ func (r *retirer) retire(ctx context.Context, s *schedule, due []deadline, now t
 			} else if j := record.Jobs.Get(tx, d.job); j != nil && stillNeeded(r.journal, s, j, now) {
 				needed = append(needed, d)
 			} else if j != nil {
-				deleteJob(tx, j, s.steps[j.Id], now)
+				// A workflow goes with its last steps, so that a restart finds none without their job.
+				var all bool
+				if steps, all = s.appendSteps(steps, j.Id); all {
+					deleteJob(tx, j, now)
+				} else {
+					unfinished = append(unfinished, d)
+				}
 			}
+		}
+		for _, key := range steps {
+			record.Steps.Delete(tx, key)
 		}
 		return nil
 	})
-	if err == nil {
-		s.postpone(now, needed...)
+	if err != nil {
+		return err
 	}
-	return err
+	s.postpone(now, needed...)
+	for _, d := range unfinished {
+		s.deadlines.ReplaceOrInsert(d)
+	}
+	for _, key := range steps {
+		s.forgetStep(key)
+	}
+	return nil
 }
 
 // stillNeeded reports whether a job's node may yet send its output, or the dependency-manager has yet
@@ -102,7 +120,7 @@ func stillNeeded(from journal.Reader, s *schedule, j *storev1.Job, now time.Time
 	return s.dependants[j.Id] > 0 || checkout.GetUpdateId() == j.Id && checkout.Ended == nil
 }
 
-func deleteJob(tx *journal.Tx, j *storev1.Job, steps map[string]struct{}, now time.Time) {
+func deleteJob(tx *journal.Tx, j *storev1.Job, now time.Time) {
 	record.Jobs.Delete(tx, j.Id)
 	record.Specs.Delete(tx, j.Id)
 	for _, attempt := range job.Attempts(j) {
@@ -111,9 +129,6 @@ func deleteJob(tx *journal.Tx, j *storev1.Job, steps map[string]struct{}, now ti
 	if j.Kind == outlastv1.JobKind_workflow_job {
 		record.Runs.Delete(tx, j.Id)
 		record.Pins.Delete(tx, j.Id)
-	}
-	for node := range steps {
-		record.Steps.Delete(tx, record.StepKey{Workflow: j.Id, Node: node})
 	}
 	if j.Request != "" {
 		if request := record.Requests.Edit(tx, j.Request); request != nil {

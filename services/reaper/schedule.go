@@ -63,7 +63,7 @@ func (s *schedule) absorb(changes journal.Changes) {
 	}
 	for change := range record.Steps.In(changes) {
 		if workflow := change.Key.Workflow; change.Value == nil {
-			delete(s.steps, workflow)
+			s.forgetStep(change.Key)
 		} else if s.steps[workflow] == nil {
 			s.steps[workflow] = map[string]struct{}{change.Key.Node: {}}
 		} else {
@@ -74,6 +74,23 @@ func (s *schedule) absorb(changes journal.Changes) {
 		if expires := change.Value.GetExpires(); expires != nil && s.share.Owns(change.Key) {
 			s.deadlines.ReplaceOrInsert(deadline{unixNanos: expires.AsTime().UnixNano(), request: change.Key})
 		}
+	}
+}
+
+// appendSteps adds a workflow's steps to a batch, and reports whether there was room for all.
+func (s *schedule) appendSteps(batch []record.StepKey, workflow int64) (_ []record.StepKey, all bool) {
+	for node := range s.steps[workflow] {
+		if len(batch) == retireBatch {
+			return batch, false
+		}
+		batch = append(batch, record.StepKey{Workflow: workflow, Node: node})
+	}
+	return batch, true
+}
+
+func (s *schedule) forgetStep(key record.StepKey) {
+	if delete(s.steps[key.Workflow], key.Node); len(s.steps[key.Workflow]) == 0 {
+		delete(s.steps, key.Workflow)
 	}
 }
 
