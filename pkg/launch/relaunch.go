@@ -75,7 +75,12 @@ func (l *Launcher) draftAgain(ctx context.Context, tx *journal.Tx, earlier *clus
 	if request.Artifacts, err = ReadVariables(ctx, l.blobs, spec.Artifacts); err != nil {
 		return d, err
 	}
-	if request.OnlyHosts, err = l.hostsAgain(ctx, earlier, resume); err != nil {
+	if resume.GetFailedHosts() {
+		if err := l.checkHasHosts(ctx, earlier); err != nil {
+			return d, err
+		}
+	}
+	if request.OnlyHosts, err = l.HostsAgain(ctx, earlier, resume); err != nil {
 		return d, err
 	}
 	if old.Kind == outlastv1.JobKind_ad_hoc_command {
@@ -112,19 +117,22 @@ func refOf(j *storev1.Job) record.Ref {
 	return definition.RefTo(outlastv1.DefinitionKind_job_template, j.Organization, j.Template)
 }
 
-// hostsAgain never widens: a job that was restricted to some hosts stays so.
-func (l *Launcher) hostsAgain(ctx context.Context, earlier *clusterv1.RecallResponse, resume *storev1.Resume) ([]string, error) {
-	if !resume.GetFailedHosts() {
-		return l.UnfinishedHosts(ctx, &storev1.Job{}, earlier.Spec)
-	}
+// checkHasHosts refuses to look for the failed hosts of a command.
+func (l *Launcher) checkHasHosts(ctx context.Context, earlier *clusterv1.RecallResponse) error {
 	frozen, err := l.definitions.Decode(ctx, earlier.Spec.Template)
 	if err == nil && !usesAnsible(earlier.Job, frozen.GetJobTemplate()) {
-		err = status.Errorf(codes.FailedPrecondition, "job %d ran a command, which has no hosts; relaunch it without that option", earlier.Job.Id)
+		return status.Errorf(codes.FailedPrecondition, "job %d ran a command, which has no hosts; relaunch it without that option", earlier.Job.Id)
 	}
-	if err != nil {
-		return nil, err
+	return err
+}
+
+// HostsAgain returns the only hosts for a job that follows an earlier one, or none if it may run on all.
+// It never widens: a job that was restricted to some hosts stays so. resume may be nil.
+func (l *Launcher) HostsAgain(ctx context.Context, earlier *clusterv1.RecallResponse, resume *storev1.Resume) ([]string, error) {
+	if resume.GetFailedHosts() {
+		return l.UnfinishedHosts(ctx, earlier.Job, earlier.Spec)
 	}
-	return l.UnfinishedHosts(ctx, earlier.Job, earlier.Spec)
+	return l.UnfinishedHosts(ctx, &storev1.Job{}, earlier.Spec)
 }
 
 // keepInputs gives a job the revisions that an earlier one had, unless it is to take the latest.
@@ -163,7 +171,7 @@ func (l *Launcher) Resume(ctx context.Context, tx *journal.Tx, earlier *clusterv
 	if err != nil {
 		return nil, err
 	}
-	if request.OnlyHosts, err = l.UnfinishedHosts(ctx, &storev1.Job{}, earlier.Spec); err != nil {
+	if request.OnlyHosts, err = l.HostsAgain(ctx, earlier, nil); err != nil {
 		return nil, err
 	}
 	d, err := l.draftOf(ctx, tx, template, earlier.Spec.Template, request)

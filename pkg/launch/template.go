@@ -20,17 +20,15 @@ type Request struct {
 	// Prompts and ExtraVars must be asked for by the template.
 	Prompts   *storev1.Prompts
 	ExtraVars vars.Set
-	// Inherited go over ExtraVars, whether or not the template asks.
-	Inherited vars.Set
+	// Artifacts go over ExtraVars, and Inherited over both, whether or not the template asks.
+	Artifacts, Inherited vars.Set
 	// OnlyHosts, if there are any, are all that a playbook may run on.
 	OnlyHosts []string
 
 	// The rest is for a workflow's node. Passed is what the workflow offers, as from prompt.Passed.
 	Passed *storev1.Prompts
 	Retry  Retry
-	// Artifacts and Resume are kept in the spec of a workflow job.
-	Artifacts vars.Set
-	Resume    *storev1.Resume
+	Resume *storev1.Resume
 }
 
 // Retry overrides a template's retry policy, where it is set.
@@ -69,7 +67,7 @@ func (l *Launcher) draftOf(ctx context.Context, tx *journal.Tx, template *outlas
 	}
 	d.spec.Template, d.spec.Resume = body, request.Resume
 	d.spec.Prompts = prompt.Add(request.Prompts, request.Passed, prompt.Asked(template))
-	err := d.freezeVariables(ctx, template, request.ExtraVars.Merge(request.Inherited))
+	err := d.freezeVariables(ctx, template, request.Artifacts, request.ExtraVars.Without(request.Artifacts).Merge(request.Inherited))
 	if err == nil {
 		err = d.restrictTo(ctx, request.OnlyHosts)
 	}
@@ -107,6 +105,9 @@ func checkPrompts(request Request, template *outlastv1.Definition) error {
 	}
 	if err := checkValues(request.Prompts); err != nil {
 		return err
+	}
+	if fromCaller := request.For == nil && request.Relaunches == 0; fromCaller && prompt.ReadsFile(request.Prompts.GetLimit()) {
+		return refuse("a launch's limit cannot name a file with @, as that would be a file on the node; give the hosts themselves")
 	}
 	if prompt.LiftsLimit(request.Prompts, template.GetJobTemplate().GetLimit()+template.GetWorkflowTemplate().GetLimit()) {
 		return refuse("an empty limit would run %s on every host; name some, or give the limit `all` if you mean that", name)

@@ -30,9 +30,6 @@ func (d draft) freezeWorkflow(ctx context.Context, template *outlastv1.Definitio
 	if j.Depth >= maxNesting {
 		return refuse("workflows nest at most %d deep; flatten one of those around %s", maxNesting, name)
 	}
-	if d.spec.Artifacts, err = d.blobs.Put(ctx, d.tx, []byte(request.Artifacts.Text())); err != nil {
-		return err
-	}
 	passed := prompt.Passed(workflow, d.spec.Prompts)
 	if used := passed.GetInventory(); used != "" && record.Definitions.Get(d.tx, d.ref(inventory, used)) == nil {
 		return refuse("there is no %s; `outlast get inventory` lists them", definition.Describe(d.ref(inventory, used)))

@@ -69,7 +69,7 @@ func (s *jobServer) describe(ctx context.Context, tx *journal.Tx, found records)
 		return nil, err
 	}
 	if artifacts.Len() > 0 {
-		described.Artifacts = string(artifacts.JSON())
+		described.Artifacts = string(launch.ShownArtifacts(artifacts).JSON())
 	}
 	template, err := s.definitions.Decode(ctx, found.spec.GetTemplate())
 	if err != nil {
@@ -90,11 +90,11 @@ func (s *jobServer) describe(ctx context.Context, tx *journal.Tx, found records)
 
 // describeSpec adds what a job runs with.
 func (s *jobServer) describeSpec(ctx context.Context, described *outlastv1.Job, template *outlastv1.Definition, spec *storev1.JobSpec) error {
-	variables, err := launch.Variables(ctx, s.blobs, template, spec)
+	scope, err := launch.ScopeOf(ctx, s.blobs, template, spec)
 	if err != nil {
 		return err
 	}
-	described.ExtraVars = string(variables.JSON())
+	described.ExtraVars = string(scope.Shown().JSON())
 	if workflow := template.GetWorkflowTemplate(); workflow != nil {
 		passed := prompt.Passed(workflow, spec.GetPrompts())
 		described.Limit, described.JobTags, described.SkipTags = passed.GetLimit(), passed.GetJobTags(), passed.GetSkipTags()
@@ -111,14 +111,15 @@ func (s *jobServer) describeSpec(ctx context.Context, described *outlastv1.Job, 
 
 // describeNode takes nil for a step that was not reached, and for a job that is not there.
 func describeNode(workflow *storev1.Job, node *outlastv1.WorkflowTemplateNode, step *storev1.WorkflowStep, child *storev1.Job) *outlastv1.WorkflowNode {
+	// A run that is canceled or times out writes nothing for the nodes that it will never start.
+	unreached := step.GetJobId() == 0 && !job.Ended(step.GetOutcome()) && (job.Ended(workflow.Status) || workflow.CanceledBy != "")
 	described := &outlastv1.WorkflowNode{
-		Id:       node.Id,
-		Template: cmp.Or(node.Template, node.UpdateProject, node.UpdateInventory),
-		Kind:     outlastv1.JobKind_job,
-		JobId:    step.GetJobId(),
-		Kept:     step.GetKept(),
-		// A workflow that was canceled in the queue reached no node.
-		DoNotRun:     step.GetDoNotRun() || step == nil && job.Ended(workflow.Status),
+		Id:           node.Id,
+		Template:     cmp.Or(node.Template, node.UpdateProject, node.UpdateInventory),
+		Kind:         outlastv1.JobKind_job,
+		JobId:        step.GetJobId(),
+		Kept:         step.GetKept(),
+		DoNotRun:     step.GetDoNotRun() || unreached,
 		Status:       cmp.Or(step.GetOutcome(), child.GetStatus()),
 		Explanation:  cmp.Or(step.GetExplanation(), child.GetExplanation()),
 		Started:      child.GetStarted(),

@@ -6,12 +6,9 @@ import (
 	"strconv"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-	"golang.org/x/sync/errgroup"
-
 	"github.com/outlast-run/outlast/pkg/blob"
 	"github.com/outlast-run/outlast/pkg/cluster"
-	"github.com/outlast-run/outlast/pkg/definition"
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/job"
@@ -19,132 +16,106 @@ import (
 	"github.com/outlast-run/outlast/pkg/launch"
 	"github.com/outlast-run/outlast/pkg/reconcile"
 	"github.com/outlast-run/outlast/pkg/record"
-	"github.com/outlast-run/outlast/pkg/vars"
-	"github.com/outlast-run/outlast/services/workflowmanager/internal/graph"
+	"github.com/outlast-run/outlast/services/workflowmanager/internal/approval"
 )
 
 type manager struct {
-	journal     *journal.Journal
-	members     *cluster.Membership
-	launcher    *launch.Launcher
-	definitions *definition.Store
-	blobs       *blob.Store
-	log         *slog.Logger
-	// plans spares each step the decoding of its whole graph.
-	plans *lru.Cache[int64, *plan]
+	journal  *journal.Journal
+	members  *cluster.Membership
+	launcher *launch.Launcher
+	blobs    *blob.Store
+	planner  *planner
+	history  clusterv1.HistoryServiceClient
+	log      *slog.Logger
 }
 
-// plan is what was frozen into a workflow job.
-type plan struct {
-	graph     *graph.Graph
-	variables vars.Set
+func newManager(j *journal.Journal, members *cluster.Membership, launcher *launch.Launcher, blobs *blob.Store, planner *planner,
+	history clusterv1.HistoryServiceClient, log *slog.Logger,
+) *manager {
+	return &manager{j, members, launcher, blobs, planner, history, log}
 }
 
-func newManager(j *journal.Journal, members *cluster.Membership, launcher *launch.Launcher, definitions *definition.Store, blobs *blob.Store, log *slog.Logger) (*manager, error) {
-	plans, err := lru.New[int64, *plan](1024)
-	return &manager{j, members, launcher, definitions, blobs, log, plans}, err
+// shift is the work on one share of the workflows.
+type shift struct {
+	*manager
+	share cluster.Share
+	// turns has workflows, with the nodes that there is news of.
+	turns             *reconcile.Queue[int64, string]
+	cancels, expiries *reconcile.Queue[int64, struct{}]
+	alarms            alarms
 }
 
 func (m *manager) run(ctx context.Context) error {
 	m.members.WithShare(ctx, cluster.WorkflowManager, func(ctx context.Context, share cluster.Share) {
-		queue := reconcile.NewQueue(ctx, m.log, m.advance)
-		defer queue.Wait()
-		cancels := reconcile.NewQueue(ctx, m.log, m.passCancelOn)
-		defer cancels.Wait()
-		owned := func(workflow int64) bool { return share.Owns(strconv.FormatInt(workflow, 10)) }
-		lookAt := func(workflow int64, nodes ...string) {
-			if owned(workflow) {
-				queue.Add(workflow, nodes...)
-			}
-		}
+		s := &shift{manager: m, share: share, alarms: alarms{}}
+		s.turns = reconcile.NewQueue(ctx, m.log, s.advance)
+		s.cancels = reconcile.NewQueue(ctx, m.log, m.passCancelOn)
+		s.expiries = reconcile.NewQueue(ctx, m.log, m.expireApproval)
 		m.journal.Watch(record.Jobs, record.Steps).Each(ctx, func(changes journal.Changes) {
 			for change := range record.Jobs.In(changes) {
-				j := change.Value
-				if j.GetKind() == outlastv1.JobKind_workflow_job && j.Status == job.Running {
-					lookAt(j.Id)
-					if j.CanceledBy != "" && owned(j.Id) {
-						cancels.Add(j.Id)
-					}
-				} else {
-					m.plans.Remove(change.Key)
-				}
-				if j.GetWorkflowId() != 0 && job.Ended(j.Status) {
-					lookAt(j.WorkflowId, j.WorkflowNode)
-				}
+				s.seeJob(ctx, change.Key, change.Value)
 			}
 			for change := range record.Steps.In(changes) {
-				if change.Value.GetDue() {
-					lookAt(change.Key.Workflow, change.Key.Node)
+				if change.Value.GetEdgesLeft() > 0 && s.owns(change.Key.Workflow) {
+					s.turns.Add(change.Key.Workflow, change.Key.Node)
 				}
 			}
 		})
+		s.turns.Wait()
+		s.cancels.Wait()
+		s.expiries.Wait()
 	})
 	return nil
 }
 
-// advance takes a workflow as far as the news about some of its nodes allows.
-func (m *manager) advance(ctx context.Context, id int64, nodes []string) error {
-	return m.journal.React(ctx, func(tx *journal.Tx) error {
+func (s *shift) owns(workflow int64) bool { return s.share.Owns(strconv.FormatInt(workflow, 10)) }
+
+// seeJob takes nil for a job that has retired.
+func (s *shift) seeJob(ctx context.Context, id int64, j *storev1.Job) {
+	s.alarms.clear(id)
+	if j.GetKind() != outlastv1.JobKind_workflow_job || j.Status != job.Running {
+		s.planner.forget(id)
+	} else if s.owns(id) {
+		s.turns.Add(id)
+		if j.CanceledBy != "" || record.Runs.Get(s.journal, id).GetTimedOut() {
+			s.cancels.Add(id)
+		} else if at, ok := deadlineOf(j); ok {
+			s.alarms.set(ctx, id, at, func() { s.turns.Add(id) })
+		}
+	}
+
+	if j.GetWorkflowId() == 0 || !s.owns(j.WorkflowId) {
+		return
+	}
+	if job.Ended(j.Status) {
+		s.turns.Add(j.WorkflowId, j.WorkflowNode)
+	} else if at, ok := approval.Deadline(j); ok {
+		s.alarms.set(ctx, id, at, func() { s.expiries.Add(id) })
+	}
+}
+
+// advance takes one turn of a workflow, and asks for another if that was not enough.
+func (s *shift) advance(ctx context.Context, id int64, news []string) error {
+	var t *turn
+	err := s.journal.React(ctx, func(tx *journal.Tx) error {
 		workflow := record.Jobs.Edit(tx, id)
-		if workflow.GetStatus() != job.Running {
+		if t = nil; workflow.GetStatus() != job.Running {
 			return nil
 		}
-		plan, err := m.planOf(ctx, id, record.Specs.Get(tx, id))
+		plan, err := s.planner.planOf(ctx, workflow)
 		if err != nil {
 			return err
 		}
-		return newTurn(tx, m.launcher, workflow, plan).take(ctx, nodes)
+		if plan.flaw != "" {
+			return end(tx, workflow, job.Error, plan.flaw, time.Now())
+		}
+		t = newTurn(s.manager, tx, workflow, plan, news)
+		return t.take(ctx)
 	})
-}
-
-// passCancelOn cancels the jobs of a workflow's nodes. No more can be created by now. Each has a
-// transaction of its own: one for all would conflict for as long as any of them kept changing.
-func (m *manager) passCancelOn(ctx context.Context, id int64, _ []struct{}) error {
-	workflow, spec := record.Jobs.Get(m.journal, id), record.Specs.Get(m.journal, id)
-	if workflow.GetStatus() != job.Running {
-		return nil
-	}
-	plan, err := m.planOf(ctx, id, spec)
-	if err != nil {
-		return err
-	}
-	cancel := job.Cancel
-	if workflow.CancelForced {
-		cancel = job.ForceCancel
-	}
-	var cancels errgroup.Group
-	cancels.SetLimit(reconcile.MaxItems)
-	for _, node := range plan.graph.Nodes() {
-		if childID := record.Steps.Get(m.journal, record.StepKey{Workflow: id, Node: node.Id}).GetJobId(); childID != 0 {
-			cancels.Go(func() error {
-				return m.journal.React(ctx, func(tx *journal.Tx) error {
-					if child := record.Jobs.Edit(tx, childID); child != nil && cancel(child, workflow.CanceledBy, time.Now()) {
-						record.Jobs.Put(tx, childID, child)
-					}
-					return nil
-				})
-			})
+	if err == nil && t != nil {
+		if nodes, more := t.leftOver(); more {
+			s.turns.Add(id, nodes...)
 		}
 	}
-	return cancels.Wait()
-}
-
-func (m *manager) planOf(ctx context.Context, id int64, spec *storev1.JobSpec) (*plan, error) {
-	if cached, ok := m.plans.Get(id); ok {
-		return cached, nil
-	}
-	if spec == nil {
-		return nil, job.NotFound(id)
-	}
-	template, err := m.definitions.Decode(ctx, spec.Template)
-	if err != nil {
-		return nil, err
-	}
-	variables, err := launch.Variables(ctx, m.blobs, template, spec)
-	if err != nil {
-		return nil, err
-	}
-	made := &plan{graph.New(template.GetWorkflowTemplate()), variables}
-	m.plans.Add(id, made)
-	return made, nil
+	return err
 }

@@ -4,13 +4,21 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/outlast-run/outlast/pkg/cluster"
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/launch"
 	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/pkg/rpc"
 	"github.com/outlast-run/outlast/pkg/service"
 )
 
 // Module is the workflow-manager service.
 var Module = service.Module(cluster.WorkflowManager, launch.Reads(record.Runs, record.Steps),
-	fx.Provide(fx.Private, newManager),
-	fx.Invoke(func(loops *service.Loops, m *manager) { loops.Add(m.run) }),
+	fx.Provide(fx.Private, newManager, newPlanner, newApprovalServer, func(network *rpc.Network) clusterv1.HistoryServiceClient {
+		return clusterv1.NewHistoryServiceClient(network.Conn(cluster.History))
+	}),
+	fx.Invoke(func(network *rpc.Network, loops *service.Loops, m *manager, approvals *approvalServer) {
+		outlastv1.RegisterJobServiceServer(network.Server(cluster.WorkflowManager), approvals)
+		loops.Add(m.run)
+	}),
 )

@@ -3,126 +3,198 @@ package workflowmanager
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"slices"
 	"time"
 
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/outlast-run/outlast/pkg/definition"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/launch"
-	"github.com/outlast-run/outlast/pkg/reconcile"
 	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/services/workflowmanager/internal/artifacts"
 	"github.com/outlast-run/outlast/services/workflowmanager/internal/graph"
+)
+
+const (
+	// A turn follows at most turnEdges, and takes up no further node once it has handled turnBytes of
+	// jobs and artifacts. Its transaction then fits one NATS message, and holds up no other for long.
+	turnEdges = 256
+	turnBytes = 192 << 10
 )
 
 // turn is one transaction of one workflow.
 type turn struct {
+	*manager
 	tx       *journal.Tx
-	launcher *launch.Launcher
 	workflow *storev1.Job
 	plan     *plan
 	now      time.Time
 	walk     graph.Walk
-	steps    map[string]*storev1.WorkflowStep
+	// news has the nodes that it has yet to look at.
+	news  []string
+	steps map[*graph.Node]*storev1.WorkflowStep
+	bytes int
 }
 
-func newTurn(tx *journal.Tx, launcher *launch.Launcher, workflow *storev1.Job, plan *plan) *turn {
-	t := &turn{tx: tx, launcher: launcher, workflow: workflow, plan: plan, now: time.Now(), steps: map[string]*storev1.WorkflowStep{}}
-	t.walk = graph.Walk{Graph: plan.graph, Run: record.Runs.Edit(tx, workflow.Id), Step: t.step}
+func newTurn(m *manager, tx *journal.Tx, workflow *storev1.Job, plan *plan, news []string) *turn {
+	t := &turn{manager: m, tx: tx, workflow: workflow, plan: plan, now: time.Now(), news: news, steps: map[*graph.Node]*storev1.WorkflowStep{}}
+	t.walk = graph.Walk{Graph: plan.graph, Run: cmp.Or(record.Runs.Edit(tx, workflow.Id), plan.graph.Begin()), Step: t.step, Allowance: turnEdges}
 	return t
 }
 
-func (t *turn) key(node string) record.StepKey {
-	return record.StepKey{Workflow: t.workflow.Id, Node: node}
+func keyOf(workflow *storev1.Job, node *graph.Node) record.StepKey {
+	return record.StepKey{Workflow: workflow.Id, Node: node.Id}
 }
 
-func (t *turn) step(node string) *storev1.WorkflowStep {
+// step returns a node's state, to be changed in place.
+func (t *turn) step(node *graph.Node) *storev1.WorkflowStep {
 	if t.steps[node] == nil {
-		if t.steps[node] = record.Steps.Edit(t.tx, t.key(node)); t.steps[node] == nil {
-			t.steps[node] = &storev1.WorkflowStep{}
-		}
+		t.steps[node] = cmp.Or(record.Steps.Edit(t.tx, keyOf(t.workflow, node)), &storev1.WorkflowStep{})
 	}
 	return t.steps[node]
 }
 
-func (t *turn) take(ctx context.Context, nodes []string) error {
-	if t.walk.Run == nil {
-		t.walk.Run = &storev1.WorkflowRun{}
-		t.walk.Begin()
+// peek returns a node's state, or nil, and keeps it out of the transaction. That is sound for how a
+// node ended, which never changes, and it lets a join have any number of parents.
+func (t *turn) peek(node *graph.Node) *storev1.WorkflowStep {
+	if step := t.steps[node]; step != nil {
+		return step
 	}
-	if t.workflow.CanceledBy != "" && !t.walk.Run.Canceled {
-		t.walk.Cancel()
-	}
-	for _, node := range nodes {
-		if step := t.step(node); step.JobId != 0 && !job.Ended(step.Outcome) {
-			if outcome := record.Jobs.Get(t.tx, step.JobId).GetStatus(); job.Ended(outcome) {
-				t.walk.End(node, outcome)
-			}
-		} else if err := t.start(ctx, node); err != nil {
-			return err
-		}
-	}
-	// The rest of a wide fan is written as due, which brings the manager back to it.
-	for started := 0; len(t.walk.Due) > 0 && started < reconcile.MaxItems; started++ {
-		next := t.walk.Due[0]
-		t.walk.Due = t.walk.Due[1:]
-		if err := t.start(ctx, next); err != nil {
-			return err
-		}
-	}
-	return t.write()
+	return record.Steps.Get(t.journal, keyOf(t.workflow, node))
 }
 
-func (t *turn) start(ctx context.Context, id string) error {
-	step, node := t.step(id), t.plan.graph.Node(id)
-	if !step.Due {
+func (t *turn) take(ctx context.Context) error {
+	if t.workflow.CanceledBy != "" && !graph.Stopped(t.walk.Run) {
+		t.walk.Run.Canceled = true
+	}
+	if t.overdue() && t.hasActiveJob() {
+		t.timeOut()
+	}
+	if err := t.proceed(ctx); err != nil {
+		return err
+	}
+	t.write()
+	return t.conclude(ctx)
+}
+
+// proceed takes each piece of news as far as it leads before the next, so that a turn always gets somewhere.
+func (t *turn) proceed(ctx context.Context) (err error) {
+	for err == nil && t.bytes < turnBytes && t.walk.Allowance > 0 {
+		switch due := t.walk.Next(); {
+		case due != nil && t.overdue():
+			t.timeOut()
+		case due != nil:
+			err = t.reach(ctx, due)
+		case len(t.news) > 0:
+			err = t.lookAt(ctx, t.plan.graph.Node(t.news[0]))
+			t.news = t.news[1:]
+		default:
+			return nil
+		}
+	}
+	return err
+}
+
+// leftOver returns the news for the next turn, and whether one is needed. The nodes that it leaves with
+// edges to follow may be unchanged, and so cannot be left to the watcher.
+func (t *turn) leftOver() (nodes []string, more bool) {
+	if nodes = slices.Clone(t.news); t.walk.HasMore() {
+		for _, node := range t.walk.Agenda {
+			nodes = append(nodes, node.Id)
+		}
+	}
+	slices.Sort(nodes)
+	return slices.Compact(nodes), len(nodes) > 0 || t.walk.HasMore()
+}
+
+func (t *turn) lookAt(ctx context.Context, node *graph.Node) error {
+	step := t.step(node)
+	if step.EdgesLeft > 0 && !graph.Stopped(t.walk.Run) {
+		t.walk.Agenda = append(t.walk.Agenda, node)
+		t.bytes += proto.Size(step)
+	}
+	if !graph.Running(step) {
 		return nil
 	}
-	child, err := t.launcher.Create(ctx, t.tx, launch.Request{
-		Of:        definition.RefTo(node.TemplateKind, t.workflow.Organization, node.Template),
-		Inherited: t.plan.variables,
-		Origin:    launch.Origin{Now: t.now, For: t.workflow, Node: id},
-	})
-	switch {
-	case launch.Refused(err):
-		step.Explanation = status.Convert(err).Message()
-		t.walk.End(id, job.Error)
-	case err != nil:
-		return err
-	default:
-		step.JobId, step.Due = child.Id, false
+	child := record.Jobs.Get(t.tx, step.JobId)
+	if !job.Ended(child.GetStatus()) {
+		return nil
 	}
+	if err := t.addOwnArtifacts(ctx, node, child); err != nil {
+		return err
+	}
+	if child.Status == job.Successful {
+		t.takeResult(step, child)
+	}
+	t.walk.End(node, child.Status)
+	t.bytes += proto.Size(step)
 	return nil
 }
 
+// takeResult takes from a job that succeeded what the run goes on with.
+func (t *turn) takeResult(step *storev1.WorkflowStep, child *storev1.Job) {
+	switch child.Kind {
+	case outlastv1.JobKind_workflow_approval:
+		t.markApproved(step, true)
+	case outlastv1.JobKind_workflow_job:
+		t.markApproved(step, record.Runs.Get(t.tx, child.Id).GetApproved())
+	case outlastv1.JobKind_project_update:
+		if pinned := launch.KeepRevision(t.tx, child); pinned != child.Fetched.GetRevision() {
+			step.Explanation = fmt.Sprintf("it fetched revision %s, but this run already uses %s, and stays with that", child.Fetched.GetRevision(), pinned)
+		}
+	}
+}
+
+func (t *turn) markApproved(step *storev1.WorkflowStep, approved bool) {
+	step.Approved, t.walk.Run.Approved = approved, t.walk.Run.Approved || approved
+}
+
 // write puts what has changed.
-func (t *turn) write() error {
+func (t *turn) write() {
 	for node, step := range t.steps {
-		if !proto.Equal(step, record.Steps.Get(t.tx, t.key(node))) {
-			record.Steps.Put(t.tx, t.key(node), step)
+		if key := keyOf(t.workflow, node); !proto.Equal(step, record.Steps.Get(t.tx, key)) {
+			record.Steps.Put(t.tx, key, step)
 		}
 	}
 	if !proto.Equal(t.walk.Run, record.Runs.Get(t.tx, t.workflow.Id)) {
 		record.Runs.Put(t.tx, t.workflow.Id, t.walk.Run)
 	}
-	result, explanation := graph.Result(t.walk.Run)
+}
+
+// conclude ends the workflow if nothing is left to wait for.
+func (t *turn) conclude(ctx context.Context) error {
+	run := t.walk.Run
+	result, explanation := graph.Result(t.workflow, run)
 	if !job.Ended(result) {
 		return nil
 	}
-	if result == job.Canceled {
-		explanation = "canceled by " + t.workflow.CanceledBy
-	} else if t.walk.Run.UnhandledCount == 1 {
-		step := t.step(t.walk.Run.Unhandled[0])
-		if cause := cmp.Or(step.Explanation, record.Jobs.Get(t.tx, step.JobId).GetExplanation()); cause != "" {
+	if run.UnhandledCount == 1 && !graph.Stopped(run) {
+		step := t.peek(t.plan.graph.Node(run.Unhandled[0]))
+		if cause := cmp.Or(step.GetExplanation(), record.Jobs.Get(t.tx, step.GetJobId()).GetExplanation()); cause != "" {
 			explanation += ": " + cause
 		}
 	}
-	if err := job.End(t.workflow, result, explanation, t.now); err != nil {
+	var err error
+	if t.workflow.Artifacts, err = t.allArtifacts(ctx); errors.Is(err, artifacts.ErrTooLarge) {
+		// What follows a nested run would otherwise go on without them.
+		if result == job.Successful {
+			result, explanation = job.Failed, "the artifacts of its jobs "+err.Error()
+		}
+	} else if err != nil {
 		return err
 	}
-	record.Jobs.Put(t.tx, t.workflow.Id, t.workflow)
-	return nil
+	return end(t.tx, t.workflow, result, explanation, t.now)
+}
+
+func end(tx *journal.Tx, workflow *storev1.Job, result job.Status, explanation string, now time.Time) error {
+	err := job.End(workflow, result, explanation, now)
+	if err == nil {
+		record.Jobs.Put(tx, workflow.Id, workflow)
+	}
+	return err
 }

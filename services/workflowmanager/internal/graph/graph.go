@@ -1,143 +1,124 @@
-// Package graph holds the rules of a workflow. It is pure, and a step costs only the edges that it follows.
+// Package graph holds the rules of a workflow's edges. It is pure, and a step costs only the edges
+// that it follows.
 package graph
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/google/btree"
+
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/job"
 )
 
-// maxNamed is how many failed nodes an explanation names.
-const maxNamed = 5
-
-// Graph is a workflow template that the catalog has found to be acyclic and complete.
-type Graph struct {
-	nodes   []*outlastv1.WorkflowTemplateNode
-	byID    map[string]*outlastv1.WorkflowTemplateNode
-	parents map[string]int32
+// Node is a template's node, with its place in the graph.
+type Node struct {
+	*outlastv1.WorkflowTemplateNode
+	// Rank is above that of every ancestor. Where the edges leave a choice, the lower id comes first.
+	Rank    int32
+	Parents []*Node
+	// Children has those on success, then those on failure, then those that always follow.
+	Children []*Node
 }
 
-// New indexes a template.
-func New(template *outlastv1.WorkflowTemplate) *Graph {
-	g := &Graph{nodes: template.GetNodes(), byID: map[string]*outlastv1.WorkflowTemplateNode{}, parents: map[string]int32{}}
-	for _, node := range g.nodes {
-		g.byID[node.Id] = node
-		for _, child := range slices.Concat(node.SuccessNodes, node.FailureNodes, node.AlwaysNodes) {
-			g.parents[child]++
-		}
-	}
-	return g
-}
-
-// Nodes returns every node.
-func (g *Graph) Nodes() []*outlastv1.WorkflowTemplateNode { return g.nodes }
-
-// Node returns a node by its id.
-func (g *Graph) Node(id string) *outlastv1.WorkflowTemplateNode { return g.byID[id] }
-
-// Walk changes the state of one run.
-type Walk struct {
-	Graph *Graph
-	Run   *storev1.WorkflowRun
-	// Step returns a node's state, to be changed in place. A node not yet reached has an empty one.
-	Step func(node string) *storev1.WorkflowStep
-	// Due gathers the nodes that become due, in a stable order.
-	Due []string
-}
-
-// Begin makes the roots due.
-func (w *Walk) Begin() {
-	w.Run.OpenNodes = int32(len(w.Graph.nodes))
-	for _, node := range w.Graph.nodes {
-		if w.Graph.parents[node.Id] == 0 {
-			w.makeDue(node.Id)
-		}
-	}
-}
-
-// End follows the edges of a node that has ended with a final status.
-func (w *Walk) End(id string, outcome job.Status) {
-	node, step := w.Graph.byID[id], w.Step(id)
-	step.Outcome, step.Due = outcome, false
-	w.Run.OpenNodes--
-	succeeded := outcome == job.Successful
-	if !succeeded && len(node.FailureNodes)+len(node.AlwaysNodes) == 0 {
-		// Sorted, so that the explanation does not depend on which ended first.
-		w.Run.UnhandledCount++
-		w.Run.Unhandled = slices.Sorted(slices.Values(append(w.Run.Unhandled, id)))[:min(w.Run.UnhandledCount, maxNamed)]
-	}
-
-	ruledOut := slices.Concat(w.follow(node.SuccessNodes, succeeded), w.follow(node.FailureNodes, !succeeded), w.follow(node.AlwaysNodes, true))
-	// No edge of a node that does not run fires, not even `always`.
-	for ; len(ruledOut) > 0; ruledOut = ruledOut[1:] {
-		skipped := w.Graph.byID[ruledOut[0]]
-		ruledOut = append(ruledOut, w.follow(slices.Concat(skipped.SuccessNodes, skipped.FailureNodes, skipped.AlwaysNodes), false)...)
-	}
-}
-
-// follow tells some children that one of their parents is settled, and returns those that this rules out.
-func (w *Walk) follow(children []string, fired bool) (ruledOut []string) {
-	for _, id := range children {
-		step := w.Step(id)
-		if step.DoNotRun {
-			continue
-		}
-		step.ParentsSettled++
-		if fired {
-			step.EdgesFired++
-		}
-		last := step.ParentsSettled == w.Graph.parents[id]
-		switch {
-		case !fired && w.Graph.byID[id].AllParentsMustConverge, last && step.EdgesFired == 0:
-			w.ruleOut(step)
-			ruledOut = append(ruledOut, id)
-		case last:
-			w.makeDue(id)
-		}
-	}
-	return ruledOut
-}
-
-func (w *Walk) makeDue(id string) {
-	w.Step(id).Due = true
-	w.Due = append(w.Due, id)
-}
-
-func (w *Walk) ruleOut(step *storev1.WorkflowStep) {
-	step.DoNotRun, step.Due = true, false
-	w.Run.OpenNodes--
-}
-
-// Cancel rules out every node that has not started. The run ends when the others have.
-func (w *Walk) Cancel() {
-	w.Run.Canceled, w.Due = true, nil
-	for _, node := range w.Graph.nodes {
-		if step := w.Step(node.Id); !step.DoNotRun && !job.Ended(step.Outcome) && step.JobId == 0 {
-			w.ruleOut(step)
-		}
-	}
-}
-
-// Result returns the run's status, which is Running while any node is open. A failure counts only if
-// its node has no failure or always edge.
-func Result(run *storev1.WorkflowRun) (status job.Status, explanation string) {
+// fires reports whether the edge to a child fires. None does of a node that did not run, not even `always`.
+func (n *Node) fires(child int, outcome job.Status) bool {
 	switch {
-	case run.OpenNodes > 0:
-		return job.Running, ""
-	case run.Canceled:
-		return job.Canceled, ""
-	case run.UnhandledCount == 0:
-		return job.Successful, ""
-	case run.UnhandledCount == 1:
-		return job.Failed, fmt.Sprintf("node %s did not succeed, and has no failure or always edge", run.Unhandled[0])
+	case !job.Ended(outcome):
+		return false
+	case child < len(n.SuccessNodes):
+		return outcome == job.Successful
+	case child < len(n.SuccessNodes)+len(n.FailureNodes):
+		return outcome != job.Successful
+	default:
+		return true
 	}
-	named := strings.Join(run.Unhandled, ", ")
-	if more := int(run.UnhandledCount) - len(run.Unhandled); more > 0 {
-		named += fmt.Sprintf(" and %d more", more)
-	}
-	return job.Failed, fmt.Sprintf("nodes %s did not succeed, and have no failure or always edge", named)
 }
+
+// Descendants returns the nodes that may follow, nearest first.
+func (n *Node) Descendants() (found []*outlastv1.WorkflowTemplateNode) {
+	seen := map[*Node]bool{}
+	for next := []*Node{n}; len(next) > 0; next = next[1:] {
+		for _, child := range next[0].Children {
+			if !seen[child] {
+				seen[child] = true
+				next, found = append(next, child), append(found, child.WorkflowTemplateNode)
+			}
+		}
+	}
+	return found
+}
+
+// Graph never changes once it is made.
+type Graph struct {
+	byID          map[string]*Node
+	ranked, roots []*Node
+}
+
+// New indexes a template. It refuses one that a run could not get to the end of.
+func New(template *outlastv1.WorkflowTemplate) (*Graph, error) {
+	g := &Graph{byID: map[string]*Node{}}
+	nodes := make([]*Node, len(template.GetNodes()))
+	for i, node := range template.GetNodes() {
+		if g.byID[node.Id] != nil {
+			return nil, fmt.Errorf("two nodes have the id %s", node.Id)
+		}
+		nodes[i] = &Node{WorkflowTemplateNode: node}
+		g.byID[node.Id] = nodes[i]
+	}
+	for _, node := range nodes {
+		for _, id := range slices.Concat(node.SuccessNodes, node.FailureNodes, node.AlwaysNodes) {
+			child := g.byID[id]
+			if child == nil {
+				return nil, fmt.Errorf("node %s leads to %s, which is no node", node.Id, id)
+			}
+			node.Children, child.Parents = append(node.Children, child), append(child.Parents, node)
+		}
+	}
+	g.roots = slices.DeleteFunc(nodes, func(node *Node) bool { return len(node.Parents) > 0 })
+	if g.rank(); len(g.ranked) < len(g.byID) {
+		return nil, errors.New("its edges form a cycle")
+	}
+	return g, nil
+}
+
+func (g *Graph) rank() {
+	ready := btree.NewG(32, func(a, b *Node) bool { return compareIDs(a.Id, b.Id) < 0 })
+	for _, root := range g.roots {
+		ready.ReplaceOrInsert(root)
+	}
+	rankedParents := map[*Node]int{}
+	for node, ok := ready.DeleteMin(); ok; node, ok = ready.DeleteMin() {
+		node.Rank, g.ranked = int32(len(g.ranked)), append(g.ranked, node)
+		for _, child := range node.Children {
+			if rankedParents[child]++; rankedParents[child] == len(child.Parents) {
+				ready.ReplaceOrInsert(child)
+			}
+		}
+	}
+}
+
+// compareIDs puts numbers first and in their own order, so that slice 10 follows slice 9.
+func compareIDs(a, b string) int {
+	isNumber := func(id string) bool { return strings.TrimLeft(id, "0123456789") == "" }
+	switch {
+	case isNumber(a) && isNumber(b):
+		return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
+	case isNumber(a):
+		return -1
+	case isNumber(b):
+		return 1
+	default:
+		return cmp.Compare(a, b)
+	}
+}
+
+// Nodes returns every node, by rank.
+func (g *Graph) Nodes() []*Node { return g.ranked }
+
+// Node returns a node by its id, or nil.
+func (g *Graph) Node(id string) *Node { return g.byID[id] }

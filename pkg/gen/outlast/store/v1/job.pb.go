@@ -23,6 +23,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Which nodes of the earlier run a workflow job does not run again.
+type Keep int32
+
+const (
+	// Those that succeeded.
+	Keep_keep_unspecified Keep = 0
+	// For a nested run that follows a node that ran again.
+	Keep_no_nodes Keep = 1
+	// For a nested run that succeeded, and only has its approvals to ask for again.
+	Keep_all_nodes Keep = 2
+)
+
+// Enum value maps for Keep.
+var (
+	Keep_name = map[int32]string{
+		0: "keep_unspecified",
+		1: "no_nodes",
+		2: "all_nodes",
+	}
+	Keep_value = map[string]int32{
+		"keep_unspecified": 0,
+		"no_nodes":         1,
+		"all_nodes":        2,
+	}
+)
+
+func (x Keep) Enum() *Keep {
+	p := new(Keep)
+	*p = x
+	return p
+}
+
+func (x Keep) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Keep) Descriptor() protoreflect.EnumDescriptor {
+	return file_outlast_store_v1_job_proto_enumTypes[0].Descriptor()
+}
+
+func (Keep) Type() protoreflect.EnumType {
+	return &file_outlast_store_v1_job_proto_enumTypes[0]
+}
+
+func (x Keep) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Keep.Descriptor instead.
+func (Keep) EnumDescriptor() ([]byte, []int) {
+	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{0}
+}
+
 // The record `job/ID`: the part of a job that changes, and what the queue needs to know.
 type Job struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
@@ -817,7 +870,7 @@ type JobSpec struct {
 	Template *Content `protobuf:"bytes,1,opt,name=template,proto3" json:"template,omitempty"`
 	// The outlast.v1.Definition of its inventory, and then of each that this is constructed from.
 	Inventories []*Content `protobuf:"bytes,2,rep,name=inventories,proto3" json:"inventories,omitempty"`
-	// Variables, as text, that go over the template's own: from the launch or the workflow.
+	// Variables, as text, that go over the template's own and `artifacts`: from the launch or the workflow.
 	ExtraVars *Content `protobuf:"bytes,3,opt,name=extra_vars,json=extraVars,proto3" json:"extra_vars,omitempty"`
 	// What it was given in place of the template's fields.
 	Prompts *Prompts `protobuf:"bytes,4,opt,name=prompts,proto3" json:"prompts,omitempty"`
@@ -825,7 +878,7 @@ type JobSpec struct {
 	ModuleArgs *Content `protobuf:"bytes,5,opt,name=module_args,json=moduleArgs,proto3" json:"module_args,omitempty"`
 	// A HostList. If it is set, the job runs on no other hosts.
 	OnlyHosts *Content `protobuf:"bytes,6,opt,name=only_hosts,json=onlyHosts,proto3" json:"only_hosts,omitempty"`
-	// For a nested workflow: the artifacts that its node inherited, as text.
+	// The artifacts that its node inherited, as text. They go over the template's own variables.
 	Artifacts *Content `protobuf:"bytes,7,opt,name=artifacts,proto3" json:"artifacts,omitempty"`
 	// Set if it goes on from another's failure.
 	Resume        *Resume `protobuf:"bytes,8,opt,name=resume,proto3" json:"resume,omitempty"`
@@ -1074,6 +1127,7 @@ type Resume struct {
 	JobId         int64                  `protobuf:"varint,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
 	FailedHosts   bool                   `protobuf:"varint,2,opt,name=failed_hosts,json=failedHosts,proto3" json:"failed_hosts,omitempty"`
 	Latest        bool                   `protobuf:"varint,3,opt,name=latest,proto3" json:"latest,omitempty"`
+	Keep          Keep                   `protobuf:"varint,4,opt,name=keep,proto3,enum=outlast.store.v1.Keep" json:"keep,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1127,6 +1181,13 @@ func (x *Resume) GetLatest() bool {
 		return x.Latest
 	}
 	return false
+}
+
+func (x *Resume) GetKeep() Keep {
+	if x != nil {
+		return x.Keep
+	}
+	return Keep_keep_unspecified
 }
 
 // The record `request/CALLER/REQUEST_ID`: a launch that may be sent again.
@@ -1371,17 +1432,22 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"\b_timeoutB\x12\n" +
 	"\x10_job_slice_countB\v\n" +
-	"\t_priority\"Z\n" +
+	"\t_priority\"\x86\x01\n" +
 	"\x06Resume\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x12!\n" +
 	"\ffailed_hosts\x18\x02 \x01(\bR\vfailedHosts\x12\x16\n" +
-	"\x06latest\x18\x03 \x01(\bR\x06latest\"x\n" +
+	"\x06latest\x18\x03 \x01(\bR\x06latest\x12*\n" +
+	"\x04keep\x18\x04 \x01(\x0e2\x16.outlast.store.v1.KeepR\x04keep\"x\n" +
 	"\aRequest\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\fR\vfingerprint\x124\n" +
 	"\aexpires\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\"\x1f\n" +
 	"\aCounter\x12\x14\n" +
-	"\x05taken\x18\x01 \x01(\x03R\x05takenBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
+	"\x05taken\x18\x01 \x01(\x03R\x05taken*9\n" +
+	"\x04Keep\x12\x14\n" +
+	"\x10keep_unspecified\x10\x00\x12\f\n" +
+	"\bno_nodes\x10\x01\x12\r\n" +
+	"\tall_nodes\x10\x02BAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
 
 var (
 	file_outlast_store_v1_job_proto_rawDescOnce sync.Once
@@ -1395,68 +1461,71 @@ func file_outlast_store_v1_job_proto_rawDescGZIP() []byte {
 	return file_outlast_store_v1_job_proto_rawDescData
 }
 
+var file_outlast_store_v1_job_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_outlast_store_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_outlast_store_v1_job_proto_goTypes = []any{
-	(*Job)(nil),                   // 0: outlast.store.v1.Job
-	(*RetryPolicy)(nil),           // 1: outlast.store.v1.RetryPolicy
-	(*EarlierAttempt)(nil),        // 2: outlast.store.v1.EarlierAttempt
-	(*Attempt)(nil),               // 3: outlast.store.v1.Attempt
-	(*Charge)(nil),                // 4: outlast.store.v1.Charge
-	(*Claim)(nil),                 // 5: outlast.store.v1.Claim
-	(*JobSpec)(nil),               // 6: outlast.store.v1.JobSpec
-	(*Prompts)(nil),               // 7: outlast.store.v1.Prompts
-	(*Resume)(nil),                // 8: outlast.store.v1.Resume
-	(*Request)(nil),               // 9: outlast.store.v1.Request
-	(*Counter)(nil),               // 10: outlast.store.v1.Counter
-	(v1.JobKind)(0),               // 11: outlast.v1.JobKind
-	(v1.JobStatus)(0),             // 12: outlast.v1.JobStatus
-	(v1.LaunchType)(0),            // 13: outlast.v1.LaunchType
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*Input)(nil),                 // 15: outlast.store.v1.Input
-	(*Content)(nil),               // 16: outlast.store.v1.Content
-	(*v1.TimelineEntry)(nil),      // 17: outlast.v1.TimelineEntry
-	(*Fetched)(nil),               // 18: outlast.store.v1.Fetched
-	(*v1.Approval)(nil),           // 19: outlast.v1.Approval
-	(*v1.Attempt)(nil),            // 20: outlast.v1.Attempt
-	(v1.JobType)(0),               // 21: outlast.v1.JobType
+	(Keep)(0),                     // 0: outlast.store.v1.Keep
+	(*Job)(nil),                   // 1: outlast.store.v1.Job
+	(*RetryPolicy)(nil),           // 2: outlast.store.v1.RetryPolicy
+	(*EarlierAttempt)(nil),        // 3: outlast.store.v1.EarlierAttempt
+	(*Attempt)(nil),               // 4: outlast.store.v1.Attempt
+	(*Charge)(nil),                // 5: outlast.store.v1.Charge
+	(*Claim)(nil),                 // 6: outlast.store.v1.Claim
+	(*JobSpec)(nil),               // 7: outlast.store.v1.JobSpec
+	(*Prompts)(nil),               // 8: outlast.store.v1.Prompts
+	(*Resume)(nil),                // 9: outlast.store.v1.Resume
+	(*Request)(nil),               // 10: outlast.store.v1.Request
+	(*Counter)(nil),               // 11: outlast.store.v1.Counter
+	(v1.JobKind)(0),               // 12: outlast.v1.JobKind
+	(v1.JobStatus)(0),             // 13: outlast.v1.JobStatus
+	(v1.LaunchType)(0),            // 14: outlast.v1.LaunchType
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*Input)(nil),                 // 16: outlast.store.v1.Input
+	(*Content)(nil),               // 17: outlast.store.v1.Content
+	(*v1.TimelineEntry)(nil),      // 18: outlast.v1.TimelineEntry
+	(*Fetched)(nil),               // 19: outlast.store.v1.Fetched
+	(*v1.Approval)(nil),           // 20: outlast.v1.Approval
+	(*v1.Attempt)(nil),            // 21: outlast.v1.Attempt
+	(v1.JobType)(0),               // 22: outlast.v1.JobType
 }
 var file_outlast_store_v1_job_proto_depIdxs = []int32{
-	11, // 0: outlast.store.v1.Job.kind:type_name -> outlast.v1.JobKind
-	12, // 1: outlast.store.v1.Job.status:type_name -> outlast.v1.JobStatus
-	13, // 2: outlast.store.v1.Job.launch_type:type_name -> outlast.v1.LaunchType
-	14, // 3: outlast.store.v1.Job.created:type_name -> google.protobuf.Timestamp
-	14, // 4: outlast.store.v1.Job.started:type_name -> google.protobuf.Timestamp
-	14, // 5: outlast.store.v1.Job.finished:type_name -> google.protobuf.Timestamp
-	15, // 6: outlast.store.v1.Job.inputs:type_name -> outlast.store.v1.Input
-	3,  // 7: outlast.store.v1.Job.attempt:type_name -> outlast.store.v1.Attempt
-	16, // 8: outlast.store.v1.Job.artifacts:type_name -> outlast.store.v1.Content
-	17, // 9: outlast.store.v1.Job.timeline:type_name -> outlast.v1.TimelineEntry
-	18, // 10: outlast.store.v1.Job.fetched:type_name -> outlast.store.v1.Fetched
-	16, // 11: outlast.store.v1.Job.locked_hosts:type_name -> outlast.store.v1.Content
-	1,  // 12: outlast.store.v1.Job.retry:type_name -> outlast.store.v1.RetryPolicy
-	2,  // 13: outlast.store.v1.Job.earlier_attempts:type_name -> outlast.store.v1.EarlierAttempt
-	14, // 14: outlast.store.v1.Job.not_before:type_name -> google.protobuf.Timestamp
-	16, // 15: outlast.store.v1.Job.host_results:type_name -> outlast.store.v1.Content
-	19, // 16: outlast.store.v1.Job.approval:type_name -> outlast.v1.Approval
-	20, // 17: outlast.store.v1.EarlierAttempt.summary:type_name -> outlast.v1.Attempt
-	4,  // 18: outlast.store.v1.Attempt.charges:type_name -> outlast.store.v1.Charge
-	5,  // 19: outlast.store.v1.Attempt.claim:type_name -> outlast.store.v1.Claim
-	14, // 20: outlast.store.v1.Attempt.interrupted:type_name -> google.protobuf.Timestamp
-	16, // 21: outlast.store.v1.JobSpec.template:type_name -> outlast.store.v1.Content
-	16, // 22: outlast.store.v1.JobSpec.inventories:type_name -> outlast.store.v1.Content
-	16, // 23: outlast.store.v1.JobSpec.extra_vars:type_name -> outlast.store.v1.Content
-	7,  // 24: outlast.store.v1.JobSpec.prompts:type_name -> outlast.store.v1.Prompts
-	16, // 25: outlast.store.v1.JobSpec.module_args:type_name -> outlast.store.v1.Content
-	16, // 26: outlast.store.v1.JobSpec.only_hosts:type_name -> outlast.store.v1.Content
-	16, // 27: outlast.store.v1.JobSpec.artifacts:type_name -> outlast.store.v1.Content
-	8,  // 28: outlast.store.v1.JobSpec.resume:type_name -> outlast.store.v1.Resume
-	21, // 29: outlast.store.v1.Prompts.job_type:type_name -> outlast.v1.JobType
-	14, // 30: outlast.store.v1.Request.expires:type_name -> google.protobuf.Timestamp
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	12, // 0: outlast.store.v1.Job.kind:type_name -> outlast.v1.JobKind
+	13, // 1: outlast.store.v1.Job.status:type_name -> outlast.v1.JobStatus
+	14, // 2: outlast.store.v1.Job.launch_type:type_name -> outlast.v1.LaunchType
+	15, // 3: outlast.store.v1.Job.created:type_name -> google.protobuf.Timestamp
+	15, // 4: outlast.store.v1.Job.started:type_name -> google.protobuf.Timestamp
+	15, // 5: outlast.store.v1.Job.finished:type_name -> google.protobuf.Timestamp
+	16, // 6: outlast.store.v1.Job.inputs:type_name -> outlast.store.v1.Input
+	4,  // 7: outlast.store.v1.Job.attempt:type_name -> outlast.store.v1.Attempt
+	17, // 8: outlast.store.v1.Job.artifacts:type_name -> outlast.store.v1.Content
+	18, // 9: outlast.store.v1.Job.timeline:type_name -> outlast.v1.TimelineEntry
+	19, // 10: outlast.store.v1.Job.fetched:type_name -> outlast.store.v1.Fetched
+	17, // 11: outlast.store.v1.Job.locked_hosts:type_name -> outlast.store.v1.Content
+	2,  // 12: outlast.store.v1.Job.retry:type_name -> outlast.store.v1.RetryPolicy
+	3,  // 13: outlast.store.v1.Job.earlier_attempts:type_name -> outlast.store.v1.EarlierAttempt
+	15, // 14: outlast.store.v1.Job.not_before:type_name -> google.protobuf.Timestamp
+	17, // 15: outlast.store.v1.Job.host_results:type_name -> outlast.store.v1.Content
+	20, // 16: outlast.store.v1.Job.approval:type_name -> outlast.v1.Approval
+	21, // 17: outlast.store.v1.EarlierAttempt.summary:type_name -> outlast.v1.Attempt
+	5,  // 18: outlast.store.v1.Attempt.charges:type_name -> outlast.store.v1.Charge
+	6,  // 19: outlast.store.v1.Attempt.claim:type_name -> outlast.store.v1.Claim
+	15, // 20: outlast.store.v1.Attempt.interrupted:type_name -> google.protobuf.Timestamp
+	17, // 21: outlast.store.v1.JobSpec.template:type_name -> outlast.store.v1.Content
+	17, // 22: outlast.store.v1.JobSpec.inventories:type_name -> outlast.store.v1.Content
+	17, // 23: outlast.store.v1.JobSpec.extra_vars:type_name -> outlast.store.v1.Content
+	8,  // 24: outlast.store.v1.JobSpec.prompts:type_name -> outlast.store.v1.Prompts
+	17, // 25: outlast.store.v1.JobSpec.module_args:type_name -> outlast.store.v1.Content
+	17, // 26: outlast.store.v1.JobSpec.only_hosts:type_name -> outlast.store.v1.Content
+	17, // 27: outlast.store.v1.JobSpec.artifacts:type_name -> outlast.store.v1.Content
+	9,  // 28: outlast.store.v1.JobSpec.resume:type_name -> outlast.store.v1.Resume
+	22, // 29: outlast.store.v1.Prompts.job_type:type_name -> outlast.v1.JobType
+	0,  // 30: outlast.store.v1.Resume.keep:type_name -> outlast.store.v1.Keep
+	15, // 31: outlast.store.v1.Request.expires:type_name -> google.protobuf.Timestamp
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_outlast_store_v1_job_proto_init() }
@@ -1473,13 +1542,14 @@ func file_outlast_store_v1_job_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_store_v1_job_proto_rawDesc), len(file_outlast_store_v1_job_proto_rawDesc)),
-			NumEnums:      0,
+			NumEnums:      1,
 			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_outlast_store_v1_job_proto_goTypes,
 		DependencyIndexes: file_outlast_store_v1_job_proto_depIdxs,
+		EnumInfos:         file_outlast_store_v1_job_proto_enumTypes,
 		MessageInfos:      file_outlast_store_v1_job_proto_msgTypes,
 	}.Build()
 	File_outlast_store_v1_job_proto = out.File

@@ -30,9 +30,15 @@ type WorkflowRun struct {
 	// How many failed with no failure or always edge, and the first few of them.
 	UnhandledCount int32    `protobuf:"varint,2,opt,name=unhandled_count,json=unhandledCount,proto3" json:"unhandled_count,omitempty"`
 	Unhandled      []string `protobuf:"bytes,3,rep,name=unhandled,proto3" json:"unhandled,omitempty"`
-	// It was canceled or has timed out, and the nodes that had not started are ruled out.
-	Canceled      bool `protobuf:"varint,4,opt,name=canceled,proto3" json:"canceled,omitempty"`
-	TimedOut      bool `protobuf:"varint,5,opt,name=timed_out,json=timedOut,proto3" json:"timed_out,omitempty"`
+	// After either of these no node starts, and the run ends once it has no open jobs.
+	Canceled bool `protobuf:"varint,4,opt,name=canceled,proto3" json:"canceled,omitempty"`
+	TimedOut bool `protobuf:"varint,5,opt,name=timed_out,json=timedOut,proto3" json:"timed_out,omitempty"`
+	// Nodes that have a job and no outcome.
+	OpenJobs int32 `protobuf:"varint,6,opt,name=open_jobs,json=openJobs,proto3" json:"open_jobs,omitempty"`
+	// How many of the nodes with no parent, counted from the last, are yet to be reached.
+	RootsLeft int32 `protobuf:"varint,7,opt,name=roots_left,json=rootsLeft,proto3" json:"roots_left,omitempty"`
+	// One of its steps is `approved`.
+	Approved      bool `protobuf:"varint,8,opt,name=approved,proto3" json:"approved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -102,6 +108,27 @@ func (x *WorkflowRun) GetTimedOut() bool {
 	return false
 }
 
+func (x *WorkflowRun) GetOpenJobs() int32 {
+	if x != nil {
+		return x.OpenJobs
+	}
+	return 0
+}
+
+func (x *WorkflowRun) GetRootsLeft() int32 {
+	if x != nil {
+		return x.RootsLeft
+	}
+	return 0
+}
+
+func (x *WorkflowRun) GetApproved() bool {
+	if x != nil {
+		return x.Approved
+	}
+	return false
+}
+
 // The record `step/ID/NODE`: a workflow node that has been reached.
 type WorkflowStep struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -110,21 +137,21 @@ type WorkflowStep struct {
 	EdgesFired     int32 `protobuf:"varint,2,opt,name=edges_fired,json=edgesFired,proto3" json:"edges_fired,omitempty"`
 	JobId          int64 `protobuf:"varint,3,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
 	DoNotRun       bool  `protobuf:"varint,4,opt,name=do_not_run,json=doNotRun,proto3" json:"do_not_run,omitempty"`
-	// How it ended, once its edges have been followed.
+	// How it ended.
 	Outcome v1.JobStatus `protobuf:"varint,5,opt,name=outcome,proto3,enum=outlast.v1.JobStatus" json:"outcome,omitempty"`
-	// Why it ended, or was ruled out, without a job.
+	// What its job, if it has one, does not tell.
 	Explanation string `protobuf:"bytes,6,opt,name=explanation,proto3" json:"explanation,omitempty"`
-	// Its edges let it run, and it has no job yet.
-	Due bool `protobuf:"varint,7,opt,name=due,proto3" json:"due,omitempty"`
+	// How many of its own edges, counted from the last, are yet to be followed.
+	EdgesLeft int32 `protobuf:"varint,7,opt,name=edges_left,json=edgesLeft,proto3" json:"edges_left,omitempty"`
+	// An ArtifactLayers: what it inherited and, once it has ended, what it passes on.
+	Artifacts *Content `protobuf:"bytes,8,opt,name=artifacts,proto3" json:"artifacts,omitempty"`
+	// It succeeded, and is an approval or a workflow in which one did.
+	Approved bool `protobuf:"varint,9,opt,name=approved,proto3" json:"approved,omitempty"`
 	// The rest is for a run that goes on from another.
 	// Its result stands, and `job_id` is of an earlier run.
-	Kept bool `protobuf:"varint,8,opt,name=kept,proto3" json:"kept,omitempty"`
-	// Those of a job that was kept, whose own record may have retired.
-	Artifacts *Content `protobuf:"bytes,9,opt,name=artifacts,proto3" json:"artifacts,omitempty"`
-	// Its job only asks again for approvals that were given for other revisions.
-	Confirms bool `protobuf:"varint,10,opt,name=confirms,proto3" json:"confirms,omitempty"`
-	// A parent has done something anew, so this node cannot be kept.
-	Afresh        bool `protobuf:"varint,11,opt,name=afresh,proto3" json:"afresh,omitempty"`
+	Kept bool `protobuf:"varint,10,opt,name=kept,proto3" json:"kept,omitempty"`
+	// Its job only asks again for approvals that were given before the latest revision was taken.
+	Confirms      bool `protobuf:"varint,11,opt,name=confirms,proto3" json:"confirms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -201,9 +228,23 @@ func (x *WorkflowStep) GetExplanation() string {
 	return ""
 }
 
-func (x *WorkflowStep) GetDue() bool {
+func (x *WorkflowStep) GetEdgesLeft() int32 {
 	if x != nil {
-		return x.Due
+		return x.EdgesLeft
+	}
+	return 0
+}
+
+func (x *WorkflowStep) GetArtifacts() *Content {
+	if x != nil {
+		return x.Artifacts
+	}
+	return nil
+}
+
+func (x *WorkflowStep) GetApproved() bool {
+	if x != nil {
+		return x.Approved
 	}
 	return false
 }
@@ -215,13 +256,6 @@ func (x *WorkflowStep) GetKept() bool {
 	return false
 }
 
-func (x *WorkflowStep) GetArtifacts() *Content {
-	if x != nil {
-		return x.Artifacts
-	}
-	return nil
-}
-
 func (x *WorkflowStep) GetConfirms() bool {
 	if x != nil {
 		return x.Confirms
@@ -229,39 +263,28 @@ func (x *WorkflowStep) GetConfirms() bool {
 	return false
 }
 
-func (x *WorkflowStep) GetAfresh() bool {
-	if x != nil {
-		return x.Afresh
-	}
-	return false
-}
-
-// What a node's job takes over from its workflow. Each part is variables, as text, and is stored once
-// for all the nodes that get the same.
-type Inherited struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// They go over the job's other variables. No two parts share a name.
-	Artifacts []*Content `protobuf:"bytes,1,rep,name=artifacts,proto3" json:"artifacts,omitempty"`
-	// The workflow's variables, which go over all.
-	Variables     *Content `protobuf:"bytes,2,opt,name=variables,proto3" json:"variables,omitempty"`
+// The artifacts of some nodes of one workflow job, weakest first. No name is in two layers.
+type ArtifactLayers struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Layers        []*ArtifactLayer       `protobuf:"bytes,1,rep,name=layers,proto3" json:"layers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Inherited) Reset() {
-	*x = Inherited{}
+func (x *ArtifactLayers) Reset() {
+	*x = ArtifactLayers{}
 	mi := &file_outlast_store_v1_workflow_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Inherited) String() string {
+func (x *ArtifactLayers) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Inherited) ProtoMessage() {}
+func (*ArtifactLayers) ProtoMessage() {}
 
-func (x *Inherited) ProtoReflect() protoreflect.Message {
+func (x *ArtifactLayers) ProtoReflect() protoreflect.Message {
 	mi := &file_outlast_store_v1_workflow_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -273,37 +296,89 @@ func (x *Inherited) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Inherited.ProtoReflect.Descriptor instead.
-func (*Inherited) Descriptor() ([]byte, []int) {
+// Deprecated: Use ArtifactLayers.ProtoReflect.Descriptor instead.
+func (*ArtifactLayers) Descriptor() ([]byte, []int) {
 	return file_outlast_store_v1_workflow_proto_rawDescGZIP(), []int{2}
 }
 
-func (x *Inherited) GetArtifacts() []*Content {
+func (x *ArtifactLayers) GetLayers() []*ArtifactLayer {
 	if x != nil {
-		return x.Artifacts
+		return x.Layers
 	}
 	return nil
 }
 
-func (x *Inherited) GetVariables() *Content {
+// Those artifacts of one node that no stronger node has replaced.
+type ArtifactLayer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The node's place in the order of precedence.
+	Rank int32 `protobuf:"varint,1,opt,name=rank,proto3" json:"rank,omitempty"`
+	// Variables, as text.
+	Text          string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ArtifactLayer) Reset() {
+	*x = ArtifactLayer{}
+	mi := &file_outlast_store_v1_workflow_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ArtifactLayer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ArtifactLayer) ProtoMessage() {}
+
+func (x *ArtifactLayer) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_store_v1_workflow_proto_msgTypes[3]
 	if x != nil {
-		return x.Variables
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
 	}
-	return nil
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ArtifactLayer.ProtoReflect.Descriptor instead.
+func (*ArtifactLayer) Descriptor() ([]byte, []int) {
+	return file_outlast_store_v1_workflow_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ArtifactLayer) GetRank() int32 {
+	if x != nil {
+		return x.Rank
+	}
+	return 0
+}
+
+func (x *ArtifactLayer) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
 }
 
 var File_outlast_store_v1_workflow_proto protoreflect.FileDescriptor
 
 const file_outlast_store_v1_workflow_proto_rawDesc = "" +
 	"\n" +
-	"\x1foutlast/store/v1/workflow.proto\x12\x10outlast.store.v1\x1a\x1eoutlast/store/v1/content.proto\x1a\x14outlast/v1/job.proto\"\xac\x01\n" +
+	"\x1foutlast/store/v1/workflow.proto\x12\x10outlast.store.v1\x1a\x1eoutlast/store/v1/content.proto\x1a\x14outlast/v1/job.proto\"\x84\x02\n" +
 	"\vWorkflowRun\x12\x1d\n" +
 	"\n" +
 	"open_nodes\x18\x01 \x01(\x05R\topenNodes\x12'\n" +
 	"\x0funhandled_count\x18\x02 \x01(\x05R\x0eunhandledCount\x12\x1c\n" +
 	"\tunhandled\x18\x03 \x03(\tR\tunhandled\x12\x1a\n" +
 	"\bcanceled\x18\x04 \x01(\bR\bcanceled\x12\x1b\n" +
-	"\ttimed_out\x18\x05 \x01(\bR\btimedOut\"\xf3\x02\n" +
+	"\ttimed_out\x18\x05 \x01(\bR\btimedOut\x12\x1b\n" +
+	"\topen_jobs\x18\x06 \x01(\x05R\bopenJobs\x12\x1d\n" +
+	"\n" +
+	"roots_left\x18\a \x01(\x05R\trootsLeft\x12\x1a\n" +
+	"\bapproved\x18\b \x01(\bR\bapproved\"\x84\x03\n" +
 	"\fWorkflowStep\x12'\n" +
 	"\x0fparents_settled\x18\x01 \x01(\x05R\x0eparentsSettled\x12\x1f\n" +
 	"\vedges_fired\x18\x02 \x01(\x05R\n" +
@@ -312,16 +387,19 @@ const file_outlast_store_v1_workflow_proto_rawDesc = "" +
 	"\n" +
 	"do_not_run\x18\x04 \x01(\bR\bdoNotRun\x12/\n" +
 	"\aoutcome\x18\x05 \x01(\x0e2\x15.outlast.v1.JobStatusR\aoutcome\x12 \n" +
-	"\vexplanation\x18\x06 \x01(\tR\vexplanation\x12\x10\n" +
-	"\x03due\x18\a \x01(\bR\x03due\x12\x12\n" +
-	"\x04kept\x18\b \x01(\bR\x04kept\x127\n" +
-	"\tartifacts\x18\t \x01(\v2\x19.outlast.store.v1.ContentR\tartifacts\x12\x1a\n" +
-	"\bconfirms\x18\n" +
-	" \x01(\bR\bconfirms\x12\x16\n" +
-	"\x06afresh\x18\v \x01(\bR\x06afresh\"}\n" +
-	"\tInherited\x127\n" +
-	"\tartifacts\x18\x01 \x03(\v2\x19.outlast.store.v1.ContentR\tartifacts\x127\n" +
-	"\tvariables\x18\x02 \x01(\v2\x19.outlast.store.v1.ContentR\tvariablesBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
+	"\vexplanation\x18\x06 \x01(\tR\vexplanation\x12\x1d\n" +
+	"\n" +
+	"edges_left\x18\a \x01(\x05R\tedgesLeft\x127\n" +
+	"\tartifacts\x18\b \x01(\v2\x19.outlast.store.v1.ContentR\tartifacts\x12\x1a\n" +
+	"\bapproved\x18\t \x01(\bR\bapproved\x12\x12\n" +
+	"\x04kept\x18\n" +
+	" \x01(\bR\x04kept\x12\x1a\n" +
+	"\bconfirms\x18\v \x01(\bR\bconfirms\"I\n" +
+	"\x0eArtifactLayers\x127\n" +
+	"\x06layers\x18\x01 \x03(\v2\x1f.outlast.store.v1.ArtifactLayerR\x06layers\"7\n" +
+	"\rArtifactLayer\x12\x12\n" +
+	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04textBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
 
 var (
 	file_outlast_store_v1_workflow_proto_rawDescOnce sync.Once
@@ -335,24 +413,24 @@ func file_outlast_store_v1_workflow_proto_rawDescGZIP() []byte {
 	return file_outlast_store_v1_workflow_proto_rawDescData
 }
 
-var file_outlast_store_v1_workflow_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_outlast_store_v1_workflow_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_outlast_store_v1_workflow_proto_goTypes = []any{
-	(*WorkflowRun)(nil),  // 0: outlast.store.v1.WorkflowRun
-	(*WorkflowStep)(nil), // 1: outlast.store.v1.WorkflowStep
-	(*Inherited)(nil),    // 2: outlast.store.v1.Inherited
-	(v1.JobStatus)(0),    // 3: outlast.v1.JobStatus
-	(*Content)(nil),      // 4: outlast.store.v1.Content
+	(*WorkflowRun)(nil),    // 0: outlast.store.v1.WorkflowRun
+	(*WorkflowStep)(nil),   // 1: outlast.store.v1.WorkflowStep
+	(*ArtifactLayers)(nil), // 2: outlast.store.v1.ArtifactLayers
+	(*ArtifactLayer)(nil),  // 3: outlast.store.v1.ArtifactLayer
+	(v1.JobStatus)(0),      // 4: outlast.v1.JobStatus
+	(*Content)(nil),        // 5: outlast.store.v1.Content
 }
 var file_outlast_store_v1_workflow_proto_depIdxs = []int32{
-	3, // 0: outlast.store.v1.WorkflowStep.outcome:type_name -> outlast.v1.JobStatus
-	4, // 1: outlast.store.v1.WorkflowStep.artifacts:type_name -> outlast.store.v1.Content
-	4, // 2: outlast.store.v1.Inherited.artifacts:type_name -> outlast.store.v1.Content
-	4, // 3: outlast.store.v1.Inherited.variables:type_name -> outlast.store.v1.Content
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	4, // 0: outlast.store.v1.WorkflowStep.outcome:type_name -> outlast.v1.JobStatus
+	5, // 1: outlast.store.v1.WorkflowStep.artifacts:type_name -> outlast.store.v1.Content
+	3, // 2: outlast.store.v1.ArtifactLayers.layers:type_name -> outlast.store.v1.ArtifactLayer
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_outlast_store_v1_workflow_proto_init() }
@@ -367,7 +445,7 @@ func file_outlast_store_v1_workflow_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_store_v1_workflow_proto_rawDesc), len(file_outlast_store_v1_workflow_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

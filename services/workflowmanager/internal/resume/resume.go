@@ -1,0 +1,102 @@
+// Package resume decides what a run that goes on from another does with each node. It is pure.
+package resume
+
+import (
+	"slices"
+
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/services/workflowmanager/internal/graph"
+)
+
+// Earlier is what stands of the runs before this one. Its zero value is for a run that has none.
+type Earlier struct {
+	how   *storev1.Resume
+	steps map[*graph.Node]past
+}
+
+type past struct {
+	step *storev1.WorkflowStep
+	// stale says that a relaunch has since taken the latest revision.
+	stale bool
+}
+
+// Then takes the steps of a run that went on from e, and returns what stands for the run that goes on
+// from that in turn. A run that was stopped leaves standing what it did not get to.
+func (e Earlier) Then(g *graph.Graph, steps map[string]*storev1.WorkflowStep, how *storev1.Resume) Earlier {
+	next := Earlier{how, map[*graph.Node]past{}}
+	outdates := func(parent *graph.Node) bool {
+		if step := steps[parent.Id]; decided(step) {
+			return e.differs(parent, step)
+		}
+		return next.steps[parent].step != e.steps[parent].step
+	}
+	for _, node := range g.Nodes() {
+		if step := steps[node.Id]; decided(step) {
+			next.steps[node] = past{step, how.Latest}
+		} else if old, ok := e.steps[node]; ok && e.how.Keep != storev1.Keep_no_nodes && !slices.ContainsFunc(node.Parents, outdates) {
+			next.steps[node] = past{old.step, old.stale || how.Latest}
+		}
+	}
+	return next
+}
+
+// Complete reports whether a run's steps leave nothing standing of the runs before it.
+func Complete(g *graph.Graph, steps map[string]*storev1.WorkflowStep) bool {
+	return !slices.ContainsFunc(g.Nodes(), func(node *graph.Node) bool { return !decided(steps[node.Id]) })
+}
+
+// decided leaves out an approval that was asked for again and then canceled: nobody took the first back.
+func decided(step *storev1.WorkflowStep) bool {
+	return step.GetDoNotRun() || job.Ended(step.GetOutcome()) && (!step.Confirms || step.Outcome != job.Canceled)
+}
+
+// differs reports whether a settled step gives its children anything else than it did before.
+func (e Earlier) differs(node *graph.Node, step *storev1.WorkflowStep) bool {
+	switch {
+	case step.GetDoNotRun():
+		return job.Ended(e.steps[node].step.GetOutcome())
+	case step.GetConfirms():
+		return step.Outcome != job.Successful
+	default:
+		return !step.GetKept()
+	}
+}
+
+// Choice is what to do with a node that is due. Its zero value is to run it as in a first run.
+type Choice struct {
+	// Keep is an earlier step whose result stands.
+	Keep *storev1.WorkflowStep
+	// From says which job the node's new one goes on from, and how.
+	From *storev1.Resume
+	// Confirms is as in a step.
+	Confirms bool
+}
+
+// Choose takes a node that is due, and a way to read the steps of its parents.
+func (e Earlier) Choose(node *graph.Node, stepOf func(*graph.Node) *storev1.WorkflowStep) Choice {
+	old := e.steps[node]
+	if !job.Ended(old.step.GetOutcome()) {
+		return Choice{}
+	}
+	succeeded := old.step.Outcome == job.Successful
+	stands := e.how.Keep != storev1.Keep_no_nodes &&
+		!slices.ContainsFunc(node.Parents, func(parent *graph.Node) bool { return e.differs(parent, stepOf(parent)) })
+	from := &storev1.Resume{JobId: old.step.JobId, FailedHosts: e.how.FailedHosts, Latest: old.stale}
+	switch {
+	case stands && old.step.Approved && old.stale:
+		from.Keep = storev1.Keep_all_nodes
+		return Choice{From: from, Confirms: true}
+	case stands && (succeeded || e.how.Keep == storev1.Keep_all_nodes):
+		return Choice{Keep: old.step}
+	case succeeded || old.step.JobId == 0:
+		return Choice{}
+	case stands:
+		return Choice{From: from}
+	case e.how.FailedHosts:
+		from.Keep = storev1.Keep_no_nodes
+		return Choice{From: from}
+	default:
+		return Choice{}
+	}
+}

@@ -1,0 +1,63 @@
+package workflowmanager
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/record"
+)
+
+func TestABadWorkflowAffectsOnlyItself(t *testing.T) {
+	b := newBed(t)
+	cyclic := b.run(b.defineWorkflow("cyclic", &outlastv1.WorkflowTemplate{Nodes: []*node{step("1"), step("2", "3"), step("3", "2")}}), succeeding)
+	assert.Equal(t, job.Error, cyclic.Status)
+	assert.Contains(t, cyclic.Explanation, "its edges form a cycle")
+
+	recursive := b.run(b.defineWorkflow("recursive", &outlastv1.WorkflowTemplate{Nodes: []*node{
+		{Id: "again", Template: "recursive", TemplateKind: outlastv1.DefinitionKind_workflow_template},
+	}}), succeeding)
+	assert.Equal(t, job.Failed, recursive.Status)
+	assert.Contains(t, recursive.Explanation, "would run within itself")
+
+	assert.Equal(t, job.Successful, b.run(b.defineWorkflow("sound", chain(3)), succeeding).Status)
+}
+
+func TestArtifactsThatAreTooLargeTogetherAreNeverDropped(t *testing.T) {
+	b := newBed(t)
+	large := func(j *storev1.Job) (job.Status, string) { return job.Successful, textOfSize(j.WorkflowNode, 3<<20) }
+	joined := b.run(b.defineWorkflow("joined", fanIn(2)), large)
+	assert.Equal(t, job.Failed, joined.Status)
+	assert.Contains(t, b.step(joined.Id, "join").Explanation, "the artifacts that it would inherit exceed 4 MiB together")
+
+	chained := b.run(b.defineWorkflow("chained", chain(2)), large)
+	assert.Equal(t, job.Failed, chained.Status)
+	assert.Contains(t, chained.Explanation, "the artifacts of its jobs exceed 4 MiB together")
+}
+
+// Each run's deadline passes in the same transaction as its first job ends, as it seems after an outage.
+func TestADeadlineThatPassedUnseenFailsOnlyARunWithWorkLeft(t *testing.T) {
+	b := newBed(t)
+	for size, want := range map[int]job.Status{1: job.Successful, 2: job.Failed} {
+		template := chain(size)
+		template.Timeout = 3600
+		id := b.start(b.defineWorkflow("timed", template), time.Now())
+		b.await("the first node to start", func(tx *journal.Tx) bool { return record.Runs.Get(tx, id) != nil })
+		require.NoError(t, b.journal.Update(b.ctx, func(tx *journal.Tx) error {
+			workflow, first := record.Jobs.Edit(tx, id), record.Jobs.Edit(tx, b.step(id, name(0)).JobId)
+			workflow.Started, first.Status = timestamppb.New(time.Now().Add(-2*time.Hour)), job.Successful
+			record.Jobs.Put(tx, id, workflow)
+			record.Jobs.Put(tx, first.Id, first)
+			return nil
+		}))
+		assert.Equal(t, want, b.awaitEnd(id).Status)
+		assert.Zero(t, b.step(id, name(1)).GetJobId())
+	}
+}

@@ -1,0 +1,85 @@
+package workflowmanager
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/outlast-run/outlast/pkg/blob"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/pkg/launch"
+	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/services/workflowmanager/internal/artifacts"
+	"github.com/outlast-run/outlast/services/workflowmanager/internal/graph"
+)
+
+// reach settles a node that is due, or gives it a job.
+func (t *turn) reach(ctx context.Context, node *graph.Node) error {
+	err := t.keepOrStart(ctx, node)
+	switch {
+	case errors.Is(err, artifacts.ErrTooLarge):
+		t.fail(node, "the artifacts that it would inherit "+err.Error())
+	case launch.Refused(err):
+		t.fail(node, status.Convert(err).Message())
+	case err != nil:
+		return fmt.Errorf("start node %s: %w", node.Id, err)
+	}
+	t.bytes += len(node.Id) + proto.Size(t.step(node))
+	return nil
+}
+
+// fail ends a node that cannot have a job.
+func (t *turn) fail(node *graph.Node, explanation string) {
+	t.step(node).Explanation = explanation
+	t.walk.End(node, job.Error)
+}
+
+func (t *turn) keepOrStart(ctx context.Context, node *graph.Node) error {
+	choice := t.plan.earlier.Choose(node, t.peek)
+	if choice.Keep != nil {
+		return t.keep(node, choice.Keep)
+	}
+	layers, fromParents, err := t.mergeArtifacts(ctx, node.Parents)
+	if err != nil {
+		return err
+	}
+	inherited := t.plan.artifacts.Merge(fromParents.Literal())
+
+	holds, unknown := t.planner.holds(node.When, t.plan.variables, inherited)
+	if unknown == nil && !holds {
+		t.step(node).Explanation = fmt.Sprintf("its `when` is false: %.200s", node.When)
+		t.walk.RuleOut(node)
+		return nil
+	}
+	if err := t.storeArtifacts(ctx, node, layers); err != nil {
+		return err
+	}
+	if unknown != nil {
+		t.fail(node, "its `when` cannot be evaluated: "+unknown.Error())
+		return nil
+	}
+
+	child, err := t.createJob(ctx, node, inherited, choice.From)
+	if err != nil {
+		return err
+	}
+	t.step(node).Confirms = choice.Confirms
+	t.walk.Start(node, child.Id)
+	t.bytes += proto.Size(child) + proto.Size(record.Specs.Get(t.tx, child.Id))
+	return nil
+}
+
+func (t *turn) keep(node *graph.Node, earlier *storev1.WorkflowStep) error {
+	if err := blob.KeepAll(t.tx, earlier.Artifacts.GetDigest()); err != nil {
+		return err
+	}
+	step := t.step(node)
+	t.walk.End(node, earlier.Outcome)
+	step.Kept, step.JobId, step.Artifacts, step.Explanation = true, earlier.JobId, earlier.Artifacts, earlier.Explanation
+	t.markApproved(step, earlier.Approved)
+	return nil
+}
