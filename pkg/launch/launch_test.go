@@ -121,6 +121,8 @@ func TestAPromptIsTakenOrRefusedAndNeverDropped(t *testing.T) {
 		"set ask_forks_on_launch: true":     {Forks: new(int32(0))},
 		"set ask_diff_mode_on_launch: true": {DiffMode: new(false)},
 		"an empty limit":                    {Limit: new("")},
+		"cannot name a file":                {Limit: new("@vault-password")},
+		"a file on the node":                {Limit: new("web1: @/etc/hosts")},
 		"verbosity is 6; give 0 to 5":       {Verbosity: new(int32(6))},
 		"set allow_override: true":          {ScmBranch: new("next")},
 		"get inventory` lists them":         {Inventory: new("lab")},
@@ -131,5 +133,6 @@ func TestAPromptIsTakenOrRefusedAndNeverDropped(t *testing.T) {
 	}
 	_, err := b.try(b.launching(command, &storev1.Prompts{Limit: new("web")}))
 	assert.ErrorContains(t, err, "means nothing to a command")
+	b.must(b.launching(play, &storev1.Prompts{Limit: new("admin@web1")}))
 	assert.Zero(t, b.must(b.launching(command, &storev1.Prompts{Timeout: new(int32(0))})).Timeout, "0 is a value too")
 }

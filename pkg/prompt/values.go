@@ -2,6 +2,7 @@ package prompt
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -70,3 +71,10 @@ func Problems(p *storev1.Prompts) (problems []Problem) {
 func LiftsLimit(p *storev1.Prompts, own string) bool {
 	return p != nil && p.Limit != nil && strings.Trim(*p.Limit, ",: \t\r\n") == "" && *p.Limit+own != ""
 }
+
+// fileInLimit matches an @ wherever Ansible might start a pattern.
+var fileInLimit = regexp.MustCompile(`(^|[^\pL\pN._-])@`)
+
+// ReadsFile reports whether a limit names a file of patterns. Ansible prints each line that matches no
+// host, so whoever may give such a limit can read any file that the job can.
+func ReadsFile(limit string) bool { return fileInLimit.MatchString(limit) }
