@@ -136,6 +136,39 @@ limit: is_front
 	failed := o.becomes(show("fronts"), outlastv1.JobStatus_failed)
 	assert.Contains(t, failed.Explanation, fmt.Sprintf("job %d, the update of source script of inventory cloud, failed: ", failed.Dependencies[1]))
 	assert.Nil(t, failed.Started)
+	assert.Contains(t, o.cliExits(0, "logs", fmt.Sprint(failed.Id)).stderr, "never started: "+failed.Explanation)
+}
+
+func TestAnInventoryInAProjectKeepsItsPluginsElsewhere(t *testing.T) {
+	t.Parallel()
+	o := startUp(t)
+	o.write("tools/galaxy.yml", "{namespace: acme, name: tools, version: 1.0.0, readme: galaxy.yml, authors: [acme]}")
+	o.write("tools/plugins/inventory/racks.py", `
+from ansible.plugins.inventory import BaseInventoryPlugin
+class InventoryModule(BaseInventoryPlugin):
+    NAME = "acme.tools.racks"
+    def parse(self, inventory, loader, path, cache=True):
+        inventory.add_host("rack1")
+`)
+	o.write("site/requirements.yml", "collections: [{type: dir, name: "+o.path("tools")+"}]")
+	o.write("site/racks.yml", "plugin: acme.tools.racks")
+	o.write("site/ansible.cfg", "[defaults]\nforks = 17\n")
+	o.commit()
+	o.write("other/show.yml", showHosts)
+	o.apply(`
+{kind: Project, name: site, scm_url: $DIR/site}
+---
+{kind: Project, name: other, path: other}
+---
+{kind: Inventory, name: racks, project: site, path: racks.yml}
+---
+{kind: Inventory, name: built, input_inventories: [racks]}
+---
+{kind: JobTemplate, name: show, project: other, playbook: show.yml, ask_inventory_on_launch: true}`)
+	for _, inventory := range []string{"racks", "built"} {
+		assert.Contains(t, o.cliExits(0, "launch", "show", "--inventory", inventory, "--follow").stdout, "<rack1 ")
+	}
+	assert.Contains(t, o.cliExits(0, "adhoc", "racks", "-m", "debug", "-a", "var=ansible_forks", "--follow").stdout, "17")
 }
 
 func TestACanceledUpdateCancelsItsDependantsAndNoOthers(t *testing.T) {

@@ -43,6 +43,10 @@ func (d draft) freezeJob(ctx context.Context, template *outlastv1.JobTemplate) e
 		return err
 	}
 	used, err := d.useInventory(ctx, template.Inventory, needsHosts)
+	if j.Kind == outlastv1.JobKind_ad_hoc_command {
+		// Having no project of its own, it runs under the ansible.cfg that its inventory was written for.
+		j.Project = used.GetProject()
+	}
 	if err == nil {
 		j.InstanceGroups, err = d.groupsOf(ctx, template, used)
 	}

@@ -91,12 +91,20 @@ var (
 
 // prepend sets the variable that puts dir in front of a search path, and changes nothing else.
 func (c config) prepend(in environ, path searchPath, dir string) {
-	rest, ok := c.paths(path.keys, path.variables)
-	if !ok {
-		home, _ := c.paths([]string{"home"}, []string{"ANSIBLE_HOME"})
-		rest = cmp.Or(home, "~/.ansible") + "/" + path.inHome + ":" + path.system
+	in[path.variables[0]] = dir + ":" + c.configured(path)
+}
+
+// append is for a dir that must hide nothing on the path, nor what prepend has added.
+func (c config) append(in environ, path searchPath, dir string) {
+	in[path.variables[0]] = cmp.Or(in[path.variables[0]], c.configured(path)) + ":" + dir
+}
+
+func (c config) configured(path searchPath) string {
+	if paths, ok := c.paths(path.keys, path.variables); ok {
+		return paths
 	}
-	in[path.variables[0]] = dir + ":" + rest
+	home, _ := c.paths([]string{"home"}, []string{"ANSIBLE_HOME"})
+	return cmp.Or(home, "~/.ansible") + "/" + path.inHome + ":" + path.system
 }
 
 // paths gives a list of paths from [defaults] as an environment variable would have to spell it:

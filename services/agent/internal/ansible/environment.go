@@ -83,6 +83,14 @@ func (r *run) environment(sockets string) []string {
 	if collections, ok := installed(r.Project, galaxy.Collections); ok {
 		cfg.prepend(env, collectionsPath, collections)
 	}
+	// An inventory that lies in another project may be the settings of a plugin which that one brings.
+	for _, project := range slices.Sorted(maps.Values(r.Archives)) {
+		for _, folder := range []string{galaxy.Collections, "collections"} {
+			if collections, ok := installed(project, folder); ok && project != r.Project {
+				cfg.append(env, collectionsPath, collections)
+			}
+		}
+	}
 	// A killed run would otherwise leave module arguments and decrypted files in ~/.ansible/tmp.
 	if _, decided := cfg.lookup("defaults", "local_tmp", "ANSIBLE_LOCAL_TEMP"); !decided {
 		env["ANSIBLE_LOCAL_TEMP"] = filepath.Join(r.Private, "tmp")
@@ -90,7 +98,7 @@ func (r *run) environment(sockets string) []string {
 	return env.list()
 }
 
-// installed returns a folder of the project's requirements, if its update made one.
+// installed returns a folder of a project's roles or collections, if it has that.
 func installed(project, folder string) (string, bool) {
 	path := filepath.Join(project, folder)
 	_, err := os.Stat(path)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -153,7 +154,7 @@ func (f *errorFinder) forget() {
 // message gives the error in one line, with paths as they are within the project.
 func (f *errorFinder) message() string {
 	f.endLine()
-	relative := strings.NewReplacer(f.project+"/", "", f.private+"/", "")
+	relative := strings.NewReplacer(f.project+"/", "", f.private+"/", "", filepath.Dir(f.private)+"/", "")
 	text := relative.Replace(strings.TrimSpace(f.text))
 	if len(text) > maxErrorText {
 		text = text[:maxErrorText] + "..."

@@ -33,6 +33,8 @@ func (f *Follower) Logs(ctx context.Context, id int64, attempt int32) error {
 	}
 	if err == nil && !lifecycle.Ended(job.Status) {
 		f.console.remark(display.Dim.Textf("· Job %d is still %s. To follow it: outlast logs -f %d", id, job.Status, id))
+	} else if err == nil && job.Started == nil && earlier == 0 && job.Kind != outlastv1.JobKind_workflow_approval {
+		f.console.remark(display.Dim.Textf("· Job %d has no output, as it never started", id), display.Because(job.Explanation))
 	}
 	return err
 }
