@@ -52,6 +52,9 @@ func NewMembership(b *bus.Bus, self Member) *Membership {
 	}
 }
 
+// Self returns the name of this replica.
+func (m *Membership) Self() string { return m.self.Replica }
+
 // Join announces this process until leave is called, which hands its work over at once.
 func (m *Membership) Join() (leave func(), err error) {
 	if m.bus.Exclusive {

@@ -17,16 +17,31 @@ import (
 	"github.com/outlast-run/outlast/pkg/cluster"
 )
 
-// Conn returns a connection whose calls spread over the live replicas of a service.
-func (n *Network) Conn(service cluster.Service) grpc.ClientConnInterface {
-	options := []grpc.DialOption{
+func (n *Network) dialOptions() []grpc.DialOption {
+	return []grpc.DialOption{
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithPerRPCCredentials(n.key),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxMessageBytes)),
 		grpc.WithStaticStreamWindowSize(windowBytes),
 		grpc.WithStaticConnWindowSize(4 * windowBytes),
 	}
+}
+
+// Replica returns a new connection to one live replica, for the caller to close.
+func (n *Network) Replica(service cluster.Service, name string) (*grpc.ClientConn, error) {
 	p := &peer{service: service, members: n.members}
+	members, _ := p.replicas()
+	for _, member := range members {
+		if member.Replica == name {
+			return grpc.NewClient("passthrough:///"+member.Address, append(n.dialOptions(), grpc.WithContextDialer(p.dial))...)
+		}
+	}
+	return nil, status.Errorf(codes.Unavailable, "replica %s is not heard of", name)
+}
+
+// Conn returns a connection whose calls spread over the live replicas of a service.
+func (n *Network) Conn(service cluster.Service) grpc.ClientConnInterface {
+	options, p := n.dialOptions(), &peer{service: service, members: n.members}
 	target := "passthrough:///" + string(service)
 	if n.listener == nil {
 		memory := n.server(service).listener.(*bufconn.Listener)

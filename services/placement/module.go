@@ -10,7 +10,7 @@ import (
 	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/pkg/rpc"
 	"github.com/outlast-run/outlast/pkg/service"
-	"github.com/outlast-run/outlast/services/placement/internal/ledger"
+	"github.com/outlast-run/outlast/services/internal/ledger"
 )
 
 // Module is the placement service.

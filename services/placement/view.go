@@ -14,8 +14,8 @@ import (
 	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
-	"github.com/outlast-run/outlast/services/placement/internal/fleet"
-	"github.com/outlast-run/outlast/services/placement/internal/ledger"
+	"github.com/outlast-run/outlast/services/internal/fleet"
+	"github.com/outlast-run/outlast/services/internal/ledger"
 )
 
 // view keeps the fleet, the ledger and the agents' sessions in step with the journal.

@@ -97,7 +97,7 @@ func (r *retirer) retire(ctx context.Context, s *schedule, due []deadline, now t
 	}
 	s.postpone(now, needed...)
 	for _, d := range unfinished {
-		s.deadlines.ReplaceOrInsert(d)
+		s.deadlines.Set(d)
 	}
 	for _, key := range steps {
 		s.forgetStep(key)

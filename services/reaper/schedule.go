@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/google/btree"
+	"github.com/tidwall/btree"
 
 	"github.com/outlast-run/outlast/pkg/cluster"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
@@ -38,7 +38,7 @@ type schedule struct {
 func newSchedule(share cluster.Share) *schedule {
 	return &schedule{
 		share: share,
-		deadlines: btree.NewG(32, func(a, b deadline) bool {
+		deadlines: btree.NewBTreeG(func(a, b deadline) bool {
 			return cmp.Or(cmp.Compare(a.unixNanos, b.unixNanos), cmp.Compare(a.job, b.job), cmp.Compare(a.request, b.request)) < 0
 		}),
 		held: map[int64][]int64{}, steps: map[int64]map[string]struct{}{},
@@ -72,7 +72,7 @@ func (s *schedule) absorb(changes journal.Changes) {
 	}
 	for change := range record.Requests.In(changes) {
 		if expires := change.Value.GetExpires(); expires != nil && s.share.Owns(change.Key) {
-			s.deadlines.ReplaceOrInsert(deadline{unixNanos: expires.AsTime().UnixNano(), request: change.Key})
+			s.deadlines.Set(deadline{unixNanos: expires.AsTime().UnixNano(), request: change.Key})
 		}
 	}
 }
@@ -121,13 +121,13 @@ func (s *schedule) absorbJob(id int64, j *storev1.Job) {
 func (s *schedule) postpone(from time.Time, deadlines ...deadline) {
 	for _, d := range deadlines {
 		d.unixNanos = from.Add(retireAfter).UnixNano()
-		s.deadlines.ReplaceOrInsert(d)
+		s.deadlines.Set(d)
 	}
 }
 
 func (s *schedule) takeDue(now time.Time) (due []deadline) {
 	for first, ok := s.deadlines.Min(); ok && first.unixNanos < now.UnixNano() && len(due) < retireBatch; first, ok = s.deadlines.Min() {
-		s.deadlines.DeleteMin()
+		s.deadlines.PopMin()
 		due = append(due, first)
 	}
 	return due

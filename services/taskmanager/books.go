@@ -1,8 +1,8 @@
 package taskmanager
 
 import (
-	"net/url"
 	"slices"
+	"time"
 
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/pkg/job"
@@ -26,6 +26,7 @@ type booking struct {
 	// stored is the job's record, as written at version.
 	stored           *storev1.Job
 	version, created journal.Position
+	hosts            []string
 	// sent is what a decision in flight makes of it.
 	sent *storev1.Job
 }
@@ -43,12 +44,12 @@ func (b *booking) counted() *storev1.Job {
 }
 
 func newBooks(groupsOf func(node string) []string) *books {
-	return &books{queue: queue.New(), jobs: map[int64]*booking{}, loads: map[string]int64{}, groupsOf: groupsOf}
+	return &books{queue: queue.New(time.Now()), jobs: map[int64]*booking{}, loads: map[string]int64{}, groupsOf: groupsOf}
 }
 
-// observe takes a job's new record. A decision in flight expects the old one, so by now it has
-// either been applied or can never be.
-func (b *books) observe(change journal.Change[int64, *storev1.Job]) {
+// observe takes a job's new record, and the hosts that it locks. A decision in flight expects the old
+// one, so by now it has either been applied or can never be.
+func (b *books) observe(change journal.Change[int64, *storev1.Job], hosts []string) {
 	// Placement may never see an attempt that came and went unclaimed.
 	if old := b.jobs[change.Key].counted().GetAttempt(); old.GetClaim() == nil && old.GetId() != change.Value.GetAttempt().GetId() {
 		b.abandon(old)
@@ -57,7 +58,7 @@ func (b *books) observe(change journal.Change[int64, *storev1.Job]) {
 		b.replace(change.Key, nil)
 		return
 	}
-	b.replace(change.Key, &booking{stored: change.Value, version: change.Version, created: change.Created})
+	b.replace(change.Key, &booking{stored: change.Value, version: change.Version, created: change.Created, hosts: hosts})
 }
 
 func (b *books) send(decided *storev1.Job) {
@@ -104,8 +105,17 @@ func (b *books) replace(id int64, next *booking) {
 		b.queue.Remove(id)
 		return
 	}
-	b.jobs[id] = next
-	b.queue.Set(queued(next.counted(), next.created))
+	if b.jobs[id] = next; next.stored.Approval == nil {
+		b.queue.Set(queue.Job{Record: next.counted(), Created: uint64(next.created), Hosts: next.hosts})
+	}
+}
+
+// explain takes a decision in flight for made. The Wait is nil for a job that does not wait.
+func (b *books) explain(id int64, now time.Time) queue.Explanation {
+	if j := b.jobs[id].counted(); j != nil {
+		return b.queue.Explain(j, now)
+	}
+	return queue.Explanation{}
 }
 
 func (b *books) charge(attempt *storev1.Attempt, sign int64) {
@@ -113,20 +123,5 @@ func (b *books) charge(attempt *storev1.Attempt, sign int64) {
 		if b.loads[charge.Counter] += sign * charge.Amount; b.loads[charge.Counter] == 0 {
 			delete(b.loads, charge.Counter)
 		}
-	}
-}
-
-func queued(j *storev1.Job, created journal.Position) queue.Job {
-	phase := queue.Ready
-	if job.Active(j) {
-		phase = queue.Active
-	} else if job.AwaitsUpdates(j) {
-		phase = queue.Unready
-	}
-	return queue.Job{
-		ID: j.Id, Created: uint64(created), Phase: phase,
-		Line:         j.Kind.String() + "/" + url.PathEscape(j.Organization) + "/" + j.Template,
-		Simultaneous: j.AllowSimultaneous,
-		Groups:       j.InstanceGroups, Impact: j.Impact,
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/journal"
 )
@@ -23,7 +24,7 @@ func onlySlot(id string) *storev1.Attempt {
 func sentBooks(t *testing.T) (b *books, sent *storev1.Job) {
 	b = newBooks(func(string) []string { return []string{"g"} })
 	for id := range int64(2) {
-		show(b, &storev1.Job{Id: id + 1, Status: job.Pending, InstanceGroups: []string{"g"}, Impact: 1})
+		show(b, &storev1.Job{Id: id + 1, Kind: outlastv1.JobKind_job, Template: "t", Status: job.Pending, InstanceGroups: []string{"g"}, Impact: 1})
 	}
 	sent = proto.CloneOf(b.jobs[1].stored)
 	require.NoError(t, job.Assign(sent, onlySlot("a"), time.Time{}))
@@ -32,20 +33,20 @@ func sentBooks(t *testing.T) (b *books, sent *storev1.Job) {
 }
 
 func show(b *books, j *storev1.Job) {
-	b.observe(journal.Change[int64, *storev1.Job]{Key: j.Id, Value: j, Created: journal.Position(j.Id)})
+	b.observe(journal.Change[int64, *storev1.Job]{Key: j.Id, Value: j, Created: journal.Position(j.Id)}, nil)
 }
 
 func TestATakeCountsWhenSentAndAReleaseWhenApplied(t *testing.T) {
 	b, sent := sentBooks(t)
 	assert.False(t, b.fits(onlySlot("b")), "an empty ledger must not give the slot away again")
-	assert.Empty(t, b.queue.Next(1))
+	assert.Empty(t, b.queue.Next(time.Now(), 1))
 
 	show(b, sent)
 	assert.False(t, b.fits(onlySlot("b")))
 
 	show(b, &storev1.Job{Id: 1, Status: job.Successful, Attempt: sent.Attempt})
 	assert.True(t, b.fits(onlySlot("b")))
-	assert.EqualValues(t, 2, b.queue.Next(1)[0].ID)
+	assert.EqualValues(t, 2, b.queue.Next(time.Now(), 1)[0].ID)
 	assert.Empty(t, b.abandoned)
 }
 
@@ -53,7 +54,7 @@ func TestARejectedDecisionIsUndone(t *testing.T) {
 	b, sent := sentBooks(t)
 	b.reject(sent)
 	assert.True(t, b.fits(onlySlot("b")))
-	assert.EqualValues(t, 1, b.queue.Next(1)[0].ID)
+	assert.EqualValues(t, 1, b.queue.Next(time.Now(), 1)[0].ID)
 	assert.Equal(t, []string{"a"}, b.abandoned)
 }
 
@@ -62,7 +63,7 @@ func TestADecisionOvertakenByACancelIsUndoneOnce(t *testing.T) {
 	show(b, &storev1.Job{Id: 1, Status: job.Canceled})
 	b.reject(sent)
 	assert.Empty(t, b.loads)
-	assert.EqualValues(t, 2, b.queue.Next(1)[0].ID)
+	assert.EqualValues(t, 2, b.queue.Next(time.Now(), 1)[0].ID)
 	assert.Equal(t, []string{"a"}, b.abandoned)
 }
 

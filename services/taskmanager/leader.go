@@ -2,15 +2,17 @@ package taskmanager
 
 import (
 	"context"
-	"crypto/rand"
 	"log/slog"
-	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
+	lru "github.com/hashicorp/golang-lru/v2"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
+	"github.com/outlast-run/outlast/pkg/blob"
 	"github.com/outlast-run/outlast/pkg/bus"
 	"github.com/outlast-run/outlast/pkg/cluster"
+	"github.com/outlast-run/outlast/pkg/definition"
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
@@ -21,24 +23,27 @@ import (
 	"github.com/outlast-run/outlast/services/taskmanager/internal/queue"
 )
 
-const (
-	// A pass offers twice as many jobs as the last one placed, within these bounds. One freed slot
-	// then costs a few questions, and an empty fleet fills in a few passes.
-	minPass, maxPass = 4, 512
-	// disagreementPause is how long jobs stay parked after placement offered room that is not there.
-	disagreementPause = 100 * time.Millisecond
-)
-
 // candidate is a replica that would lead.
 type candidate struct {
-	journal   *journal.Journal
-	members   *cluster.Membership
-	placement clusterv1.PlacementServiceClient
-	log       *slog.Logger
+	journal     *journal.Journal
+	members     *cluster.Membership
+	blobs       *blob.Store
+	definitions *definition.Store
+	placement   clusterv1.PlacementServiceClient
+	log         *slog.Logger
+	// hostLists lets the jobs that lock the same hosts share one list, by its content.
+	hostLists *lru.Cache[string, []string]
+	// questions are run by the leader between its passes, so that they can read its books.
+	questions chan func(*books)
 }
 
-func newCandidate(j *journal.Journal, members *cluster.Membership, network *rpc.Network, log *slog.Logger) *candidate {
-	return &candidate{j, members, clusterv1.NewPlacementServiceClient(network.Conn(cluster.Placement)), log}
+func newCandidate(j *journal.Journal, members *cluster.Membership, blobs *blob.Store, definitions *definition.Store, network *rpc.Network, log *slog.Logger) (*candidate, error) {
+	hostLists, err := lru.New[string, []string](64)
+	return &candidate{
+		journal: j, members: members, blobs: blobs, definitions: definitions, log: log,
+		placement: clusterv1.NewPlacementServiceClient(network.Conn(cluster.Placement)),
+		hostLists: hostLists, questions: make(chan func(*books)),
+	}, err
 }
 
 func (c *candidate) stand(ctx context.Context) error {
@@ -66,18 +71,35 @@ type leader struct {
 }
 
 func (l *leader) lead(ctx context.Context) {
-	watcher := l.journal.Watch(record.Jobs, record.Nodes, record.Definitions)
+	watcher := l.journal.Watch(record.Jobs, record.Nodes, record.Definitions, record.Pauses)
 	defer watcher.Close()
+	alarm := time.NewTimer(0)
+	var question func(*books)
 	for ctx.Err() == nil {
 		changes := watcher.Take()
-		l.absorb(changes)
-		if next := l.books.queue.Next(l.passSize); len(next) > 0 {
-			l.pass(ctx, next, changes.Position)
-			continue
+		if l.absorb(ctx, changes); ctx.Err() != nil {
+			return
+		}
+		offers := l.books.queue.Next(time.Now(), l.passSize)
+		if len(offers) > 0 {
+			l.pass(ctx, offers, changes.Position)
+		}
+		if question != nil {
+			question(l.books)
+			question = nil
+		}
+		if len(offers) > 0 {
+			alarm.Reset(0)
+		} else if at := l.books.queue.Alarm(); !at.IsZero() {
+			alarm.Reset(time.Until(at))
+		} else {
+			alarm.Stop()
 		}
 		select {
 		case <-ctx.Done():
 		case <-watcher.Ready():
+		case <-alarm.C:
+		case question = <-l.questions:
 		case decided := <-l.rejected:
 			l.books.reject(decided)
 		case <-l.retry:
@@ -87,111 +109,74 @@ func (l *leader) lead(ctx context.Context) {
 	}
 }
 
-func (l *leader) absorb(changes journal.Changes) {
+func (l *leader) absorb(ctx context.Context, changes journal.Changes) {
 	for len(l.rejected) > 0 {
 		l.books.reject(<-l.rejected)
 	}
 	for change := range record.Jobs.In(changes) {
-		l.books.observe(change)
+		l.observe(ctx, change)
 	}
 	for range record.Nodes.In(changes) {
 		l.books.queue.WakeAll()
 	}
+	for change := range record.Pauses.In(changes) {
+		l.books.queue.SetPause(change.Value)
+	}
 	for change := range record.Definitions.In(changes) {
-		if change.Key.Kind == outlastv1.DefinitionKind_instance_group {
-			l.books.queue.Wake(change.Key.Name)
+		if queue.Heeds(change.Key.Kind) {
+			defined, _ := insist(ctx, l.log, func() (*outlastv1.Definition, error) { return l.definitions.Decode(ctx, change.Value.GetBody()) })
+			l.books.queue.Define(change.Key, defined)
 		}
 	}
 }
 
-// pass admits the workflows among some jobs, and places or parks the rest.
-func (l *leader) pass(ctx context.Context, next []queue.Job, position journal.Position) {
-	var placing []int64
-	request := &clusterv1.ReserveRequest{Position: uint64(position), Abandoned: l.books.abandoned}
-	for _, j := range next {
-		if len(j.Groups) == 0 {
-			l.decide(ctx, l.journal.Begin(), j.ID, func(j *storev1.Job) error { return job.Start(j, nil, time.Now()) })
-			continue
-		}
-		placing = append(placing, j.ID)
-		request.Demands = append(request.Demands, &clusterv1.Demand{
-			AttemptId: rand.Text()[:20], InstanceGroups: j.Groups, Impact: j.Impact, LastResort: l.books.jobs[j.ID].stored.UnclaimedBy,
+func (l *leader) observe(ctx context.Context, change journal.Change[int64, *storev1.Job]) {
+	locked := change.Value.GetLockedHosts()
+	if locked == nil || job.Ended(change.Value.Status) {
+		l.books.observe(change, nil)
+		return
+	}
+	key := locked.GetDigest() + string(locked.GetInline())
+	hosts, cached := l.hostLists.Get(key)
+	if !cached {
+		var err error
+		hosts, err = insist(ctx, l.log, func() ([]string, error) {
+			list := &storev1.HostList{}
+			err := l.blobs.Read(ctx, locked, list)
+			return list.Names, err
 		})
-	}
-
-	admitted := len(next) - len(placing)
-	if len(placing) > 0 {
-		reserved := l.reserve(ctx, request)
-		for i, id := range placing {
-			if attempt := reserved[request.Demands[i].AttemptId]; attempt != nil && l.assign(ctx, id, attempt) {
-				admitted++
-			} else {
-				l.books.queue.Park(id)
-			}
+		if err == nil {
+			l.hostLists.Add(key, hosts)
+		} else if change.Value.Status == job.Pending {
+			l.books.observe(journal.Change[int64, *storev1.Job]{Key: change.Key}, nil)
+			l.failUnlockable(ctx, change.Key)
+			return
 		}
 	}
-	l.passSize = min(max(2*admitted, minPass), maxPass)
+	l.books.observe(change, hosts)
 }
 
-func (l *leader) reserve(ctx context.Context, request *clusterv1.ReserveRequest) map[string]*storev1.Attempt {
-	callCtx, cancel := context.WithTimeout(ctx, 2*bus.RequestTimeout)
-	defer cancel()
-	response, err := l.placement.Reserve(callCtx, request)
-	l.books.abandoned = nil
-	if err != nil {
-		if !l.placementAway && ctx.Err() == nil {
-			l.log.Warn("cannot reach placement, so jobs stay queued; still trying", "error", err)
+// failUnlockable ends a job whose list of hosts is gone, as it could only run without their locks.
+func (l *leader) failUnlockable(ctx context.Context, id int64) {
+	// An error means that the term or the journal has ended, and the next leader does the same.
+	_ = l.journal.React(ctx, func(tx *journal.Tx) error {
+		j := record.Jobs.Edit(tx, id)
+		if j.GetStatus() != job.Pending {
+			return nil
 		}
-		// It may have reserved all the same. Those abandoned earlier are left to lapse.
-		for _, demand := range request.Demands {
-			l.books.abandoned = append(l.books.abandoned, demand.AttemptId)
+		err := job.End(j, job.Error, "the list of the hosts that it locks is no longer stored; relaunch it", time.Now())
+		record.Jobs.Put(tx, id, j)
+		return err
+	})
+}
+
+// insist reads a blob for as long as NATS is away, as nothing can be decided without it.
+func insist[T any](ctx context.Context, log *slog.Logger, read func() (T, error)) (T, error) {
+	for {
+		value, err := read()
+		if err == nil || status.Code(err) == codes.NotFound || !bus.Pause(ctx) {
+			return value, err
 		}
-		l.retryIn(disagreementPause)
+		log.Warn("cannot read what the queue needs; trying again", "error", err)
 	}
-	l.placementAway = err != nil
-	if after := response.GetRetryAfter(); after != nil {
-		l.retryIn(after.AsDuration())
-	}
-	return response.GetReserved()
-}
-
-func (l *leader) retryIn(delay time.Duration) {
-	if at := time.Now().Add(delay); l.retry == nil || at.Before(l.retryAt) {
-		l.retry, l.retryAt = time.After(delay), at
-	}
-}
-
-// assign expects the node's record, so no job is sent to a node after it has left.
-func (l *leader) assign(ctx context.Context, id int64, attempt *storev1.Attempt) bool {
-	tx := l.journal.Begin()
-	node := record.Nodes.Get(tx, attempt.Node)
-	if !job.Takes(node) || !slices.Contains(node.Groups, attempt.Group) || !l.books.fits(attempt) {
-		l.books.abandon(attempt)
-		l.retryIn(disagreementPause)
-		return false
-	}
-	l.decide(ctx, tx, id, func(j *storev1.Job) error { return job.Assign(j, attempt, time.Now()) })
-	return true
-}
-
-// decide sends a change to a pending job, and does not wait for the outcome.
-func (l *leader) decide(ctx context.Context, tx *journal.Tx, id int64, change func(*storev1.Job) error) {
-	booked := l.books.jobs[id]
-	decided := proto.CloneOf(booked.stored)
-	if err := change(decided); err != nil {
-		panic(err) // The queue offers only pending jobs.
-	}
-	l.fence.Guard(tx)
-	record.Jobs.Expect(tx, id, booked.version)
-	record.Jobs.Put(tx, id, decided)
-	l.books.send(decided)
-	go func() {
-		// An error means that the term or the journal has ended.
-		if applied, err := tx.Commit(ctx); !applied && err == nil {
-			select {
-			case l.rejected <- decided:
-			case <-ctx.Done():
-			}
-		}
-	}()
 }

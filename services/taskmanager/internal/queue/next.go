@@ -1,69 +1,109 @@
 package queue
 
-import "slices"
+import (
+	"time"
 
-// Next returns the oldest jobs that may go and are not parked, oldest first, up to a limit. They may
-// all go together. The caller then sets each as Active, or parks it.
-func (q *Queue) Next(limit int) []Job {
-	var oldest []*entry
-	for c := range q.awake {
-		c.jobs.Ascend(func(e *entry) bool {
-			at, _ := slices.BinarySearchFunc(oldest, e, func(a, b *entry) int {
-				if older(a, b) {
-					return -1
-				}
-				return 1
-			})
-			if at == limit {
-				return false
-			}
-			oldest = slices.Insert(oldest[:min(len(oldest), limit-1)], at, e)
-			return true
-		})
-	}
-	jobs := make([]Job, len(oldest))
-	for i, e := range oldest {
-		jobs[i] = e.Job
-	}
-	return jobs
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	"github.com/outlast-run/outlast/pkg/job"
+)
+
+// Offer is a job that nothing stops but, perhaps, room.
+type Offer struct {
+	ID int64
+	// Demand is what to ask placement, with no attempt id yet. It is nil for a workflow.
+	Demand *clusterv1.Demand
 }
 
-// Park sets aside a job that found no room, with all that have the same needs.
-func (q *Queue) Park(id int64) {
+// Next returns the first jobs that may go, in order, up to a limit. Each may go whatever becomes of
+// those before it. The caller sets each as active or refuses it, in that order, before anything else.
+func (q *Queue) Next(now time.Time, limit int) (offers []Offer) {
+	q.accrue(now.Sub(q.now))
+	q.now = now
+	q.ringAlarms()
+	waiting, contested := q.waitingForRoom()
+	if q.rank(waiting) {
+		q.reconsiderHolds()
+	}
+	if contested {
+		limit = 1 // Each start may change whose turn it is.
+	}
+
+	for q.pause == nil && len(offers) < limit {
+		e := q.foremost()
+		if e == nil {
+			break
+		}
+		if shut := q.firstShut(e); shut != nil {
+			q.stopAt(e, shut)
+			continue
+		}
+		if q.hingesOnOffers(e) {
+			break
+		}
+		offers = append(offers, Offer{e.Record.Id, q.demandOf(e)})
+		e.phase, e.cohort.class.hopeless = offered, false
+		e.countOffer(+1)
+		e.cohort.queued.Delete(e)
+		q.seatHead(e.cohort)
+	}
+	return offers
+}
+
+func (q *Queue) foremost() (e *entry) {
+	for c := range q.awake {
+		if head := first(c.heads); e == nil || ahead(head, e) {
+			e = head
+		}
+	}
+	return e
+}
+
+func (q *Queue) stopAt(e *entry, shut *gate) {
+	h := &hold{upTo: shut.kind}
+	if shut.kind > room {
+		h.kept = e.hold.room()
+	}
+	q.holdIfOverdue(e, h)
+	if c := e.cohort.class; c.refused == e {
+		c.refused = nil
+	}
+	q.seat(e.cohort, e, shut)
+}
+
+func (q *Queue) demandOf(e *entry) *clusterv1.Demand {
+	if !job.NeedsNode(e.Record) {
+		return nil
+	}
+	demand := &clusterv1.Demand{
+		InstanceGroups: e.Record.InstanceGroups, Impact: e.Record.Impact, LastResort: e.Record.UnclaimedBy,
+		Overdue: !q.now.Before(q.due(e.Record)),
+	}
+	for _, keeper := range q.keepersAhead(e) {
+		demand.Kept = append(demand.Kept, keeper.hold.kept.Charges...)
+	}
+	return demand
+}
+
+// Refuse parks an offered job, with all that need the same room, until Wake. The refusal is nil if
+// placement's answer was lost or could not be used.
+func (q *Queue) Refuse(id int64, refusal *clusterv1.Refusal) {
 	e := q.jobs[id]
-	if e == nil || e.class == nil {
+	e.countOffer(-1)
+	q.enqueue(e)
+	c := e.cohort.class
+	if first(c.heads) != e {
+		q.standDown(e)
 		return
 	}
-	delete(q.awake, e.class)
-	for _, group := range e.class.groups {
-		if q.parked[group] == nil {
-			q.parked[group] = map[*class]struct{}{}
-		}
-		q.parked[group][e.class] = struct{}{}
+	if c.refused != nil && c.refused != e {
+		q.standDown(c.refused)
 	}
-}
-
-// Wake brings back the jobs that could use new room in one of these groups.
-func (q *Queue) Wake(groups ...string) {
-	for _, group := range groups {
-		for c := range q.parked[group] {
-			q.unpark(c)
-		}
+	switch c.hopeless = refusal.GetHopeless(); {
+	case c.hopeless:
+		q.setHold(e, nil)
+	case refusal != nil:
+		q.holdIfOverdue(e, &hold{room, refusal.Kept})
 	}
-}
-
-// WakeAll brings back every parked job.
-func (q *Queue) WakeAll() {
-	for group := range q.parked {
-		q.Wake(group)
-	}
-}
-
-func (q *Queue) unpark(c *class) {
-	q.awake[c] = struct{}{}
-	for _, group := range c.groups {
-		if delete(q.parked[group], c); len(q.parked[group]) == 0 {
-			delete(q.parked, group)
-		}
-	}
+	c.refused, c.parked = e, true
+	q.review(c)
 }

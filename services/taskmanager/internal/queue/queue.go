@@ -1,105 +1,165 @@
-// Package queue decides which jobs go next. It is pure, and no operation's cost grows with the number
-// of jobs that wait.
-//
-// A pending job is first held by its line: the jobs of its template. Once the line lets it go, it
-// stands in a class with the jobs that have the same needs. A class that finds no room is parked, and
-// is not looked at until something that it waits for changes.
 package queue
 
 import (
 	"cmp"
-	"fmt"
+	"time"
 
-	"github.com/google/btree"
+	"github.com/tidwall/btree"
+
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/pkg/job"
 )
 
-// Phase is as much of a job's status as the queue cares about.
-type Phase int
-
-// The phases.
-const (
-	// Unready is pending, and waits for its updates. It holds its place in its line.
-	Unready Phase = iota
-	Ready
-	// Active is waiting or running.
-	Active
-)
-
-// Job is what the queue knows of a job.
+// Job is a job that has not ended, and is no approval.
 type Job struct {
-	ID int64
-	// Created orders the jobs, and ID breaks ties.
+	Record *storev1.Job
+	// Created is its place in the journal.
 	Created uint64
-	Phase   Phase
-	// Line is shared by the jobs of one template. Unless it is Simultaneous, a job waits for every
-	// active job of its line, and for every older one.
-	Line         string
-	Simultaneous bool
-	// Groups and Impact are its needs. A workflow has none.
-	Groups []string
-	Impact int32
+	// Hosts are those in the record's LockedHosts.
+	Hosts []string
 }
 
-func older(a, b *entry) bool {
-	return cmp.Or(cmp.Compare(a.Created, b.Created), cmp.Compare(a.ID, b.ID)) < 0
-}
+type phase int
+
+const (
+	// unready awaits its updates, and delayed its next attempt.
+	unready phase = iota
+	delayed
+	// inLine waits behind an older job of its template.
+	inLine
+	// queued is among its cohort's jobs.
+	queued
+	offered
+	active
+)
 
 type entry struct {
 	Job
-	// class is set while its line lets it go.
-	class *class
+	phase  phase
+	cohort *cohort
+	// line is set while it is pending, if it has a template.
+	line *line
+	hold *hold
+	// alarm, if set, is when it stops being delayed or becomes overdue.
+	alarm time.Time
+	// since is when it became active.
+	since time.Time
 }
 
-type line struct {
-	active  int
-	pending *btree.BTreeG[*entry]
+// senior is the order within an organization, and across them while none has a weight.
+func senior(a, b *entry) bool {
+	if a.Record.Priority != b.Record.Priority {
+		return a.Record.Priority > b.Record.Priority
+	}
+	return older(a, b)
 }
 
-type class struct {
-	key    string
-	groups []string
-	jobs   *btree.BTreeG[*entry]
+func byAge(a, b *entry) int {
+	return cmp.Or(cmp.Compare(a.Created, b.Created), cmp.Compare(a.Record.Id, b.Record.Id))
+}
+
+func older(a, b *entry) bool { return byAge(a, b) < 0 }
+
+// ahead is the order of the queue. It changes only at the start of Next.
+func ahead(a, b *entry) bool {
+	if first, second := a.cohort.class.account.rank, b.cohort.class.account.rank; first != second {
+		return first < second
+	}
+	return senior(a, b)
+}
+
+type entries = btree.BTreeG[*entry]
+
+func sortedBy(less func(a, b *entry) bool) *entries {
+	return btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})
+}
+
+func first(sorted *entries) *entry {
+	e, _ := sorted.Min()
+	return e
+}
+
+type set[T comparable] map[T]struct{}
+
+// index lists things under the names of instance groups.
+type index[T comparable] map[string]set[T]
+
+func (x index[T]) add(groups []string, item T) {
+	for _, group := range groups {
+		if x[group] == nil {
+			x[group] = set[T]{}
+		}
+		x[group][item] = struct{}{}
+	}
+}
+
+func (x index[T]) remove(groups []string, item T) {
+	for _, group := range groups {
+		if delete(x[group], item); len(x[group]) == 0 {
+			delete(x, group)
+		}
+	}
 }
 
 // Queue holds the pending and active jobs.
 type Queue struct {
+	now time.Time
+	settings
+	shares
+
 	jobs    map[int64]*entry
-	lines   map[string]*line
-	classes map[string]*class
-	awake   map[*class]struct{}
-	// parked lists the parked classes under each of their groups.
-	parked map[string]map[*class]struct{}
-	nodes  *btree.FreeListG[*entry]
+	pending *entries
+	alarms  *entries
+	lines   map[lineKey]*line
+	gates   map[gateKey]*gate
+	cohorts map[cohortKey]*cohort
+	classes map[classKey]*class
+
+	classesIn index[*class]
+	awake     set[*class]
+	// holders are the jobs that have a hold, and keepers those of them that keep room, by where it is.
+	holders set[*entry]
+	keepers index[*entry]
 }
 
 // New returns an empty queue.
-func New() *Queue {
+func New(now time.Time) *Queue {
 	return &Queue{
-		jobs: map[int64]*entry{}, lines: map[string]*line{}, classes: map[string]*class{},
-		awake: map[*class]struct{}{}, parked: map[string]map[*class]struct{}{},
-		nodes: btree.NewFreeListG[*entry](btree.DefaultFreeListSize),
+		now: now, settings: newSettings(), shares: newShares(),
+		jobs: map[int64]*entry{}, pending: sortedBy(senior), alarms: sortedBy(ringsFirst),
+		lines: map[lineKey]*line{}, gates: map[gateKey]*gate{}, cohorts: map[cohortKey]*cohort{}, classes: map[classKey]*class{},
+		classesIn: index[*class]{}, awake: set[*class]{}, holders: set[*entry]{}, keepers: index[*entry]{},
 	}
 }
 
-func (q *Queue) newTree() *btree.BTreeG[*entry] { return btree.NewWithFreeListG(16, older, q.nodes) }
-
 // Set adds a job, or replaces what is known of it.
 func (q *Queue) Set(j Job) {
-	q.Remove(j.ID)
-	e := &entry{Job: j}
-	q.jobs[j.ID] = e
-	if q.lines[j.Line] == nil {
-		q.lines[j.Line] = &line{pending: q.newTree()}
+	old := q.jobs[j.Record.Id]
+	if old != nil && old.phase == active && job.Active(j.Record) && old.Record.GetAttempt().GetId() == j.Record.GetAttempt().GetId() {
+		old.Record = j.Record
+		return
 	}
-	l := q.lines[j.Line]
-	head, _ := l.pending.Min()
-	if j.Phase == Active {
-		l.active++
-	} else {
-		l.pending.ReplaceOrInsert(e)
+	// It joins first, so that its cohort and gates are not made anew.
+	e := &entry{Job: j, cohort: q.joinCohort(j)}
+	q.Remove(j.Record.Id)
+	q.jobs[j.Record.Id] = e
+
+	switch {
+	case job.Active(j.Record):
+		e.phase, e.since = active, q.now
+		q.pass(e)
+		q.count(e, +1, q.now)
+		return
+	case job.AwaitsUpdates(j.Record):
+		e.phase = unready
+	case j.Record.NotBefore != nil:
+		e.phase = delayed
+		q.setAlarm(e, j.Record.NotBefore.AsTime())
+	default:
+		e.phase = inLine
 	}
-	q.review(l, head)
-	q.review(l, e)
+	q.pending.Set(e)
+	q.joinLine(e)
 }
 
 // Remove forgets a job, if it is known.
@@ -109,55 +169,13 @@ func (q *Queue) Remove(id int64) {
 		return
 	}
 	delete(q.jobs, id)
-	q.leaveClass(e)
-	l := q.lines[e.Line]
-	if e.Phase == Active {
-		l.active--
+	if e.phase == active {
+		q.leaveGates(e)
+		q.count(e, -1, q.now)
 	} else {
-		l.pending.Delete(e)
+		q.dequeue(e)
+		q.pending.Delete(e)
+		q.leaveLine(e)
 	}
-	head, _ := l.pending.Min()
-	q.review(l, head)
-	if head == nil && l.active == 0 {
-		delete(q.lines, e.Line)
-	}
-}
-
-// review puts a job in its class or takes it out. A change in a line matters only to its head.
-func (q *Queue) review(l *line, e *entry) {
-	if e == nil {
-		return
-	}
-	head, _ := l.pending.Min()
-	if e.Phase == Ready && (e.Simultaneous || e == head && l.active == 0) {
-		q.joinClass(e)
-	} else {
-		q.leaveClass(e)
-	}
-}
-
-func (q *Queue) joinClass(e *entry) {
-	if e.class != nil {
-		return
-	}
-	key := fmt.Sprintf("%d%q", e.Impact, e.Groups)
-	if q.classes[key] == nil {
-		q.classes[key] = &class{key: key, groups: e.Groups, jobs: q.newTree()}
-		q.awake[q.classes[key]] = struct{}{}
-	}
-	e.class = q.classes[key]
-	e.class.jobs.ReplaceOrInsert(e)
-}
-
-func (q *Queue) leaveClass(e *entry) {
-	c := e.class
-	if c == nil {
-		return
-	}
-	e.class = nil
-	if c.jobs.Delete(e); c.jobs.Len() == 0 {
-		q.unpark(c)
-		delete(q.awake, c)
-		delete(q.classes, c.key)
-	}
+	q.leaveCohort(e.cohort)
 }

@@ -8,6 +8,7 @@ package clusterv1
 
 import (
 	v1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	v11 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
@@ -92,7 +93,11 @@ type Demand struct {
 	InstanceGroups []string `protobuf:"bytes,2,rep,name=instance_groups,json=instanceGroups,proto3" json:"instance_groups,omitempty"`
 	Impact         int32    `protobuf:"varint,3,opt,name=impact,proto3" json:"impact,omitempty"`
 	// A node to take only if no other has room.
-	LastResort    string `protobuf:"bytes,4,opt,name=last_resort,json=lastResort,proto3" json:"last_resort,omitempty"`
+	LastResort string `protobuf:"bytes,4,opt,name=last_resort,json=lastResort,proto3" json:"last_resort,omitempty"`
+	// Room that is kept for jobs ahead of it, and so counts as taken.
+	Kept []*v1.Charge `protobuf:"bytes,5,rep,name=kept,proto3" json:"kept,omitempty"`
+	// It may be overtaken no more. If it finds no room, some is kept for it from the demands that follow.
+	Overdue       bool `protobuf:"varint,6,opt,name=overdue,proto3" json:"overdue,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -155,10 +160,25 @@ func (x *Demand) GetLastResort() string {
 	return ""
 }
 
+func (x *Demand) GetKept() []*v1.Charge {
+	if x != nil {
+		return x.Kept
+	}
+	return nil
+}
+
+func (x *Demand) GetOverdue() bool {
+	if x != nil {
+		return x.Overdue
+	}
+	return false
+}
+
+// Each demand is in one of the two maps, by its attempt id.
 type ReserveResponse struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// By attempt id. A demand that is missing found no room.
+	state    protoimpl.MessageState `protogen:"open.v1"`
 	Reserved map[string]*v1.Attempt `protobuf:"bytes,1,rep,name=reserved,proto3" json:"reserved,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Refused  map[string]*Refusal    `protobuf:"bytes,3,rep,name=refused,proto3" json:"refused,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Set if a demand found no room while some is held by reservations that may lapse by then.
 	RetryAfter    *durationpb.Duration `protobuf:"bytes,2,opt,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -202,9 +222,232 @@ func (x *ReserveResponse) GetReserved() map[string]*v1.Attempt {
 	return nil
 }
 
+func (x *ReserveResponse) GetRefused() map[string]*Refusal {
+	if x != nil {
+		return x.Refused
+	}
+	return nil
+}
+
 func (x *ReserveResponse) GetRetryAfter() *durationpb.Duration {
 	if x != nil {
 		return x.RetryAfter
+	}
+	return nil
+}
+
+// A demand found no room.
+type Refusal struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It would find none even if every job ended.
+	Hopeless bool `protobuf:"varint,1,opt,name=hopeless,proto3" json:"hopeless,omitempty"`
+	// Set for one that is overdue, unless one with the same needs came before it. Placement forgets it: the
+	// caller names it in later demands.
+	Kept          *KeptRoom `protobuf:"bytes,2,opt,name=kept,proto3" json:"kept,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Refusal) Reset() {
+	*x = Refusal{}
+	mi := &file_outlast_cluster_v1_placement_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Refusal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Refusal) ProtoMessage() {}
+
+func (x *Refusal) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_cluster_v1_placement_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
+func (*Refusal) Descriptor() ([]byte, []int) {
+	return file_outlast_cluster_v1_placement_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Refusal) GetHopeless() bool {
+	if x != nil {
+		return x.Hopeless
+	}
+	return false
+}
+
+func (x *Refusal) GetKept() *KeptRoom {
+	if x != nil {
+		return x.Kept
+	}
+	return nil
+}
+
+// What a job would take on the node that is nearest to having room for it.
+type KeptRoom struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Node  string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// All that the node is in.
+	Groups        []string     `protobuf:"bytes,2,rep,name=groups,proto3" json:"groups,omitempty"`
+	Charges       []*v1.Charge `protobuf:"bytes,3,rep,name=charges,proto3" json:"charges,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeptRoom) Reset() {
+	*x = KeptRoom{}
+	mi := &file_outlast_cluster_v1_placement_service_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeptRoom) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeptRoom) ProtoMessage() {}
+
+func (x *KeptRoom) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_cluster_v1_placement_service_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeptRoom.ProtoReflect.Descriptor instead.
+func (*KeptRoom) Descriptor() ([]byte, []int) {
+	return file_outlast_cluster_v1_placement_service_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *KeptRoom) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *KeptRoom) GetGroups() []string {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *KeptRoom) GetCharges() []*v1.Charge {
+	if x != nil {
+		return x.Charges
+	}
+	return nil
+}
+
+type DiagnoseRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in a ReserveRequest.
+	Position      uint64    `protobuf:"varint,1,opt,name=position,proto3" json:"position,omitempty"`
+	Demands       []*Demand `protobuf:"bytes,2,rep,name=demands,proto3" json:"demands,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiagnoseRequest) Reset() {
+	*x = DiagnoseRequest{}
+	mi := &file_outlast_cluster_v1_placement_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiagnoseRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiagnoseRequest) ProtoMessage() {}
+
+func (x *DiagnoseRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_cluster_v1_placement_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiagnoseRequest.ProtoReflect.Descriptor instead.
+func (*DiagnoseRequest) Descriptor() ([]byte, []int) {
+	return file_outlast_cluster_v1_placement_service_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *DiagnoseRequest) GetPosition() uint64 {
+	if x != nil {
+		return x.Position
+	}
+	return 0
+}
+
+func (x *DiagnoseRequest) GetDemands() []*Demand {
+	if x != nil {
+		return x.Demands
+	}
+	return nil
+}
+
+type DiagnoseResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each demand, with only its reason and message.
+	Waits         []*v11.Wait `protobuf:"bytes,1,rep,name=waits,proto3" json:"waits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiagnoseResponse) Reset() {
+	*x = DiagnoseResponse{}
+	mi := &file_outlast_cluster_v1_placement_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiagnoseResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiagnoseResponse) ProtoMessage() {}
+
+func (x *DiagnoseResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_cluster_v1_placement_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiagnoseResponse.ProtoReflect.Descriptor instead.
+func (*DiagnoseResponse) Descriptor() ([]byte, []int) {
+	return file_outlast_cluster_v1_placement_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *DiagnoseResponse) GetWaits() []*v11.Wait {
+	if x != nil {
+		return x.Waits
 	}
 	return nil
 }
@@ -213,27 +456,46 @@ var File_outlast_cluster_v1_placement_service_proto protoreflect.FileDescriptor
 
 const file_outlast_cluster_v1_placement_service_proto_rawDesc = "" +
 	"\n" +
-	"*outlast/cluster/v1/placement_service.proto\x12\x12outlast.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1aoutlast/store/v1/job.proto\"\x80\x01\n" +
+	"*outlast/cluster/v1/placement_service.proto\x12\x12outlast.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1aoutlast/store/v1/job.proto\x1a\x1eoutlast/v1/queue_service.proto\"\x80\x01\n" +
 	"\x0eReserveRequest\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x04R\bposition\x124\n" +
 	"\ademands\x18\x02 \x03(\v2\x1a.outlast.cluster.v1.DemandR\ademands\x12\x1c\n" +
-	"\tabandoned\x18\x03 \x03(\tR\tabandoned\"\x89\x01\n" +
+	"\tabandoned\x18\x03 \x03(\tR\tabandoned\"\xd1\x01\n" +
 	"\x06Demand\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12'\n" +
 	"\x0finstance_groups\x18\x02 \x03(\tR\x0einstanceGroups\x12\x16\n" +
 	"\x06impact\x18\x03 \x01(\x05R\x06impact\x12\x1f\n" +
 	"\vlast_resort\x18\x04 \x01(\tR\n" +
-	"lastResort\"\xf4\x01\n" +
+	"lastResort\x12,\n" +
+	"\x04kept\x18\x05 \x03(\v2\x18.outlast.store.v1.ChargeR\x04kept\x12\x18\n" +
+	"\aoverdue\x18\x06 \x01(\bR\aoverdue\"\x99\x03\n" +
 	"\x0fReserveResponse\x12M\n" +
-	"\breserved\x18\x01 \x03(\v21.outlast.cluster.v1.ReserveResponse.ReservedEntryR\breserved\x12:\n" +
+	"\breserved\x18\x01 \x03(\v21.outlast.cluster.v1.ReserveResponse.ReservedEntryR\breserved\x12J\n" +
+	"\arefused\x18\x03 \x03(\v20.outlast.cluster.v1.ReserveResponse.RefusedEntryR\arefused\x12:\n" +
 	"\vretry_after\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\n" +
 	"retryAfter\x1aV\n" +
 	"\rReservedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
-	"\x05value\x18\x02 \x01(\v2\x19.outlast.store.v1.AttemptR\x05value:\x028\x012f\n" +
+	"\x05value\x18\x02 \x01(\v2\x19.outlast.store.v1.AttemptR\x05value:\x028\x01\x1aW\n" +
+	"\fRefusedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
+	"\x05value\x18\x02 \x01(\v2\x1b.outlast.cluster.v1.RefusalR\x05value:\x028\x01\"W\n" +
+	"\aRefusal\x12\x1a\n" +
+	"\bhopeless\x18\x01 \x01(\bR\bhopeless\x120\n" +
+	"\x04kept\x18\x02 \x01(\v2\x1c.outlast.cluster.v1.KeptRoomR\x04kept\"j\n" +
+	"\bKeptRoom\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
+	"\x06groups\x18\x02 \x03(\tR\x06groups\x122\n" +
+	"\acharges\x18\x03 \x03(\v2\x18.outlast.store.v1.ChargeR\acharges\"c\n" +
+	"\x0fDiagnoseRequest\x12\x1a\n" +
+	"\bposition\x18\x01 \x01(\x04R\bposition\x124\n" +
+	"\ademands\x18\x02 \x03(\v2\x1a.outlast.cluster.v1.DemandR\ademands\":\n" +
+	"\x10DiagnoseResponse\x12&\n" +
+	"\x05waits\x18\x01 \x03(\v2\x10.outlast.v1.WaitR\x05waits2\xbd\x01\n" +
 	"\x10PlacementService\x12R\n" +
-	"\aReserve\x12\".outlast.cluster.v1.ReserveRequest\x1a#.outlast.cluster.v1.ReserveResponseBEZCgithub.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1;clusterv1b\x06proto3"
+	"\aReserve\x12\".outlast.cluster.v1.ReserveRequest\x1a#.outlast.cluster.v1.ReserveResponse\x12U\n" +
+	"\bDiagnose\x12#.outlast.cluster.v1.DiagnoseRequest\x1a$.outlast.cluster.v1.DiagnoseResponseBEZCgithub.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1;clusterv1b\x06proto3"
 
 var (
 	file_outlast_cluster_v1_placement_service_proto_rawDescOnce sync.Once
@@ -247,27 +509,43 @@ func file_outlast_cluster_v1_placement_service_proto_rawDescGZIP() []byte {
 	return file_outlast_cluster_v1_placement_service_proto_rawDescData
 }
 
-var file_outlast_cluster_v1_placement_service_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_outlast_cluster_v1_placement_service_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_outlast_cluster_v1_placement_service_proto_goTypes = []any{
 	(*ReserveRequest)(nil),      // 0: outlast.cluster.v1.ReserveRequest
 	(*Demand)(nil),              // 1: outlast.cluster.v1.Demand
 	(*ReserveResponse)(nil),     // 2: outlast.cluster.v1.ReserveResponse
-	nil,                         // 3: outlast.cluster.v1.ReserveResponse.ReservedEntry
-	(*durationpb.Duration)(nil), // 4: google.protobuf.Duration
-	(*v1.Attempt)(nil),          // 5: outlast.store.v1.Attempt
+	(*Refusal)(nil),             // 3: outlast.cluster.v1.Refusal
+	(*KeptRoom)(nil),            // 4: outlast.cluster.v1.KeptRoom
+	(*DiagnoseRequest)(nil),     // 5: outlast.cluster.v1.DiagnoseRequest
+	(*DiagnoseResponse)(nil),    // 6: outlast.cluster.v1.DiagnoseResponse
+	nil,                         // 7: outlast.cluster.v1.ReserveResponse.ReservedEntry
+	nil,                         // 8: outlast.cluster.v1.ReserveResponse.RefusedEntry
+	(*v1.Charge)(nil),           // 9: outlast.store.v1.Charge
+	(*durationpb.Duration)(nil), // 10: google.protobuf.Duration
+	(*v11.Wait)(nil),            // 11: outlast.v1.Wait
+	(*v1.Attempt)(nil),          // 12: outlast.store.v1.Attempt
 }
 var file_outlast_cluster_v1_placement_service_proto_depIdxs = []int32{
-	1, // 0: outlast.cluster.v1.ReserveRequest.demands:type_name -> outlast.cluster.v1.Demand
-	3, // 1: outlast.cluster.v1.ReserveResponse.reserved:type_name -> outlast.cluster.v1.ReserveResponse.ReservedEntry
-	4, // 2: outlast.cluster.v1.ReserveResponse.retry_after:type_name -> google.protobuf.Duration
-	5, // 3: outlast.cluster.v1.ReserveResponse.ReservedEntry.value:type_name -> outlast.store.v1.Attempt
-	0, // 4: outlast.cluster.v1.PlacementService.Reserve:input_type -> outlast.cluster.v1.ReserveRequest
-	2, // 5: outlast.cluster.v1.PlacementService.Reserve:output_type -> outlast.cluster.v1.ReserveResponse
-	5, // [5:6] is the sub-list for method output_type
-	4, // [4:5] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	1,  // 0: outlast.cluster.v1.ReserveRequest.demands:type_name -> outlast.cluster.v1.Demand
+	9,  // 1: outlast.cluster.v1.Demand.kept:type_name -> outlast.store.v1.Charge
+	7,  // 2: outlast.cluster.v1.ReserveResponse.reserved:type_name -> outlast.cluster.v1.ReserveResponse.ReservedEntry
+	8,  // 3: outlast.cluster.v1.ReserveResponse.refused:type_name -> outlast.cluster.v1.ReserveResponse.RefusedEntry
+	10, // 4: outlast.cluster.v1.ReserveResponse.retry_after:type_name -> google.protobuf.Duration
+	4,  // 5: outlast.cluster.v1.Refusal.kept:type_name -> outlast.cluster.v1.KeptRoom
+	9,  // 6: outlast.cluster.v1.KeptRoom.charges:type_name -> outlast.store.v1.Charge
+	1,  // 7: outlast.cluster.v1.DiagnoseRequest.demands:type_name -> outlast.cluster.v1.Demand
+	11, // 8: outlast.cluster.v1.DiagnoseResponse.waits:type_name -> outlast.v1.Wait
+	12, // 9: outlast.cluster.v1.ReserveResponse.ReservedEntry.value:type_name -> outlast.store.v1.Attempt
+	3,  // 10: outlast.cluster.v1.ReserveResponse.RefusedEntry.value:type_name -> outlast.cluster.v1.Refusal
+	0,  // 11: outlast.cluster.v1.PlacementService.Reserve:input_type -> outlast.cluster.v1.ReserveRequest
+	5,  // 12: outlast.cluster.v1.PlacementService.Diagnose:input_type -> outlast.cluster.v1.DiagnoseRequest
+	2,  // 13: outlast.cluster.v1.PlacementService.Reserve:output_type -> outlast.cluster.v1.ReserveResponse
+	6,  // 14: outlast.cluster.v1.PlacementService.Diagnose:output_type -> outlast.cluster.v1.DiagnoseResponse
+	13, // [13:15] is the sub-list for method output_type
+	11, // [11:13] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_outlast_cluster_v1_placement_service_proto_init() }
@@ -281,7 +559,7 @@ func file_outlast_cluster_v1_placement_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_cluster_v1_placement_service_proto_rawDesc), len(file_outlast_cluster_v1_placement_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,7 +19,8 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	PlacementService_Reserve_FullMethodName = "/outlast.cluster.v1.PlacementService/Reserve"
+	PlacementService_Reserve_FullMethodName  = "/outlast.cluster.v1.PlacementService/Reserve"
+	PlacementService_Diagnose_FullMethodName = "/outlast.cluster.v1.PlacementService/Diagnose"
 )
 
 // PlacementServiceClient is the client API for PlacementService service.
@@ -31,6 +32,8 @@ type PlacementServiceClient interface {
 	// Picks a node for each demand in turn, and reserves room on it. A reservation lapses unless the
 	// journal comes to show its attempt, so a lost answer costs only a wait.
 	Reserve(ctx context.Context, in *ReserveRequest, opts ...grpc.CallOption) (*ReserveResponse, error)
+	// Says in plain words what each demand would meet now. It changes nothing.
+	Diagnose(ctx context.Context, in *DiagnoseRequest, opts ...grpc.CallOption) (*DiagnoseResponse, error)
 }
 
 type placementServiceClient struct {
@@ -51,6 +54,16 @@ func (c *placementServiceClient) Reserve(ctx context.Context, in *ReserveRequest
 	return out, nil
 }
 
+func (c *placementServiceClient) Diagnose(ctx context.Context, in *DiagnoseRequest, opts ...grpc.CallOption) (*DiagnoseResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DiagnoseResponse)
+	err := c.cc.Invoke(ctx, PlacementService_Diagnose_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // PlacementServiceServer is the server API for PlacementService service.
 // All implementations must embed UnimplementedPlacementServiceServer
 // for forward compatibility.
@@ -60,6 +73,8 @@ type PlacementServiceServer interface {
 	// Picks a node for each demand in turn, and reserves room on it. A reservation lapses unless the
 	// journal comes to show its attempt, so a lost answer costs only a wait.
 	Reserve(context.Context, *ReserveRequest) (*ReserveResponse, error)
+	// Says in plain words what each demand would meet now. It changes nothing.
+	Diagnose(context.Context, *DiagnoseRequest) (*DiagnoseResponse, error)
 	mustEmbedUnimplementedPlacementServiceServer()
 }
 
@@ -72,6 +87,9 @@ type UnimplementedPlacementServiceServer struct{}
 
 func (UnimplementedPlacementServiceServer) Reserve(context.Context, *ReserveRequest) (*ReserveResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Reserve not implemented")
+}
+func (UnimplementedPlacementServiceServer) Diagnose(context.Context, *DiagnoseRequest) (*DiagnoseResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Diagnose not implemented")
 }
 func (UnimplementedPlacementServiceServer) mustEmbedUnimplementedPlacementServiceServer() {}
 func (UnimplementedPlacementServiceServer) testEmbeddedByValue()                          {}
@@ -112,6 +130,24 @@ func _PlacementService_Reserve_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PlacementService_Diagnose_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DiagnoseRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PlacementServiceServer).Diagnose(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PlacementService_Diagnose_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PlacementServiceServer).Diagnose(ctx, req.(*DiagnoseRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // PlacementService_ServiceDesc is the grpc.ServiceDesc for PlacementService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -122,6 +158,10 @@ var PlacementService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Reserve",
 			Handler:    _PlacementService_Reserve_Handler,
+		},
+		{
+			MethodName: "Diagnose",
+			Handler:    _PlacementService_Diagnose_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -1,0 +1,176 @@
+package queue
+
+import (
+	"strings"
+
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/job"
+)
+
+// cohortKey has all that a job's rules and class are made from.
+type cohortKey struct {
+	classKey
+	kind                               outlastv1.JobKind
+	template, project, inventory, part string
+	locks, nestedWorkflows, hosts      string
+	lockHolder                         int64
+	simultaneous, sliced, nested       bool
+}
+
+type cohort struct {
+	key cohortKey
+	// members counts its jobs in any phase.
+	members  int
+	passages []passage
+	class    *class
+	queued   *entries
+	// head is the first of queued, or nil. It waits at stoppedAt or, if that is nil, in the class.
+	head      *entry
+	stoppedAt *gate
+}
+
+type classKey struct {
+	organization, groups string
+	impact               int32
+}
+
+type class struct {
+	key     classKey
+	cohorts int
+	// groups is empty for workflows, which need no room.
+	groups  []string
+	account *account
+	heads   *entries
+	// refused is the last of its heads to find no room. While the class is parked, it sleeps unless
+	// another head comes before that one.
+	refused          *entry
+	parked, hopeless bool
+}
+
+// joined needs no escapes, as no name holds a control character.
+func joined(names []string) string { return strings.Join(names, "\x00") }
+
+func (q *Queue) joinCohort(j Job) *cohort {
+	r := j.Record
+	var groups []string
+	if job.NeedsNode(r) {
+		groups = r.InstanceGroups
+	}
+	key := cohortKey{
+		classKey: classKey{r.Organization, joined(groups), r.Impact},
+		kind:     r.Kind, template: r.Template, project: r.Project, inventory: r.Inventory, part: r.Part,
+		locks: joined(r.Locks), nestedWorkflows: joined(r.NestedWorkflows), hosts: r.LockedHosts.GetDigest() + string(r.LockedHosts.GetInline()),
+		lockHolder: r.LockHolder, simultaneous: r.AllowSimultaneous, sliced: r.SliceCount > 0, nested: r.WorkflowId != 0,
+	}
+	c := q.cohorts[key]
+	if c == nil {
+		c = &cohort{key: key, passages: q.passagesOf(j), class: q.joinClass(key.classKey, groups), queued: sortedBy(senior)}
+		q.cohorts[key] = c
+	}
+	c.members++
+	return c
+}
+
+func (q *Queue) joinClass(key classKey, groups []string) *class {
+	c := q.classes[key]
+	if c == nil {
+		c = &class{key: key, groups: groups, account: q.accountOf(key.organization), heads: sortedBy(senior)}
+		q.classes[key] = c
+		q.classesIn.add(groups, c)
+	}
+	c.cohorts++
+	return c
+}
+
+func (q *Queue) leaveCohort(c *cohort) {
+	if c.members--; c.members > 0 {
+		return
+	}
+	delete(q.cohorts, c.key)
+	q.forgetPassages(c.passages)
+	if c.class.cohorts--; c.class.cohorts == 0 {
+		delete(q.classes, c.class.key)
+		q.classesIn.remove(c.class.groups, c.class)
+	}
+}
+
+func (q *Queue) enqueue(e *entry) {
+	if head := e.cohort.head; head != nil && senior(e, head) {
+		q.standDown(head)
+	}
+	e.phase = queued
+	e.cohort.queued.Set(e)
+	q.seatHead(e.cohort)
+}
+
+// dequeue takes a pending job out of the running, whatever its phase.
+func (q *Queue) dequeue(e *entry) {
+	if e.phase == offered {
+		e.countOffer(-1)
+	}
+	e.cohort.queued.Delete(e)
+	q.seatHead(e.cohort)
+	q.standDown(e)
+}
+
+// standDown drops all that a job has from being looked at.
+func (q *Queue) standDown(e *entry) {
+	q.setHold(e, nil)
+	q.clearAlarm(e)
+	if c := e.cohort.class; c.refused == e {
+		c.refused = nil
+		q.review(c)
+	}
+}
+
+// seatHead gives a new head its place in the class.
+func (q *Queue) seatHead(c *cohort) {
+	if head := first(c.queued); head != c.head {
+		q.seat(c, head, nil)
+	}
+}
+
+func (q *Queue) rouse(c *cohort) { q.seat(c, c.head, nil) }
+
+func (q *Queue) seat(c *cohort, head *entry, stoppedAt *gate) {
+	if c.stoppedAt != nil {
+		delete(c.stoppedAt.stopped, c)
+	} else if c.head != nil {
+		c.class.heads.Delete(c.head)
+	}
+	if c.head, c.stoppedAt = head, stoppedAt; stoppedAt != nil {
+		stoppedAt.stopped[c] = struct{}{}
+	} else if head != nil {
+		c.class.heads.Set(head)
+	}
+	q.review(c.class)
+}
+
+func (q *Queue) review(c *class) {
+	if head := first(c.heads); head == nil || c.parked && head == c.refused {
+		delete(q.awake, c)
+	} else {
+		q.awake[c] = struct{}{}
+	}
+}
+
+func (q *Queue) unpark(c *class) {
+	c.parked = false
+	q.review(c)
+}
+
+// Wake brings back the jobs that could use new room in one of these groups.
+func (q *Queue) Wake(groups ...string) {
+	for _, group := range groups {
+		for c := range q.classesIn[group] {
+			q.unpark(c)
+		}
+	}
+}
+
+// WakeAll brings back every job that waits for room.
+func (q *Queue) WakeAll() {
+	for _, c := range q.classes {
+		q.unpark(c)
+	}
+}

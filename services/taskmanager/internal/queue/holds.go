@@ -1,0 +1,98 @@
+package queue
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+)
+
+// A hold keeps an overdue job from being overtaken. It covers one place at each gate that the job needs,
+// up to the stage that stopped it, and some room if it has come so far.
+type hold struct {
+	upTo stage
+	kept *clusterv1.KeptRoom
+}
+
+// covers takes nil.
+func (h *hold) covers(p passage) bool { return h != nil && p.needs && p.kind <= h.upTo }
+
+func (h *hold) room() *clusterv1.KeptRoom {
+	if h == nil {
+		return nil
+	}
+	return h.kept
+}
+
+// holdIfOverdue is for a job that has just been stopped.
+func (q *Queue) holdIfOverdue(e *entry, h *hold) {
+	if due := q.due(e.Record); q.now.Before(due) {
+		q.setAlarm(e, due)
+		h = nil
+	}
+	q.setHold(e, h)
+}
+
+// setHold takes nil for none. Whoever the old one held back is looked at again.
+func (q *Queue) setHold(e *entry, h *hold) {
+	old := e.hold
+	if old == h || old != nil && h != nil && old.upTo == h.upTo && proto.Equal(old.kept, h.kept) {
+		return
+	}
+	for _, p := range e.cohort.passages {
+		if old.covers(p) {
+			p.holders = slices.DeleteFunc(p.holders, func(holder *entry) bool { return holder == e })
+			q.rouseAt(p.gate)
+		}
+		if h.covers(p) {
+			p.holders = append(p.holders, e)
+		}
+	}
+	q.keepers.remove(old.room().GetGroups(), e)
+	q.Wake(old.room().GetGroups()...)
+	q.keepers.add(h.room().GetGroups(), e)
+	if e.hold = h; h == nil {
+		delete(q.holders, e)
+	} else {
+		q.holders[e] = struct{}{}
+	}
+}
+
+// heldAgainst returns the jobs whose holds on a gate bind another.
+func (p passage) heldAgainst(e *entry) (holders []*entry) {
+	for _, holder := range p.holders {
+		// The run whose turn a holder waits for may itself need this one, for a workflow nested in it.
+		spared := holder.hold.upTo == turnGate && e.Record.WorkflowId != 0
+		if p.takes && !spared && ahead(holder, e) {
+			holders = append(holders, holder)
+		}
+	}
+	return holders
+}
+
+// keepersAhead returns the jobs that keep room from another, oldest first. Placement itself keeps room
+// for those that are on offer.
+func (q *Queue) keepersAhead(e *entry) (keepers []*entry) {
+	for _, group := range e.cohort.class.groups {
+		for keeper := range q.keepers[group] {
+			if keeper.phase != offered && ahead(keeper, e) {
+				keepers = append(keepers, keeper)
+			}
+		}
+	}
+	slices.SortFunc(keepers, byAge)
+	return slices.Compact(keepers)
+}
+
+// reconsiderHolds is for a change in the order, after which a hold may no longer bind those that it did.
+func (q *Queue) reconsiderHolds() {
+	for holder := range q.holders {
+		for _, p := range holder.cohort.passages {
+			if holder.hold.covers(p) {
+				q.rouseAt(p.gate)
+			}
+		}
+		q.Wake(holder.hold.room().GetGroups()...)
+	}
+}

@@ -1,0 +1,117 @@
+package taskmanager
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/outlast-run/outlast/pkg/bus"
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/services/taskmanager/internal/queue"
+)
+
+const (
+	// A pass offers twice as many jobs as the last one placed, within these bounds. One freed slot
+	// then costs a few questions, and an empty fleet fills in a few passes.
+	minPass, maxPass = 4, 512
+	// disagreementPause is how long jobs stay parked after placement offered room that is not there.
+	disagreementPause = 100 * time.Millisecond
+)
+
+// pass admits the workflows among some offers, and places or refuses the rest.
+func (l *leader) pass(ctx context.Context, offers []queue.Offer, position journal.Position) {
+	request := &clusterv1.ReserveRequest{Position: uint64(position), Abandoned: l.books.abandoned}
+	for _, offer := range offers {
+		if offer.Demand != nil {
+			offer.Demand.AttemptId = rand.Text()[:20]
+			request.Demands = append(request.Demands, offer.Demand)
+		}
+	}
+	var response *clusterv1.ReserveResponse
+	if len(request.Demands) > 0 {
+		response = l.reserve(ctx, request)
+	}
+
+	admitted := len(offers)
+	for _, offer := range offers {
+		if offer.Demand == nil {
+			l.decide(ctx, l.journal.Begin(), offer.ID, func(j *storev1.Job) error { return job.Start(j, nil, time.Now()) })
+		} else if attempt := response.GetReserved()[offer.Demand.AttemptId]; attempt == nil || !l.assign(ctx, offer.ID, attempt) {
+			l.books.queue.Refuse(offer.ID, response.GetRefused()[offer.Demand.AttemptId])
+			admitted--
+		}
+	}
+	l.passSize = min(max(2*admitted, minPass), maxPass)
+}
+
+func (l *leader) reserve(ctx context.Context, request *clusterv1.ReserveRequest) *clusterv1.ReserveResponse {
+	callCtx, cancel := context.WithTimeout(ctx, 2*bus.RequestTimeout)
+	defer cancel()
+	response, err := l.placement.Reserve(callCtx, request)
+	l.books.abandoned = nil
+	if err != nil {
+		if !l.placementAway && ctx.Err() == nil {
+			l.log.Warn("cannot reach placement, so jobs stay queued; still trying", "error", err)
+		}
+		// It may have reserved all the same. Those abandoned earlier are left to lapse.
+		for _, demand := range request.Demands {
+			l.books.abandoned = append(l.books.abandoned, demand.AttemptId)
+		}
+		l.retryIn(disagreementPause)
+	}
+	l.placementAway = err != nil
+	if after := response.GetRetryAfter(); after != nil {
+		l.retryIn(after.AsDuration())
+	}
+	return response
+}
+
+func (l *leader) retryIn(delay time.Duration) {
+	if at := time.Now().Add(delay); l.retry == nil || at.Before(l.retryAt) {
+		l.retry, l.retryAt = time.After(delay), at
+	}
+}
+
+// assign expects the node's record, so no job is sent to a node after it has left.
+func (l *leader) assign(ctx context.Context, id int64, attempt *storev1.Attempt) bool {
+	tx := l.journal.Begin()
+	node := record.Nodes.Get(tx, attempt.Node)
+	if !job.Takes(node) || !slices.Contains(node.Groups, attempt.Group) || !l.books.fits(attempt) {
+		l.books.abandon(attempt)
+		l.retryIn(disagreementPause)
+		return false
+	}
+	l.decide(ctx, tx, id, func(j *storev1.Job) error { return job.Assign(j, attempt, time.Now()) })
+	return true
+}
+
+// decide sends a change to a pending job, and does not wait for the outcome. It is void if the queue
+// has been paused by the time it lands.
+func (l *leader) decide(ctx context.Context, tx *journal.Tx, id int64, change func(*storev1.Job) error) {
+	booked := l.books.jobs[id]
+	decided := proto.CloneOf(booked.stored)
+	if err := change(decided); err != nil {
+		panic(err) // The queue offers only pending jobs.
+	}
+	l.fence.Guard(tx)
+	record.Pauses.Expect(tx, wholeQueue, 0)
+	record.Jobs.Expect(tx, id, booked.version)
+	record.Jobs.Put(tx, id, decided)
+	l.books.send(decided)
+	go func() {
+		// An error means that the term or the journal has ended.
+		if applied, err := tx.Commit(ctx); !applied && err == nil {
+			select {
+			case l.rejected <- decided:
+			case <-ctx.Done():
+			}
+		}
+	}()
+}

@@ -1,0 +1,60 @@
+package taskmanager
+
+import (
+	"cmp"
+	"context"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/pkg/rpc"
+)
+
+const (
+	// wholeQueue names the only pause.
+	wholeQueue     = "queue"
+	maxPauseReason = 2000
+)
+
+type pauseServer struct {
+	outlastv1.UnimplementedQueueServiceServer
+	journal *journal.Journal
+}
+
+func describeQueue(pause *storev1.Pause) *outlastv1.Queue {
+	return &outlastv1.Queue{Paused: pause != nil, PausedBy: pause.GetBy(), PausedSince: pause.GetSince(), Reason: pause.GetReason()}
+}
+
+func (s *pauseServer) GetQueue(ctx context.Context, _ *outlastv1.GetQueueRequest) (*outlastv1.GetQueueResponse, error) {
+	err := s.journal.Sync(ctx)
+	return &outlastv1.GetQueueResponse{Queue: describeQueue(record.Pauses.Get(s.journal, wholeQueue))}, err
+}
+
+// PauseQueue keeps who paused first, and when. A new reason replaces the old.
+func (s *pauseServer) PauseQueue(ctx context.Context, request *outlastv1.PauseQueueRequest) (*outlastv1.PauseQueueResponse, error) {
+	if len(request.Reason) > maxPauseReason {
+		return nil, status.Errorf(codes.InvalidArgument, "the reason has %d bytes, and may have %d; shorten it", len(request.Reason), maxPauseReason)
+	}
+	var pause *storev1.Pause
+	err := s.journal.Update(ctx, func(tx *journal.Tx) error {
+		pause = cmp.Or(record.Pauses.Edit(tx, wholeQueue), &storev1.Pause{By: rpc.Caller(ctx), Since: timestamppb.Now()})
+		pause.Reason = cmp.Or(request.Reason, pause.Reason)
+		record.Pauses.Put(tx, wholeQueue, pause)
+		return nil
+	})
+	return &outlastv1.PauseQueueResponse{Queue: describeQueue(pause)}, err
+}
+
+func (s *pauseServer) ResumeQueue(ctx context.Context, _ *outlastv1.ResumeQueueRequest) (*outlastv1.ResumeQueueResponse, error) {
+	return &outlastv1.ResumeQueueResponse{Queue: describeQueue(nil)}, s.journal.Update(ctx, func(tx *journal.Tx) error {
+		if record.Pauses.Get(tx, wholeQueue) != nil {
+			record.Pauses.Delete(tx, wholeQueue)
+		}
+		return nil
+	})
+}
