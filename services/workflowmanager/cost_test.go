@@ -148,15 +148,25 @@ func TestNoTransactionGrowsWithTheGraph(t *testing.T) {
 
 // BenchmarkStep has real, synced transactions, and jobs that end as soon as they are created.
 func BenchmarkStep(b *testing.B) {
+	// What a job inherits grows here, and with it the cost of a step.
+	piling := func(j *storev1.Job) (job.Status, string) { return job.Successful, `{"` + j.WorkflowNode + `": 1}` }
 	for _, shape := range []struct {
 		name     string
 		template *outlastv1.WorkflowTemplate
-	}{{"chain-30", chain(30)}, {"chain-1000", chain(1000)}, {"chain-10000", chain(10_000)}, {"fan-in-1000", fanIn(1000)}} {
+		how      ending
+	}{
+		{"chain-30", chain(30), leaving},
+		{"chain-1000", chain(1000), leaving},
+		{"chain-10000", chain(10_000), leaving},
+		{"fan-in-1000", fanIn(1000), leaving},
+		{"fan-in-1000-new-names", fanIn(1000), piling},
+		{"chain-1000-new-names", chain(1000), piling},
+	} {
 		b.Run(shape.name, func(b *testing.B) {
 			bed := newBed(b)
 			workflow := bed.defineWorkflow("measured", shape.template)
 			for b.Loop() {
-				bed.run(workflow, leaving)
+				bed.run(workflow, shape.how)
 			}
 			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*len(shape.template.Nodes)), "µs/step")
 		})

@@ -1,0 +1,122 @@
+package test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/job"
+)
+
+func TestWorkflowResumesANestedRunAfterItHasRetired(t *testing.T) {
+	t.Parallel()
+	o := startUp(t)
+	o.apply(showTemplate + leaver("build", `{"image": "v1"}`, "echo build >> $DIR/log") + leaver("migrate", `{"schema": 7}`, "echo migrate >> $DIR/log") +
+		leaver("deploy", `{"url": "there"}`, "echo deploy >> $DIR/log; test -e $DIR/mended") + `
+{kind: WorkflowTemplate, name: inner, nodes: [{id: migrate, template: migrate, success_nodes: [deploy]}, {id: deploy, template: deploy}]}
+---
+kind: WorkflowTemplate
+name: outer
+ask_variables_on_launch: true
+nodes:
+  - {id: build, template: build, success_nodes: [inner]}
+  - {id: inner, template: inner, success_nodes: [after]}
+  - {id: after, template: show}`)
+	first := o.becomes(o.launchWith(&outlastv1.LaunchJobRequest{Template: "outer", ExtraVars: "stage: prod"}), job.Failed).Id
+	second := o.becomes(o.relaunchWith(&outlastv1.RelaunchJobRequest{Id: first, FromFailed: true}), job.Failed).Id
+	o.awaitRetired(second)
+	o.apply("{kind: WorkflowTemplate, name: inner}\n---\n{kind: WorkflowTemplate, name: outer, nodes: [{id: gate, approval: {}}]}")
+
+	// One that is canceled in the queue has no steps of its own to go on from.
+	blocker := o.becomes(o.launch("outer"), job.Running).Id
+	canceled := o.relaunchWith(&outlastv1.RelaunchJobRequest{Id: second, FromFailed: true})
+	o.cancel(canceled)
+	o.cancel(blocker)
+
+	o.write("mended", "")
+	last := o.succeeds(o.relaunchWith(&outlastv1.RelaunchJobRequest{Id: canceled, FromFailed: true})).Id
+	assert.Equal(t, []string{"build", "migrate", "deploy", "deploy", "deploy"}, o.lines("log"))
+	assert.JSONEq(t, `{"image": "v1", "schema": 7, "stage": "prod"}`, o.outputAt(last, "inner/deploy"))
+	assert.JSONEq(t, `{"image": "v1", "schema": 7, "url": "there", "stage": "prod"}`, o.outputAt(last, "after"))
+	for _, path := range []string{"build", "inner/migrate"} {
+		assert.True(t, o.nodeAt(last, path).Kept)
+		assert.Equal(t, o.jobAt(first, path), o.jobAt(last, path))
+	}
+	_, err := o.jobs.RelaunchJob(o.ctx, &outlastv1.RelaunchJobRequest{Id: last, FromFailed: true})
+	assert.ErrorContains(t, err, "no node of workflow job")
+}
+
+func TestWorkflowAsksForApprovalsAgainWithTheLatestRevision(t *testing.T) {
+	t.Parallel()
+	o := startUp(t)
+	o.write("site/deploy.sh", "echo broken; false")
+	broken := o.commit()
+	o.apply(leaver("migrate", "", "echo migrate >> $DIR/log") + leaver("lint", "", "echo lint >> $DIR/log; false") + `
+{kind: Project, name: site, scm_url: $DIR/site}
+---
+{kind: JobTemplate, name: deploy, project: site, command: [sh, deploy.sh]}
+---
+{kind: WorkflowTemplate, name: review, nodes: [{id: lint, template: lint, always_nodes: [gate]}, {id: gate, approval: {}}]}
+---
+kind: WorkflowTemplate
+name: release
+nodes:
+  - {id: review, template: review, success_nodes: [migrate]}
+  - {id: migrate, template: migrate, success_nodes: [gate]}
+  - {id: gate, approval: {}, success_nodes: [deploy]}
+  - {id: deploy, template: deploy}`)
+	approveAll := func(id int64, revision string) {
+		for _, path := range []string{"review/gate", "gate"} {
+			require.Equal(t, revision, o.revisionShown(o.jobAt(id, path)), path)
+			require.NoError(t, o.approve(id))
+		}
+	}
+	first := o.launch("release")
+	approveAll(first, broken)
+	o.becomes(first, job.Failed)
+	o.write("site/deploy.sh", "echo fixed")
+	fixed := o.commit()
+
+	same := o.becomes(o.relaunchWith(&outlastv1.RelaunchJobRequest{Id: first, FromFailed: true}), job.Failed).Id
+	assert.Equal(t, "broken\n", o.outputAt(same, "deploy"))
+
+	latest := o.relaunchWith(&outlastv1.RelaunchJobRequest{Id: same, FromFailed: true, Latest: true})
+	approveAll(latest, fixed)
+	assert.Equal(t, "fixed\n", o.outputAt(o.succeeds(latest).Id, "deploy"))
+	assert.Equal(t, []string{"lint", "migrate"}, o.lines("log"))
+}
+
+func TestWorkflowResumesOnFailedHostsThroughNestingAndSlices(t *testing.T) {
+	t.Parallel()
+	o := startUp(t, "--capacity", "16")
+	o.write("site/play.yml", `
+- hosts: all
+  gather_facts: false
+  serial: 1
+  tasks:
+    - {fail: {msg: broken}, when: "inventory_hostname == 'h3' and '`+o.path("mended")+`' is not exists"}`)
+	o.apply(fourHosts + `
+{kind: JobTemplate, name: whole, project: site, inventory: lab, playbook: play.yml}
+---
+{kind: JobTemplate, name: sliced, project: site, inventory: lab, playbook: play.yml, job_slice_count: 2}
+---
+{kind: WorkflowTemplate, name: inner, nodes: [{id: sliced, template: sliced}]}
+---
+kind: WorkflowTemplate
+name: outer
+nodes:
+  - {id: whole, template: whole, success_nodes: [after]}
+  - {id: after, template: whole}
+  - {id: inner, template: inner}`)
+	first := o.becomes(o.launch("outer"), job.Failed).Id
+	assert.Contains(t, o.job(o.jobAt(first, "inner/sliced")).Explanation, "slice 1 of 2 did not succeed")
+
+	o.write("mended", "")
+	again := o.succeeds(o.relaunchWith(&outlastv1.RelaunchJobRequest{Id: first, FailedHosts: true})).Id
+	assert.Equal(t, []string{"h3", "h4"}, o.hostNames(o.jobAt(again, "whole"), false), "the turn of h4 had never come")
+	assert.Equal(t, []string{"h1", "h2", "h3", "h4"}, o.hostNames(o.jobAt(again, "after"), false))
+	assert.Equal(t, []string{"h3"}, o.hostNames(o.jobAt(again, "inner/sliced/1"), false))
+	assert.True(t, o.nodeAt(again, "inner/sliced/2").Kept)
+}
