@@ -73,7 +73,7 @@ func (g loadedGroup) keptOn(counter int) string {
 // census counts by cause the nodes of a group that has no room.
 func (s survey) census(g loadedGroup) string {
 	counts := map[string]int{}
-	for _, node := range g.members {
+	for i, node := range g.members {
 		switch {
 		case int64(node.Capacity) < max(s.taken, 1):
 			counts["too small"]++
@@ -81,12 +81,14 @@ func (s survey) census(g loadedGroup) string {
 			counts["unreachable"]++
 		case len(node.Closures) > 0:
 			counts["closed"]++
+		case int64(node.Capacity)-g.loads[groupCounters+i] >= s.taken:
+			counts["kept for another job"]++
 		default:
 			counts["full"]++
 		}
 	}
 	var parts []string
-	for _, cause := range []string{"full", "too small", "unreachable", "closed"} {
+	for _, cause := range []string{"full", "kept for another job", "too small", "unreachable", "closed"} {
 		if counts[cause] > 0 {
 			parts = append(parts, fmt.Sprint(counts[cause], " ", cause))
 		}

@@ -36,8 +36,8 @@ type round struct {
 	ledger   ledger.Ledger
 	now      time.Time
 	response *clusterv1.ReserveResponse
-	// keepers are the overdue demands that found no room, and kept is what they keep.
-	keepers []*clusterv1.Demand
+	// refused has one demand for each set of needs that found no room, and kept is what they keep.
+	refused []*clusterv1.Demand
 	kept    []*storev1.Charge
 }
 
@@ -95,7 +95,10 @@ func (r *round) refuse(demand *clusterv1.Demand, nearest *clusterv1.KeptRoom) {
 	alike := func(other *clusterv1.Demand) bool {
 		return other.Impact == demand.Impact && slices.Equal(other.InstanceGroups, demand.InstanceGroups)
 	}
-	if demand.Overdue && nearest != nil && !slices.ContainsFunc(r.keepers, alike) {
-		refusal.Kept, r.keepers, r.kept = nearest, append(r.keepers, demand), append(r.kept, nearest.Charges...)
+	if slices.ContainsFunc(r.refused, alike) {
+		return
+	}
+	if r.refused = append(r.refused, demand); demand.Overdue {
+		refusal.Kept, r.kept = nearest, append(r.kept, nearest.GetCharges()...)
 	}
 }

@@ -45,9 +45,11 @@ type class struct {
 	// another head comes before that one.
 	refused          *entry
 	parked, hopeless bool
+	// woken says that something has changed since its last offer, which the answer may not know of.
+	woken bool
 }
 
-// joined needs no escapes, as no name holds a control character.
+// joined needs no escapes, as no name holds a NUL.
 func joined(names []string) string { return strings.Join(names, "\x00") }
 
 func (q *Queue) joinCohort(j Job) *cohort {
@@ -155,7 +157,7 @@ func (q *Queue) review(c *class) {
 }
 
 func (q *Queue) unpark(c *class) {
-	c.parked = false
+	c.parked, c.woken = false, true
 	q.review(c)
 }
 

@@ -28,13 +28,21 @@ func (h *hold) room() *clusterv1.KeptRoom {
 // holdIfOverdue is for a job that has just been stopped.
 func (q *Queue) holdIfOverdue(e *entry, h *hold) {
 	if due := q.due(e.Record); q.now.Before(due) {
-		q.setAlarm(e, due)
-		h = nil
+		if q.setAlarm(e, due); h.upTo != room || !q.keepsRoom(e) {
+			h = nil
+		}
 	}
 	q.setHold(e, h)
 }
 
-// setHold takes nil for none. Whoever the old one held back is looked at again.
+// keepsRoom reports whether a job that finds no room may be overtaken no more. An organization that is
+// owed capacity would not get it if its jobs, being larger, always had to become overdue first.
+func (q *Queue) keepsRoom(e *entry) bool {
+	return !q.now.Before(q.due(e.Record)) || e.cohort.class.account.owed > 0
+}
+
+// setHold takes nil for none. Whoever the old one held back is looked at again. As that is never a job
+// ahead, holds cannot keep each other changing.
 func (q *Queue) setHold(e *entry, h *hold) {
 	old := e.hold
 	if old == h || old != nil && h != nil && old.upTo == h.upTo && proto.Equal(old.kept, h.kept) {
@@ -43,19 +51,34 @@ func (q *Queue) setHold(e *entry, h *hold) {
 	for _, p := range e.cohort.passages {
 		if old.covers(p) {
 			p.holders = slices.DeleteFunc(p.holders, func(holder *entry) bool { return holder == e })
-			q.rouseAt(p.gate)
+			for c := range p.stopped {
+				if ahead(e, c.head) {
+					q.rouse(c)
+				}
+			}
 		}
 		if h.covers(p) {
 			p.holders = append(p.holders, e)
 		}
 	}
 	q.keepers.remove(old.room().GetGroups(), e)
-	q.Wake(old.room().GetGroups()...)
+	q.wakeBehind(e, old.room())
 	q.keepers.add(h.room().GetGroups(), e)
 	if e.hold = h; h == nil {
 		delete(q.holders, e)
 	} else {
 		q.holders[e] = struct{}{}
+	}
+}
+
+// wakeBehind is for room that a job keeps no more. It takes nil.
+func (q *Queue) wakeBehind(e *entry, freed *clusterv1.KeptRoom) {
+	for _, group := range freed.GetGroups() {
+		for c := range q.classesIn[group] {
+			if c.refused == nil || ahead(e, c.refused) {
+				q.unpark(c)
+			}
+		}
 	}
 }
 

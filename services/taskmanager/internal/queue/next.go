@@ -20,11 +20,7 @@ func (q *Queue) Next(now time.Time, limit int) (offers []Offer) {
 	q.accrue(now.Sub(q.now))
 	q.now = now
 	q.ringAlarms()
-	waiting, contested := q.waitingForRoom()
-	if q.rank(waiting) {
-		q.reconsiderHolds()
-	}
-	if contested {
+	if contested := q.reorder(); contested {
 		limit = 1 // Each start may change whose turn it is.
 	}
 
@@ -41,7 +37,7 @@ func (q *Queue) Next(now time.Time, limit int) (offers []Offer) {
 			break
 		}
 		offers = append(offers, Offer{e.Record.Id, q.demandOf(e)})
-		e.phase, e.cohort.class.hopeless = offered, false
+		e.phase, e.cohort.class.hopeless, e.cohort.class.woken = offered, false, false
 		e.countOffer(+1)
 		e.cohort.queued.Delete(e)
 		q.seatHead(e.cohort)
@@ -76,7 +72,7 @@ func (q *Queue) demandOf(e *entry) *clusterv1.Demand {
 	}
 	demand := &clusterv1.Demand{
 		InstanceGroups: e.Record.InstanceGroups, Impact: e.Record.Impact, LastResort: e.Record.UnclaimedBy,
-		Overdue: !q.now.Before(q.due(e.Record)),
+		Overdue: q.keepsRoom(e),
 	}
 	for _, keeper := range q.keepersAhead(e) {
 		demand.Kept = append(demand.Kept, keeper.hold.kept.Charges...)
@@ -93,6 +89,7 @@ func (q *Queue) Refuse(id int64, refusal *clusterv1.Refusal) {
 	c := e.cohort.class
 	if first(c.heads) != e {
 		q.standDown(e)
+		q.wakeBehind(e, refusal.GetKept())
 		return
 	}
 	if c.refused != nil && c.refused != e {
@@ -104,6 +101,6 @@ func (q *Queue) Refuse(id int64, refusal *clusterv1.Refusal) {
 	case refusal != nil:
 		q.holdIfOverdue(e, &hold{room, refusal.Kept})
 	}
-	c.refused, c.parked = e, true
+	c.refused, c.parked = e, !c.woken
 	q.review(c)
 }

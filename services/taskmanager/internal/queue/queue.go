@@ -104,6 +104,8 @@ func (x index[T]) remove(groups []string, item T) {
 // Queue holds the pending and active jobs.
 type Queue struct {
 	now time.Time
+	// changed says that a job or a setting has, since the last Next.
+	changed bool
 	settings
 	shares
 
@@ -142,7 +144,7 @@ func (q *Queue) Set(j Job) {
 	// It joins first, so that its cohort and gates are not made anew.
 	e := &entry{Job: j, cohort: q.joinCohort(j)}
 	q.Remove(j.Record.Id)
-	q.jobs[j.Record.Id] = e
+	q.jobs[j.Record.Id], q.changed = e, true
 
 	switch {
 	case job.Active(j.Record):
@@ -169,6 +171,7 @@ func (q *Queue) Remove(id int64) {
 		return
 	}
 	delete(q.jobs, id)
+	q.changed = true
 	if e.phase == active {
 		q.leaveGates(e)
 		q.count(e, -1, q.now)

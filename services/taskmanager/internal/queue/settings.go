@@ -22,7 +22,7 @@ func newSettings() settings {
 }
 
 // SetPause takes nil while the queue runs.
-func (q *Queue) SetPause(pause *storev1.Pause) { q.pause = pause }
+func (q *Queue) SetPause(pause *storev1.Pause) { q.pause, q.changed = pause, true }
 
 // Heeds reports whether definitions of a kind matter to Define.
 func Heeds(kind outlastv1.DefinitionKind) bool {
@@ -31,6 +31,7 @@ func Heeds(kind outlastv1.DefinitionKind) bool {
 
 // Define takes a lock, an organization or an instance group. One that was deleted is empty.
 func (q *Queue) Define(ref record.Ref, defined *outlastv1.Definition) {
+	q.changed = true
 	switch ref.Kind {
 	case outlastv1.DefinitionKind_lock:
 		key := gateKey{kind: lockGate, organization: ref.Organization, name: ref.Name}

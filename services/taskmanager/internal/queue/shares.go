@@ -11,9 +11,9 @@ const (
 	// leastForesight makes running jobs count when they have all just started.
 	leastForesight = 10 * time.Millisecond
 	// An organization that cannot use its share is owed at most the whole group for the longer of
-	// leastMemory and memoryInAges times the age of the running jobs.
+	// leastMemory and memoryInJobs times the length of a job.
 	leastMemory  = 10 * time.Minute
-	memoryInAges = 8
+	memoryInJobs = 16
 )
 
 // shares ranks organizations by what they are owed. While one waits for room in a group, each that has
@@ -22,11 +22,15 @@ const (
 type shares struct {
 	weights  map[string]int32
 	accounts map[string]*account
+	// weighed says that the accounts were last kept with some weight set.
+	weighed bool
 	// running sums the impact of active jobs by group.
 	running map[string]map[*account]int64
 	// units sums it all, and age is that of the average unit, in seconds.
 	units int64
 	age   float64
+	// length is a moving average of the seconds that jobs have run for.
+	length float64
 }
 
 type account struct {
@@ -61,7 +65,11 @@ func (s *shares) count(e *entry, sign int64, now time.Time) {
 	if setOrDelete(s.running[group], a, s.running[group][a]+units); len(s.running[group]) == 0 {
 		delete(s.running, group)
 	}
-	ages := s.age*float64(s.units) + now.Sub(e.since).Seconds()*float64(units)
+	ran := now.Sub(e.since).Seconds()
+	if sign < 0 {
+		s.length += (ran - s.length) / memoryInJobs
+	}
+	ages := s.age*float64(s.units) + ran*float64(units)
 	s.units += units
 	s.age = max(ages, 0) / float64(max(s.units, 1))
 }
@@ -70,7 +78,7 @@ func (s *shares) accrue(passed time.Duration) {
 	if s.units > 0 {
 		s.age += passed.Seconds()
 	}
-	if len(s.weights) > 0 {
+	if s.weighed {
 		for _, a := range s.accounts {
 			a.owed += a.rate * passed.Seconds()
 		}
@@ -80,37 +88,44 @@ func (s *shares) accrue(passed time.Duration) {
 // claims lists by group the organizations that wait for room there.
 type claims = index[*account]
 
-// waitingForRoom returns none while no organization has a weight.
-func (q *Queue) waitingForRoom() (waiting claims, contested bool) {
-	if len(q.weights) == 0 || q.pause != nil {
-		return nil, false
+// reorder brings the ranks up to date, and reports whether several organizations vie for room.
+func (q *Queue) reorder() (contested bool) {
+	if len(q.weights) == 0 && !q.weighed {
+		return false
 	}
-	waiting = claims{}
+	q.weighed = len(q.weights) > 0
+	waiting := claims{}
 	var last *account
 	for _, c := range q.classes {
-		if c.heads.Len() > 0 && !c.hopeless {
+		if c.heads.Len() > 0 && !c.hopeless && q.weighed && q.pause == nil {
 			waiting.add(c.groups, c.account)
 			last, contested = c.account, contested || last != nil && last != c.account
 		}
 	}
-	return waiting, contested
+	q.setRates(waiting)
+	// Who waits depends on the order. If the order followed that alone, the two could chase each other.
+	if q.changed && q.rank() {
+		q.reconsiderHolds()
+	}
+	q.changed = false
+	return contested
 }
 
-// rank reports whether the order of the organizations has changed.
-func (s *shares) rank(waiting claims) (changed bool) {
+// setRates cancels all debts once nobody waits.
+func (s *shares) setRates(waiting claims) {
 	for _, a := range s.accounts {
 		if a.rate = 0; len(waiting) == 0 {
-			changed, a.owed, a.rank = changed || a.rank != 0, 0, 0
+			a.owed = 0
 		}
-	}
-	if len(waiting) == 0 {
-		return changed
 	}
 	// Sums of floats depend on their order, and so would the outcome of a tie.
 	for _, group := range slices.Sorted(maps.Keys(waiting)) {
 		s.divide(s.running[group], waiting[group])
 	}
+}
 
+// rank reports whether the order of the organizations has changed.
+func (s *shares) rank() (changed bool) {
 	// The jobs that run now are likely to go on for as long as they have run.
 	foresight := max(s.age, leastForesight.Seconds())
 	due := func(a *account) float64 { return (a.owed + a.rate*foresight) / s.weight(a) }
@@ -131,7 +146,7 @@ func (s *shares) divide(running map[*account]int64, waiting set[*account]) {
 	for _, units := range running {
 		all += units
 	}
-	mostOwed := float64(all) * max(leastMemory.Seconds(), memoryInAges*s.age)
+	mostOwed := float64(all) * max(leastMemory.Seconds(), memoryInJobs*max(s.age, s.length))
 	parties := set[*account]{}
 	var units, weights float64
 	join := func(a *account) {

@@ -1,0 +1,66 @@
+package queue
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+)
+
+// crowded returns a world in which so many jobs wait, for each of the reasons, and one slot is free.
+func crowded(t testing.TB, waiting int) *world {
+	w := newWorld(t)
+	w.setNode("busy", 3, true, "full")
+	w.setNode("n1", 1, true, "default")
+	for i := range waiting {
+		j := command("ops", 1, "full")
+		switch i % 4 {
+		case 0:
+			j.Template, j.AllowSimultaneous = "alone", false
+		case 1:
+			j.Locks = []string{"db"}
+		case 2:
+			j.InstanceGroups = []string{"nowhere"}
+		}
+		w.launch(j)
+	}
+	w.decide(func(*storev1.Job) {})
+	return w
+}
+
+func (w *world) runOneJob() {
+	id := w.launch(command("ops", 1, "default"))
+	w.decide(func(*storev1.Job) {})
+	w.end(id)
+}
+
+// endOne ends a job that others wait for.
+func (w *world) endOne(id int64) {
+	w.end(id)
+	w.decide(func(*storev1.Job) {})
+}
+
+func TestPlacementIsAskedNoMoreForALongQueue(t *testing.T) {
+	asked := func(waiting int) int {
+		w := crowded(t, waiting)
+		before := w.demands
+		w.runOneJob()
+		w.endOne(1)
+		w.endOne(2)
+		return w.demands - before
+	}
+	assert.Equal(t, asked(100), asked(10_000))
+}
+
+func BenchmarkADecisionBesideALongQueue(b *testing.B) {
+	for _, waiting := range []int{100, 100_000} {
+		b.Run(fmt.Sprint(waiting, " waiting"), func(b *testing.B) {
+			w := crowded(b, waiting)
+			for b.Loop() {
+				w.runOneJob()
+			}
+		})
+	}
+}
