@@ -66,6 +66,13 @@ func startWithTemplate(t *testing.T, placement clusterv1.PlacementServiceServer)
 	return bed, outlastv1.NewJobServiceClient(bed.Network.Conn(cluster.TaskManager))
 }
 
+func addNode(t *testing.T, bed *testbed.Bed) {
+	require.NoError(t, bed.Journal.Update(t.Context(), func(tx *journal.Tx) error {
+		record.Nodes.Put(tx, "node", &storev1.Node{Name: "node", State: outlastv1.NodeState_ready, Groups: []string{definition.DefaultGroup}})
+		return nil
+	}))
+}
+
 func TestRaceOfAnAssignmentAndALostReservation(t *testing.T) {
 	const jobs = 8
 	placement := &forgetfulPlacement{}
@@ -77,10 +84,7 @@ func TestRaceOfAnAssignmentAndALostReservation(t *testing.T) {
 		require.NoError(t, err)
 	}
 	// All are queued when the node appears, so the leader gets offers while its assignments are in flight.
-	require.NoError(t, bed.Journal.Update(ctx, func(tx *journal.Tx) error {
-		record.Nodes.Put(tx, "node", &storev1.Node{Name: "node", State: outlastv1.NodeState_ready, Groups: []string{definition.DefaultGroup}})
-		return nil
-	}))
+	addNode(t, bed)
 
 	active := func() (ids []int64) {
 		for id, j := range record.Jobs.All(bed.Journal) {
@@ -102,6 +106,56 @@ func TestRaceOfAnAssignmentAndALostReservation(t *testing.T) {
 			require.NoError(t, err)
 		}
 	}
+}
+
+// latePlacement answers each call only when the test says so.
+type latePlacement struct {
+	forgetfulPlacement
+	asked, answer chan struct{}
+}
+
+func (p *latePlacement) Reserve(ctx context.Context, request *clusterv1.ReserveRequest) (*clusterv1.ReserveResponse, error) {
+	p.asked <- struct{}{}
+	<-p.answer
+	return p.forgetfulPlacement.Reserve(ctx, request)
+}
+
+func TestRaceOfAnAssignmentAndAPause(t *testing.T) {
+	placement := &latePlacement{asked: make(chan struct{}, 10), answer: make(chan struct{})}
+	bed, client := startWithTemplate(t, placement)
+	ctx, conn := rpc.WithCaller(t.Context(), "admin"), bed.Network.Conn(cluster.TaskManager)
+	addNode(t, bed)
+	launched, err := client.LaunchJob(ctx, &outlastv1.LaunchJobRequest{Template: "step"})
+	require.NoError(t, err)
+	id := launched.Job.Id
+
+	<-placement.asked
+	_, err = outlastv1.NewQueueServiceClient(conn).PauseQueue(ctx, &outlastv1.PauseQueueRequest{})
+	require.NoError(t, err)
+	close(placement.answer)
+	require.Eventually(t, func() bool {
+		response, _ := clusterv1.NewLeaderServiceClient(conn).Explain(ctx, &clusterv1.ExplainRequest{JobIds: []int64{id}})
+		return response.GetWaits()[id].GetReason() == outlastv1.Wait_paused || job.Active(record.Jobs.Get(bed.Journal, id))
+	}, time.Minute, time.Millisecond)
+	require.Equal(t, job.Pending, record.Jobs.Get(bed.Journal, id).Status)
+
+	_, err = outlastv1.NewQueueServiceClient(conn).ResumeQueue(ctx, &outlastv1.ResumeQueueRequest{})
+	require.NoError(t, err)
+	require.Eventually(t, func() bool { return job.Active(record.Jobs.Get(bed.Journal, id)) }, time.Minute, time.Millisecond)
+}
+
+func TestAJobWhoseHostsAreGoneDoesNotRunUnlocked(t *testing.T) {
+	bed, _ := startWithTemplate(t, &forgetfulPlacement{})
+	addNode(t, bed)
+	require.NoError(t, bed.Journal.Update(t.Context(), func(tx *journal.Tx) error {
+		record.Jobs.Put(tx, 1, &storev1.Job{
+			Id: 1, Kind: outlastv1.JobKind_job, Status: job.Pending, InstanceGroups: []string{definition.DefaultGroup}, Impact: 1,
+			LockedHosts: &storev1.Content{Place: &storev1.Content_Digest{Digest: "sha256:gone"}},
+		})
+		return nil
+	}))
+	require.Eventually(t, func() bool { return record.Jobs.Get(bed.Journal, 1).Status != job.Pending }, time.Minute, time.Millisecond)
+	assert.Equal(t, job.Error, record.Jobs.Get(bed.Journal, 1).Status)
 }
 
 func TestRaceOfLaunchesWithOneRequestID(t *testing.T) {
