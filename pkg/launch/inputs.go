@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/outlast-run/outlast/pkg/definition"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
@@ -93,7 +94,9 @@ func Latest(from journal.Reader, key record.InputKey) (checkout *storev1.Checkou
 	if !job.Ended(update.GetStatus()) {
 		return checkout, update
 	}
-	return &storev1.Checkout{UpdateId: update.Id, Ended: update.Finished, Fetched: update.Fetched, Fingerprint: update.Fingerprint}, nil
+	ended := proto.CloneOf(checkout)
+	ended.Ended, ended.Fetched, ended.Fingerprint = update.Finished, update.Fetched, update.Fingerprint
+	return ended, nil
 }
 
 // look returns what a job can have of an input now, if anything, or else an active update that will do.
