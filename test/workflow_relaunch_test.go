@@ -1,6 +1,7 @@
 package test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -13,9 +14,10 @@ import (
 func TestWorkflowResumesANestedRunAfterItHasRetired(t *testing.T) {
 	t.Parallel()
 	o := startUp(t)
-	o.apply(showTemplate + leaver("build", `{"image": "v1"}`, "echo build >> $DIR/log") + leaver("migrate", `{"schema": 7}`, "echo migrate >> $DIR/log") +
+	image := `"image": "` + strings.Repeat("large ", 2000) + `"`
+	o.apply(showTemplate + leaver("build", "{"+image+"}", "echo build >> $DIR/log") + leaver("migrate", `{"schema": 7}`, "echo migrate >> $DIR/log") +
 		leaver("deploy", `{"url": "there"}`, "echo deploy >> $DIR/log; test -e $DIR/mended") + `
-{kind: WorkflowTemplate, name: inner, nodes: [{id: migrate, template: migrate, success_nodes: [deploy]}, {id: deploy, template: deploy}]}
+{kind: WorkflowTemplate, name: inner, nodes: [{id: migrate, template: migrate, success_nodes: [deploy]}, {id: deploy, template: deploy, extra_data: {image: old, own: 1}}]}
 ---
 kind: WorkflowTemplate
 name: outer
@@ -38,12 +40,14 @@ nodes:
 	o.write("mended", "")
 	last := o.succeeds(o.relaunchWith(&outlastv1.RelaunchJobRequest{Id: canceled, FromFailed: true})).Id
 	assert.Equal(t, []string{"build", "migrate", "deploy", "deploy", "deploy"}, o.lines("log"))
-	assert.JSONEq(t, `{"image": "v1", "schema": 7, "stage": "prod"}`, o.outputAt(last, "inner/deploy"))
-	assert.JSONEq(t, `{"image": "v1", "schema": 7, "url": "there", "stage": "prod"}`, o.outputAt(last, "after"))
+	assert.JSONEq(t, "{"+image+`, "own": 1, "schema": 7, "stage": "prod"}`, o.outputAt(last, "inner/deploy"))
+	assert.JSONEq(t, "{"+image+`, "schema": 7, "url": "there", "stage": "prod"}`, o.outputAt(last, "after"))
 	for _, path := range []string{"build", "inner/migrate"} {
 		assert.True(t, o.nodeAt(last, path).Kept)
 		assert.Equal(t, o.jobAt(first, path), o.jobAt(last, path))
 	}
+	alone := o.succeeds(o.relaunchWith(&outlastv1.RelaunchJobRequest{Id: o.jobAt(last, "inner/deploy")}))
+	assert.Equal(t, o.outputAt(last, "inner/deploy"), o.output(alone.Id), "a node's job by itself has the same variables")
 	_, err := o.jobs.RelaunchJob(o.ctx, &outlastv1.RelaunchJobRequest{Id: last, FromFailed: true})
 	assert.ErrorContains(t, err, "no node of workflow job")
 }

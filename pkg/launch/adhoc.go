@@ -60,7 +60,7 @@ func (l *Launcher) draftOfAdHoc(ctx context.Context, tx *journal.Tx, request AdH
 		d.spec.ModuleArgs, err = l.blobs.Put(ctx, tx, []byte(request.Args))
 	}
 	if err == nil {
-		err = d.freezeVariables(ctx, template, vars.Set{}, request.ExtraVars)
+		err = d.freezeVariables(ctx, template, Request{ExtraVars: request.ExtraVars})
 	}
 	if err == nil {
 		err = d.restrictTo(ctx, request.OnlyHosts)

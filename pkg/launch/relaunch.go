@@ -16,6 +16,7 @@ import (
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/launch/artifacts"
 	"github.com/outlast-run/outlast/pkg/prompt"
 	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/pkg/vars"
@@ -72,7 +73,7 @@ func (l *Launcher) draftAgain(ctx context.Context, tx *journal.Tx, earlier *clus
 	if request.Inherited = given; old.LaunchType == outlastv1.LaunchType_manual {
 		request.ExtraVars, request.Inherited = given, vars.Set{}
 	}
-	if request.Artifacts, err = ReadVariables(ctx, l.blobs, spec.Artifacts); err != nil {
+	if err := l.asItsNodeGave(ctx, tx, &request, spec); err != nil {
 		return d, err
 	}
 	if resume.GetFailedHosts() {
@@ -108,6 +109,15 @@ func (l *Launcher) draftAgain(ctx context.Context, tx *journal.Tx, earlier *clus
 		d.spec.Resume = nil // The template has been sliced since, and there is no run to go on from.
 	}
 	return d, err
+}
+
+// asItsNodeGave is for a job that ran in a workflow, and is launched again by itself.
+func (l *Launcher) asItsNodeGave(ctx context.Context, tx *journal.Tx, request *Request, spec *storev1.JobSpec) (err error) {
+	if request.ExtraData, err = ReadVariables(ctx, l.blobs, spec.ExtraData); err != nil {
+		return err
+	}
+	request.Artifacts = spec.Artifacts
+	return blob.KeepAll(tx, artifacts.Digests(spec.Artifacts...)...)
 }
 
 func refOf(j *storev1.Job) record.Ref {
@@ -200,7 +210,7 @@ func (l *Launcher) resumeRun(ctx context.Context, tx *journal.Tx, earlier *clust
 	if request.Inherited, err = ReadVariables(ctx, l.blobs, earlier.Spec.ExtraVars); err != nil {
 		return nil, err
 	}
-	if request.Artifacts, err = ReadVariables(ctx, l.blobs, earlier.Spec.Artifacts); err != nil {
+	if err := l.asItsNodeGave(ctx, tx, &request, earlier.Spec); err != nil {
 		return nil, err
 	}
 	pins := &storev1.Pins{Projects: earlier.Pins.GetProjects(), FetchedAfter: earlier.Pins.GetFetchedAfter()}

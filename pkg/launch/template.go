@@ -20,15 +20,18 @@ type Request struct {
 	// Prompts and ExtraVars must be asked for by the template.
 	Prompts   *storev1.Prompts
 	ExtraVars vars.Set
-	// Artifacts go over ExtraVars, and Inherited over both, whether or not the template asks.
-	Artifacts, Inherited vars.Set
+	// Inherited go over ExtraVars, whether or not the template asks.
+	Inherited vars.Set
 	// OnlyHosts, if there are any, are all that a playbook may run on.
 	OnlyHosts []string
 
 	// The rest is for a workflow's node. Passed is what the workflow offers, as from prompt.Passed.
 	Passed *storev1.Prompts
 	Retry  Retry
-	Resume *storev1.Resume
+	// These are as in a spec. The template must ask for a node's ExtraData.
+	ExtraData vars.Set
+	Artifacts []*storev1.Artifacts
+	Resume    *storev1.Resume
 }
 
 // Retry overrides a template's retry policy, where it is set.
@@ -67,7 +70,7 @@ func (l *Launcher) draftOf(ctx context.Context, tx *journal.Tx, template *outlas
 	}
 	d.spec.Template, d.spec.Resume = body, request.Resume
 	d.spec.Prompts = prompt.Add(request.Prompts, request.Passed, prompt.Asked(template))
-	err := d.freezeVariables(ctx, template, request.Artifacts, request.ExtraVars.Without(request.Artifacts).Merge(request.Inherited))
+	err := d.freezeVariables(ctx, template, request)
 	if err == nil {
 		err = d.restrictTo(ctx, request.OnlyHosts)
 	}
@@ -90,7 +93,7 @@ func (l *Launcher) draftOf(ctx context.Context, tx *journal.Tx, template *outlas
 // patches the whole fleet.
 func checkPrompts(request Request, template *outlastv1.Definition) error {
 	given, name := prompt.Given(request.Prompts), definition.Describe(request.Of)
-	if request.ExtraVars.Len() > 0 {
+	if request.ExtraVars.Len() > 0 || request.For != nil && request.ExtraData.Len() > 0 {
 		given |= prompt.Variables
 	}
 	isPlaybook := template.GetJobTemplate().GetPlaybook() != ""

@@ -3,10 +3,12 @@ package launch
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/outlast-run/outlast/pkg/blob"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/launch/artifacts"
 	"github.com/outlast-run/outlast/pkg/vars"
 )
 
@@ -18,19 +20,28 @@ const (
 
 // Scope holds a job's variables by where they come from, weakest first.
 type Scope struct {
-	// Own are those of its frozen template, and Artifacts those that its node inherited.
+	// Own are those of its frozen template, under its node's. Artifacts are what that node inherited.
 	Own, Artifacts vars.Set
-	// Given are from its launch, or its workflow and node.
+	// Given are from its launch, or its workflow.
 	Given vars.Set
 }
 
 // ScopeOf reads what was frozen into a job.
 func ScopeOf(ctx context.Context, blobs *blob.Store, template *outlastv1.Definition, spec *storev1.JobSpec) (s Scope, err error) {
-	if s.Own, err = ownVariables(template); err != nil {
+	if s.Own, err = vars.Parse(ownVariables(template)); err != nil {
 		return s, err
 	}
-	if s.Artifacts, err = ReadVariables(ctx, blobs, spec.GetArtifacts()); err != nil {
+	extraData, err := ReadVariables(ctx, blobs, spec.GetExtraData())
+	if err != nil {
 		return s, err
+	}
+	s.Own = s.Own.Merge(extraData)
+	for _, inherited := range spec.GetArtifacts() {
+		set, err := artifacts.Read(ctx, blobs, inherited)
+		if err != nil {
+			return s, err
+		}
+		s.Artifacts = s.Artifacts.Merge(set.Literal())
 	}
 	s.Given, err = ReadVariables(ctx, blobs, spec.GetExtraVars())
 	return s, err
@@ -47,15 +58,15 @@ func (s Scope) Shown() vars.Set { return s.Own.Merge(ShownArtifacts(s.Artifacts)
 func (s Scope) PassedDown() vars.Set { return s.Own.Without(s.Artifacts).Merge(s.Given) }
 
 // ShownArtifacts returns artifacts as people may see them.
-func ShownArtifacts(artifacts vars.Set) vars.Set {
-	if artifacts.Has(noLog) {
-		return asVariables(artifacts).Masked(hidden)
+func ShownArtifacts(set vars.Set) vars.Set {
+	if set.Has(noLog) {
+		return asVariables(set).Masked(hidden)
 	}
-	return artifacts
+	return set
 }
 
-func asVariables(artifacts vars.Set) vars.Set {
-	return artifacts.Filter(func(name string) bool { return name != noLog })
+func asVariables(set vars.Set) vars.Set {
+	return set.Filter(func(name string) bool { return name != noLog })
 }
 
 // Variables returns all of a job's variables.
@@ -73,21 +84,40 @@ func ReadVariables(ctx context.Context, blobs *blob.Store, content *storev1.Cont
 	return vars.Parse(string(text))
 }
 
-func ownVariables(template *outlastv1.Definition) (vars.Set, error) {
-	return vars.Parse(cmp.Or(template.GetJobTemplate().GetExtraVars(), template.GetWorkflowTemplate().GetExtraVars()))
+func ownVariables(template *outlastv1.Definition) string {
+	return cmp.Or(template.GetJobTemplate().GetExtraVars(), template.GetWorkflowTemplate().GetExtraVars())
 }
 
-func (d draft) freezeVariables(ctx context.Context, template *outlastv1.Definition, artifacts, given vars.Set) error {
-	if artifacts.Len()+given.Len() == 0 {
+func (d draft) freezeVariables(ctx context.Context, template *outlastv1.Definition, request Request) (err error) {
+	given := request.ExtraVars.Merge(request.Inherited)
+	if given.Len()+request.ExtraData.Len()+len(request.Artifacts) == 0 {
 		return nil
 	}
-	own, err := ownVariables(template)
-	if err != nil || artifacts.CheckSize() != nil || (Scope{own, artifacts, given}).All().CheckSize() != nil {
-		return refuse("with those of template %q, the variables exceed 4 MiB; keep large data in the project", d.job.Template)
+	tooLarge := refuse("with those of template %q, the variables and artifacts exceed 4 MiB; keep large data in the project", d.job.Template)
+	own, err := vars.Parse(ownVariables(template))
+	withoutArtifacts := own.Merge(request.ExtraData, given)
+	if err != nil || withoutArtifacts.CheckSize() != nil {
+		return tooLarge
 	}
-	if d.spec.Artifacts, err = d.blobs.Put(ctx, d.tx, []byte(artifacts.Text())); err != nil {
+	if d.spec.ExtraData, err = d.blobs.Put(ctx, d.tx, []byte(request.ExtraData.Text())); err != nil {
 		return err
 	}
-	d.spec.ExtraVars, err = d.blobs.Put(ctx, d.tx, []byte(given.Text()))
+	if d.spec.ExtraVars, err = d.blobs.Put(ctx, d.tx, []byte(given.Text())); err != nil {
+		return err
+	}
+
+	// Artifacts are read only if they may come near the limit. Beside YAML, they take some more room.
+	d.spec.Artifacts = request.Artifacts
+	size := len(withoutArtifacts.Text())
+	for _, inherited := range request.Artifacts {
+		size += artifacts.Size(inherited)
+	}
+	if len(request.Artifacts) == 0 || size < vars.MaxBytes/2 {
+		return nil
+	}
+	all, err := Variables(ctx, d.blobs, template, d.spec)
+	if errors.Is(err, artifacts.ErrTooLarge) || all.CheckSize() != nil {
+		return tooLarge
+	}
 	return err
 }

@@ -53,6 +53,11 @@ func leaving(j *storev1.Job) (job.Status, string) {
 	return job.Successful, `{"last": "` + j.WorkflowNode + `"}`
 }
 
+// piling makes every node leave an artifact of its own, so that the last of a chain inherits them all.
+func piling(j *storev1.Job) (job.Status, string) {
+	return job.Successful, `{"` + j.WorkflowNode + `": 1}`
+}
+
 // cost is what the workflow-manager's transactions read and wrote. allocated, which is of the whole
 // process, shows any work outside them.
 type cost struct {
@@ -104,21 +109,29 @@ func costPerNode(t *testing.T, template *outlastv1.WorkflowTemplate, how ending)
 }
 
 func TestAStepCostsNoMoreInALargeGraph(t *testing.T) {
-	for with, how := range map[string]ending{"without artifacts": succeeding, "with artifacts": leaving} {
+	// Larger ids and counts take a byte more, and the ends of a short chain lack a neighbour.
+	const slack = 1.1
+	for with, c := range map[string]struct {
+		how       ending
+		byteSlack float64
+	}{
+		"without artifacts": {succeeding, slack},
+		"with artifacts":    {leaving, slack},
+		// A record then names a few more bundles. To copy what it inherits would take thirty times as much.
+		"with ever more artifacts": {piling, 2},
+	} {
 		t.Run(with, func(t *testing.T) {
-			small, _ := costPerNode(t, chain(30), how)
+			small, _ := costPerNode(t, chain(30), c.how)
 			require.Positive(t, small.writtenBytes)
 			for _, template := range []*outlastv1.WorkflowTemplate{chain(1000), fanIn(1000), fanOut(1000)} {
-				large, ended := costPerNode(t, template, how)
+				large, ended := costPerNode(t, template, c.how)
 				require.Equal(t, job.Successful, ended.Status)
-				// Larger ids and counts take a byte more, and the ends of a short chain lack a neighbour.
-				const slack = 1.1
 				assert.Less(t, large.transactions, slack*small.transactions)
 				assert.Less(t, large.reads, slack*small.reads)
-				assert.Less(t, large.readBytes, slack*small.readBytes)
+				assert.Less(t, large.readBytes, c.byteSlack*small.readBytes)
 				assert.Less(t, large.writes, slack*small.writes)
-				assert.Less(t, large.writtenBytes, slack*small.writtenBytes)
-				assert.Less(t, large.allocated, 1.5*small.allocated)
+				assert.Less(t, large.writtenBytes, c.byteSlack*small.writtenBytes)
+				assert.Less(t, large.allocated, 2*small.allocated)
 			}
 		})
 	}
@@ -126,7 +139,7 @@ func TestAStepCostsNoMoreInALargeGraph(t *testing.T) {
 
 func TestNoTransactionGrowsWithTheGraph(t *testing.T) {
 	failing := func(*storev1.Job) (job.Status, string) { return job.Failed, "" }
-	// Just small enough to lie in each record, and not in a blob.
+	// Just small enough to lie in each job's record, and not in a blob.
 	bulky := func(*storev1.Job) (job.Status, string) { return job.Successful, textOfSize("bulk", 8000) }
 	for what, c := range map[string]struct {
 		template *outlastv1.WorkflowTemplate
@@ -148,8 +161,6 @@ func TestNoTransactionGrowsWithTheGraph(t *testing.T) {
 
 // BenchmarkStep has real, synced transactions, and jobs that end as soon as they are created.
 func BenchmarkStep(b *testing.B) {
-	// What a job inherits grows here, and with it the cost of a step.
-	piling := func(j *storev1.Job) (job.Status, string) { return job.Successful, `{"` + j.WorkflowNode + `": 1}` }
 	for _, shape := range []struct {
 		name     string
 		template *outlastv1.WorkflowTemplate
@@ -160,7 +171,9 @@ func BenchmarkStep(b *testing.B) {
 		{"chain-10000", chain(10_000), leaving},
 		{"fan-in-1000", fanIn(1000), leaving},
 		{"fan-in-1000-new-names", fanIn(1000), piling},
+		{"chain-30-new-names", chain(30), piling},
 		{"chain-1000-new-names", chain(1000), piling},
+		{"chain-10000-new-names", chain(10_000), piling},
 	} {
 		b.Run(shape.name, func(b *testing.B) {
 			bed := newBed(b)

@@ -18,7 +18,7 @@ import (
 )
 
 // createJob makes the job for a node. from, if set, names the one that the node had in an earlier run.
-func (t *turn) createJob(ctx context.Context, node *graph.Node, inherited vars.Set, from *storev1.Resume) (*storev1.Job, error) {
+func (t *turn) createJob(ctx context.Context, node *graph.Node, inherited []*storev1.Artifacts, from *storev1.Resume) (*storev1.Job, error) {
 	origin := launch.Origin{Now: t.now, For: t.workflow, Node: node.Id}
 	retry := launch.Retry{Retries: node.Retries, Delay: node.RetryDelay}
 	switch {
@@ -43,7 +43,7 @@ func (t *turn) createJob(ctx context.Context, node *graph.Node, inherited vars.S
 	return t.runTemplate(ctx, from, launch.Request{
 		Origin: origin, Of: t.ref(node.TemplateKind, node.Template), Retry: retry,
 		Prompts: prompt.Of(node.WorkflowTemplateNode), Passed: t.plan.passed,
-		ExtraVars: extraData, Artifacts: inherited, Inherited: t.plan.passedDown,
+		ExtraData: extraData, Artifacts: inherited, Inherited: t.plan.passedDown,
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/launch/artifacts"
 	"github.com/outlast-run/outlast/pkg/record"
 )
 
@@ -27,6 +28,10 @@ func TestABadWorkflowAffectsOnlyItself(t *testing.T) {
 	assert.Equal(t, job.Failed, recursive.Status)
 	assert.Contains(t, recursive.Explanation, "would run within itself")
 
+	garbled := b.run(b.defineWorkflow("garbled", chain(2)), func(*storev1.Job) (job.Status, string) { return job.Successful, "[1]" })
+	assert.Equal(t, job.Failed, garbled.Status)
+	assert.Contains(t, garbled.Explanation, "the artifacts that its job left cannot be read")
+
 	assert.Equal(t, job.Successful, b.run(b.defineWorkflow("sound", chain(3)), succeeding).Status)
 }
 
@@ -35,11 +40,25 @@ func TestArtifactsThatAreTooLargeTogetherAreNeverDropped(t *testing.T) {
 	large := func(j *storev1.Job) (job.Status, string) { return job.Successful, textOfSize(j.WorkflowNode, 3<<20) }
 	joined := b.run(b.defineWorkflow("joined", fanIn(2)), large)
 	assert.Equal(t, job.Failed, joined.Status)
-	assert.Contains(t, b.step(joined.Id, "join").Explanation, "the artifacts that it would inherit exceed 4 MiB together")
+	assert.Contains(t, b.step(joined.Id, "join").Explanation, "the variables and artifacts exceed 4 MiB")
 
 	chained := b.run(b.defineWorkflow("chained", chain(2)), large)
 	assert.Equal(t, job.Failed, chained.Status)
 	assert.Contains(t, chained.Explanation, "the artifacts of its jobs exceed 4 MiB together")
+}
+
+func TestJoinsOfTheSameParentsShareOneBundle(t *testing.T) {
+	b := newBed(t)
+	run := b.run(b.defineWorkflow("joins", &outlastv1.WorkflowTemplate{Nodes: []*node{step("a", "x", "y"), step("b", "x", "y"), step("x"), step("y")}}),
+		func(j *storev1.Job) (job.Status, string) {
+			if j.WorkflowNode >= "x" {
+				return job.Successful, ""
+			}
+			return job.Successful, textOfSize(j.WorkflowNode, 200)
+		})
+	bundles := artifacts.Digests(b.step(run.Id, "x").Artifacts)
+	assert.Len(t, bundles, 1)
+	assert.Equal(t, bundles, artifacts.Digests(b.step(run.Id, "y").Artifacts))
 }
 
 // Each run's deadline passes in the same transaction as its first job ends, as it seems after an outage.

@@ -34,7 +34,8 @@ type plan struct {
 	graph *graph.Graph
 	// flaw, if set, says why it cannot be run. It then has no graph.
 	flaw string
-	// variables are the run's own, and artifacts those that it inherited as a node of another.
+	// inherited is what it was given as a node of another run, and artifacts are the values in that.
+	inherited            []*storev1.Artifacts
 	variables, artifacts vars.Set
 	// Each node is offered the prompts in passed, and given the variables in passedDown.
 	passed     *storev1.Prompts
@@ -80,7 +81,10 @@ func (p *planner) planOf(ctx context.Context, workflow *storev1.Job) (*plan, err
 		return nil, err
 	}
 	nodes := launch.Graph(workflow, template)
-	made := &plan{variables: scope.All(), artifacts: scope.Artifacts, passed: prompt.Passed(nodes, spec.Prompts), passedDown: scope.PassedDown()}
+	made := &plan{
+		inherited: spec.Artifacts, variables: scope.All(), artifacts: scope.Artifacts,
+		passed: prompt.Passed(nodes, spec.Prompts), passedDown: scope.PassedDown(),
+	}
 	if made.graph, err = graph.New(nodes); err != nil {
 		made = &plan{flaw: "its graph cannot be run, as " + err.Error() + "; correct the template, and apply it again"}
 	} else if made.earlier, err = p.recallRuns(ctx, made.graph, spec.Resume); status.Code(err) == codes.NotFound {

@@ -4,16 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/outlast-run/outlast/pkg/blob"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/launch"
+	"github.com/outlast-run/outlast/pkg/launch/artifacts"
 	"github.com/outlast-run/outlast/pkg/record"
-	"github.com/outlast-run/outlast/services/workflowmanager/internal/artifacts"
+	"github.com/outlast-run/outlast/pkg/vars"
 	"github.com/outlast-run/outlast/services/workflowmanager/internal/graph"
 )
 
@@ -32,7 +34,7 @@ func (t *turn) reach(ctx context.Context, node *graph.Node) error {
 	return nil
 }
 
-// fail ends a node that cannot have a job.
+// fail ends a node for a reason that no job of its tells.
 func (t *turn) fail(node *graph.Node, explanation string) {
 	t.step(node).Explanation = explanation
 	t.walk.End(node, job.Error)
@@ -41,29 +43,36 @@ func (t *turn) fail(node *graph.Node, explanation string) {
 func (t *turn) keepOrStart(ctx context.Context, node *graph.Node) error {
 	choice := t.plan.earlier.Choose(node, t.peek)
 	if choice.Keep != nil {
-		return t.keep(node, choice.Keep)
+		t.keep(node, choice.Keep)
+		return nil
 	}
-	layers, fromParents, err := t.mergeArtifacts(ctx, node.Parents)
+	inherited, err := t.join(ctx, t.passedOn(node.Parents)...)
 	if err != nil {
 		return err
 	}
-	inherited := t.plan.artifacts.Merge(fromParents.Literal())
-
-	holds, unknown := t.planner.holds(node.When, t.plan.variables, inherited)
+	var read vars.Set
+	if strings.Contains(node.When, "artifacts") {
+		if read, err = artifacts.Read(ctx, t.blobs, inherited); err != nil {
+			return err
+		}
+		t.bytes += artifacts.Size(inherited)
+	}
+	holds, unknown := t.planner.holds(node.When, t.plan.variables, t.plan.artifacts.Merge(read))
 	if unknown == nil && !holds {
 		t.step(node).Explanation = fmt.Sprintf("its `when` is false: %.200s", node.When)
 		t.walk.RuleOut(node)
 		return nil
 	}
-	if err := t.storeArtifacts(ctx, node, layers); err != nil {
-		return err
-	}
-	if unknown != nil {
+	if t.step(node).Artifacts = inherited; unknown != nil {
 		t.fail(node, "its `when` cannot be evaluated: "+unknown.Error())
 		return nil
 	}
 
-	child, err := t.createJob(ctx, node, inherited, choice.From)
+	levels := t.plan.inherited
+	if inherited != nil {
+		levels = append(slices.Clip(levels), inherited)
+	}
+	child, err := t.createJob(ctx, node, levels, choice.From)
 	if err != nil {
 		return err
 	}
@@ -73,13 +82,10 @@ func (t *turn) keepOrStart(ctx context.Context, node *graph.Node) error {
 	return nil
 }
 
-func (t *turn) keep(node *graph.Node, earlier *storev1.WorkflowStep) error {
-	if err := blob.KeepAll(t.tx, earlier.Artifacts.GetDigest()); err != nil {
-		return err
-	}
+func (t *turn) keep(node *graph.Node, earlier *storev1.WorkflowStep) {
 	step := t.step(node)
 	t.walk.End(node, earlier.Outcome)
 	step.Kept, step.JobId, step.Artifacts, step.Explanation = true, earlier.JobId, earlier.Artifacts, earlier.Explanation
 	t.markApproved(step, earlier.Approved)
-	return nil
+	t.bundles = append(t.bundles, artifacts.Digests(earlier.Artifacts)...)
 }

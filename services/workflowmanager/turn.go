@@ -10,13 +10,14 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/outlast-run/outlast/pkg/blob"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/launch"
+	"github.com/outlast-run/outlast/pkg/launch/artifacts"
 	"github.com/outlast-run/outlast/pkg/record"
-	"github.com/outlast-run/outlast/services/workflowmanager/internal/artifacts"
 	"github.com/outlast-run/outlast/services/workflowmanager/internal/graph"
 )
 
@@ -39,6 +40,8 @@ type turn struct {
 	news  []string
 	steps map[*graph.Node]*storev1.WorkflowStep
 	bytes int
+	// bundles are the blobs of artifacts that it brings into the records.
+	bundles []string
 }
 
 func newTurn(m *manager, tx *journal.Tx, workflow *storev1.Job, plan *plan, news []string) *turn {
@@ -78,7 +81,9 @@ func (t *turn) take(ctx context.Context) error {
 	if err := t.proceed(ctx); err != nil {
 		return err
 	}
-	t.write()
+	if err := t.write(); err != nil {
+		return err
+	}
 	return t.conclude(ctx)
 }
 
@@ -125,19 +130,24 @@ func (t *turn) lookAt(ctx context.Context, node *graph.Node) error {
 	if !job.Ended(child.GetStatus()) {
 		return nil
 	}
-	if err := t.addOwnArtifacts(ctx, node, child); err != nil {
+	switch unusable, err := t.addOwnArtifacts(ctx, node, child); {
+	case err != nil:
 		return err
-	}
-	if child.Status == job.Successful {
+	case unusable != "":
+		t.fail(node, unusable)
+	default:
 		t.takeResult(step, child)
+		t.walk.End(node, child.Status)
 	}
-	t.walk.End(node, child.Status)
 	t.bytes += proto.Size(step)
 	return nil
 }
 
 // takeResult takes from a job that succeeded what the run goes on with.
 func (t *turn) takeResult(step *storev1.WorkflowStep, child *storev1.Job) {
+	if child.Status != job.Successful {
+		return
+	}
 	switch child.Kind {
 	case outlastv1.JobKind_workflow_approval:
 		t.markApproved(step, true)
@@ -155,7 +165,7 @@ func (t *turn) markApproved(step *storev1.WorkflowStep, approved bool) {
 }
 
 // write puts what has changed.
-func (t *turn) write() {
+func (t *turn) write() error {
 	for node, step := range t.steps {
 		if key := keyOf(t.workflow, node); !proto.Equal(step, record.Steps.Get(t.tx, key)) {
 			record.Steps.Put(t.tx, key, step)
@@ -164,6 +174,8 @@ func (t *turn) write() {
 	if !proto.Equal(t.walk.Run, record.Runs.Get(t.tx, t.workflow.Id)) {
 		record.Runs.Put(t.tx, t.workflow.Id, t.walk.Run)
 	}
+	// Only now, as a later upload of the same bundle would outdate the transaction on every try.
+	return blob.KeepAll(t.tx, t.bundles...)
 }
 
 // conclude ends the workflow if nothing is left to wait for.

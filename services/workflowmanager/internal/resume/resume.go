@@ -22,17 +22,19 @@ type past struct {
 }
 
 // Then takes the steps of a run that went on from e, and returns what stands for the run that goes on
-// from that in turn. A run that was stopped leaves standing what it did not get to.
+// from that in turn. A run leaves standing what it did not get to.
 func (e Earlier) Then(g *graph.Graph, steps map[string]*storev1.WorkflowStep, how *storev1.Resume) Earlier {
-	next := Earlier{how, map[*graph.Node]past{}}
+	next, gotTo := Earlier{how, map[*graph.Node]past{}}, map[*graph.Node]bool{}
+	missed := func(parent *graph.Node) bool { return !gotTo[parent] }
 	outdates := func(parent *graph.Node) bool {
-		if step := steps[parent.Id]; decided(step) {
-			return e.differs(parent, step)
+		if gotTo[parent] {
+			return e.differs(parent, steps[parent.Id])
 		}
 		return next.steps[parent].step != e.steps[parent].step
 	}
 	for _, node := range g.Nodes() {
-		if step := steps[node.Id]; decided(step) {
+		step := steps[node.Id]
+		if gotTo[node] = decided(node, step) && (!step.DoNotRun || !slices.ContainsFunc(node.Parents, missed)); gotTo[node] {
 			next.steps[node] = past{step, how.Latest}
 		} else if old, ok := e.steps[node]; ok && e.how.Keep != storev1.Keep_no_nodes && !slices.ContainsFunc(node.Parents, outdates) {
 			next.steps[node] = past{old.step, old.stale || how.Latest}
@@ -43,12 +45,16 @@ func (e Earlier) Then(g *graph.Graph, steps map[string]*storev1.WorkflowStep, ho
 
 // Complete reports whether a run's steps leave nothing standing of the runs before it.
 func Complete(g *graph.Graph, steps map[string]*storev1.WorkflowStep) bool {
-	return !slices.ContainsFunc(g.Nodes(), func(node *graph.Node) bool { return !decided(steps[node.Id]) })
+	return !slices.ContainsFunc(g.Nodes(), func(node *graph.Node) bool { return !decided(node, steps[node.Id]) })
 }
 
-// decided leaves out an approval that was asked for again and then canceled: nobody took the first back.
-func decided(step *storev1.WorkflowStep) bool {
-	return step.GetDoNotRun() || job.Ended(step.GetOutcome()) && (!step.Confirms || step.Outcome != job.Canceled)
+// decided leaves out an approval that was asked for again in vain, with no edge to act on that. What was
+// done on the strength of the first has not been undone.
+func decided(node *graph.Node, step *storev1.WorkflowStep) bool {
+	if step.GetConfirms() && step.Outcome != job.Successful {
+		return step.Outcome != job.Canceled && len(node.FailureNodes)+len(node.AlwaysNodes) > 0
+	}
+	return step.GetDoNotRun() || job.Ended(step.GetOutcome())
 }
 
 // differs reports whether a settled step gives its children anything else than it did before.

@@ -110,6 +110,13 @@ func TestARelaunchThatIsCanceledLosesNothingAndApprovesNothing(t *testing.T) {
 	assert.True(t, Complete(s.graph, s.steps))
 }
 
+func TestADeniedFixLosesNothingEither(t *testing.T) {
+	s := release(t)
+	s.run(nil, "", "deploy")
+	assert.Equal(t, "gate<1 tidy", s.run(&storev1.Resume{Latest: true}, "", "gate"))
+	assert.Equal(t, "gate<1 deploy<1 report tidy", s.run(&storev1.Resume{Latest: true}, ""))
+}
+
 func TestWhatFollowedAFailureDoesNotOutliveACanceledRelaunch(t *testing.T) {
 	s := release(t)
 	s.run(nil, "", "deploy")

@@ -870,7 +870,7 @@ type JobSpec struct {
 	Template *Content `protobuf:"bytes,1,opt,name=template,proto3" json:"template,omitempty"`
 	// The outlast.v1.Definition of its inventory, and then of each that this is constructed from.
 	Inventories []*Content `protobuf:"bytes,2,rep,name=inventories,proto3" json:"inventories,omitempty"`
-	// Variables, as text, that go over the template's own and `artifacts`: from the launch or the workflow.
+	// Variables, as text, that go over all others: from the launch or the workflow.
 	ExtraVars *Content `protobuf:"bytes,3,opt,name=extra_vars,json=extraVars,proto3" json:"extra_vars,omitempty"`
 	// What it was given in place of the template's fields.
 	Prompts *Prompts `protobuf:"bytes,4,opt,name=prompts,proto3" json:"prompts,omitempty"`
@@ -878,10 +878,12 @@ type JobSpec struct {
 	ModuleArgs *Content `protobuf:"bytes,5,opt,name=module_args,json=moduleArgs,proto3" json:"module_args,omitempty"`
 	// A HostList. If it is set, the job runs on no other hosts.
 	OnlyHosts *Content `protobuf:"bytes,6,opt,name=only_hosts,json=onlyHosts,proto3" json:"only_hosts,omitempty"`
-	// The artifacts that its node inherited, as text. They go over the template's own variables.
-	Artifacts *Content `protobuf:"bytes,7,opt,name=artifacts,proto3" json:"artifacts,omitempty"`
+	// What its node inherited in each workflow around it, outermost first. They go over `extra_data`.
+	Artifacts []*Artifacts `protobuf:"bytes,7,rep,name=artifacts,proto3" json:"artifacts,omitempty"`
 	// Set if it goes on from another's failure.
-	Resume        *Resume `protobuf:"bytes,8,opt,name=resume,proto3" json:"resume,omitempty"`
+	Resume *Resume `protobuf:"bytes,8,opt,name=resume,proto3" json:"resume,omitempty"`
+	// The variables of its node, as text. They go over the template's own.
+	ExtraData     *Content `protobuf:"bytes,9,opt,name=extra_data,json=extraData,proto3" json:"extra_data,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -958,7 +960,7 @@ func (x *JobSpec) GetOnlyHosts() *Content {
 	return nil
 }
 
-func (x *JobSpec) GetArtifacts() *Content {
+func (x *JobSpec) GetArtifacts() []*Artifacts {
 	if x != nil {
 		return x.Artifacts
 	}
@@ -968,6 +970,13 @@ func (x *JobSpec) GetArtifacts() *Content {
 func (x *JobSpec) GetResume() *Resume {
 	if x != nil {
 		return x.Resume
+	}
+	return nil
+}
+
+func (x *JobSpec) GetExtraData() *Content {
+	if x != nil {
+		return x.ExtraData
 	}
 	return nil
 }
@@ -1303,7 +1312,7 @@ var File_outlast_store_v1_job_proto protoreflect.FileDescriptor
 
 const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x1aoutlast/store/v1/job.proto\x12\x10outlast.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1eoutlast/store/v1/content.proto\x1a\x1coutlast/store/v1/input.proto\x1a\x1boutlast/v1/definition.proto\x1a\x14outlast/v1/job.proto\"\xa0\x0f\n" +
+	"\x1aoutlast/store/v1/job.proto\x12\x10outlast.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1eoutlast/store/v1/content.proto\x1a\x1coutlast/store/v1/input.proto\x1a\x1foutlast/store/v1/workflow.proto\x1a\x1boutlast/v1/definition.proto\x1a\x14outlast/v1/job.proto\"\xa0\x0f\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.outlast.v1.JobKindR\x04kind\x12-\n" +
@@ -1386,7 +1395,7 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\x05Claim\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\tR\x05nonce\x12\x17\n" +
 	"\adata_id\x18\x02 \x01(\tR\x06dataId\x12\x17\n" +
-	"\aboot_id\x18\x03 \x01(\tR\x06bootId\"\xcd\x03\n" +
+	"\aboot_id\x18\x03 \x01(\tR\x06bootId\"\x89\x04\n" +
 	"\aJobSpec\x125\n" +
 	"\btemplate\x18\x01 \x01(\v2\x19.outlast.store.v1.ContentR\btemplate\x12;\n" +
 	"\vinventories\x18\x02 \x03(\v2\x19.outlast.store.v1.ContentR\vinventories\x128\n" +
@@ -1396,9 +1405,11 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\vmodule_args\x18\x05 \x01(\v2\x19.outlast.store.v1.ContentR\n" +
 	"moduleArgs\x128\n" +
 	"\n" +
-	"only_hosts\x18\x06 \x01(\v2\x19.outlast.store.v1.ContentR\tonlyHosts\x127\n" +
-	"\tartifacts\x18\a \x01(\v2\x19.outlast.store.v1.ContentR\tartifacts\x120\n" +
-	"\x06resume\x18\b \x01(\v2\x18.outlast.store.v1.ResumeR\x06resume\"\x80\x05\n" +
+	"only_hosts\x18\x06 \x01(\v2\x19.outlast.store.v1.ContentR\tonlyHosts\x129\n" +
+	"\tartifacts\x18\a \x03(\v2\x1b.outlast.store.v1.ArtifactsR\tartifacts\x120\n" +
+	"\x06resume\x18\b \x01(\v2\x18.outlast.store.v1.ResumeR\x06resume\x128\n" +
+	"\n" +
+	"extra_data\x18\t \x01(\v2\x19.outlast.store.v1.ContentR\textraData\"\x80\x05\n" +
 	"\aPrompts\x12\x19\n" +
 	"\x05limit\x18\x01 \x01(\tH\x00R\x05limit\x88\x01\x01\x12\x1e\n" +
 	"\bjob_tags\x18\x02 \x01(\tH\x01R\ajobTags\x88\x01\x01\x12 \n" +
@@ -1486,7 +1497,8 @@ var file_outlast_store_v1_job_proto_goTypes = []any{
 	(*Fetched)(nil),               // 19: outlast.store.v1.Fetched
 	(*v1.Approval)(nil),           // 20: outlast.v1.Approval
 	(*v1.Attempt)(nil),            // 21: outlast.v1.Attempt
-	(v1.JobType)(0),               // 22: outlast.v1.JobType
+	(*Artifacts)(nil),             // 22: outlast.store.v1.Artifacts
+	(v1.JobType)(0),               // 23: outlast.v1.JobType
 }
 var file_outlast_store_v1_job_proto_depIdxs = []int32{
 	12, // 0: outlast.store.v1.Job.kind:type_name -> outlast.v1.JobKind
@@ -1516,16 +1528,17 @@ var file_outlast_store_v1_job_proto_depIdxs = []int32{
 	8,  // 24: outlast.store.v1.JobSpec.prompts:type_name -> outlast.store.v1.Prompts
 	17, // 25: outlast.store.v1.JobSpec.module_args:type_name -> outlast.store.v1.Content
 	17, // 26: outlast.store.v1.JobSpec.only_hosts:type_name -> outlast.store.v1.Content
-	17, // 27: outlast.store.v1.JobSpec.artifacts:type_name -> outlast.store.v1.Content
+	22, // 27: outlast.store.v1.JobSpec.artifacts:type_name -> outlast.store.v1.Artifacts
 	9,  // 28: outlast.store.v1.JobSpec.resume:type_name -> outlast.store.v1.Resume
-	22, // 29: outlast.store.v1.Prompts.job_type:type_name -> outlast.v1.JobType
-	0,  // 30: outlast.store.v1.Resume.keep:type_name -> outlast.store.v1.Keep
-	15, // 31: outlast.store.v1.Request.expires:type_name -> google.protobuf.Timestamp
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	17, // 29: outlast.store.v1.JobSpec.extra_data:type_name -> outlast.store.v1.Content
+	23, // 30: outlast.store.v1.Prompts.job_type:type_name -> outlast.v1.JobType
+	0,  // 31: outlast.store.v1.Resume.keep:type_name -> outlast.store.v1.Keep
+	15, // 32: outlast.store.v1.Request.expires:type_name -> google.protobuf.Timestamp
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_outlast_store_v1_job_proto_init() }
@@ -1535,6 +1548,7 @@ func file_outlast_store_v1_job_proto_init() {
 	}
 	file_outlast_store_v1_content_proto_init()
 	file_outlast_store_v1_input_proto_init()
+	file_outlast_store_v1_workflow_proto_init()
 	file_outlast_store_v1_job_proto_msgTypes[0].OneofWrappers = []any{}
 	file_outlast_store_v1_job_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}

@@ -143,8 +143,8 @@ type WorkflowStep struct {
 	Explanation string `protobuf:"bytes,6,opt,name=explanation,proto3" json:"explanation,omitempty"`
 	// How many of its own edges, counted from the last, are yet to be followed.
 	EdgesLeft int32 `protobuf:"varint,7,opt,name=edges_left,json=edgesLeft,proto3" json:"edges_left,omitempty"`
-	// An ArtifactLayers: what it inherited and, once it has ended, what it passes on.
-	Artifacts *Content `protobuf:"bytes,8,opt,name=artifacts,proto3" json:"artifacts,omitempty"`
+	// What it inherited and, once it has ended, what it passes on.
+	Artifacts *Artifacts `protobuf:"bytes,8,opt,name=artifacts,proto3" json:"artifacts,omitempty"`
 	// It succeeded, and is an approval or a workflow in which one did.
 	Approved bool `protobuf:"varint,9,opt,name=approved,proto3" json:"approved,omitempty"`
 	// The rest is for a run that goes on from another.
@@ -235,7 +235,7 @@ func (x *WorkflowStep) GetEdgesLeft() int32 {
 	return 0
 }
 
-func (x *WorkflowStep) GetArtifacts() *Content {
+func (x *WorkflowStep) GetArtifacts() *Artifacts {
 	if x != nil {
 		return x.Artifacts
 	}
@@ -263,28 +263,30 @@ func (x *WorkflowStep) GetConfirms() bool {
 	return false
 }
 
-// The artifacts of some nodes of one workflow job, weakest first. No name is in two layers.
-type ArtifactLayers struct {
+// What some nodes of one workflow job have left. Of a name in several layers, here or in the bundles, the
+// value with the highest rank holds.
+type Artifacts struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Layers        []*ArtifactLayer       `protobuf:"bytes,1,rep,name=layers,proto3" json:"layers,omitempty"`
+	Bundles       []*ArtifactBundle      `protobuf:"bytes,2,rep,name=bundles,proto3" json:"bundles,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *ArtifactLayers) Reset() {
-	*x = ArtifactLayers{}
+func (x *Artifacts) Reset() {
+	*x = Artifacts{}
 	mi := &file_outlast_store_v1_workflow_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *ArtifactLayers) String() string {
+func (x *Artifacts) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*ArtifactLayers) ProtoMessage() {}
+func (*Artifacts) ProtoMessage() {}
 
-func (x *ArtifactLayers) ProtoReflect() protoreflect.Message {
+func (x *Artifacts) ProtoReflect() protoreflect.Message {
 	mi := &file_outlast_store_v1_workflow_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -296,19 +298,26 @@ func (x *ArtifactLayers) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use ArtifactLayers.ProtoReflect.Descriptor instead.
-func (*ArtifactLayers) Descriptor() ([]byte, []int) {
+// Deprecated: Use Artifacts.ProtoReflect.Descriptor instead.
+func (*Artifacts) Descriptor() ([]byte, []int) {
 	return file_outlast_store_v1_workflow_proto_rawDescGZIP(), []int{2}
 }
 
-func (x *ArtifactLayers) GetLayers() []*ArtifactLayer {
+func (x *Artifacts) GetLayers() []*ArtifactLayer {
 	if x != nil {
 		return x.Layers
 	}
 	return nil
 }
 
-// Those artifacts of one node that no stronger node has replaced.
+func (x *Artifacts) GetBundles() []*ArtifactBundle {
+	if x != nil {
+		return x.Bundles
+	}
+	return nil
+}
+
+// Artifacts of one node. It may lack those that a higher rank has replaced.
 type ArtifactLayer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The node's place in the order of precedence.
@@ -363,11 +372,65 @@ func (x *ArtifactLayer) GetText() string {
 	return ""
 }
 
+// A blob that holds an Artifacts with no bundles.
+type ArtifactBundle struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Digest string                 `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	// The bytes of its layers' text.
+	Size          int32 `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ArtifactBundle) Reset() {
+	*x = ArtifactBundle{}
+	mi := &file_outlast_store_v1_workflow_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ArtifactBundle) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ArtifactBundle) ProtoMessage() {}
+
+func (x *ArtifactBundle) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_store_v1_workflow_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ArtifactBundle.ProtoReflect.Descriptor instead.
+func (*ArtifactBundle) Descriptor() ([]byte, []int) {
+	return file_outlast_store_v1_workflow_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ArtifactBundle) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+func (x *ArtifactBundle) GetSize() int32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
 var File_outlast_store_v1_workflow_proto protoreflect.FileDescriptor
 
 const file_outlast_store_v1_workflow_proto_rawDesc = "" +
 	"\n" +
-	"\x1foutlast/store/v1/workflow.proto\x12\x10outlast.store.v1\x1a\x1eoutlast/store/v1/content.proto\x1a\x14outlast/v1/job.proto\"\x84\x02\n" +
+	"\x1foutlast/store/v1/workflow.proto\x12\x10outlast.store.v1\x1a\x14outlast/v1/job.proto\"\x84\x02\n" +
 	"\vWorkflowRun\x12\x1d\n" +
 	"\n" +
 	"open_nodes\x18\x01 \x01(\x05R\topenNodes\x12'\n" +
@@ -378,7 +441,7 @@ const file_outlast_store_v1_workflow_proto_rawDesc = "" +
 	"\topen_jobs\x18\x06 \x01(\x05R\bopenJobs\x12\x1d\n" +
 	"\n" +
 	"roots_left\x18\a \x01(\x05R\trootsLeft\x12\x1a\n" +
-	"\bapproved\x18\b \x01(\bR\bapproved\"\x84\x03\n" +
+	"\bapproved\x18\b \x01(\bR\bapproved\"\x86\x03\n" +
 	"\fWorkflowStep\x12'\n" +
 	"\x0fparents_settled\x18\x01 \x01(\x05R\x0eparentsSettled\x12\x1f\n" +
 	"\vedges_fired\x18\x02 \x01(\x05R\n" +
@@ -389,17 +452,21 @@ const file_outlast_store_v1_workflow_proto_rawDesc = "" +
 	"\aoutcome\x18\x05 \x01(\x0e2\x15.outlast.v1.JobStatusR\aoutcome\x12 \n" +
 	"\vexplanation\x18\x06 \x01(\tR\vexplanation\x12\x1d\n" +
 	"\n" +
-	"edges_left\x18\a \x01(\x05R\tedgesLeft\x127\n" +
-	"\tartifacts\x18\b \x01(\v2\x19.outlast.store.v1.ContentR\tartifacts\x12\x1a\n" +
+	"edges_left\x18\a \x01(\x05R\tedgesLeft\x129\n" +
+	"\tartifacts\x18\b \x01(\v2\x1b.outlast.store.v1.ArtifactsR\tartifacts\x12\x1a\n" +
 	"\bapproved\x18\t \x01(\bR\bapproved\x12\x12\n" +
 	"\x04kept\x18\n" +
 	" \x01(\bR\x04kept\x12\x1a\n" +
-	"\bconfirms\x18\v \x01(\bR\bconfirms\"I\n" +
-	"\x0eArtifactLayers\x127\n" +
-	"\x06layers\x18\x01 \x03(\v2\x1f.outlast.store.v1.ArtifactLayerR\x06layers\"7\n" +
+	"\bconfirms\x18\v \x01(\bR\bconfirms\"\x80\x01\n" +
+	"\tArtifacts\x127\n" +
+	"\x06layers\x18\x01 \x03(\v2\x1f.outlast.store.v1.ArtifactLayerR\x06layers\x12:\n" +
+	"\abundles\x18\x02 \x03(\v2 .outlast.store.v1.ArtifactBundleR\abundles\"7\n" +
 	"\rArtifactLayer\x12\x12\n" +
 	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x12\n" +
-	"\x04text\x18\x02 \x01(\tR\x04textBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
+	"\x04text\x18\x02 \x01(\tR\x04text\"<\n" +
+	"\x0eArtifactBundle\x12\x16\n" +
+	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x05R\x04sizeBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
 
 var (
 	file_outlast_store_v1_workflow_proto_rawDescOnce sync.Once
@@ -413,24 +480,25 @@ func file_outlast_store_v1_workflow_proto_rawDescGZIP() []byte {
 	return file_outlast_store_v1_workflow_proto_rawDescData
 }
 
-var file_outlast_store_v1_workflow_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_outlast_store_v1_workflow_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_outlast_store_v1_workflow_proto_goTypes = []any{
 	(*WorkflowRun)(nil),    // 0: outlast.store.v1.WorkflowRun
 	(*WorkflowStep)(nil),   // 1: outlast.store.v1.WorkflowStep
-	(*ArtifactLayers)(nil), // 2: outlast.store.v1.ArtifactLayers
+	(*Artifacts)(nil),      // 2: outlast.store.v1.Artifacts
 	(*ArtifactLayer)(nil),  // 3: outlast.store.v1.ArtifactLayer
-	(v1.JobStatus)(0),      // 4: outlast.v1.JobStatus
-	(*Content)(nil),        // 5: outlast.store.v1.Content
+	(*ArtifactBundle)(nil), // 4: outlast.store.v1.ArtifactBundle
+	(v1.JobStatus)(0),      // 5: outlast.v1.JobStatus
 }
 var file_outlast_store_v1_workflow_proto_depIdxs = []int32{
-	4, // 0: outlast.store.v1.WorkflowStep.outcome:type_name -> outlast.v1.JobStatus
-	5, // 1: outlast.store.v1.WorkflowStep.artifacts:type_name -> outlast.store.v1.Content
-	3, // 2: outlast.store.v1.ArtifactLayers.layers:type_name -> outlast.store.v1.ArtifactLayer
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	5, // 0: outlast.store.v1.WorkflowStep.outcome:type_name -> outlast.v1.JobStatus
+	2, // 1: outlast.store.v1.WorkflowStep.artifacts:type_name -> outlast.store.v1.Artifacts
+	3, // 2: outlast.store.v1.Artifacts.layers:type_name -> outlast.store.v1.ArtifactLayer
+	4, // 3: outlast.store.v1.Artifacts.bundles:type_name -> outlast.store.v1.ArtifactBundle
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_outlast_store_v1_workflow_proto_init() }
@@ -438,14 +506,13 @@ func file_outlast_store_v1_workflow_proto_init() {
 	if File_outlast_store_v1_workflow_proto != nil {
 		return
 	}
-	file_outlast_store_v1_content_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_store_v1_workflow_proto_rawDesc), len(file_outlast_store_v1_workflow_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,5 +1,3 @@
-// Package artifacts merges what the nodes of a workflow leave. Each value carries the rank of the node
-// that left it, and the highest rank wins, by whichever path and in whichever order it arrives.
 package artifacts
 
 import (
@@ -18,17 +16,15 @@ const maxHeld = 4 * vars.MaxBytes
 // ErrTooLarge is for artifacts that no job could be given.
 var ErrTooLarge = errors.New("exceed 4 MiB together; leave large data in a file or a store, and pass on its name")
 
-// Pile gathers layers. Its zero value is empty.
-type Pile struct {
+// pile holds the text of layers, by rank.
+type pile struct {
 	texts map[int32]string
 	size  int
 }
 
-// Add takes what a node passes on, or has left itself.
-func (p *Pile) Add(layers ...*storev1.ArtifactLayer) error {
-	if p.texts == nil {
-		p.texts = map[int32]string{}
-	}
+func newPile() *pile { return &pile{texts: map[int32]string{}} }
+
+func (p *pile) add(layers []*storev1.ArtifactLayer) error {
 	for _, layer := range layers {
 		// Any copy of a layer will do: what one lacks was replaced by a layer that came with it.
 		if _, known := p.texts[layer.Rank]; !known {
@@ -39,20 +35,18 @@ func (p *Pile) Add(layers ...*storev1.ArtifactLayer) error {
 	if p.size <= maxHeld {
 		return nil
 	}
-	_, _, err := p.Merge()
+	_, err := p.merge()
 	return err
 }
 
-// Merge returns the values that win, as layers to pass on and as one set. With ErrTooLarge it still
-// returns the layers.
-func (p *Pile) Merge() (*storev1.ArtifactLayers, vars.Set, error) {
-	merged, taken := &storev1.ArtifactLayers{}, map[string]bool{}
-	var sets []vars.Set
+// sift drops each value that a higher rank replaces, and returns the rest, weakest first.
+func (p *pile) sift() (layers []*storev1.ArtifactLayer, sets []vars.Set, err error) {
+	taken := map[string]bool{}
 	p.size = 0
 	for _, rank := range slices.Backward(slices.Sorted(maps.Keys(p.texts))) {
 		whole, err := vars.Parse(p.texts[rank])
 		if err != nil {
-			return nil, vars.Set{}, err
+			return nil, nil, err
 		}
 		winning := whole.Filter(func(name string) bool {
 			free := !taken[name]
@@ -63,15 +57,22 @@ func (p *Pile) Merge() (*storev1.ArtifactLayers, vars.Set, error) {
 			delete(p.texts, rank)
 			continue
 		}
-		p.texts[rank] = winning.Text()
+		if winning.Len() < whole.Len() {
+			p.texts[rank] = winning.Text()
+		}
 		p.size += len(p.texts[rank])
-		merged.Layers, sets = append(merged.Layers, &storev1.ArtifactLayer{Rank: rank, Text: p.texts[rank]}), append(sets, winning)
+		layers, sets = append(layers, &storev1.ArtifactLayer{Rank: rank, Text: p.texts[rank]}), append(sets, winning)
 	}
-	slices.Reverse(merged.Layers)
+	slices.Reverse(layers)
 	slices.Reverse(sets)
+	return layers, sets, nil
+}
+
+func (p *pile) merge() (vars.Set, error) {
+	_, sets, err := p.sift()
 	all := vars.Set{}.Merge(sets...)
 	if all.CheckSize() != nil {
-		return merged, vars.Set{}, ErrTooLarge
+		return vars.Set{}, ErrTooLarge
 	}
-	return merged, all, nil
+	return all, err
 }
