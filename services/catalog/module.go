@@ -14,7 +14,7 @@ import (
 
 // Module is the catalog service.
 var Module = service.Module(cluster.Catalog,
-	[]journal.Kind{record.Definitions, record.Names, record.Guards, record.Checkouts},
+	[]journal.Kind{record.Definitions, record.Names, record.Guards, record.Checkouts, record.Facts},
 	fx.Provide(fx.Private, newServer),
 	fx.Invoke(func(network *rpc.Network, s *server) {
 		outlastv1.RegisterCatalogServiceServer(network.Server(cluster.Catalog), s)
