@@ -28,6 +28,7 @@ type crashPoint struct {
 
 func crashPoints() []crashPoint {
 	const plain, workflow, update = outlastv1.JobKind_job, outlastv1.JobKind_workflow_job, outlastv1.JobKind_project_update
+	const listing, approval = outlastv1.JobKind_inventory_update, outlastv1.JobKind_workflow_approval
 	anyBlob := putting(record.Blobs, func(*storev1.Blob) bool { return true })
 	cancel := putting(record.Jobs, func(j *storev1.Job) bool { return j.Kind == plain && j.CanceledBy != "" })
 	progress, ack := putting(record.Outputs, func(o *storev1.Output) bool { return !o.Complete }), sentTo("$JS.ACK.")
@@ -47,6 +48,11 @@ func crashPoints() []crashPoint {
 		{writer: "dependency-manager", step: "pinning the job", story: (*crashCase).jobFromGit,
 			at: putting(record.Jobs, func(j *storev1.Job) bool { return len(j.Inputs) > 0 && j.Inputs[0].Fetched != nil })},
 
+		// Each of these playbooks checks the facts that the one before it left.
+		{writer: "event-ingest", step: "the fact cache's merge", story: (*crashCase).playbookOnASource,
+			at: putting(record.Facts, func(*storev1.Facts) bool { return true })},
+		{writer: "event-ingest", step: "an inventory update's result", story: (*crashCase).playbookOnASource, at: puttingJob(listing, job.Successful)},
+
 		{writer: "task-manager", step: "the assignment", story: (*crashCase).plainJob, at: puttingJob(plain, job.Waiting)},
 		{writer: "task-manager", step: "the claim", story: (*crashCase).plainJob, at: puttingJob(plain, job.Running)},
 		{writer: "agent", step: "the claim", story: (*crashCase).plainJob, at: sentTo(clusterv1.AgentService_Claim_FullMethodName)},
@@ -60,12 +66,18 @@ func crashPoints() []crashPoint {
 		{writer: "event-ingest", step: "an ack of progress", story: (*crashCase).plainJob, at: inTurn(progress, ack)},
 		{writer: "event-ingest", step: "the ack of the end", story: (*crashCase).plainJob, late: true,
 			at: inTurn(puttingJob(plain, job.Failed), ack)},
+		{writer: "event-ingest", step: "a retry", story: (*crashCase).retriedJob, late: true, at: puttingJob(plain, job.Pending)},
 
 		{writer: "task-manager", step: "admitting a workflow", story: (*crashCase).workflow, at: puttingJob(workflow, job.Running)},
 		{writer: "workflow-manager", step: "starting a node", story: (*crashCase).workflow, at: puttingJob(plain, job.Pending)},
 		{writer: "workflow-manager", step: "following an edge", story: (*crashCase).workflow, late: true,
 			at: putting(record.Steps, func(s *storev1.WorkflowStep) bool { return s.Outcome == job.Failed })},
 		{writer: "workflow-manager", step: "ending a workflow", story: (*crashCase).workflow, late: true, at: puttingJob(workflow, job.Successful)},
+
+		{writer: "workflow-manager", step: "creating an approval", story: (*crashCase).approvedWorkflow, at: puttingJob(approval, job.Pending)},
+		{writer: "dependency-manager", step: "pinning a workflow", story: (*crashCase).approvedWorkflow,
+			at: putting(record.Pins, func(p *storev1.Pins) bool { return len(p.Projects) > 0 })},
+		{writer: "workflow-manager", step: "a decision", story: (*crashCase).approvedWorkflow, at: puttingJob(approval, job.Successful)},
 
 		{writer: "task-manager", step: "a cancel", story: (*crashCase).canceledJob, at: cancel},
 		{writer: "workflow-manager", step: "passing a cancel on", story: (*crashCase).canceledWorkflow, at: cancel},

@@ -35,6 +35,20 @@ printf 'the \377 end'
 exit $1
 `
 
+const crashEnd = "the \xff end"
+
+// crashSource marks its start as crashScript does, and crashPlaybook counts its runs in the fact cache.
+const (
+	crashSource = `echo $OUTLAST_JOB_ID >> $DIR/marks/started
+echo '{"all": {"hosts": ["web"]}, "_meta": {"hostvars": {"web": {"listed_by": '$OUTLAST_JOB_ID'}}}}'`
+	crashPlaybook = `
+- hosts: all
+  gather_facts: false
+  tasks:
+    - set_fact: {runs: "{{ runs | default(0) | int + 1 }}", cacheable: true}
+    - debug: {msg: "run {{ runs }} on the hosts of job {{ listed_by }}."}`
+)
+
 // No template runs two jobs at once, so a lock that one case left would stop the next.
 const crashManifest = `
 {kind: Project, name: site, scm_url: $DIR/site, scm_update_on_launch: true}
@@ -47,6 +61,16 @@ const crashManifest = `
 ---
 {kind: JobTemplate, name: whole-node, command: ["true"], impact: 4}
 ---
+{kind: JobTemplate, name: retried, command: [sh, $DIR/marks/job.sh, "3"], retries: 1, retry_delay: 0}
+---
+{kind: Project, name: plays, path: plays}
+---
+{kind: Inventory, name: listed, sources: [{name: script, source_project: plays, source_path: hosts.sh, update_on_launch: true}]}
+---
+{kind: JobTemplate, name: count, project: plays, inventory: listed, playbook: count.yml, use_fact_cache: true}
+---
+{kind: WorkflowTemplate, name: gated, nodes: [{id: gate, approval: {}, success_nodes: [deploy]}, {id: deploy, template: from-git}]}
+---
 kind: WorkflowTemplate
 name: workflow
 nodes:
@@ -58,8 +82,9 @@ nodes:
 // crashSite is the one cluster that all cases use in turn, and what they expect of their jobs.
 type crashSite struct {
 	*trappedCluster
-	expected map[int64]crashOutcome
-	started  []string
+	expected  map[int64]crashOutcome
+	started   []string
+	playbooks int
 	// mu guards the processes, as a crash replaces one beside the story.
 	mu sync.Mutex
 }
@@ -73,6 +98,8 @@ func startCrashSite(t *testing.T) *crashSite {
 	s := &crashSite{trappedCluster: startTrappedCluster(t), expected: map[int64]crashOutcome{}}
 	s.relays["agent"] = startGRPCTrapRelay(t, s.conn)
 	s.write("marks/job.sh", crashScript)
+	s.writeScript("plays/hosts.sh", crashSource)
+	s.write("plays/count.yml", crashPlaybook)
 	s.apply(crashManifest)
 	s.start("agent")
 	s.awaitNode("node", outlastv1.NodeState_ready)
@@ -140,7 +167,7 @@ func (s *crashSite) play(cluster *trappedCluster, point crashPoint, after bool) 
 		require.NoError(c.t, err)
 		return len(attempts) == 0 && len(processesFrom(c.path("marks"))) == 0
 	})
-	require.Equal(c.t, s.started, c.lines("marks/started"), "each job starts once")
+	require.Equal(c.t, s.started, c.lines("marks/started"), "each attempt starts once")
 	c.awaitAcks()
 }
 
@@ -229,7 +256,7 @@ func (c *crashCase) finish(run crashRun, status outlastv1.JobStatus, exitCode in
 		c.awaitRestart()
 	}
 	c.write(fmt.Sprintf("marks/%d.end", run.id), "")
-	require.Equal(c.t, &exitCode, c.expect(run.id, status, run.printed+"the \xff end").ExitCode)
+	require.Equal(c.t, &exitCode, c.expect(run.id, status, run.printed+crashEnd).ExitCode)
 }
 
 func (c *crashCase) expect(id int64, status outlastv1.JobStatus, output string) *outlastv1.Job {
@@ -254,20 +281,69 @@ func (c *crashCase) jobWithLargeVariables() {
 	c.finish(c.halfway(id, "", size), job.Failed, 3)
 }
 
-func (c *crashCase) jobFromGit() {
-	version := rand.Text()
+func (c *crashCase) commitVersion() (version, revision string) {
+	version = rand.Text()
 	c.write("site/version", version)
-	revision := c.commit()
-	id := c.send("from-git", "")
-	c.finish(c.halfway(id, version, 0), job.Failed, 3)
+	return version, c.commit()
+}
 
-	ended := c.job(id)
-	require.Equal(c.t, revision, ended.ScmRevision)
-	require.Len(c.t, ended.Dependencies, 1)
-	update := ended.Dependencies[0]
-	output := c.storedOutput(update)
-	require.Contains(c.t, output, revision[:7])
-	c.expect(update, job.Successful, output)
+func (c *crashCase) jobFromGit() {
+	version, revision := c.commitVersion()
+	c.runsIn(c.send("from-git", ""), version, revision)
+}
+
+func (c *crashCase) runsIn(id int64, version, revision string) {
+	c.t.Helper()
+	c.finish(c.halfway(id, version, 0), job.Failed, 3)
+	require.Equal(c.t, revision, c.job(id).ScmRevision)
+	require.Contains(c.t, c.expectSuccess(c.updateOf(id)), revision[:7])
+}
+
+func (c *crashCase) updateOf(id int64) int64 {
+	c.t.Helper()
+	updates := c.job(id).Dependencies
+	require.Len(c.t, updates, 1)
+	return updates[0]
+}
+
+// expectSuccess is for a job whose exact output is not known beforehand, and returns that.
+func (c *crashCase) expectSuccess(id int64) string {
+	c.t.Helper()
+	output := c.storedOutput(c.succeeds(id).Id)
+	c.expect(id, job.Successful, output)
+	return output
+}
+
+func (c *crashCase) playbookOnASource() {
+	id := c.send("count", "")
+	output, update := c.expectSuccess(id), c.updateOf(id)
+	c.expectSuccess(update)
+	c.site.started = append(c.site.started, fmt.Sprint(update))
+	c.site.playbooks++
+	require.Contains(c.t, output, fmt.Sprintf("run %d on the hosts of job %d.", c.site.playbooks, update))
+}
+
+// retriedJob has a second attempt that finds the way clear to its end.
+func (c *crashCase) retriedJob() {
+	run := c.halfway(c.send("retried", ""), "", 0)
+	c.site.started = append(c.site.started, fmt.Sprint(run.id))
+	run.printed += crashEnd + run.printed
+	c.finish(run, job.Failed, 3)
+	require.Len(c.t, c.job(run.id).EarlierAttempts, 1)
+}
+
+func (c *crashCase) approvedWorkflow() {
+	version, revision := c.commitVersion()
+	id := c.send("gated", "")
+	approval := c.awaitJob(c.jobOfNode(id, 0), func(j *outlastv1.Job) bool { return j.Revisions[0].Revision != "" })
+	require.Equal(c.t, revision, approval.Revisions[0].Revision)
+	c.commitVersion()
+	whileUnavailable(c.t, func() (*outlastv1.ApproveJobResponse, error) {
+		return c.jobs.ApproveJob(c.ctx, &outlastv1.ApproveJobRequest{Id: approval.Id})
+	})
+	c.runsIn(c.jobOfNode(id, 1), version, revision)
+	require.Equal(c.t, "admin", c.expect(approval.Id, job.Successful, "").Approval.DecidedBy)
+	c.expect(id, job.Failed, "")
 }
 
 func (c *crashCase) jobOfNode(workflow int64, node int) int64 {
@@ -343,7 +419,7 @@ func (s *crashSite) requireNothingLeft(c *trappedCluster) {
 	await(c.t, "every record of a job to retire", func() bool {
 		live := c.live()
 		return noRecords(record.Jobs, live) && noRecords(record.Specs, live) && noRecords(record.Outputs, live) &&
-			noRecords(record.Runs, live) && noRecords(record.Steps, live)
+			noRecords(record.Runs, live) && noRecords(record.Steps, live) && noRecords(record.Pins, live)
 	})
 	for id, expected := range s.expected {
 		require.Equal(c.t, expected, crashOutcome{c.job(id).Status, c.storedOutput(id)}, "job %d", id)

@@ -17,7 +17,7 @@ type audit struct {
 	// launches are those whose clients have finished.
 	launches []*launch
 	traces   []trace
-	traceOf  map[int64]trace
+	tracesOf map[int64][]trace
 	jobs     map[int64]*audited
 	// failf reports a breach of the check that is running.
 	failf func(format string, args ...any)
@@ -26,8 +26,24 @@ type audit struct {
 type audited struct {
 	*outlastv1.Job
 	output []byte
-	// launch led to it, perhaps through workflows. It is nil for a project update, and for a stray.
+	// attempts are those that the API tells of. The last may never have begun.
+	attempts []attempt
+	// launch led to it, perhaps through workflows. It is nil for an update, and for a stray.
 	launch *launch
+}
+
+// An attempt sets what the API says of it beside its process's trace, which is empty if there is none.
+type attempt struct {
+	*outlastv1.Attempt
+	output []byte
+	trace  trace
+}
+
+// trace is that of its last attempt.
+func (j *audited) trace() trace { return j.attempts[len(j.attempts)-1].trace }
+
+func (j *audited) isUpdate() bool {
+	return j.Kind == outlastv1.JobKind_project_update || j.Kind == outlastv1.JobKind_inventory_update
 }
 
 func (j *audited) String() string {
@@ -36,9 +52,9 @@ func (j *audited) String() string {
 
 // audit runs every check.
 func (s *site) audit() *audit {
-	a := &audit{site: s, traces: s.marks.all(), traceOf: map[int64]trace{}, jobs: map[int64]*audited{}}
+	a := &audit{site: s, traces: s.marks.all(), tracesOf: map[int64][]trace{}, jobs: map[int64]*audited{}}
 	for _, t := range a.traces {
-		a.traceOf[t.id] = t
+		a.tracesOf[t.id] = append(a.tracesOf[t.id], t)
 	}
 	fetched := make(chan struct{})
 	go func() {
@@ -52,6 +68,7 @@ func (s *site) audit() *audit {
 	}
 	for _, l := range s.allLaunches() {
 		a.attribute(l.id.Load(), l)
+		a.attribute(l.relaunchID.Load(), l)
 		if l.done.Load() {
 			a.launches = append(a.launches, l)
 		}
@@ -79,11 +96,8 @@ func (a *audit) fetchJobs() {
 				if response := call(a.clients, "get "+j.String(), &outlastv1.GetJobRequest{Id: j.Id}, outlastv1.JobServiceClient.GetJob); response != nil {
 					j.Job = response.Job
 				}
-				var output bytes.Buffer
-				if j.Kind == outlastv1.JobKind_job {
-					a.clients.read(j.String(), j.Id, false, &output)
-				}
-				j.output = output.Bytes()
+				j.output = a.fetchOutput(j, 0)
+				a.fetchAttempts(j)
 				return nil
 			})
 		}
@@ -91,6 +105,33 @@ func (a *audit) fetchJobs() {
 	}
 	_ = fetching.Wait()
 }
+
+func (a *audit) fetchOutput(j *audited, attempt int32) []byte {
+	var output bytes.Buffer
+	if j.Kind == outlastv1.JobKind_job {
+		a.clients.read(j.String(), &outlastv1.ReadOutputRequest{Id: j.Id, Attempt: attempt}, &output)
+	}
+	return output.Bytes()
+}
+
+func (a *audit) fetchAttempts(j *audited) {
+	last := &outlastv1.Attempt{Number: j.Attempt, Status: j.Status, ExitCode: j.ExitCode, Node: j.Node, Started: j.Started, Receipt: j.Receipt}
+	for i, told := range append(j.EarlierAttempts, last) {
+		one := attempt{Attempt: told}
+		if len(j.EarlierAttempts) == 0 {
+			one.output = j.output
+		} else if told.Started != nil {
+			one.output = a.fetchOutput(j, told.Number)
+		}
+		if traces := a.tracesOf[j.Id]; i < len(traces) {
+			one.trace = traces[i]
+		}
+		j.attempts = append(j.attempts, one)
+	}
+}
+
+// canceled reports whether a client has asked to cancel a launch.
+func (a *audit) canceled(l *launch) bool { return a.wasCanceled(l.id.Load()) }
 
 func (a *audit) attribute(id int64, l *launch) {
 	if j := a.jobs[id]; j != nil {

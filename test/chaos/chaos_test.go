@@ -93,7 +93,7 @@ func runSeed(t *testing.T, seed uint64) {
 	}
 	t.Logf("in %v, %s", lasted.Round(time.Second), tally("faults", inflicted))
 	t.Log(tally("jobs", outcomes))
-	t.Logf("%d jobs started a process, %d of them before the last fault ended, and printed %d bytes", len(a.traces), startedMeanwhile, output)
+	t.Logf("jobs started %d processes, %d of them before the last fault ended, and printed %d bytes", len(a.traces), startedMeanwhile, output)
 }
 
 func tally(what string, counts map[string]int) string {

@@ -93,12 +93,11 @@ func (c *clients) watch(what string, id int64, seen func(*outlastv1.Job)) (done 
 }
 
 // read passes on a job's output, and goes on from the offset reached whenever its stream breaks.
-func (c *clients) read(what string, id int64, follow bool, output io.Writer) (done bool) {
-	var offset int64
+func (c *clients) read(what string, request *outlastv1.ReadOutputRequest, output io.Writer) (done bool) {
 	return c.persist("read the output of "+what, func(ctx context.Context) error {
-		stream, err := c.jobs().ReadOutput(ctx, &outlastv1.ReadOutputRequest{Id: id, Offset: offset, Follow: follow})
+		stream, err := c.jobs().ReadOutput(ctx, request)
 		return drain(stream, err, func(response *outlastv1.ReadOutputResponse) {
-			offset += int64(len(response.Data))
+			request.Offset += int64(len(response.Data))
 			_, _ = output.Write(response.Data)
 		})
 	})

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"math/rand/v2"
@@ -23,54 +24,75 @@ type launch struct {
 	follow, readAtEnd bool
 	// cancel, if there is one, yields when to cancel it.
 	cancel func() <-chan time.Time
+	// cancelUpdate cancels the first update that it waits for.
+	cancelUpdate bool
+	decisions    []*decision
+	// sent is the place among the marks, and version that of the git project, just before it was sent.
+	sent, version int
 
-	id       atomic.Int64
-	canceled atomic.Bool
-	latest   atomic.Pointer[outlastv1.Job]
+	id, relaunchID atomic.Int64
+	latest         atomic.Pointer[outlastv1.Job]
 	// done is set when the client has finished. Only then may the fields below be read.
 	done atomic.Bool
 	// outputs holds the checksum of each reading of the output.
 	outputs map[string][]byte
 	// traces are the jobs' marks as they were when the client saw the end.
 	traces []trace
+	// approval is the id of its gate, and shown the revision that the client saw there before it decided.
+	approval int64
+	shown    string
 }
+
+// lastID is that of its relaunch, if it has had one.
+func (l *launch) lastID() int64 { return cmp.Or(l.relaunchID.Load(), l.id.Load()) }
 
 func (l *launch) String() string {
 	return fmt.Sprintf("job %d (%s, %s)", l.id.Load(), l.template, l.request)
 }
 
 // drive launches at a steady rate until stop is closed, and counts the jobs that this must lead to.
-// Each load has a bounded backlog, so that those under a limit do not crowd out the rest.
+// Each load has its turn once, so that a short run has them all, and then they go by weight. Each has a
+// bounded backlog, so that those under a limit do not crowd out the rest.
 func (s *site) drive(random *rand.Rand, jobsPerSecond float64, jobs *atomic.Int64, stop <-chan struct{}) {
 	backlogs := map[string]chan struct{}{}
 	for _, l := range loads {
-		backlogs[l.template] = make(chan struct{}, 2*l.weight)
+		backlogs[l.template] = make(chan struct{}, 2*l.weight*max(1, l.burst))
 	}
+	untried := random.Perm(len(loads))
 	for due := time.Now(); ; time.Sleep(max(time.Until(due), 5*time.Millisecond)) {
-		l := drawLaunch(random)
-		select {
-		case <-stop:
-			return
-		default:
+		next := pick(random, loads, func(l load) int { return l.weight })
+		if len(untried) > 0 {
+			next, untried = loads[untried[0]], untried[1:]
 		}
-		select {
-		case backlogs[l.template] <- struct{}{}:
-		default:
-			continue
+		for range max(1, next.burst) {
+			l := drawLaunch(random, next)
+			select {
+			case <-stop:
+				return
+			default:
+			}
+			select {
+			case backlogs[l.template] <- struct{}{}:
+			default:
+				continue
+			}
+			if l.cancel == nil {
+				jobs.Add(int64(len(l.steps())))
+				due = due.Add(seconds(float64(len(l.steps())) / jobsPerSecond))
+			}
+			if l.usesGit() {
+				l.version = s.project.commit()
+			}
+			s.begin(l, func() { <-backlogs[l.template] })
 		}
-		if l.cancel == nil {
-			jobs.Add(int64(len(l.steps())))
-			due = due.Add(seconds(float64(len(l.steps())) / jobsPerSecond))
-		}
-		if steps[l.template].git {
-			s.project.commit()
-		}
-		s.begin(l, func() { <-backlogs[l.template] })
 	}
 }
 
-func drawLaunch(random *rand.Rand) *launch {
-	l := &launch{load: pick(random, loads, func(l load) int { return l.weight }), repeat: random.IntN(10) == 0}
+func drawLaunch(random *rand.Rand, of load) *launch {
+	l := &launch{load: of, repeat: random.IntN(10) == 0, cancelUpdate: random.IntN(100) < of.cancelsUpdate}
+	if l.approved != nil {
+		l.decisions = drawDecisions(random, l.timesOut)
+	}
 	if reading := random.IntN(4); l.nodes == "" {
 		l.follow, l.readAtEnd = reading == 0 || reading == 1 && steps[l.template].pause > 0, reading == 2
 	}
@@ -85,7 +107,7 @@ func drawLaunch(random *rand.Rand) *launch {
 func (s *site) begin(l *launch, then func()) *launch {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	l.request, l.outputs = fmt.Sprint("request-", len(s.launches)), map[string][]byte{}
+	l.request, l.outputs, l.sent = fmt.Sprint("request-", len(s.launches)), map[string][]byte{}, s.marks.now()
 	s.launches = append(s.launches, l)
 	go func() {
 		s.attend(l)
@@ -114,8 +136,7 @@ func (s *site) attend(l *launch) {
 		helpers.Go(func() {
 			select {
 			case <-l.cancel():
-				l.canceled.Store(true)
-				call(s.clients, "cancel "+l.String(), &outlastv1.CancelJobRequest{Id: id}, outlastv1.JobServiceClient.CancelJob)
+				s.cancel(id)
 			case <-s.ctx.Done():
 			}
 		})
@@ -123,7 +144,20 @@ func (s *site) attend(l *launch) {
 	if l.follow {
 		helpers.Go(func() { s.readOutput(l, "followed live", true) })
 	}
-	if !s.clients.watch(l.String(), id, func(j *outlastv1.Job) { s.observe(l, j) }) {
+	seen := func(j *outlastv1.Job) {
+		s.observe(l, j)
+		if l.cancelUpdate && len(j.Dependencies) > 0 {
+			l.cancelUpdate = false
+			helpers.Go(func() { s.cancel(j.Dependencies[0]) })
+		}
+		for _, node := range j.Nodes {
+			if node.Id == "gate" && node.JobId != 0 && l.approval == 0 {
+				l.approval = node.JobId
+				helpers.Go(func() { s.attendApproval(l) })
+			}
+		}
+	}
+	if !s.clients.watch(l.String(), id, seen) || l.resumed && !(s.relaunch(l) && s.clients.watch(l.String(), l.lastID(), seen)) {
 		return
 	}
 	l.traces = s.marks.of(l.request)
@@ -152,15 +186,40 @@ func (s *site) send(l *launch) (answered bool) {
 	return true
 }
 
+// relaunch goes on from a workflow's failure, once the branch has moved.
+func (s *site) relaunch(l *launch) (answered bool) {
+	if first := l.latest.Swap(nil); first.Status != job.Failed {
+		s.problem("workflows follow their edges", "%s should fail at first, and is %s", l, first.Status)
+	}
+	s.project.commit()
+	request := &outlastv1.RelaunchJobRequest{Id: l.id.Load(), FromFailed: true, RequestId: l.request + "-again"}
+	l.relaunchID.Store(call(s.clients, "relaunch "+l.String(), request, outlastv1.JobServiceClient.RelaunchJob).GetJob().GetId())
+	return l.relaunchID.Load() != 0
+}
+
+func (s *site) cancel(id int64) {
+	s.mu.Lock()
+	s.canceled[id] = true
+	s.mu.Unlock()
+	call(s.clients, fmt.Sprint("cancel job ", id), &outlastv1.CancelJobRequest{Id: id}, outlastv1.JobServiceClient.CancelJob)
+}
+
+func (s *site) wasCanceled(id int64) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.canceled[id]
+}
+
 func (s *site) observe(l *launch, now *outlastv1.Job) {
-	before := l.latest.Swap(now).GetStatus()
-	if now.Status != before && (job.Ended(before) || before == job.Running && !job.Ended(now.Status)) {
-		s.problem("true status", "%s went back from %s to %s", l, before, now.Status)
+	before := l.latest.Swap(now)
+	was, attempt := before.GetStatus(), before.GetAttempt()
+	if now.Attempt < attempt || now.Status != was && (job.Ended(was) || was == job.Running && !job.Ended(now.Status) && now.Attempt == attempt) {
+		s.problem("true status", "%s went back from %s in attempt %d to %s in attempt %d", l, was, attempt, now.Status, now.Attempt)
 	}
 }
 
 func (s *site) readOutput(l *launch, how string, follow bool) {
-	if sum := sha256.New(); s.clients.read(l.String(), l.id.Load(), follow, sum) {
+	if sum := sha256.New(); s.clients.read(l.String(), &outlastv1.ReadOutputRequest{Id: l.id.Load(), Follow: follow}, sum) {
 		l.outputs[how] = sum.Sum(nil)
 	}
 }

@@ -34,8 +34,8 @@ func nothingLeft(a *audit) {
 	}
 }
 
-// fillFleet proves that no reservation is left, by running as many jobs at once as the nodes and the
-// group allow. Each placement replica has reservations of its own, so each must do it alone.
+// fillFleet proves that no reservation or lock is left, by running as many jobs at once as the nodes, the
+// group and the locks allow. Each placement replica has reservations of its own, so each must do it alone.
 func (s *site) fillFleet() {
 	for _, absent := range s.of("placement") {
 		absent.signal(syscall.SIGSTOP)
@@ -43,9 +43,9 @@ func (s *site) fillFleet() {
 		var held []*launch
 		for _, batch := range []struct {
 			template string
-			upTo     int
-		}{{"narrow-filler", narrowLimit}, {"filler", agents * nodeCapacity}} {
-			for len(held) < batch.upTo {
+			size     int
+		}{{"narrow-filler", narrowLimit}, {"one-filler", locks["one"]}, {"two-filler", locks["two"]}, {"filler", agents * nodeCapacity}} {
+			for range min(batch.size, agents*nodeCapacity-len(held)) {
 				held = append(held, s.hold(batch.template, release))
 			}
 			waiting := slices.Clone(held)
@@ -53,7 +53,7 @@ func (s *site) fillFleet() {
 				waiting = slices.DeleteFunc(waiting, func(l *launch) bool { return len(s.marks.of(l.request)) > 0 })
 				return len(waiting) == 0
 			}) {
-				s.problem("nothing left", "with %s frozen, there should be room for %d jobs, but these did not start: %v", absent.name, batch.upTo, waiting)
+				s.problem("nothing left", "with %s frozen, there should be room for %d jobs, but these did not start: %v", absent.name, len(held), waiting)
 			}
 		}
 		absent.signal(syscall.SIGCONT)

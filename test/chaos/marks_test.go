@@ -23,20 +23,28 @@ type marks struct {
 	traces map[string][]trace
 }
 
-// A trace is one job's own account of itself.
+// A trace is one process's own account of itself. A job that is retried leaves one for each attempt.
 type trace struct {
 	id                  int64
 	request, step, node string
 	// first and last are the places of its first and last marks. It ran at least from one to the other.
 	first, last int
-	starts      int
-	pids        []int
+	// try counts from 1 how often a step that fails at first has run for this request.
+	try int
+	// pids begins with its own.
+	pids []int
 	// version is that of the git project in which it ran.
 	version int
+	// These are the jobs that made its inventory, and the artifact that it was given.
+	listedBy, inherited int64
 	// ended says that it came to its end, and exited with code. Otherwise it printed at least so many lines.
 	ended         bool
 	code, printed int
 }
+
+func (t trace) started() bool   { return t.first > 0 }
+func (t trace) succeeded() bool { return t.ended && t.code == 0 }
+func (t trace) failed() bool    { return t.ended && t.code != 0 }
 
 func newMarks(t *testing.T, path string) *marks {
 	file, err := os.Open(path)
@@ -51,6 +59,14 @@ func (m *marks) of(request string) []trace {
 	defer m.mu.Unlock()
 	m.read()
 	return slices.Clone(m.traces[request])
+}
+
+// now returns a place that all later marks follow.
+func (m *marks) now() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.read()
+	return m.lines
 }
 
 func (m *marks) all() (all []trace) {
@@ -78,26 +94,29 @@ func (m *marks) read() {
 func (m *marks) add(line string) {
 	m.lines++
 	var kind string
-	var value int
+	var value, pid int
 	read := trace{first: m.lines}
-	if _, err := fmt.Sscan(line, &kind, &value, &read.id, &read.request, &read.step, &read.node); err != nil {
+	if _, err := fmt.Sscan(line, &kind, &value, &pid, &read.id, &read.request, &read.step, &read.node); err != nil {
 		panic(fmt.Sprintf("cannot read the mark %q: %v", line, err))
 	}
 	traces := m.traces[read.request]
-	i := slices.IndexFunc(traces, func(t trace) bool { return t.id == read.id })
-	if i < 0 {
+	i := slices.IndexFunc(traces, func(t trace) bool { return t.id == read.id && t.pids[0] == pid })
+	if kind == "start" {
+		read.try, read.pids = value, []int{pid}
 		i, traces = len(traces), append(traces, read)
 	}
 	m.traces[read.request] = traces
 	t := &traces[i]
 	t.last = m.lines
 	switch kind {
-	case "start":
-		t.starts, t.pids = t.starts+1, append(t.pids, value)
 	case "child":
 		t.pids = append(t.pids, value)
 	case "version":
 		t.version = value
+	case "listed-by":
+		t.listedBy = int64(value)
+	case "inherited":
+		t.inherited = int64(value)
 	case "stop":
 		t.printed = value
 	case "end":

@@ -4,14 +4,18 @@ import (
 	"fmt"
 	"os/exec"
 	"strings"
+	"sync"
 
 	"github.com/stretchr/testify/require"
 )
 
-// A project is a git repository whose every commit has its number in the file "version".
+// A project is a git repository whose every commit has its number in the file "version". Its branch
+// "shaky" follows "main", but is missing at every third commit.
 type project struct {
-	site      *site
-	dir       string
+	site *site
+	dir  string
+
+	mu        sync.Mutex
 	revisions []string
 }
 
@@ -24,10 +28,25 @@ func newProject(s *site) *project {
 	return p
 }
 
-func (p *project) commit() {
-	p.site.write("versioned/version", fmt.Sprintln(len(p.revisions)))
+func (p *project) commit() (version int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	version = len(p.revisions)
+	p.site.write("versioned/version", fmt.Sprintln(version))
 	p.git("-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false", "commit", "-q", "-a", "-m", "Change")
 	p.revisions = append(p.revisions, p.git("rev-parse", "HEAD"))
+	if version%3 == 2 {
+		p.git("update-ref", "-d", "refs/heads/shaky")
+	} else {
+		p.git("update-ref", "refs/heads/shaky", "HEAD")
+	}
+	return version
+}
+
+func (p *project) revision(version int) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.revisions[version]
 }
 
 func (p *project) git(args ...string) string {

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
 // TestRecovery measures how soon work goes on after one fault, at light load. It reports the times,
@@ -24,7 +26,7 @@ func TestRecovery(t *testing.T) {
 	ticker := s.hold("ticker", release)
 	require.True(t, eventually(patience, func() bool { return ticker.id.Load() != 0 && len(s.marks.of(ticker.request)) > 0 }))
 	followed := &lineCounter{}
-	go s.clients.read(ticker.String(), ticker.id.Load(), true, followed)
+	go s.clients.read(ticker.String(), &outlastv1.ReadOutputRequest{Id: ticker.id.Load(), Follow: true}, followed)
 
 	var flows, starts []time.Duration
 	victims := slices.Insert(slices.Clone(services), 2, "agent")

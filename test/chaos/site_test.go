@@ -56,13 +56,15 @@ type site struct {
 	mu       sync.Mutex
 	launches []*launch
 	problems map[string][]string
+	// canceled holds the jobs that a client has asked to cancel.
+	canceled map[int64]bool
 }
 
 // newSite returns once every part serves, and the definitions are applied.
 func newSite(t *testing.T) *site {
 	dir, err := os.MkdirTemp("", "outlast-chaos-")
 	require.NoError(t, err)
-	s := &site{t: t, ctx: t.Context(), dir: dir, token: rand.Text(), problems: map[string][]string{}}
+	s := &site{t: t, ctx: t.Context(), dir: dir, token: rand.Text(), problems: map[string][]string{}, canceled: map[int64]bool{}}
 	s.marks = newMarks(t, s.write("logs/marks", ""))
 	for i := range s.routes {
 		s.routes[i] = newLink(t, fmt.Sprint("the route that avoids nats ", i))
