@@ -126,8 +126,12 @@ func inventoryGist(inventory *outlastv1.Inventory) string {
 	case inventory.Archive != "":
 		parts = append(parts, strings.TrimSpace("uploaded "+inventory.Path))
 	}
-	if len(inventory.Sources) > 0 {
-		parts = append(parts, english.Plural(len(inventory.Sources), "source", ""))
+	var sources []string
+	for _, source := range inventory.Sources {
+		sources = append(sources, source.Name)
+	}
+	if len(sources) > 0 {
+		parts = append(parts, english.PluralWord(len(sources), "source", "")+" "+strings.Join(sources, ", "))
 	}
 	return strings.Join(parts, " and ")
 }
