@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -73,18 +74,21 @@ func (f *Follower) showStored(ctx context.Context, job *outlastv1.Job, path stri
 	return nil
 }
 
-// inOrderOfStart returns the nodes that have a job, with those whose job has not started last.
+// inOrderOfStart returns the nodes that have a job, with those whose job still waits last. One that ended
+// without starting, as every approval does, goes by its end.
 func inOrderOfStart(nodes []*outlastv1.WorkflowNode) []*outlastv1.WorkflowNode {
 	var started, queued []*outlastv1.WorkflowNode
 	for _, node := range nodes {
 		switch {
 		case node.JobId == 0:
-		case node.Started == nil:
+		case node.Started == nil && node.Finished == nil:
 			queued = append(queued, node)
 		default:
 			started = append(started, node)
 		}
 	}
-	slices.SortStableFunc(started, func(a, b *outlastv1.WorkflowNode) int { return a.Started.AsTime().Compare(b.Started.AsTime()) })
+	slices.SortStableFunc(started, func(a, b *outlastv1.WorkflowNode) int {
+		return cmp.Or(a.Started, a.Finished).AsTime().Compare(cmp.Or(b.Started, b.Finished).AsTime())
+	})
 	return append(started, queued...)
 }
