@@ -1,9 +1,5 @@
 # A release in five steps. Its hosts are this machine, and it writes only to the job's own copy of
-# the project, so it is safe to run anywhere:
-#
-#   outlast apply -f examples/release/outlast.yaml
-#   outlast launch release --follow
-#   outlast launch release --follow -e version=broken    # web fails, so rollback runs
+# the project, so it is safe to run anywhere.
 
 kind: Project
 name: site

@@ -1,0 +1,2 @@
+- hosts: all
+  gather_subset: ["!all", "!min", platform]

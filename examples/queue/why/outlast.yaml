@@ -1,0 +1,7 @@
+kind: JobTemplate
+name: backup
+command: [sleep, 600]
+---
+kind: JobTemplate
+name: tidy
+command: [echo, Tidied.]

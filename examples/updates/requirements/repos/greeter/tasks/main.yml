@@ -1,0 +1,3 @@
+- name: Greet
+  ansible.builtin.debug:
+    var: greeting

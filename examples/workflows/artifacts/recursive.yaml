@@ -1,0 +1,4 @@
+kind: WorkflowTemplate
+name: canary
+nodes:
+  - {id: again, template: pipeline}
