@@ -120,19 +120,15 @@ func (p *planner) recallRuns(ctx context.Context, g *graph.Graph, how *storev1.R
 	return earlier, nil
 }
 
-// holds evaluates a node's `when`. A node with none always runs.
-func (p *planner) holds(expression string, variables, artifacts vars.Set) (holds bool, err error) {
-	if expression == "" {
-		return true, nil
+func (p *planner) compile(expression string) (*condition.Condition, error) {
+	if cached, ok := p.conditions.Get(expression); ok {
+		return cached, nil
 	}
-	compiled, ok := p.conditions.Get(expression)
-	if !ok {
-		if compiled, err = condition.Compile(expression); err != nil {
-			return false, err
-		}
+	compiled, err := condition.Compile(expression)
+	if err == nil {
 		p.conditions.Add(expression, compiled)
 	}
-	return compiled.Holds(variables, artifacts)
+	return compiled, err
 }
 
 // runningJobs returns the jobs that a workflow waits for.

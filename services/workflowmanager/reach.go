@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
@@ -50,21 +51,14 @@ func (t *turn) keepOrStart(ctx context.Context, node *graph.Node) error {
 	if err != nil {
 		return err
 	}
-	var read vars.Set
-	if strings.Contains(node.When, "artifacts") {
-		if read, err = artifacts.Read(ctx, t.blobs, inherited); err != nil {
-			return err
-		}
-		t.bytes += artifacts.Size(inherited)
-	}
-	holds, unknown := t.planner.holds(node.When, t.plan.variables, t.plan.artifacts.Merge(read))
-	if unknown == nil && !holds {
-		t.step(node).Explanation = fmt.Sprintf("its `when` is false: %.200s", node.When)
+	// It passes them on even if it gets no job.
+	step := t.step(node)
+	step.Artifacts = inherited
+	if holds, err := t.holds(ctx, node, inherited); err != nil {
+		return err
+	} else if !holds {
+		step.Artifacts, step.Explanation = nil, fmt.Sprintf("its `when` is false: %.200s", node.When)
 		t.walk.RuleOut(node)
-		return nil
-	}
-	if t.step(node).Artifacts = inherited; unknown != nil {
-		t.fail(node, "its `when` cannot be evaluated: "+unknown.Error())
 		return nil
 	}
 
@@ -76,10 +70,32 @@ func (t *turn) keepOrStart(ctx context.Context, node *graph.Node) error {
 	if err != nil {
 		return err
 	}
-	t.step(node).Confirms = choice.Confirms
+	step.Confirms = choice.Confirms
 	t.walk.Start(node, child.Id)
 	t.bytes += proto.Size(child) + proto.Size(record.Specs.Get(t.tx, child.Id))
 	return nil
+}
+
+// holds evaluates a node's `when`. A node with none always runs.
+func (t *turn) holds(ctx context.Context, node *graph.Node, inherited *storev1.Artifacts) (holds bool, err error) {
+	if node.When == "" {
+		return true, nil
+	}
+	var read vars.Set
+	if strings.Contains(node.When, "artifacts") {
+		if read, err = artifacts.Read(ctx, t.blobs, inherited); err != nil {
+			return false, err
+		}
+		t.bytes += artifacts.Size(inherited)
+	}
+	compiled, err := t.planner.compile(node.When)
+	if err == nil {
+		holds, err = compiled.Holds(t.plan.variables, t.plan.artifacts.Merge(read))
+	}
+	if err != nil {
+		return false, status.Errorf(codes.InvalidArgument, "its `when` cannot be evaluated: %v", err)
+	}
+	return holds, nil
 }
 
 func (t *turn) keep(node *graph.Node, earlier *storev1.WorkflowStep) {
