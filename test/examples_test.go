@@ -1,6 +1,7 @@
 package test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -58,8 +59,7 @@ func exampleFolders(t *testing.T) []string {
 		if err != nil || name == "." || name == examplePage || name == "embed.go" {
 			return err
 		}
-		_, missing := fs.Stat(exampleFiles, path.Join(name, examplePage))
-		if entry.IsDir() && missing != nil {
+		if _, err := fs.Stat(exampleFiles, path.Join(name, examplePage)); entry.IsDir() && errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
 		assert.True(t, strings.Contains(index, "]("+name+")"), "examples/%s does not link to %s", examplePage, name)

@@ -91,7 +91,9 @@ func TestRoomIsKeptForALargeJob(t *testing.T) {
 {kind: JobTemplate, name: large, impact: 4, command: ` + noting("large", "") + `}`)
 	o.becomes(o.launch("small"), outlastv1.JobStatus_running)
 	large := o.launch("large")
-	await(t, "room to be kept", func() bool { return strings.Contains(o.job(large).Wait.GetMessage(), "room is kept for it on node local") })
+	await(t, "room to be kept", func() bool {
+		return strings.Contains(o.job(large).Wait.GetMessage(), "room is kept for it on node local")
+	})
 	small := o.launch("small")
 	wait := o.waitsFor(small, outlastv1.Wait_capacity)
 	assert.Equal(t, []int64{large}, wait.JobIds)

@@ -157,7 +157,7 @@ func (s *site) attend(l *launch) {
 			}
 		}
 	}
-	if !s.clients.watch(l.String(), id, seen) || l.resumed && !(s.relaunch(l) && s.clients.watch(l.String(), l.lastID(), seen)) {
+	if !s.clients.watch(l.String(), id, seen) || l.resumed && (!s.relaunch(l) || !s.clients.watch(l.String(), l.lastID(), seen)) {
 		return
 	}
 	l.traces = s.marks.of(l.request)

@@ -135,7 +135,7 @@ func TestSimulationOfShares(t *testing.T) {
 		s.setNode("own", 4, true, "private")
 		unit, weights, sum := pick(s, 100*time.Millisecond, 10*time.Second, time.Hour), map[string]int32{}, 0.0
 		for i := range 2 + s.IntN(3) {
-			organization, largest, mean := fmt.Sprint("team", i), min(pick[int32](s, 1, 2, 4), capacity), unit*pick[time.Duration](s, 1, 2, 4)
+			organization, largest, mean := fmt.Sprint("team", i), min(pick[int32](s, 1, 2, 4), capacity), pick(s, unit, 2*unit, 4*unit)
 			weights[organization] = pick[int32](s, 1, 2, 3, 5)
 			s.setWeight(organization, weights[organization])
 			sum += float64(weights[organization])

@@ -65,7 +65,7 @@ func (s *simulation) after(delay time.Duration, happen func()) {
 }
 
 // submit launches a job that takes some time, and then calls ended.
-func (s *simulation) submit(j *storev1.Job, hosts []string, takes time.Duration, ended func()) int64 {
+func (s *simulation) submit(j *storev1.Job, hosts []string, takes time.Duration, ended func()) {
 	id := s.launch(j, hosts...)
 	s.whenStarted[id] = func() {
 		s.after(takes, func() {
@@ -73,7 +73,6 @@ func (s *simulation) submit(j *storev1.Job, hosts []string, takes time.Duration,
 			ended()
 		})
 	}
-	return id
 }
 
 // runFor returns early if nothing is left to happen. It calls atRest whenever the queue has done what it can.
