@@ -16,7 +16,7 @@ demo: build
 
 # Go's cache cannot see into the programs that the tests run, so it is not used.
 test:
-	@scripts/install-missing ansible-playbook ansible-runner git ssh
+	@scripts/install-missing ansible-playbook ansible-runner git redis-server ssh
 	go test -count=1 -timeout=15m ./...
 	go -C test/bench test -count=1 .
 
@@ -36,9 +36,10 @@ SEEDS ?= 1 2 3 4
 FAULTS ?= 250
 JOBS ?= 2500
 PROBES ?= 20
+LIMITED ?= 2000
 chaos:
-	@scripts/install-missing ansible-playbook git
-	go test ./test/chaos -count=1 -timeout=0 -v -seeds='$(SEEDS)' -faults=$(FAULTS) -jobs=$(JOBS) -probes=$(PROBES)
+	@scripts/install-missing ansible-playbook git redis-server
+	go test ./test/chaos -count=1 -timeout=0 -v -seeds='$(SEEDS)' -faults=$(FAULTS) -jobs=$(JOBS) -probes=$(PROBES) -limited=$(LIMITED)
 
 # BENCH holds its flags, as in: make bench BENCH='-systems outlast -jobs 5000'
 bench: build

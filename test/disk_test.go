@@ -415,7 +415,7 @@ func TestANodeWithAFullDiskTakesNoJobUntilThereIsRoom(t *testing.T) {
 		// This one is most likely sent there before the node's next report, and must come back.
 		first := o.launch("quick")
 		await(t, "the node to close", func() bool { return strings.Contains(o.rest("GET", "/v1/nodes", "").body, `"disk_full"`) })
-		const says = `cramped +\S* ?ready, closed .*the disk of \S+/cramped has .* free of 128 MiB, and new work needs 32 MiB`
+		const says = `cramped +\S* ?closed .*the disk of \S+/cramped has .* free of 128 MiB, and new work needs 32 MiB`
 		require.Regexp(t, says, o.cli("nodes").stdout)
 		o.becomes(first, outlastv1.JobStatus_pending)
 

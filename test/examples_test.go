@@ -99,7 +99,7 @@ func startShell(t *testing.T, folder string) *shell {
 
 // looks matches the commands that change nothing. A person types them once the scheduler has acted, so the
 // test repeats them until it has.
-var looks = regexp.MustCompile(`^outlast (why|jobs)\b`)
+var looks = regexp.MustCompile(`^outlast (why|jobs|nodes|node show)\b`)
 
 func (s *shell) check(page string, c typed) {
 	var printed string

@@ -26,6 +26,8 @@ const (
 	DefaultOrganization = "default"
 	// DefaultGroup is the instance group that exists without a definition.
 	DefaultGroup = "default"
+	// InstallationName is that of the only definition of its kind.
+	InstallationName = "default"
 	// MaxNameBytes bounds the name of a definition or an organization.
 	MaxNameBytes = 512
 )

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -29,10 +30,13 @@ func EndAttempt(j *storev1.Job, final Status, explanation string, now time.Time)
 	}})
 	delay := time.Duration(j.Retry.Delay) * time.Second << min(used, maxDoublings)
 	j.Attempt, j.Started, j.ExitCode, j.Artifacts, j.HostResults = nil, nil, nil, nil, nil
-	j.NotBefore = timestamppb.New(now.Add(delay))
+	j.NotBefore, j.WaitedForWorker = timestamppb.New(now.Add(delay)), false
 	Note(j, EventRetrying, fmt.Sprintf("attempt %d of %d ended as %s, and the next follows in %s: %s", used+1, j.Retry.Retries+1, final, delay, explanation), now)
 	return nil
 }
+
+// QueuedSince returns when a job was launched or, after an attempt, when its next was due.
+func QueuedSince(j *storev1.Job) time.Time { return cmp.Or(j.NotBefore, j.Created).AsTime() }
 
 // Attempts returns the ids of the attempts that a node has claimed, oldest first.
 func Attempts(j *storev1.Job) (ids []string) {

@@ -62,11 +62,6 @@ func move(j *storev1.Job, to Status) error {
 	return nil
 }
 
-// Takes reports whether a node, which may be nil, can be given a job.
-func Takes(node *storev1.Node) bool {
-	return node.GetState() == outlastv1.NodeState_ready && len(node.Closures) == 0
-}
-
 // Assign gives a pending job to a node.
 func Assign(j *storev1.Job, attempt *storev1.Attempt, now time.Time) error {
 	if err := move(j, Waiting); err != nil {

@@ -25,6 +25,7 @@ func (d draft) freezeJob(ctx context.Context, template *outlastv1.JobTemplate) e
 	j.AllowSimultaneous, j.Timeout, j.Labels, j.Locks = template.AllowSimultaneous, template.Timeout, template.Labels, template.Locks
 	j.Project, j.Inventory, j.Priority = template.Project, template.Inventory, cmp.Or(j.Priority, template.Priority)
 	j.Impact = cmp.Or(template.Impact, 1)
+	j.Require, j.PreventSharedNodeFallback, j.MaxWait = template.Require, template.PreventSharedNodeFallback, template.MaxWait
 	if usesAnsible(j, template) {
 		j.Impact = cmp.Or(template.Impact, Impact(template.Forks, unknownHosts))
 	}
@@ -154,11 +155,16 @@ func (d draft) groupsOf(ctx context.Context, template *outlastv1.JobTemplate, us
 
 // orOrganization adds the organization's groups to some, and gives the last resort if there are none.
 func (d draft) orOrganization(ctx context.Context, groups []string, lastResort ...string) ([]string, error) {
-	settings, err := d.definitions.Decode(ctx, record.Definitions.Get(d.tx, d.ref(outlastv1.DefinitionKind_organization, d.job.Organization)).GetBody())
-	if groups = distinct(slices.Concat(groups, settings.GetOrganizationSettings().GetInstanceGroups())); len(groups) == 0 {
+	settings, err := d.organization(ctx)
+	if groups = distinct(slices.Concat(groups, settings.GetInstanceGroups())); len(groups) == 0 {
 		groups = lastResort
 	}
 	return groups, err
+}
+
+func (d draft) organization(ctx context.Context) (*outlastv1.Organization, error) {
+	defined, err := d.definitions.Decode(ctx, record.Definitions.Get(d.tx, d.ref(outlastv1.DefinitionKind_organization, d.job.Organization)).GetBody())
+	return defined.GetOrganizationSettings(), err
 }
 
 func distinct(names []string) (kept []string) {

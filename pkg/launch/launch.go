@@ -99,7 +99,11 @@ func (d draft) ref(kind outlastv1.DefinitionKind, name string) record.Ref {
 
 // store gives the job the inputs that are at hand, and writes it.
 func (d draft) store(ctx context.Context) (*storev1.Job, error) {
-	err := d.supply(ctx)
+	organization, err := d.organization(ctx)
+	if err == nil {
+		d.job.PreventSharedNodeFallback = d.job.PreventSharedNodeFallback || organization.GetPreventSharedNodeFallback()
+		err = d.supply(ctx)
+	}
 	if err == nil {
 		d.job.Id, err = d.ids.next(ctx)
 	}

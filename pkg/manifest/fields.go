@@ -20,7 +20,7 @@ func fieldsOf(message protoreflect.MessageDescriptor) []protoreflect.FieldDescri
 	return fields
 }
 
-// fieldIndex holds the fields of every message that a definition can contain, by their folded names.
+// fieldIndex holds the fields of every message that a definition or a file of settings can contain, by their folded names.
 var fieldIndex = sync.OnceValue(func() map[protoreflect.FullName]map[string]protoreflect.FieldDescriptor {
 	index := map[protoreflect.FullName]map[string]protoreflect.FieldDescriptor{}
 	var add func(message protoreflect.MessageDescriptor)
@@ -37,6 +37,7 @@ var fieldIndex = sync.OnceValue(func() map[protoreflect.FullName]map[string]prot
 		}
 	}
 	add(definitionType)
+	add((*outlastv1.AgentConfig)(nil).ProtoReflect().Descriptor())
 	return index
 })
 

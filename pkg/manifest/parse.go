@@ -82,7 +82,7 @@ var slips = []struct {
 	{regexp.MustCompile(`(?m)(^ *-?|:)\x{a0}`), "this line has a no-break space", "replace it with a plain space"},
 	{regexp.MustCompile("(?m)^```"), "this line is a Markdown fence", "remove it"},
 	{
-		regexp.MustCompile(`(?m)^[ -]*when: +(!.* (&&|\|\|) |"([^"\\\n]|\\.)*" *[^\s#,}])`),
+		regexp.MustCompile(`(?m)^[ -]*(when|require|start): +(!.* (&&|\|\|) |"([^"\\\n]|\\.)*" *[^\s#,}])`),
 		`this condition starts with ! or ", which mean something else to YAML`, "put all of it in single quotes",
 	},
 }

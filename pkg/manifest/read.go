@@ -127,11 +127,15 @@ func (r *reader) readFile(src source) (foreign bool) {
 	return foreign
 }
 
+func asUTF8(in io.Reader) io.Reader {
+	return transform.NewReader(in, unicode.BOMOverride(transform.Nop))
+}
+
 func (r *reader) read(src source, in io.Reader) (foreign bool) {
 	if r.written > maxSize || r.expanded > maxSize {
 		return false
 	}
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), maxSize+1))
+	text, err := io.ReadAll(io.LimitReader(asUTF8(in), maxSize+1))
 	if err != nil {
 		r.unreadable(src.name, err)
 		return false

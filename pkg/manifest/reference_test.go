@@ -12,6 +12,9 @@ import (
 func TestTheReferenceNamesEveryField(t *testing.T) {
 	page, err := os.ReadFile("../../docs/manifests.md")
 	require.NoError(t, err)
+	agentPage, err := os.ReadFile("../../docs/hooks.md")
+	require.NoError(t, err)
+	page = append(page, agentPage...)
 	for message, fields := range fieldIndex() {
 		for _, field := range fields {
 			if !field.ContainingMessage().IsMapEntry() {

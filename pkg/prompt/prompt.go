@@ -102,11 +102,12 @@ func Given(prompts *storev1.Prompts) Set {
 	return setIn(prompts, func(p Prompt) protoreflect.Name { return p.Field })
 }
 
-// carry copies some prompts between two messages, where both have the field.
+// carry copies some prompts between two messages, where both have the field. One that only shares the name, such
+// as a strategy's `limit`, is of another type.
 func carry(to, from proto.Message, which Set) {
 	target, source := to.ProtoReflect(), from.ProtoReflect()
 	for _, p := range (which &^ Variables).All() {
-		if into, field := fieldOf(target, p.Field), fieldOf(source, p.Field); into != nil && field != nil && source.Has(field) {
+		if into, field := fieldOf(target, p.Field), fieldOf(source, p.Field); into != nil && field != nil && into.Kind() == field.Kind() && source.Has(field) {
 			target.Set(into, source.Get(field))
 		}
 	}

@@ -10,11 +10,14 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/fx"
 
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/services/agent/internal/cache"
+	"github.com/outlast-run/outlast/services/agent/internal/probe"
 	"github.com/outlast-run/outlast/services/agent/internal/supervisor"
 )
 
@@ -40,19 +43,21 @@ func defaultLimits() limits {
 }
 
 type agent struct {
-	config Config
-	limits limits
-	log    *slog.Logger
-	server *server
-	bootID string
-	room   room
-	env    []string // what jobs inherit
-	// closed is raised when a job is turned away, so that the server hears why at once.
-	closed signal
+	config   Config
+	limits   limits
+	log      *slog.Logger
+	server   *server
+	bootID   string
+	room     room
+	env      []string // what jobs inherit
+	settings atomic.Pointer[settings]
+	// changed is raised when the profile may have, and reconfig when the server asks for one.
+	changed, reconfig signal
 
 	// These are set by start.
 	data        *dataFolder
 	cache       *cache.Cache
+	probes      *probe.Board
 	supervisors *supervisor.Pool
 	cancel      context.CancelFunc
 	running     sync.WaitGroup
@@ -61,6 +66,9 @@ type agent struct {
 	attempts map[string]*attempt
 	journal  string // the id of the server's
 	position uint64 // of the last answer that attempts reflects
+	// These are from that answer too.
+	closedFor []outlastv1.NodeClosure_Reason
+	reconfigs int64
 }
 
 func newAgent(config Config, gateway Gateway, log *slog.Logger, shutdowner fx.Shutdowner, limits limits) (*agent, error) {
@@ -81,12 +89,19 @@ func newAgent(config Config, gateway Gateway, log *slog.Logger, shutdowner fx.Sh
 			return nil, fmt.Errorf("measure this machine's memory: %w", err)
 		}
 	}
+	if err := checkLabels(config.Labels); err != nil {
+		return nil, fmt.Errorf("--label: %w", err)
+	}
+	file, err := readConfig(config.File)
+	if err != nil {
+		return nil, err
+	}
 	bootID, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	if err != nil {
 		return nil, fmt.Errorf("an agent needs /proc: %w", err)
 	}
 	log = log.With("node", config.Name)
-	return &agent{
+	a := &agent{
 		config:   config,
 		limits:   limits,
 		log:      log,
@@ -94,9 +109,12 @@ func newAgent(config Config, gateway Gateway, log *slog.Logger, shutdowner fx.Sh
 		bootID:   strings.TrimSpace(string(bootID)),
 		room:     room{capacity: config.Capacity},
 		env:      inheritedEnv(os.Environ()),
-		closed:   make(signal, 1),
+		changed:  make(signal, 1),
+		reconfig: make(signal, 1),
 		attempts: map[string]*attempt{},
-	}, nil
+	}
+	a.settings.Store(&settings{AgentConfig: file})
+	return a, nil
 }
 
 func (a *agent) start() (err error) {
@@ -111,7 +129,10 @@ func (a *agent) start() (err error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	a.cancel = cancel
-	if err := a.adopt(ctx); err != nil {
+	if err = a.startProbes(ctx); err == nil {
+		err = a.adopt(ctx)
+	}
+	if err != nil {
 		return errors.Join(err, a.stop())
 	}
 	a.running.Go(func() { a.synchronize(ctx) })
@@ -163,5 +184,6 @@ func (a *agent) pursue(ctx context.Context, t *attempt) {
 		if t.offeredAgain != nil {
 			a.assign(ctx, t.offeredAgain)
 		}
+		a.exitIfDrained()
 	})
 }

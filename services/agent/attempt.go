@@ -165,7 +165,7 @@ func (t *attempt) open(ctx context.Context) error {
 			return errDisowned
 		}
 		if err := t.agent.checkDisk(); err != nil {
-			t.agent.closed.raise()
+			t.agent.changed.raise()
 			return err
 		}
 		t.spool, err = spool.Create(t.dir, t.opening)

@@ -16,6 +16,12 @@ type Config struct {
 	// CapacityAdjustment, from 0 to 1, puts a derived capacity between the lower and the higher of
 	// what CPUs and memory allow.
 	CapacityAdjustment float64
+	// File, if set, holds an outlast.v1.AgentConfig. It is read again on SIGHUP.
+	File string
+	// Labels go over the file's.
+	Labels map[string]string
+	// ExitWhenDrained shuts the app down, with exit code 0, once the node is drained and has no job.
+	ExitWhenDrained bool
 	// Version is the program's version, shown with the node.
 	Version string
 }

@@ -90,6 +90,26 @@ func (d *dataFolder) identify() (string, error) {
 	return identity.GetDataId(), nil
 }
 
+func (d *dataFolder) drainsFile() string { return filepath.Join(d.path, "drains") }
+
+func (d *dataFolder) drains() (*storev1.OwnDrains, error) {
+	text, err := os.ReadFile(d.drainsFile())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	saved := &storev1.OwnDrains{}
+	if (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(text, saved) != nil {
+		return nil, fmt.Errorf("%s is damaged: delete it, which lifts the node's own drains", d.drainsFile())
+	}
+	return saved, nil
+}
+
+func (d *dataFolder) saveDrains(drains *storev1.OwnDrains) error {
+	return writeDurably(d.drainsFile(), protojson.Format(drains)+"\n")
+}
+
 // writeDurably leaves all of the file or none of it, even after a power cut.
 func writeDurably(path, text string) error {
 	if err := renameio.WriteFile(path, []byte(text), 0o600); err != nil {

@@ -20,6 +20,9 @@ import (
 // maxLaunches is how many supervisors in turn may die before they mark an attempt as started.
 const maxLaunches = 3
 
+// errClosed holds a claim back until the server hears of it and takes the job, or says that an earlier try was granted.
+var errClosed = status.Error(codes.Unavailable, "the node takes no job")
+
 // execute returns nil once the attempt's processes are gone and its spool has an ending. Whoever
 // holds the spool's lock is in charge of the attempt: a supervisor, or else this agent.
 func (t *attempt) execute(ctx context.Context) error {
@@ -112,6 +115,9 @@ func (t *attempt) claim(ctx context.Context) (*clusterv1.WorkOrder, error) {
 	err := t.retry(ctx, "claim a job", func() (err error) {
 		if t.removed.isSet() {
 			return errDisowned
+		}
+		if !t.assignment.Load().GetClaimed() && !t.agent.probes.AllowsClaim(ctx) {
+			return errClosed
 		}
 		ctx, cancel := context.WithTimeout(ctx, callPatience)
 		defer cancel()

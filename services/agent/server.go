@@ -57,13 +57,20 @@ func refusesToken(err error) bool {
 
 // quit shuts the app down, as the server will not have this agent.
 func (s *server) quit(err error) {
-	s.quitOnce.Do(func() {
+	s.exit(2, func() {
 		message := "the server refused this agent's token: set OUTLAST_TOKEN to one that may act for this node"
 		if !refusesToken(err) {
 			message = "another agent is connected under this name: stop it, or give this one another name"
 		}
 		s.log.Error(message, "reason", status.Convert(err).Message())
-		if err := s.shutdowner.Shutdown(fx.ExitCode(2)); err != nil {
+	})
+}
+
+// exit shuts the app down. Only the first call says why.
+func (s *server) exit(code int, say func()) {
+	s.quitOnce.Do(func() {
+		say()
+		if err := s.shutdowner.Shutdown(fx.ExitCode(code)); err != nil {
 			s.log.Error("could not shut down", "error", err)
 		}
 	})

@@ -7,14 +7,22 @@ import (
 	"regexp"
 	"time"
 
+	"golang.org/x/time/rate"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 )
 
-// For a server that names none.
-const defaultReportInterval = 10 * time.Second
+const (
+	// For a server that names none.
+	defaultReportInterval = 10 * time.Second
+	reportedDigests       = 100
+	// Each profile is a write to the journal. Past a burst, only one that closes the node does not wait its turn.
+	profileBurst, profilePause = 20, 200 * time.Millisecond
+)
 
 // An attempt's id names its directory.
 var validAttemptID = regexp.MustCompile(`^[\w-][\w.=-]{0,127}$`)
@@ -64,10 +72,11 @@ func (a *agent) converse(ctx context.Context) (connected bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	profile := a.profile(nil)
 	// When Send fails, Recv has the reason.
 	_ = stream.Send(&clusterv1.SynchronizeRequest{Message: &clusterv1.SynchronizeRequest_Hello{Hello: &clusterv1.Hello{
 		Node: a.config.Name, DataId: a.data.id, BootId: a.bootID,
-		Capacity: int32(a.config.Capacity), Groups: a.config.Groups, Version: a.config.Version, Closures: a.closures(),
+		Capacity: int32(a.config.Capacity), Groups: a.config.Groups, Version: a.config.Version, Profile: profile,
 	}}})
 	for {
 		answer, err := stream.Recv()
@@ -79,21 +88,37 @@ func (a *agent) converse(ctx context.Context) (connected bool, err error) {
 			connected = true
 			noAnswer.Stop()
 			a.log.Info("connected to the server", "capacity", a.config.Capacity, "groups", a.config.Groups)
-			a.running.Go(func() { a.keepReporting(streamCtx, stream, answer.GetReportInterval().AsDuration()) })
+			a.running.Go(func() { a.keepReporting(streamCtx, stream, answer.GetReportInterval().AsDuration(), profile) })
 		}
 	}
 }
 
-func (a *agent) keepReporting(ctx context.Context, stream clusterv1.AgentService_SynchronizeClient, interval time.Duration) {
+func (a *agent) keepReporting(ctx context.Context, stream clusterv1.AgentService_SynchronizeClient, interval time.Duration, told *storev1.Profile) {
 	if interval <= 0 {
 		interval = defaultReportInterval
 	}
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
-	for stream.Send(&clusterv1.SynchronizeRequest{Message: &clusterv1.SynchronizeRequest_Report{Report: a.report()}}) == nil {
+	report := func() error {
+		return stream.Send(&clusterv1.SynchronizeRequest{Message: &clusterv1.SynchronizeRequest_Report{Report: a.report()}})
+	}
+	pace := rate.NewLimiter(rate.Every(profilePause), profileBurst)
+	for err := report(); err == nil; {
+		var later <-chan time.Time
+		switch profile := a.profile(told); {
+		case proto.Equal(profile, told):
+		case pace.Allow() || len(profile.Closures) > len(told.Closures):
+			if told = profile; stream.Send(&clusterv1.SynchronizeRequest{Message: &clusterv1.SynchronizeRequest_Profile{Profile: profile}}) != nil {
+				return
+			}
+		default:
+			later = time.After(profilePause)
+		}
 		select {
 		case <-ticker.C:
-		case <-a.closed:
+			err = report()
+		case <-a.changed:
+		case <-later:
 		case <-ctx.Done():
 			return
 		}
@@ -103,7 +128,7 @@ func (a *agent) keepReporting(ctx context.Context, stream clusterv1.AgentService
 // report never omits an attempt that this agent claimed by its position, as the directory comes
 // before the claim.
 func (a *agent) report() *clusterv1.Report {
-	report := &clusterv1.Report{Closures: a.closures()}
+	report := &clusterv1.Report{Cached: a.cache.Recent(reportedDigests)}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	report.Position = a.position
@@ -119,7 +144,9 @@ func (a *agent) report() *clusterv1.Report {
 func (a *agent) apply(ctx context.Context, answer *clusterv1.SynchronizeResponse, whole bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.position = answer.GetPosition()
+	defer a.exitIfDrained()
+	a.hearReconfigs(answer.GetReconfigs())
+	a.position, a.closedFor = answer.GetPosition(), answer.GetClosedFor()
 	if whole {
 		a.journal = answer.GetJournal()
 		listed := map[string]bool{}

@@ -17,6 +17,8 @@ func (p *processor) finish(ctx context.Context, tx *journal.Tx, j *storev1.Job, 
 	final, explanation, node := ending.Status, ending.Explanation, j.Attempt.Node
 	if final == job.Canceled && j.CanceledBy != "" {
 		explanation = "canceled by " + j.CanceledBy
+	} else if final == job.Canceled && j.Attempt.Eviction != "" {
+		final, explanation = job.Error, j.Attempt.Eviction
 	}
 	_, isUpdate := job.Updates(j)
 	fetched := ending.Fetched

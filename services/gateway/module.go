@@ -20,7 +20,7 @@ type Config struct {
 
 // Module is the gateway. It provides Inside.
 var Module = service.Module(cluster.Gateway, []journal.Kind{record.Tokens},
-	fx.Provide(fx.Private, newMetrics, newRouter, newDoor, newServer),
+	fx.Provide(fx.Private, newLeaderClient, newMetrics, newRouter, newDoor, newServer),
 	fx.Provide(newInside),
 	fx.Invoke(registerAdminToken, func(loops *service.Loops, s *server) { loops.Add(s.serve) }),
 )

@@ -53,9 +53,13 @@ var owners = map[string]cluster.Service{
 	outlastv1.CatalogService_UploadBlob_FullMethodName:       cluster.Catalog,
 	outlastv1.CatalogService_FindBlob_FullMethodName:         cluster.Catalog,
 
-	outlastv1.NodeService_ListNodes_FullMethodName:      cluster.Placement,
-	outlastv1.NodeService_ForgetNode_FullMethodName:     cluster.Placement,
-	outlastv1.JournalService_DumpJournal_FullMethodName: cluster.History,
+	outlastv1.NodeService_ListNodes_FullMethodName:       cluster.Placement,
+	outlastv1.NodeService_GetNode_FullMethodName:         cluster.Placement,
+	outlastv1.NodeService_DrainNode_FullMethodName:       cluster.Placement,
+	outlastv1.NodeService_ResumeNode_FullMethodName:      cluster.Placement,
+	outlastv1.NodeService_ReconfigureNode_FullMethodName: cluster.Placement,
+	outlastv1.NodeService_ForgetNode_FullMethodName:      cluster.Placement,
+	outlastv1.JournalService_DumpJournal_FullMethodName:  cluster.History,
 
 	clusterv1.AgentService_Synchronize_FullMethodName:  cluster.Placement,
 	clusterv1.AgentService_Claim_FullMethodName:        cluster.TaskManager,

@@ -84,7 +84,7 @@ func (s *server) httpHandler() (http.Handler, error) {
 	mux.Handle("/", s.withToken(rest))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", s.writeReadiness)
-	mux.Handle("GET /metrics", s.withToken(promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{})))
+	mux.Handle("GET /metrics", s.withToken(promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{})))
 	mux.Handle("GET /debug/pprof/", s.withToken(http.HandlerFunc(pprof.Index)))
 	mux.Handle("GET /debug/pprof/profile", s.withToken(http.HandlerFunc(pprof.Profile)))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -27,6 +27,8 @@ const (
 	maxGroups    = 64
 )
 
+var errReplaced = status.Error(codes.Unavailable, "this connection was taken for lost; connect again")
+
 type agentStream = clusterv1.AgentService_SynchronizeServer
 
 type agentServer struct {
@@ -63,9 +65,9 @@ func (s *agentServer) Synchronize(stream agentStream) error {
 	}
 	defer s.view.closeSession(node.Name, session)
 
-	reported := make(chan closures, 1)
-	go func() { end(s.passOnReports(stream, node, reported)) }()
-	go func() { end(s.recordClosures(ctx, node, reported)) }()
+	profiles := make(chan *storev1.Profile, 1)
+	go func() { end(s.passOnReports(stream, node, profiles)) }()
+	go func() { end(s.recordProfiles(ctx, node, profiles)) }()
 	go func() { end(s.awaitReplacement(ctx, node)) }()
 	answer.ReportInterval, answer.Journal = durationpb.New(cluster.ReportInterval), s.journal.ID()
 	for {
@@ -76,7 +78,7 @@ func (s *agentServer) Synchronize(stream agentStream) error {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-session.ready:
-			answer = s.view.takeNews(session)
+			answer = s.view.takeNews(node.Name, session)
 		}
 	}
 }
@@ -87,6 +89,9 @@ func (s *agentServer) connect(ctx context.Context, hello *clusterv1.Hello) (node
 		len(hello.Groups) > maxGroups || slices.ContainsFunc(hello.Groups, badName) {
 		return nil, status.Errorf(codes.InvalidArgument,
 			"an agent needs a capacity of at least 1 and at most %d groups, and its names take 1 to %d bytes", maxGroups, maxNameBytes)
+	}
+	if err := checkProfile(hello.Profile); err != nil {
+		return nil, err
 	}
 	var silent string
 	err = s.journal.Update(ctx, func(tx *journal.Tx) error {
@@ -106,7 +111,7 @@ func (s *agentServer) connect(ctx context.Context, hello *clusterv1.Hello) (node
 		node.State, node.Since, node.ConnectionId = outlastv1.NodeState_ready, timestamppb.Now(), rand.Text()[:12]
 		node.Groups = slices.Compact(slices.Sorted(slices.Values(hello.Groups)))
 		node.Capacity, node.Version, node.DataId, node.BootId = hello.Capacity, hello.Version, hello.DataId, hello.BootId
-		node.Closures = clipClosures(hello.Closures)
+		setProfile(node, hello.Profile)
 		record.Nodes.Put(tx, node.Name, node)
 		return nil
 	})
@@ -164,11 +169,20 @@ func (s *agentServer) disconnect(node *storev1.Node) {
 	}
 }
 
-func (s *agentServer) passOnReports(stream agentStream, node *storev1.Node, reported chan<- closures) error {
+func (s *agentServer) passOnReports(stream agentStream, node *storev1.Node, profiles chan *storev1.Profile) error {
 	for {
 		request, err := stream.Recv()
 		if err != nil {
 			return err
+		}
+		if profile := request.GetProfile(); profile != nil {
+			// It replaces one that has yet to be recorded.
+			select {
+			case <-profiles:
+			default:
+			}
+			profiles <- profile
+			continue
 		}
 		data, err := proto.Marshal(&clusterv1.NodeReport{
 			Node: node.Name, DataId: node.DataId, ConnectionId: node.ConnectionId, Report: request.GetReport(),
@@ -178,10 +192,6 @@ func (s *agentServer) passOnReports(stream agentStream, node *storev1.Node, repo
 		}
 		// The next report says the same.
 		_ = s.bus.Conn.Publish(cluster.NodeReports, data)
-		select {
-		case reported <- request.GetReport().GetClosures():
-		default:
-		}
 	}
 }
 
@@ -190,7 +200,7 @@ func (s *agentServer) awaitReplacement(ctx context.Context, node *storev1.Node) 
 	for ctx.Err() == nil {
 		tx := s.journal.Begin()
 		if !cluster.Connected(record.Nodes.Get(tx, node.Name), node.ConnectionId) {
-			return status.Error(codes.Unavailable, "this connection was taken for lost; connect again")
+			return errReplaced
 		}
 		tx.AwaitChange(ctx, nil)
 	}

@@ -3,8 +3,6 @@ package placement
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -28,18 +26,14 @@ func (s *nodeServer) ForgetNode(ctx context.Context, request *outlastv1.ForgetNo
 func (s *nodeServer) forget(ctx context.Context, tx *journal.Tx, name, by string) (givenUp []int64, err error) {
 	switch node := record.Nodes.Get(tx, name); {
 	case node == nil:
-		return nil, status.Errorf(codes.NotFound, "there is no node %.300q; `outlast nodes` lists them", name)
+		return nil, noSuchNode(name)
 	case node.State == outlastv1.NodeState_ready:
 		return nil, status.Errorf(codes.FailedPrecondition, "node %s is connected, and would join again at once; stop its agent first", name)
 	}
 	record.Nodes.Delete(tx, name)
 
 	// No job can join these while the record stays as it was read: assignments expect it to be ready.
-	var ids []int64
-	err = s.view.current(ctx, func() error {
-		ids = slices.Sorted(maps.Keys(s.view.onNode[name]))
-		return nil
-	})
+	ids, err := s.view.jobsOn(ctx, name)
 	reason := fmt.Sprintf("%s had node %s forgotten", by, name)
 	for i := 0; err == nil && i < len(ids); i++ {
 		switch j := record.Jobs.Edit(tx, ids[i]); {

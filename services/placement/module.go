@@ -1,6 +1,8 @@
 package placement
 
 import (
+	"fmt"
+
 	"go.uber.org/fx"
 
 	"github.com/outlast-run/outlast/pkg/cluster"
@@ -13,14 +15,34 @@ import (
 	"github.com/outlast-run/outlast/services/internal/ledger"
 )
 
+// Config is what the module needs.
+type Config struct {
+	// Redis is the URL of the ledger that replicas share. With none, each has its own, and the leader turns down
+	// the room that two of them offer.
+	Redis string
+}
+
 // Module is the placement service.
-var Module = service.Module(cluster.Placement, []journal.Kind{record.Jobs, record.Nodes, record.Definitions, record.Leaders},
-	fx.Provide(fx.Private, newView, newAgentServer, fx.Annotate(ledger.NewMemory, fx.As(new(ledger.Ledger)))),
-	fx.Invoke(func(network *rpc.Network, loops *service.Loops, view *view, agents *agentServer) {
+var Module = service.Module(cluster.Placement, []journal.Kind{record.Jobs, record.Nodes, record.Definitions},
+	fx.Provide(fx.Private, newView, newAgentServer, openLedger),
+	fx.Invoke(func(network *rpc.Network, loops *service.Loops, view *view, agents *agentServer, l ledger.Ledger) {
 		server := network.Server(cluster.Placement)
-		clusterv1.RegisterPlacementServiceServer(server, &reserveServer{view: view})
+		clusterv1.RegisterPlacementServiceServer(server, &reserveServer{view: view, ledger: l})
 		clusterv1.RegisterAgentServiceServer(server, agents)
 		outlastv1.RegisterNodeServiceServer(server, &nodeServer{view: view})
 		loops.Add(view.follow)
-	}),
+		loops.Add(view.keepDeadlines)
+	}, (*view).hearContent),
 )
+
+func openLedger(config Config, j *journal.Journal, lifecycle fx.Lifecycle) (ledger.Ledger, error) {
+	if config.Redis == "" {
+		return ledger.NewMemory(), nil
+	}
+	shared, err := ledger.NewRedis(config.Redis, j.ID())
+	if err != nil {
+		return nil, fmt.Errorf("--redis cannot be used: %w; give one such as redis://HOST:6379", err)
+	}
+	lifecycle.Append(fx.StopHook(shared.Close))
+	return shared, nil
+}

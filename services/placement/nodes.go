@@ -1,11 +1,17 @@
 package placement
 
 import (
-	"cmp"
 	"context"
+	"maps"
 	"slices"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
 )
 
@@ -14,25 +20,80 @@ type nodeServer struct {
 	view *view
 }
 
+func noSuchNode(name string) error {
+	return status.Errorf(codes.NotFound, "there is no node %.300q; `outlast nodes` lists them", name)
+}
+
 func (s *nodeServer) ListNodes(ctx context.Context, _ *outlastv1.ListNodesRequest) (*outlastv1.ListNodesResponse, error) {
 	if err := s.view.journal.Sync(ctx); err != nil {
 		return nil, err
 	}
 	response := &outlastv1.ListNodesResponse{}
-	err := s.view.current(ctx, func() error {
-		for name, stored := range record.Nodes.All(s.view.journal) {
-			node := &outlastv1.Node{
-				Name: name, State: stored.State, Since: stored.Since,
-				Groups: stored.Groups, Capacity: stored.Capacity, Version: stored.Version, Closures: stored.Closures,
-			}
-			for _, j := range s.view.onNode[name] {
-				node.JobsRunning++
-				node.ConsumedCapacity += j.Impact
-			}
-			response.Nodes = append(response.Nodes, node)
+	return response, s.view.current(ctx, func() {
+		for _, name := range slices.Sorted(maps.Keys(s.view.nodes)) {
+			response.Nodes = append(response.Nodes, describe(s.view.nodes[name], s.view.onNode[name]))
 		}
-		return nil
 	})
-	slices.SortFunc(response.Nodes, func(a, b *outlastv1.Node) int { return cmp.Compare(a.Name, b.Name) })
-	return response, err
+}
+
+func (s *nodeServer) GetNode(ctx context.Context, request *outlastv1.GetNodeRequest) (*outlastv1.GetNodeResponse, error) {
+	if err := s.view.journal.Sync(ctx); err != nil {
+		return nil, err
+	}
+	node, err := s.get(ctx, request.Name)
+	return &outlastv1.GetNodeResponse{Node: node}, err
+}
+
+func (s *nodeServer) get(ctx context.Context, name string) (node *outlastv1.Node, err error) {
+	err = s.view.current(ctx, func() {
+		if stored := s.view.nodes[name]; stored != nil {
+			node = describe(stored, s.view.onNode[name])
+		}
+	})
+	if err == nil && node == nil {
+		err = noSuchNode(name)
+	}
+	return node, err
+}
+
+// edit changes a node's record, and returns the node as it then is.
+func (s *nodeServer) edit(ctx context.Context, name string, change func(*storev1.Node) error) (*outlastv1.Node, error) {
+	err := s.view.journal.Update(ctx, func(tx *journal.Tx) error {
+		node := record.Nodes.Edit(tx, name)
+		if node == nil {
+			return noSuchNode(name)
+		}
+		err := change(node)
+		record.Nodes.Put(tx, name, node)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.get(ctx, name)
+}
+
+func describe(stored *storev1.Node, jobs map[int64]*storev1.Job) *outlastv1.Node {
+	profile := stored.Profile
+	node := &outlastv1.Node{
+		Name: stored.Name, State: stored.State, Since: stored.Since, Groups: stored.Groups, Capacity: stored.Capacity, Version: stored.Version,
+		Closures: job.Closures(stored), JobsRunning: int32(len(jobs)), JobIds: slices.Sorted(maps.Keys(jobs)),
+		Labels: profile.GetLabels(), Organization: profile.GetOrganization(), Start: profile.GetStart(),
+		Attributes: profile.GetAttributes(), Probes: profile.GetProbes(), ConfigError: profile.GetConfigError(),
+	}
+	for _, j := range jobs {
+		node.ConsumedCapacity += j.Impact
+	}
+	if stored.State != outlastv1.NodeState_ready || len(node.Closures) == 0 {
+		return node
+	}
+	switch node.Since = node.Closures[0].Since; {
+	case !job.Drained(stored):
+		node.State = outlastv1.NodeState_closed
+	case len(jobs) > 0:
+		node.State = outlastv1.NodeState_draining
+	default:
+		node.State = outlastv1.NodeState_drained
+	}
+	return node
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	"github.com/outlast-run/outlast/pkg/job"
 )
 
 // session holds what a connected agent has yet to be told. The view's lock guards it.
@@ -19,6 +20,14 @@ func (s *session) tell(attempt string, assignment *clusterv1.Assignment) {
 		return
 	}
 	s.news[attempt] = assignment
+	s.wake()
+}
+
+// wake takes nil too.
+func (s *session) wake() {
+	if s == nil {
+		return
+	}
 	select {
 	case s.ready <- struct{}{}:
 	default:
@@ -28,15 +37,23 @@ func (s *session) tell(attempt string, assignment *clusterv1.Assignment) {
 // openSession returns a node's session and its first answer, which lists all that it should have.
 func (v *view) openSession(ctx context.Context, node string) (*session, *clusterv1.SynchronizeResponse, error) {
 	s := &session{news: map[string]*clusterv1.Assignment{}, ready: make(chan struct{}, 1)}
-	first := &clusterv1.SynchronizeResponse{}
-	return s, first, v.current(ctx, func() error {
-		v.sessions[node] = s
-		first.Position = uint64(v.position)
+	var first *clusterv1.SynchronizeResponse
+	err := v.current(ctx, func() {
+		v.sessions[node], first = s, v.answerFor(node)
 		for _, j := range v.onNode[node] {
 			first.Assignments = append(first.Assignments, assignmentOf(j))
 		}
-		return nil
 	})
+	return s, first, err
+}
+
+// answerFor has no assignments yet.
+func (v *view) answerFor(node string) *clusterv1.SynchronizeResponse {
+	answer := &clusterv1.SynchronizeResponse{Position: uint64(v.position), Reconfigs: v.nodes[node].GetReconfigs()}
+	for _, closure := range job.Closures(v.nodes[node]) {
+		answer.ClosedFor = append(answer.ClosedFor, closure.Reason)
+	}
+	return answer
 }
 
 func (v *view) hasSession(node string) bool {
@@ -53,10 +70,10 @@ func (v *view) closeSession(node string, s *session) {
 	}
 }
 
-func (v *view) takeNews(s *session) *clusterv1.SynchronizeResponse {
+func (v *view) takeNews(node string, s *session) *clusterv1.SynchronizeResponse {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	response := &clusterv1.SynchronizeResponse{Position: uint64(v.position)}
+	response := v.answerFor(node)
 	for attempt, assignment := range s.news {
 		if assignment == nil {
 			response.Removed = append(response.Removed, attempt)

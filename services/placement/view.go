@@ -3,10 +3,11 @@ package placement
 import (
 	"context"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/outlast-run/outlast/pkg/bus"
-	"github.com/outlast-run/outlast/pkg/cluster"
 	"github.com/outlast-run/outlast/pkg/definition"
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
@@ -15,10 +16,10 @@ import (
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/services/internal/fleet"
-	"github.com/outlast-run/outlast/services/internal/ledger"
+	"github.com/outlast-run/outlast/services/internal/match"
 )
 
-// view keeps the fleet, the ledger and the agents' sessions in step with the journal.
+// view keeps the fleet and the agents' sessions in step with the journal.
 type view struct {
 	journal     *journal.Journal
 	definitions *definition.Store
@@ -27,21 +28,22 @@ type view struct {
 	mu       sync.Mutex
 	watcher  *journal.Watcher
 	position journal.Position
-	// unfinished holds changes that were taken and could not all be applied.
+	// unfinished holds changes that were taken and could not be applied.
 	unfinished *journal.Changes
 	fleet      *fleet.Fleet
-	ledger     ledger.Ledger
+	nodes      map[string]*storev1.Node
 	// placed holds the active jobs that have a node, and onNode the same by node.
 	placed   map[int64]*storev1.Job
 	onNode   map[string]map[int64]*storev1.Job
 	sessions map[string]*session
 }
 
-func newView(j *journal.Journal, definitions *definition.Store, l ledger.Ledger, log *slog.Logger) *view {
+func newView(j *journal.Journal, definitions *definition.Store, log *slog.Logger) *view {
 	return &view{
-		journal: j, definitions: definitions, log: log, ledger: l,
-		watcher:  j.Watch(record.Jobs, record.Nodes, record.Definitions, record.Leaders),
+		journal: j, definitions: definitions, log: log,
+		watcher:  j.Watch(record.Jobs, record.Nodes, record.Definitions),
 		fleet:    fleet.New(),
+		nodes:    map[string]*storev1.Node{},
 		placed:   map[int64]*storev1.Job{},
 		onNode:   map[string]map[int64]*storev1.Job{},
 		sessions: map[string]*session{},
@@ -56,7 +58,7 @@ func (v *view) follow(ctx context.Context) error {
 		case <-v.watcher.Ready():
 		}
 		for {
-			err := v.current(ctx, func() error { return nil })
+			err := v.current(ctx, func() {})
 			if err == nil || !bus.Pause(ctx) {
 				break
 			}
@@ -66,7 +68,7 @@ func (v *view) follow(ctx context.Context) error {
 }
 
 // current runs use under the lock, with all that this process has read of the journal applied.
-func (v *view) current(ctx context.Context, use func() error) error {
+func (v *view) current(ctx context.Context, use func()) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.unfinished != nil {
@@ -74,77 +76,89 @@ func (v *view) current(ctx context.Context, use func() error) error {
 			return err
 		}
 	}
-	if err := v.apply(ctx, v.watcher.Take()); err != nil {
-		return err
+	err := v.apply(ctx, v.watcher.Take())
+	if err == nil {
+		use()
 	}
-	return use()
+	return err
 }
 
-// apply is safe to repeat.
+// reaching is current, once the process has read up to a position.
+func (v *view) reaching(ctx context.Context, position journal.Position, use func()) error {
+	if err := v.journal.WaitFor(ctx, position); err != nil {
+		return err
+	}
+	return v.current(ctx, use)
+}
+
+// apply can fail only in its first step, which is safe to repeat.
 func (v *view) apply(ctx context.Context, changes journal.Changes) error {
 	v.unfinished = &changes
 	for change := range record.Definitions.In(changes) {
-		if change.Key.Kind == outlastv1.DefinitionKind_instance_group {
-			group, err := v.definitions.Decode(ctx, change.Value.GetBody())
-			if err != nil {
-				return err
-			}
-			v.fleet.SetLimits(change.Key.Name, group.GetInstanceGroup())
+		if err := v.applyDefinition(ctx, change.Key, change.Value); err != nil {
+			return err
 		}
+	}
+	// A node is forgotten together with its jobs, which must be released first.
+	for change := range record.Jobs.In(changes) {
+		v.applyJob(change.Key, change.Value)
 	}
 	for change := range record.Nodes.In(changes) {
 		v.fleet.SetNode(change.Key, change.Value)
-	}
-	for change := range record.Leaders.In(changes) {
-		// What the last leader has not assigned by now is void, and the next need not wait for it to lapse.
-		if change.Key == string(cluster.TaskManager) {
-			if err := v.ledger.ReleaseUnconfirmed(ctx); err != nil {
-				return err
-			}
+		if v.nodes[change.Key] = change.Value; change.Value == nil {
+			delete(v.nodes, change.Key)
+			delete(v.onNode, change.Key)
 		}
-	}
-	for change := range record.Jobs.In(changes) {
-		if err := v.applyJob(ctx, change.Key, change.Value); err != nil {
-			return err
-		}
+		v.sessions[change.Key].wake()
 	}
 	v.unfinished, v.position = nil, changes.Position
 	return nil
 }
 
-func (v *view) applyJob(ctx context.Context, id int64, j *storev1.Job) error {
+func (v *view) applyDefinition(ctx context.Context, ref record.Ref, stored *storev1.Definition) error {
+	if ref.Kind != outlastv1.DefinitionKind_instance_group && ref.Kind != outlastv1.DefinitionKind_installation {
+		return nil
+	}
+	switch defined, err := v.definitions.Decode(ctx, stored.GetBody()); {
+	case err != nil:
+		return err
+	case ref.Kind == outlastv1.DefinitionKind_installation:
+		v.fleet.SetInstallation(defined.GetInstallation())
+	default:
+		v.fleet.SetGroup(ref.Name, defined.GetInstanceGroup())
+	}
+	return nil
+}
+
+func (v *view) applyJob(id int64, j *storev1.Job) {
 	before, now := v.placed[id].GetAttempt(), j.GetAttempt()
 	if !job.Active(j) {
-		// It may have come and gone unseen, with its reservation still open.
-		if now != nil && now.Id != before.GetId() {
-			if err := v.ledger.Release(ctx, now.Id); err != nil {
-				return err
-			}
-		}
 		now = nil
 	}
 	if before != nil && before.Id != now.GetId() {
-		if err := v.ledger.Release(ctx, before.Id); err != nil {
-			return err
-		}
+		v.fleet.Release(before)
 		delete(v.placed, id)
 		delete(v.onNode[before.Node], id)
 		v.sessions[before.Node].tell(before.Id, nil)
 	}
 	if now == nil {
-		return nil
+		return
 	}
 	if now.Id != before.GetId() {
-		if err := v.ledger.Confirm(ctx, now.Id, now.Charges); err != nil {
-			return err
-		}
+		v.fleet.Place(now)
+		v.fleet.AddContent(now.Node, match.ContentOf(j))
 	}
 	if v.onNode[now.Node] == nil {
 		v.onNode[now.Node] = map[int64]*storev1.Job{}
 	}
 	v.placed[id], v.onNode[now.Node][id] = j, j
 	v.sessions[now.Node].tell(now.Id, assignmentOf(j))
-	return nil
+}
+
+// jobsOn returns, in order, the ids of a node's jobs.
+func (v *view) jobsOn(ctx context.Context, node string) (ids []int64, err error) {
+	err = v.current(ctx, func() { ids = slices.Sorted(maps.Keys(v.onNode[node])) })
+	return ids, err
 }
 
 func assignmentOf(j *storev1.Job) *clusterv1.Assignment {
@@ -154,6 +168,6 @@ func assignmentOf(j *storev1.Job) *clusterv1.Assignment {
 		Impact:    j.Impact,
 		Oversize:  j.Attempt.Oversize,
 		Claimed:   j.Attempt.Claim != nil,
-		Cancel:    j.CanceledBy != "",
+		Cancel:    job.Stopping(j),
 	}
 }

@@ -16,8 +16,8 @@ type books struct {
 	queue *queue.Queue
 	jobs  map[int64]*booking
 	loads map[string]int64
-	// groupsOf gives a node's groups, in which room appears when it releases an attempt.
-	groupsOf func(node string) []string
+	// groups has each node's, in which room appears when it releases an attempt.
+	groups map[string][]string
 	// abandoned lists reservations that placement has yet to be told are not wanted.
 	abandoned []string
 }
@@ -43,17 +43,21 @@ func (b *booking) counted() *storev1.Job {
 	}
 }
 
-func newBooks(groupsOf func(node string) []string) *books {
-	return &books{queue: queue.New(time.Now()), jobs: map[int64]*booking{}, loads: map[string]int64{}, groupsOf: groupsOf}
+func newBooks() *books {
+	return &books{queue: queue.New(time.Now()), jobs: map[int64]*booking{}, loads: map[string]int64{}, groups: map[string][]string{}}
+}
+
+// observeNode takes nil for a node that is gone.
+func (b *books) observeNode(name string, node *storev1.Node) {
+	b.queue.SeeNode(node, b.groups[name])
+	if b.groups[name] = node.GetGroups(); node == nil {
+		delete(b.groups, name)
+	}
 }
 
 // observe takes a job's new record, and the hosts that it locks. A decision in flight expects the old
 // one, so by now it has either been applied or can never be.
 func (b *books) observe(change journal.Change[int64, *storev1.Job], hosts []string) {
-	// Placement may never see an attempt that came and went unclaimed.
-	if old := b.jobs[change.Key].counted().GetAttempt(); old.GetClaim() == nil && old.GetId() != change.Value.GetAttempt().GetId() {
-		b.abandon(old)
-	}
 	if change.Value == nil || job.Ended(change.Value.Status) {
 		b.replace(change.Key, nil)
 		return
@@ -97,7 +101,7 @@ func (b *books) replace(id int64, next *booking) {
 		b.charge(after, +1)
 		if before != nil {
 			b.queue.Wake(before.Group)
-			b.queue.Wake(b.groupsOf(before.Node)...)
+			b.queue.Wake(b.groups[before.Node]...)
 		}
 	}
 	if next == nil {

@@ -22,7 +22,8 @@ func onlySlot(id string) *storev1.Attempt {
 
 // sentBooks has sent job 1 to the only slot, and has job 2 of the same template pending.
 func sentBooks(t *testing.T) (b *books, sent *storev1.Job) {
-	b = newBooks(func(string) []string { return []string{"g"} })
+	b = newBooks()
+	b.observeNode("n", &storev1.Node{Groups: []string{"g"}})
 	for id := range int64(2) {
 		show(b, &storev1.Job{Id: id + 1, Kind: outlastv1.JobKind_job, Template: "t", Status: job.Pending, InstanceGroups: []string{"g"}, Impact: 1})
 	}
@@ -64,7 +65,6 @@ func TestADecisionOvertakenByACancelIsUndoneOnce(t *testing.T) {
 	b.reject(sent)
 	assert.Empty(t, b.loads)
 	assert.EqualValues(t, 2, b.queue.Next(time.Now(), 1)[0].ID)
-	assert.Equal(t, []string{"a"}, b.abandoned)
 }
 
 func TestAFullBacklogRefuses(t *testing.T) {

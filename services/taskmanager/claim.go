@@ -2,6 +2,7 @@ package taskmanager
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -11,10 +12,12 @@ import (
 	"github.com/outlast-run/outlast/pkg/blob"
 	"github.com/outlast-run/outlast/pkg/definition"
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/services/internal/match"
 )
 
 type claimServer struct {
@@ -39,12 +42,12 @@ func (s *claimServer) Claim(ctx context.Context, request *clusterv1.ClaimRequest
 		return err
 	})
 	if err == nil && order == nil {
-		err = status.Errorf(codes.FailedPrecondition, "job %d cannot be run, and has ended", request.JobId)
+		err = status.Errorf(codes.FailedPrecondition, "job %d has ended, or has gone back to the queue", request.JobId)
 	}
 	return &clusterv1.ClaimResponse{Order: order}, err
 }
 
-// claim returns no order if it ends the job instead.
+// claim returns no order if it ends the job, or takes it back, instead.
 func (s *claimServer) claim(ctx context.Context, tx *journal.Tx, request *clusterv1.ClaimRequest) (*clusterv1.WorkOrder, error) {
 	j, spec := record.Jobs.Edit(tx, request.JobId), record.Specs.Get(tx, request.JobId)
 	attempt := j.GetAttempt()
@@ -65,6 +68,12 @@ func (s *claimServer) claim(ctx context.Context, tx *journal.Tx, request *cluste
 		return nil, status.Errorf(codes.Unavailable, "node %s must connect again before it claims", request.Node)
 	}
 
+	if refusal := refusalOf(node, j); refusal != "" {
+		err := job.Withdraw(j, refusal, time.Now())
+		record.Jobs.Put(tx, j.Id, j)
+		return nil, err
+	}
+
 	// Whatever can fail comes before the claim.
 	order, err := s.workOrder(ctx, j, spec)
 	if status.Code(err) == codes.NotFound {
@@ -74,4 +83,15 @@ func (s *claimServer) claim(ctx context.Context, tx *journal.Tx, request *cluste
 	}
 	record.Jobs.Put(tx, j.Id, j)
 	return order, err
+}
+
+// refusalOf says why a node, as it has become since it was given a job, may not have it after all.
+func refusalOf(node *storev1.Node, j *storev1.Job) string {
+	if !job.Takes(node) {
+		return job.Refusal(node)
+	}
+	if cause := match.Check(node, match.DemandOf(j)).Cause; cause != "" {
+		return fmt.Sprintf("node %s is now %s", node.Name, cause)
+	}
+	return ""
 }

@@ -3,8 +3,11 @@ package taskmanager
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -20,80 +23,90 @@ import (
 
 const maxExplained = 1000
 
-type explainServer struct {
+var errNoLeader = status.Error(codes.Unavailable, "no task-manager leads just now; try again")
+
+type leaderServer struct {
 	clusterv1.UnimplementedLeaderServiceServer
 	*candidate
 	network *rpc.Network
 }
 
-func (s *explainServer) Explain(ctx context.Context, request *clusterv1.ExplainRequest) (*clusterv1.ExplainResponse, error) {
-	if len(request.JobIds) > maxExplained {
-		return nil, status.Errorf(codes.InvalidArgument, "at most %d jobs can be explained at once", maxExplained)
-	}
-	if err := s.journal.WaitFor(ctx, journal.Position(request.Position)); err != nil {
+// otherLeader returns a connection to the leader, or nil if that is this replica. It moves a request's position up,
+// so that the other knows at least as well who leads, and the call cannot go in circles.
+func (s *leaderServer) otherLeader(ctx context.Context, position *uint64) (*grpc.ClientConn, error) {
+	if err := s.journal.WaitFor(ctx, journal.Position(*position)); err != nil {
 		return nil, err
 	}
 	leader := record.Leaders.Get(s.journal, string(cluster.TaskManager)).GetReplica()
-	// With the position, the other replica knows at least as well who leads, so the call cannot go in circles.
-	request.Position = uint64(s.journal.Position())
-	if leader != "" && leader != s.members.Self() {
-		conn, err := s.network.Replica(cluster.TaskManager, leader)
-		if err != nil {
-			return nil, errNoLeader
-		}
+	if *position = uint64(s.journal.Position()); leader == "" || leader == s.members.Self() {
+		return nil, nil
+	}
+	conn, err := s.network.Replica(cluster.TaskManager, leader)
+	if err != nil {
+		return nil, errNoLeader
+	}
+	return conn, nil
+}
+
+func (s *leaderServer) Explain(ctx context.Context, request *clusterv1.ExplainRequest) (*clusterv1.ExplainResponse, error) {
+	if len(request.JobIds) > maxExplained {
+		return nil, status.Errorf(codes.InvalidArgument, "at most %d jobs can be explained at once", maxExplained)
+	}
+	if conn, err := s.otherLeader(ctx, &request.Position); err != nil {
+		return nil, err
+	} else if conn != nil {
 		defer conn.Close()
 		return clusterv1.NewLeaderServiceClient(conn).Explain(ctx, request)
 	}
-
-	explained, err := s.ask(ctx, request.JobIds)
-	if err != nil {
-		return nil, err
-	}
-	s.addDiagnoses(ctx, explained, request.Position)
-	response := &clusterv1.ExplainResponse{Waits: map[int64]*outlastv1.Wait{}}
-	for id, x := range explained {
-		response.Waits[id] = x.Wait
-	}
-	return response, nil
+	waits, err := s.explain(ctx, request.JobIds)
+	return &clusterv1.ExplainResponse{Waits: waits}, err
 }
 
-var errNoLeader = status.Error(codes.Unavailable, "no task-manager leads just now; try again")
-
-// ask leaves out the jobs that do not wait.
-func (s *explainServer) ask(ctx context.Context, ids []int64) (map[int64]queue.Explanation, error) {
-	ctx, cancel := context.WithTimeout(ctx, 3*bus.RequestTimeout)
-	defer cancel()
-	answer := make(chan map[int64]queue.Explanation, 1)
-	question := func(b *books) {
+// explain leaves out the jobs that do not wait.
+func (c *candidate) explain(ctx context.Context, ids []int64) (map[int64]*outlastv1.Wait, error) {
+	explained, err := ask(ctx, c, func(l *leader) map[int64]queue.Explanation {
 		explained := map[int64]queue.Explanation{}
 		for _, id := range ids {
-			if x := b.explain(id, time.Now()); x.Wait != nil {
+			if x := l.books.explain(id, time.Now()); x.Wait != nil {
 				explained[id] = x
 			}
 		}
-		answer <- explained
+		return explained
+	})
+	c.addDiagnoses(ctx, slices.Collect(maps.Values(explained)))
+	waits := map[int64]*outlastv1.Wait{}
+	for id, x := range explained {
+		waits[id] = x.Wait
 	}
-	for questions := s.questions; ; questions = nil {
+	return waits, err
+}
+
+// ask has the leader, if that is this replica, run a question between two passes.
+func ask[T any](ctx context.Context, c *candidate, question func(*leader) T) (none T, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 3*bus.RequestTimeout)
+	defer cancel()
+	answer := make(chan T, 1)
+	for questions := c.questions; ; questions = nil {
 		select {
-		case questions <- question:
-		case explained := <-answer:
-			return explained, nil
+		case questions <- func(l *leader) { answer <- question(l) }:
+		case answered := <-answer:
+			return answered, nil
 		case <-ctx.Done():
-			return nil, errNoLeader
+			return none, errNoLeader
 		}
 	}
 }
 
 // addDiagnoses asks placement once for all the jobs that need the same.
-func (s *explainServer) addDiagnoses(ctx context.Context, explained map[int64]queue.Explanation, position uint64) {
-	request := &clusterv1.DiagnoseRequest{Position: position}
+func (c *candidate) addDiagnoses(ctx context.Context, explained []queue.Explanation) {
+	request := &clusterv1.DiagnoseRequest{Position: uint64(c.journal.Position())}
 	var alike [][]queue.Explanation
 	asked := map[string]int{}
 	for _, x := range explained {
 		if x.Demand == nil {
 			continue
 		}
-		key := fmt.Sprintf("%d %q %v", x.Demand.Impact, x.Demand.InstanceGroups, x.Wait.JobIds)
+		key := fmt.Sprint(x.Demand.Class, x.Wait.JobIds)
 		if _, ok := asked[key]; !ok {
 			asked[key], request.Demands, alike = len(alike), append(request.Demands, x.Demand), append(alike, nil)
 		}
@@ -102,9 +115,11 @@ func (s *explainServer) addDiagnoses(ctx context.Context, explained map[int64]qu
 	if len(alike) == 0 {
 		return
 	}
-	response, err := s.placement.Diagnose(ctx, request)
+	ctx, cancel := context.WithTimeout(ctx, 2*bus.RequestTimeout)
+	defer cancel()
+	response, err := c.placement.Diagnose(ctx, request)
 	for i, same := range alike {
-		diagnosis := &outlastv1.Wait{Reason: outlastv1.Wait_no_node, Message: "placement does not answer: " + status.Convert(err).Message()}
+		diagnosis := &outlastv1.Wait{Reason: outlastv1.Wait_unavailable, Message: "placement cannot reserve room: " + status.Convert(err).Message()}
 		if i < len(response.GetWaits()) {
 			diagnosis = response.Waits[i]
 		}

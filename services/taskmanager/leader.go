@@ -3,6 +3,7 @@ package taskmanager
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -34,7 +35,7 @@ type candidate struct {
 	// hostLists lets the jobs that lock the same hosts share one list, by its content.
 	hostLists *lru.Cache[string, []string]
 	// questions are run by the leader between its passes, so that they can read its books.
-	questions chan func(*books)
+	questions chan func(*leader)
 }
 
 func newCandidate(j *journal.Journal, members *cluster.Membership, blobs *blob.Store, definitions *definition.Store, network *rpc.Network, log *slog.Logger) (*candidate, error) {
@@ -42,16 +43,21 @@ func newCandidate(j *journal.Journal, members *cluster.Membership, blobs *blob.S
 	return &candidate{
 		journal: j, members: members, blobs: blobs, definitions: definitions, log: log,
 		placement: clusterv1.NewPlacementServiceClient(network.Conn(cluster.Placement)),
-		hostLists: hostLists, questions: make(chan func(*books)),
+		hostLists: hostLists, questions: make(chan func(*leader)),
 	}, err
 }
 
 func (c *candidate) stand(ctx context.Context) error {
 	c.members.Lead(ctx, c.journal, cluster.TaskManager, func(ctx context.Context, fence cluster.Fence) {
 		c.log.Debug("leading")
-		l := &leader{candidate: c, fence: fence, passSize: minPass, rejected: make(chan *storev1.Job, maxPass)}
-		l.books = newBooks(func(node string) []string { return record.Nodes.Get(c.journal, node).GetGroups() })
+		l := &leader{
+			candidate: c, fence: fence, books: newBooks(), waits: newWaits(ctx, c), metrics: newMetrics(),
+			passSize: minPass, rejected: make(chan *storev1.Job, maxPass),
+		}
+		var beside sync.WaitGroup
+		beside.Go(func() { l.waits.run(ctx) })
 		l.lead(ctx)
+		beside.Wait()
 	})
 	return nil
 }
@@ -61,6 +67,8 @@ type leader struct {
 	*candidate
 	fence    cluster.Fence
 	books    *books
+	waits    *waits
+	metrics  *metrics
 	passSize int
 	// rejected brings back the decisions that were not applied.
 	rejected chan *storev1.Job
@@ -74,7 +82,7 @@ func (l *leader) lead(ctx context.Context) {
 	watcher := l.journal.Watch(record.Jobs, record.Nodes, record.Definitions, record.Pauses)
 	defer watcher.Close()
 	alarm := time.NewTimer(0)
-	var question func(*books)
+	var question func(*leader)
 	for ctx.Err() == nil {
 		changes := watcher.Take()
 		if l.absorb(ctx, changes); ctx.Err() != nil {
@@ -83,9 +91,10 @@ func (l *leader) lead(ctx context.Context) {
 		offers := l.books.queue.Next(time.Now(), l.passSize)
 		if len(offers) > 0 {
 			l.pass(ctx, offers, changes.Position)
+			l.waits.stir()
 		}
 		if question != nil {
-			question(l.books)
+			question(l)
 			question = nil
 		}
 		if len(offers) > 0 {
@@ -115,12 +124,15 @@ func (l *leader) absorb(ctx context.Context, changes journal.Changes) {
 	}
 	for change := range record.Jobs.In(changes) {
 		l.observe(ctx, change)
+		l.waits.see(ctx, change.Key, change.Value)
+		l.waits.stir()
 	}
-	for range record.Nodes.In(changes) {
-		l.books.queue.WakeAll()
+	for change := range record.Nodes.In(changes) {
+		l.books.observeNode(change.Key, change.Value)
 	}
 	for change := range record.Pauses.In(changes) {
 		l.books.queue.SetPause(change.Value)
+		l.waits.stir()
 	}
 	for change := range record.Definitions.In(changes) {
 		if queue.Heeds(change.Key.Kind) {

@@ -19,7 +19,7 @@ var Module = service.Module(cluster.TaskManager, launch.Reads(record.Names, reco
 		server := network.Server(cluster.TaskManager)
 		outlastv1.RegisterJobServiceServer(server, jobs)
 		clusterv1.RegisterAgentServiceServer(server, claims)
-		clusterv1.RegisterLeaderServiceServer(server, &explainServer{candidate: candidate, network: network})
+		clusterv1.RegisterLeaderServiceServer(server, &leaderServer{candidate: candidate, network: network})
 		outlastv1.RegisterQueueServiceServer(server, &pauseServer{journal: candidate.journal})
 		loops.Add(backlog.follow)
 		loops.Add(candidate.stand)

@@ -58,7 +58,7 @@ func (l *leader) reserve(ctx context.Context, request *clusterv1.ReserveRequest)
 	l.books.abandoned = nil
 	if err != nil {
 		if !l.placementAway && ctx.Err() == nil {
-			l.log.Warn("cannot reach placement, so jobs stay queued; still trying", "error", err)
+			l.log.Warn("placement cannot reserve room, so jobs stay queued; still trying", "error", err)
 		}
 		// It may have reserved all the same. Those abandoned earlier are left to lapse.
 		for _, demand := range request.Demands {
@@ -79,7 +79,7 @@ func (l *leader) retryIn(delay time.Duration) {
 	}
 }
 
-// assign expects the node's record, so no job is sent to a node after it has left.
+// assign expects the node's record, so no job is sent to a node after it has left or was drained.
 func (l *leader) assign(ctx context.Context, id int64, attempt *storev1.Attempt) bool {
 	tx := l.journal.Begin()
 	node := record.Nodes.Get(tx, attempt.Node)
@@ -107,7 +107,9 @@ func (l *leader) decide(ctx context.Context, tx *journal.Tx, id int64, change fu
 	l.books.send(decided)
 	go func() {
 		// An error means that the term or the journal has ended.
-		if applied, err := tx.Commit(ctx); !applied && err == nil {
+		if applied, err := tx.Commit(ctx); applied {
+			l.metrics.left(decided)
+		} else if err == nil {
 			select {
 			case l.rejected <- decided:
 			case <-ctx.Done():

@@ -42,12 +42,12 @@ type shift struct {
 	// turns has workflows, with the nodes that there is news of.
 	turns             *reconcile.Queue[int64, string]
 	cancels, expiries *reconcile.Queue[int64, struct{}]
-	alarms            alarms
+	alarms            reconcile.Alarms[int64]
 }
 
 func (m *manager) run(ctx context.Context) error {
 	m.members.WithShare(ctx, cluster.WorkflowManager, func(ctx context.Context, share cluster.Share) {
-		s := &shift{manager: m, share: share, alarms: alarms{}}
+		s := &shift{manager: m, share: share, alarms: reconcile.Alarms[int64]{}}
 		s.turns = reconcile.NewQueue(ctx, m.log, s.advance)
 		s.cancels = reconcile.NewQueue(ctx, m.log, m.passCancelOn)
 		s.expiries = reconcile.NewQueue(ctx, m.log, m.expireApproval)
@@ -72,7 +72,7 @@ func (s *shift) owns(workflow int64) bool { return s.share.Owns(strconv.FormatIn
 
 // seeJob takes nil for a job that has retired.
 func (s *shift) seeJob(ctx context.Context, id int64, j *storev1.Job) {
-	s.alarms.clear(id)
+	s.alarms.Clear(id)
 	if j.GetKind() != outlastv1.JobKind_workflow_job || j.Status != job.Running {
 		s.planner.forget(id)
 	} else if s.owns(id) {
@@ -80,7 +80,7 @@ func (s *shift) seeJob(ctx context.Context, id int64, j *storev1.Job) {
 		if j.CanceledBy != "" || record.Runs.Get(s.journal, id).GetTimedOut() {
 			s.cancels.Add(id)
 		} else if at, ok := deadlineOf(j); ok {
-			s.alarms.set(ctx, id, at, func() { s.turns.Add(id) })
+			s.alarms.Set(ctx, id, at, func() { s.turns.Add(id) })
 		}
 	}
 
@@ -90,7 +90,7 @@ func (s *shift) seeJob(ctx context.Context, id int64, j *storev1.Job) {
 	if job.Ended(j.Status) {
 		s.turns.Add(j.WorkflowId, j.WorkflowNode)
 	} else if at, ok := approval.Deadline(j); ok {
-		s.alarms.set(ctx, id, at, func() { s.expiries.Add(id) })
+		s.alarms.Set(ctx, id, at, func() { s.expiries.Add(id) })
 	}
 }
 

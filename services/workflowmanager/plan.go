@@ -10,7 +10,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/outlast-run/outlast/pkg/blob"
-	"github.com/outlast-run/outlast/pkg/condition"
 	"github.com/outlast-run/outlast/pkg/definition"
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
@@ -24,10 +23,7 @@ import (
 	"github.com/outlast-run/outlast/services/workflowmanager/internal/resume"
 )
 
-const (
-	cachedPlans      = 4096
-	cachedConditions = 1024
-)
+const cachedPlans = 4096
 
 // plan is what was frozen into a workflow job that runs. It never changes.
 type plan struct {
@@ -50,16 +46,11 @@ type planner struct {
 	blobs       *blob.Store
 	history     clusterv1.HistoryServiceClient
 	plans       *lru.Cache[int64, *plan]
-	conditions  *lru.Cache[string, *condition.Condition]
 }
 
 func newPlanner(j *journal.Journal, definitions *definition.Store, blobs *blob.Store, history clusterv1.HistoryServiceClient) (*planner, error) {
 	plans, err := lru.New[int64, *plan](cachedPlans)
-	if err != nil {
-		return nil, err
-	}
-	conditions, err := lru.New[string, *condition.Condition](cachedConditions)
-	return &planner{j, definitions, blobs, history, plans, conditions}, err
+	return &planner{j, definitions, blobs, history, plans}, err
 }
 
 func (p *planner) forget(id int64) { p.plans.Remove(id) }
@@ -118,17 +109,6 @@ func (p *planner) recallRuns(ctx context.Context, g *graph.Graph, how *storev1.R
 		earlier = earlier.Then(g, l.steps, l.how)
 	}
 	return earlier, nil
-}
-
-func (p *planner) compile(expression string) (*condition.Condition, error) {
-	if cached, ok := p.conditions.Get(expression); ok {
-		return cached, nil
-	}
-	compiled, err := condition.Compile(expression)
-	if err == nil {
-		p.conditions.Add(expression, compiled)
-	}
-	return compiled, err
 }
 
 // runningJobs returns the jobs that a workflow waits for.

@@ -17,6 +17,7 @@ import (
 	"github.com/outlast-run/outlast/pkg/launch/artifacts"
 	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/pkg/vars"
+	"github.com/outlast-run/outlast/services/internal/condition"
 	"github.com/outlast-run/outlast/services/workflowmanager/internal/graph"
 )
 
@@ -88,7 +89,7 @@ func (t *turn) holds(ctx context.Context, node *graph.Node, inherited *storev1.A
 		}
 		t.bytes += artifacts.Size(inherited)
 	}
-	compiled, err := t.planner.compile(node.When)
+	compiled, err := condition.When.Compile(node.When)
 	if err == nil {
 		holds, err = compiled.Holds(t.plan.variables, t.plan.artifacts.Merge(read))
 	}

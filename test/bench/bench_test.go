@@ -25,8 +25,8 @@ func TestMedian(t *testing.T) {
 
 func TestTableDividesOutlastByEachPeer(t *testing.T) {
 	lines := strings.Split(table([]result{
-		{system: "floor", figures: []float64{math.NaN(), 2, 2, 1000}},
-		{system: "outlast", figures: []float64{50, 5, 8, 400}},
+		{system: "floor", figures: []float64{math.NaN(), 2, 2, 1000, 1, 1, 1}},
+		{system: "outlast", figures: []float64{50, 5, 8, 400, 1, 1, 1}},
 	}), "\n")
 	for i, want := range []string{
 		"floor outlast outlast/floor",

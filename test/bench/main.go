@@ -26,6 +26,9 @@ var (
 		{"start p50 (ms)", startDelay},
 		{"hop p50 (ms)", hopDelay},
 		{"jobs/s", throughput},
+		{"hook to drained p50 (ms)", closingDelay},
+		{"handover p50, 1 waiting (ms)", handoverDelay(1)},
+		{"handover p50, 10,000 waiting (ms)", handoverDelay(10_000)},
 	}
 )
 

@@ -13,6 +13,8 @@ type system struct {
 	version string
 	// define makes a job that runs these commands one after another, and retries none. It is not timed.
 	define func(ctx context.Context, steps ...command) (submit, error)
+	// outlast is nil for the others, which lack what some measures are of.
+	outlast *outlastClient
 }
 
 // A command is a program and its arguments.

@@ -25,7 +25,9 @@ var outlastProgram = flag.String("outlast", "bin/outlast", "the Outlast binary")
 type outlastClient struct {
 	jobs      v1.JobServiceClient
 	catalog   v1.CatalogServiceClient
-	templates int // how many it has defined
+	nodes     v1.NodeServiceClient
+	env       []string // for an agent
+	templates int      // how many it has defined
 }
 
 func startOutlast(ctx context.Context, box *sandbox) (system, error) {
@@ -53,9 +55,13 @@ func startOutlast(ctx context.Context, box *sandbox) (system, error) {
 	}
 	context.AfterFunc(ctx, func() { conn.Close() })
 
+	client := &outlastClient{
+		jobs: v1.NewJobServiceClient(conn), catalog: v1.NewCatalogServiceClient(conn), nodes: v1.NewNodeServiceClient(conn),
+		env: []string{"OUTLAST_SERVER=http://" + address, "OUTLAST_TOKEN=" + strings.TrimSpace(string(token))},
+	}
 	var version string
 	err = untilReady(ctx, func(ctx context.Context) error {
-		fleet, err := v1.NewNodeServiceClient(conn).ListNodes(ctx, &v1.ListNodesRequest{})
+		fleet, err := client.nodes.ListNodes(ctx, &v1.ListNodesRequest{})
 		for _, node := range fleet.GetNodes() {
 			if node.State == v1.NodeState_ready {
 				version = node.Version
@@ -64,8 +70,7 @@ func startOutlast(ctx context.Context, box *sandbox) (system, error) {
 		}
 		return errors.Join(errors.New("no node is ready"), err)
 	})
-	client := &outlastClient{jobs: v1.NewJobServiceClient(conn), catalog: v1.NewCatalogServiceClient(conn)}
-	return system{version: version, define: client.define}, err
+	return system{version: version, define: client.define, outlast: client}, err
 }
 
 func checkReadyz(ctx context.Context, address string) error {
@@ -92,8 +97,16 @@ func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]strin
 
 func (bearer) RequireTransportSecurity() bool { return false }
 
-// define applies a job template for each step and, if there are several, a workflow of them.
 func (c *outlastClient) define(ctx context.Context, steps ...command) (submit, error) {
+	var templates []*v1.JobTemplate
+	for _, step := range steps {
+		templates = append(templates, &v1.JobTemplate{Command: step, AllowSimultaneous: true})
+	}
+	return c.defineJobs(ctx, templates...)
+}
+
+// defineJobs applies some job templates and, if there are several, a workflow of them.
+func (c *outlastClient) defineJobs(ctx context.Context, steps ...*v1.JobTemplate) (submit, error) {
 	var request v1.ApplyRequest
 	add := func(definition *v1.Definition) string {
 		c.templates++
@@ -106,7 +119,7 @@ func (c *outlastClient) define(ctx context.Context, steps ...command) (submit, e
 		nodes []*v1.WorkflowTemplateNode
 	)
 	for i, step := range steps {
-		name = add(&v1.Definition{Spec: &v1.Definition_JobTemplate{JobTemplate: &v1.JobTemplate{Command: step, AllowSimultaneous: true}}})
+		name = add(&v1.Definition{Spec: &v1.Definition_JobTemplate{JobTemplate: step}})
 		nodes = append(nodes, &v1.WorkflowTemplateNode{Id: name, Template: name})
 		if i > 0 {
 			nodes[i-1].SuccessNodes = []string{name}

@@ -66,7 +66,7 @@ func runSeed(t *testing.T, seed uint64) {
 	rate := float64(*leastJobs) / (float64(*leastFaults) * gap.Seconds())
 	driving.Go(func() { s.drive(rand.New(rand.NewPCG(seed, 1)), rate, &jobs, stop) })
 	launched, launchedAt := int64(0), time.Now()
-	inflicted := s.inflict(rand.New(rand.NewPCG(seed, 2)), *gap, func(faults int) bool {
+	inflicted := s.inflict(faults, rand.New(rand.NewPCG(seed, 2)), *gap, func(faults int) bool {
 		if now := jobs.Load(); now > launched {
 			launched, launchedAt = now, time.Now()
 		}
@@ -81,6 +81,9 @@ func runSeed(t *testing.T, seed uint64) {
 	lasted, startedMeanwhile := time.Since(began), len(s.marks.all())
 
 	s.awaitHealth()
+	for _, agent := range s.of("agent") {
+		s.clients.resume(agent.name) // A drain that timed out may have landed after its resume.
+	}
 	if s.settle() {
 		s.fillFleet()
 	}

@@ -30,6 +30,7 @@ var checks = []struct {
 	{"limits", withinLimits},
 	{"fenced decisions", fencedDecisions},
 	{"nothing left", nothingLeft},
+	{"an empty ledger", ledgerIsEmpty},
 }
 
 func noneLost(a *audit) {

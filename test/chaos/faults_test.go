@@ -50,6 +50,11 @@ var faults = []fault{
 	{"strand a replica's connection", 4, 0, 0, onLink(anyReplica, strand)},
 	{"strand an agent's connection", 2, 0, 0, onLink(anyAgent, strand)},
 
+	{"flush Redis", 20, 0, 0, flushRedis},
+	{"restart Redis from an old dump", 6, 0, 2, rewindRedis},
+	{"freeze Redis", 3, 0.2, 4, freezeRedis},
+	{"drain a node", 16, 0, 3, drainNode},
+
 	{"kill a NATS server", 3, 0, 5, func(b *blow) { b.killNATS(b.random.IntN(natsServers)) }},
 	{"kill the journal's NATS leader", 2, 0, 5, func(b *blow) { b.killNATS(b.streamLeader("OUTLAST_JOURNAL")) }},
 	{"kill the events' NATS leader", 1, 0, 5, func(b *blow) { b.killNATS(b.streamLeader("OUTLAST_EVENTS")) }},
@@ -72,7 +77,7 @@ type blow struct {
 
 // inflict starts faults, about one in each gap, until there were enough. It returns how many of each
 // there were, once all are undone.
-func (s *site) inflict(random *rand.Rand, gap time.Duration, enough func(faults int) bool) map[string]int {
+func (s *site) inflict(faults []fault, random *rand.Rand, gap time.Duration, enough func(faults int) bool) map[string]int {
 	log, err := os.Create(s.path("logs/faults"))
 	require.NoError(s.t, err)
 	defer log.Close()

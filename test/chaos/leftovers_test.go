@@ -35,10 +35,13 @@ func nothingLeft(a *audit) {
 }
 
 // fillFleet proves that no reservation or lock is left, by running as many jobs at once as the nodes, the
-// group and the locks allow. Each placement replica has reservations of its own, so each must do it alone.
+// group and the locks allow. Each placement replica counts for itself, so each must do it alone.
 func (s *site) fillFleet() {
-	for _, absent := range s.of("placement") {
-		absent.signal(syscall.SIGSTOP)
+	for _, alone := range s.of("placement") {
+		others := slices.DeleteFunc(s.of("placement"), func(p *part) bool { return p == alone })
+		for _, absent := range others {
+			absent.signal(syscall.SIGSTOP)
+		}
 		release := make(chan time.Time)
 		var held []*launch
 		for _, batch := range []struct {
@@ -53,10 +56,12 @@ func (s *site) fillFleet() {
 				waiting = slices.DeleteFunc(waiting, func(l *launch) bool { return len(s.marks.of(l.request)) > 0 })
 				return len(waiting) == 0
 			}) {
-				s.problem("nothing left", "with %s frozen, there should be room for %d jobs, but these did not start: %v", absent.name, len(held), waiting)
+				s.problem("nothing left", "through %s alone, there should be room for %d jobs, but these did not start: %v", alone.name, len(held), waiting)
 			}
 		}
-		absent.signal(syscall.SIGCONT)
+		for _, absent := range others {
+			absent.signal(syscall.SIGCONT)
+		}
 		close(release)
 		s.settle()
 	}

@@ -17,8 +17,11 @@ type limit struct {
 }
 
 // limitsOn names the limits under which one process runs. Its launch is nil if it is an update's.
-func limitsOn(t trace, l *launch) []limit {
+func (s *site) limitsOn(t trace, l *launch) []limit {
 	step, limits := steps[t.step], []limit{{t.node, nodeCapacity}}
+	if s.tasksPerNode > 0 {
+		limits = append(limits, limit{"limit-active-tasks on " + t.node, s.tasksPerNode})
+	}
 	if step.narrow {
 		limits = append(limits, limit{"the group narrow", narrowLimit})
 	}
@@ -63,7 +66,7 @@ func withinLimits(a *audit) {
 			run.last = max(run.last, t.last)
 			runs[l] = run
 		}
-		for _, under := range limitsOn(t, l) {
+		for _, under := range a.limitsOn(t, l) {
 			holds[under] = append(holds[under], hold{fmt.Sprint("job ", t.id), t.first, t.last})
 		}
 	}

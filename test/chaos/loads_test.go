@@ -71,6 +71,7 @@ var steps = map[string]step{
 	"narrow-filler": {lines: forever, pause: 2, narrow: true},
 	"one-filler":    {lines: forever, pause: 2, locks: []string{"one"}},
 	"two-filler":    {lines: forever, pause: 2, locks: []string{"two"}},
+	"brief":         {lines: 1, pause: 0.05},
 	"ticker":        {lines: forever, pause: 0.05},
 }
 

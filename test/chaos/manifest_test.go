@@ -73,6 +73,10 @@ func (s *site) define() {
 				l.template, !l.oneAtATime, strings.Join(l.locks, ", "), strings.Join(strings.Fields(l.nodes), " ")))
 		}
 	}
+	s.apply(documents...)
+}
+
+func (s *site) apply(documents ...string) {
 	apply := exec.Command(*binary, "apply", "-f", s.write("manifest.yaml", "---\n"+strings.Join(documents, "\n---\n")))
 	apply.Env = procs.Environ(s.serverEnv(s.gateways[0])...)
 	output, err := apply.CombinedOutput()

@@ -19,11 +19,12 @@ import (
 
 	"github.com/outlast-run/outlast/test/natsproc"
 	"github.com/outlast-run/outlast/test/procs"
+	"github.com/outlast-run/outlast/test/redisproc"
 )
 
 const (
-	replicas, natsServers, agents = 2, 3, 3
-	nodeCapacity                  = 16
+	replicas, placements, natsServers, agents = 2, 3, 3, 3
+	nodeCapacity                              = 16
 	// patience is how long the suite waits while nothing happens. Only a failing run takes that long.
 	patience = 2 * time.Minute
 	clock    = "15:04:05.000"
@@ -46,7 +47,13 @@ type site struct {
 	// The fault that is at work on a NATS server holds its lock.
 	natsLocks [natsServers]sync.Mutex
 	// routes[i] joins the two NATS servers other than i.
-	routes   [natsServers]*link
+	routes [natsServers]*link
+	// The fault that is at work on Redis holds its lock.
+	redis     *redisproc.Server
+	redisLock sync.Mutex
+	// tasksPerNode is the installation's limit-active-tasks, if it has one.
+	tasksPerNode int
+
 	parts    []*part
 	gateways []string
 	clients  *clients
@@ -71,8 +78,14 @@ func newSite(t *testing.T) *site {
 	}
 	s.nats = natsproc.StartVia(t, natsServers, func(from, to int, address string) string { return s.routes[3-from-to].relay(t, address) })
 
+	s.redis = redisproc.Start(t)
+
 	for _, service := range services {
-		for i := range replicas {
+		count := replicas
+		if service == "placement" {
+			count = placements
+		}
+		for i := range count {
 			s.addReplica(service, fmt.Sprint(service, "-", i))
 		}
 	}
@@ -104,6 +117,8 @@ func (s *site) addReplica(service, name string) {
 	case "gateway":
 		p.args = append(p.args, "--admin-token-file", s.write("admin.token", s.token+"\n"))
 		s.gateways = append(s.gateways, address)
+	case "placement":
+		p.args = append(p.args, "--redis", "redis://"+p.link.relay(s.t, fmt.Sprint("127.0.0.1:", s.redis.Port)))
 	case "history":
 		p.args = append(p.args, "--data", s.path(name))
 	}

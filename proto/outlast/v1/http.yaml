@@ -71,5 +71,20 @@ http:
       delete: /v1/definitions/{kind}/{name}
     - selector: outlast.v1.NodeService.ListNodes
       get: /v1/nodes
+    - selector: outlast.v1.NodeService.GetNode
+      get: /v1/nodes/{name}
+      response_body: node
+    - selector: outlast.v1.NodeService.DrainNode
+      post: /v1/nodes/{name}:drain
+      body: "*"
+      response_body: node
+    - selector: outlast.v1.NodeService.ResumeNode
+      post: /v1/nodes/{name}:resume
+      body: "*"
+      response_body: node
+    - selector: outlast.v1.NodeService.ReconfigureNode
+      post: /v1/nodes/{name}:reconfigure
+      body: "*"
+      response_body: node
     - selector: outlast.v1.NodeService.ForgetNode
       post: /v1/nodes/{name}:forget

@@ -34,6 +34,7 @@ openapiOptions:
   field:
     - {field: outlast.v1.Job.artifacts, option: &variables {type: [OBJECT]}}
     - {field: outlast.v1.Job.extra_vars, option: *variables}
+    - {field: outlast.v1.Node.attributes, option: *variables}
     - {field: outlast.v1.Event.event_data, option: *variables}
     - {field: outlast.v1.LaunchJobRequest.extra_vars, option: *variables}
     - {field: outlast.v1.JobTemplate.extra_vars, option: *variables}

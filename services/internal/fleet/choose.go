@@ -1,41 +1,36 @@
 package fleet
 
 import (
-	"math"
 	"slices"
 
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/services/internal/strategy"
 )
 
 // survey is a job's groups at one moment.
 type survey struct {
-	groups []loadedGroup
-	impact int64
-	// taken is what it takes of a node: its impact or, if no node has that much, the whole of a largest
-	// one. A node that is unreachable or closed counts here, as it is worth waiting for.
+	fleet     *Fleet
+	demand    *clusterv1.Demand
+	groups    []*group
+	impact    int64
+	footprint strategy.Footprint
+	// taken is what it takes of a node: its impact or, if no node that matches it has that much, the whole of
+	// a largest one. A node that is unreachable or closed counts here, as it is worth waiting for.
 	taken int64
 }
 
-type loadedGroup struct {
-	*group
-	// loads and kept follow the group's counters. kept is nil if no room is.
-	loads, kept []int64
-}
-
-func (f *Fleet) survey(demand *clusterv1.Demand, loads, kept []int64) survey {
-	s := survey{impact: int64(demand.Impact)}
+func (f *Fleet) survey(demand *clusterv1.Demand) survey {
+	s := survey{fleet: f, demand: demand, impact: int64(demand.Impact), footprint: strategy.FootprintOf(demand)}
 	for _, name := range demand.InstanceGroups {
-		g := loadedGroup{group: f.group(name)}
-		size := len(g.counters)
-		if g.loads, loads = loads[:size], loads[size:]; kept != nil {
-			g.kept, kept = kept[:size], kept[size:]
+		g := f.group(name)
+		if s.groups = append(s.groups, g); !g.allows(s.impact) {
+			continue
 		}
-		s.groups = append(s.groups, g)
-		if g.allows(s.impact) {
-			for _, node := range g.members {
-				s.taken = max(s.taken, min(s.impact, int64(node.Capacity)))
+		for _, n := range g.members {
+			if most := min(s.impact, int64(n.Capacity)); most > s.taken && n.mismatch(demand).Cause == "" {
+				s.taken = most
 			}
 		}
 	}
@@ -44,59 +39,59 @@ func (f *Fleet) survey(demand *clusterv1.Demand, loads, kept []int64) survey {
 
 // allows reports whether the group's limits would let a job in if it were empty.
 func (g *group) allows(impact int64) bool {
-	return g.limits.GetMaxForks() == 0 || impact <= int64(g.limits.GetMaxForks())
+	return g.settings.GetMaxForks() == 0 || impact <= int64(g.settings.GetMaxForks())
 }
 
-func (g loadedGroup) spokenFor(counter int) int64 {
-	if g.kept == nil {
-		return g.loads[counter]
+// limit is one that a job would exceed. Its counter is nil if there is none.
+type limit struct {
+	*counter
+	setting string
+	most    int32
+}
+
+func (s survey) groupLimit(g *group) limit {
+	switch jobs, forks := g.settings.GetMaxConcurrentJobs(), g.settings.GetMaxForks(); {
+	case g.jobs.exceeds(1, jobs):
+		return limit{g.jobs, "max_concurrent_jobs", jobs}
+	case g.forks.exceeds(s.impact, forks):
+		return limit{g.forks, "max_forks", forks}
 	}
-	return g.loads[counter] + g.kept[counter]
+	return limit{}
 }
 
-// charges are on the group's own counters, in their order.
-func (g loadedGroup) charges(impact int64) []*storev1.Charge {
-	return []*storev1.Charge{
-		{Counter: g.counters[0], Amount: 1, Limit: int64(g.limits.GetMaxConcurrentJobs())},
-		{Counter: g.counters[1], Amount: impact, Limit: int64(g.limits.GetMaxForks())},
-	}
-}
-
-// limitReached returns the counter of a limit that the job would exceed, or -1.
-func (g loadedGroup) limitReached(impact int64) int {
-	for i, charge := range g.charges(impact) {
-		if charge.Limit > 0 && g.spokenFor(i)+charge.Amount > charge.Limit {
-			return i
+func (s survey) nodeLimit(n *node) limit {
+	for i, tally := range strategy.Tallies() {
+		if link := n.limits[i]; s.footprint.Has(tally) && n.tallies[i].exceeds(1, link.GetLimit()) {
+			return limit{n.tallies[i], link.Name, link.Limit}
 		}
 	}
-	return -1
+	return limit{}
 }
 
-// emptiest returns the member with the most room among those that could ever take a job, or -1.
-func (g loadedGroup) emptiest(taken int64, except string) (member int, room int64) {
-	member, room = -1, math.MinInt64
-	for i, node := range g.members {
-		capacity := int64(node.Capacity)
-		if free := capacity - g.spokenFor(groupCounters+i); free > room && capacity >= max(taken, 1) && job.Takes(node) && node.Name != except {
-			member, room = i, free
+// wouldTake reports whether a node would take the job if it were empty.
+func (s survey) wouldTake(n *node) bool {
+	return int64(n.Capacity) >= max(s.taken, 1) && job.Takes(n.Node) && n.mismatch(s.demand).Cause == ""
+}
+
+func (s survey) attempt(g *group, n *node) *storev1.Attempt {
+	charges := []*storev1.Charge{
+		g.jobs.charge(1, g.settings.GetMaxConcurrentJobs()), g.forks.charge(s.impact, g.settings.GetMaxForks()), n.capacity.charge(s.taken, n.Capacity),
+	}
+	for i, tally := range strategy.Tallies() {
+		if s.footprint.Has(tally) {
+			charges = append(charges, n.tallies[i].charge(1, n.limits[i].GetLimit()))
 		}
 	}
-	return member, room
+	return &storev1.Attempt{Id: s.demand.AttemptId, Node: n.Name, Group: g.name, Charges: charges, Oversize: s.impact > s.taken}
 }
 
-func (s survey) attempt(g loadedGroup, member int) *storev1.Attempt {
-	node := g.members[member]
-	onNode := &storev1.Charge{Counter: g.counters[groupCounters+member], Amount: s.taken, Limit: int64(node.Capacity)}
-	return &storev1.Attempt{Node: node.Name, Group: g.name, Charges: append(g.charges(s.impact), onNode), Oversize: s.impact > s.taken}
-}
-
-// choose returns an attempt on the node with the most room, in the first group that has any, or nil.
-// The node named as lastResort is taken only if no other has room.
+// choose returns an attempt in the first group that has room, or nil. The node named as lastResort is taken
+// only if no other has any.
 func (s survey) choose(lastResort string) *storev1.Attempt {
 	for _, g := range s.groups {
-		if g.limitReached(s.impact) < 0 {
-			if member, room := g.emptiest(s.taken, lastResort); room >= s.taken {
-				return s.attempt(g, member)
+		if s.groupLimit(g).counter == nil {
+			if n := s.best(g, lastResort); n != nil {
+				return s.attempt(g, n)
 			}
 		}
 	}
@@ -106,13 +101,53 @@ func (s survey) choose(lastResort string) *storev1.Attempt {
 	return nil
 }
 
+// best returns the first in the group's order among the nodes that every strategy approves, or nil.
+func (s survey) best(g *group, except string) (best *node) {
+	var chain []strategy.Strategy
+	for _, link := range s.fleet.chainOf(g) {
+		if named, _ := strategy.Named(link.Name); named.Order != nil {
+			chain = append(chain, named)
+		}
+	}
+	chain = append(chain, strategy.MostCapacity)
+	for _, n := range g.members {
+		if n.Free() >= s.taken && n.Name != except && s.wouldTake(n) && s.nodeLimit(n).counter == nil && (best == nil || s.precedes(chain, n, best)) {
+			best = n
+		}
+	}
+	return best
+}
+
+func (s survey) precedes(chain []strategy.Strategy, a, b *node) bool {
+	// Both match the job, so whichever has an organization has the job's.
+	if owner := a.Profile.GetOrganization(); owner != b.Profile.GetOrganization() {
+		return owner != ""
+	}
+	for _, link := range chain {
+		if first, second := link.Order(s.demand, a), link.Order(s.demand, b); first != second {
+			return first < second
+		}
+	}
+	return false
+}
+
+// emptiest returns the member with the most room among those that would take the job, or nil.
+func (s survey) emptiest(g *group) (emptiest *node) {
+	for _, n := range g.members {
+		if (emptiest == nil || n.Free() > emptiest.Free()) && s.wouldTake(n) {
+			emptiest = n
+		}
+	}
+	return emptiest
+}
+
 // nearest returns the room to keep for a job that finds none, or nil if waiting would not bring any.
 // As nothing else then starts on that node, it stays the nearest unless another comes nearer.
 func (s survey) nearest() *clusterv1.KeptRoom {
 	for _, g := range s.groups {
-		if member, _ := g.emptiest(s.taken, ""); member >= 0 && g.allows(s.impact) {
-			limited := slices.DeleteFunc(s.attempt(g, member).Charges, func(c *storev1.Charge) bool { return c.Limit == 0 })
-			return &clusterv1.KeptRoom{Node: g.members[member].Name, Groups: g.members[member].Groups, Charges: limited}
+		if n := s.emptiest(g); n != nil && g.allows(s.impact) {
+			limited := slices.DeleteFunc(s.attempt(g, n).Charges, func(c *storev1.Charge) bool { return c.Limit == 0 })
+			return &clusterv1.KeptRoom{Node: n.Name, Groups: n.Groups, Charges: limited}
 		}
 	}
 	return nil

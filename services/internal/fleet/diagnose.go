@@ -1,27 +1,27 @@
 package fleet
 
 import (
-	"context"
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize/english"
 
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/services/internal/ledger"
+	"github.com/outlast-run/outlast/pkg/job"
 )
 
-// Diagnose says what a demand would meet now.
-func (f *Fleet) Diagnose(ctx context.Context, l ledger.Ledger, demand *clusterv1.Demand, now time.Time) (*outlastv1.Wait, error) {
-	s, _, err := (&round{fleet: f, ledger: l, now: now}).survey(ctx, demand)
-	if err != nil {
-		return nil, err
-	}
+// Diagnose says what a demand would meet now. reserved is as for Plan.
+func (f *Fleet) Diagnose(demand *clusterv1.Demand, reserved []*storev1.Charge) *outlastv1.Wait {
+	defer f.reserving(reserved).lift()
+	defer f.keeping(demand.Kept).lift()
+	s := f.survey(demand)
 	if s.choose("") != nil {
-		return &outlastv1.Wait{Reason: outlastv1.Wait_starting, Message: "it is about to be placed"}, nil
+		return &outlastv1.Wait{Reason: outlastv1.Wait_starting, Message: "it is about to be placed"}
 	}
 	var causes []string
 	likeliest := 0
@@ -33,65 +33,88 @@ func (f *Fleet) Diagnose(ctx context.Context, l ledger.Ledger, demand *clusterv1
 	if s.taken > 0 && s.taken < s.impact {
 		message += fmt.Sprintf(", which no node has, and so all of one with %d", s.taken)
 	}
-	return &outlastv1.Wait{Reason: byHope[likeliest], Message: message + "; " + strings.Join(causes, "; ")}, nil
+	return &outlastv1.Wait{Reason: byHope[likeliest], Message: message + "; " + strings.Join(causes, "; ")}
 }
 
 // byHope orders the reasons. A job has that of the group which is the likeliest to take it.
-var byHope = []outlastv1.Wait_Reason{outlastv1.Wait_never_fits, outlastv1.Wait_no_node, outlastv1.Wait_group_limit, outlastv1.Wait_capacity}
-
-func (s survey) diagnose(g loadedGroup) (outlastv1.Wait_Reason, string) {
-	member, _ := g.emptiest(s.taken, "")
-	limit := g.limitReached(s.impact)
-	switch {
-	case !g.allows(s.impact):
-		return outlastv1.Wait_never_fits, fmt.Sprintf("group %s has a max_forks of %d, so raise that or lower the job's forks", g.name, g.limits.MaxForks)
-	case len(g.members) == 0:
-		return outlastv1.Wait_no_node, fmt.Sprintf("group %s has no node, so start an agent with --group %[1]s", g.name)
-	case member < 0:
-		return outlastv1.Wait_no_node, fmt.Sprintf("no node of group %s can take it (%s)", g.name, s.census(g))
-	case limit >= 0:
-		name := []string{"max_concurrent_jobs", "max_forks"}[limit]
-		return outlastv1.Wait_group_limit, fmt.Sprintf("group %s uses %d of its %s of %d%s",
-			g.name, g.loads[limit], name, g.charges(0)[limit].Limit, g.keptOn(limit))
-	}
-	node, counter := g.members[member], groupCounters+member
-	free := fmt.Sprintf("has %d of %d free%s", max(int64(node.Capacity)-g.loads[counter], 0), node.Capacity, g.keptOn(counter))
-	if len(g.members) == 1 {
-		return outlastv1.Wait_capacity, fmt.Sprintf("node %s, the only one in group %s, %s", node.Name, g.name, free)
-	}
-	return outlastv1.Wait_capacity, fmt.Sprintf("none of the %d nodes in group %s has room (%s), and the nearest, %s, %s",
-		len(g.members), g.name, s.census(g), node.Name, free)
+var byHope = []outlastv1.Wait_Reason{
+	outlastv1.Wait_never_fits, outlastv1.Wait_no_node, outlastv1.Wait_group_limit, outlastv1.Wait_node_limit, outlastv1.Wait_capacity,
 }
 
-func (g loadedGroup) keptOn(counter int) string {
-	if kept := g.spokenFor(counter) - g.loads[counter]; kept > 0 {
-		return fmt.Sprintf(" and keeps %d for a job that has waited long", kept)
+func (s survey) diagnose(g *group) (outlastv1.Wait_Reason, string) {
+	n := s.emptiest(g)
+	switch reached := s.groupLimit(g); {
+	case !g.allows(s.impact):
+		return outlastv1.Wait_never_fits, fmt.Sprintf("group %s has a max_forks of %d, so raise that or lower the job's forks", g.name, g.settings.MaxForks)
+	case len(g.members) == 0:
+		return outlastv1.Wait_no_node, fmt.Sprintf("group %s has no node, so start an agent with --group %[1]s", g.name)
+	case n == nil:
+		return outlastv1.Wait_no_node, fmt.Sprintf("no node of group %s can take it (%s)%s", g.name, s.census(g), s.fault(g))
+	case reached.counter != nil:
+		return outlastv1.Wait_group_limit, fmt.Sprintf("group %s %s", g.name, reached.usage())
+	}
+	reason := outlastv1.Wait_capacity
+	lack := fmt.Sprintf("has %d of %d free%s", max(int64(n.Capacity)-n.capacity.load(), 0), n.Capacity, n.capacity.keeps())
+	if n.Free() >= s.taken {
+		reason, lack = outlastv1.Wait_node_limit, s.nodeLimit(n).usage()
+	}
+	if len(g.members) == 1 {
+		return reason, fmt.Sprintf("node %s, the only one in group %s, %s", n.Name, g.name, lack)
+	}
+	return reason, fmt.Sprintf("none of the %d nodes in group %s has room (%s), and the nearest, %s, %s", len(g.members), g.name, s.census(g), n.Name, lack)
+}
+
+func (l limit) usage() string {
+	return fmt.Sprintf("uses %d of its %s of %d%s", l.load(), l.setting, l.most, l.keeps())
+}
+
+func (c *counter) keeps() string {
+	if c.kept > 0 {
+		return fmt.Sprintf(" and keeps %d for a job that has waited long", c.kept)
 	}
 	return ""
 }
 
-// census counts by cause the nodes of a group that has no room.
-func (s survey) census(g loadedGroup) string {
+// census counts by cause the nodes of a group that has no room, the commonest first.
+func (s survey) census(g *group) string {
 	counts := map[string]int{}
-	for i, node := range g.members {
-		switch {
-		case int64(node.Capacity) < max(s.taken, 1):
-			counts["too small"]++
-		case node.State != outlastv1.NodeState_ready:
-			counts["unreachable"]++
-		case len(node.Closures) > 0:
-			counts["closed"]++
-		case int64(node.Capacity)-g.loads[groupCounters+i] >= s.taken:
-			counts["kept for another job"]++
-		default:
-			counts["full"]++
-		}
+	for _, n := range g.members {
+		counts[s.cause(n)]++
 	}
 	var parts []string
-	for _, cause := range []string{"full", "kept for another job", "too small", "unreachable", "closed"} {
-		if counts[cause] > 0 {
-			parts = append(parts, fmt.Sprint(counts[cause], " ", cause))
-		}
+	for _, cause := range slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) }) {
+		parts = append(parts, fmt.Sprint(counts[cause], " ", cause))
 	}
 	return strings.Join(parts, ", ")
+}
+
+// cause puts a node's state before its conditions, which may rest on attributes that it has yet to tell.
+func (s survey) cause(n *node) string {
+	switch mismatch := n.mismatch(s.demand); {
+	case n.State != outlastv1.NodeState_ready:
+		return "unreachable"
+	case job.Drained(n.Node):
+		return "draining"
+	case !job.Takes(n.Node):
+		return "closed"
+	case mismatch.Cause != "":
+		return string(mismatch.Cause)
+	case int64(n.Capacity) < max(s.taken, 1):
+		return "too small"
+	case n.Free() >= s.taken:
+		return "at " + s.nodeLimit(n).setting
+	case int64(n.Capacity)-n.capacity.load() >= s.taken:
+		return "kept for another job"
+	}
+	return "full"
+}
+
+// fault tells of a condition that cannot be evaluated, which is how a misspelt label shows.
+func (s survey) fault(g *group) string {
+	for _, n := range g.members {
+		if mismatch := n.mismatch(s.demand); mismatch.Fault != "" && job.Takes(n.Node) {
+			return "; " + mismatch.Fault
+		}
+	}
+	return ""
 }

@@ -1,4 +1,4 @@
-// Package fleet decides which node a job goes to. Loads and the time arrive as arguments.
+// Package fleet decides which node a job goes to. It is pure.
 //
 // Only placement runs it. It lies outside that service so that the queue can be tested together with it.
 package fleet
@@ -9,68 +9,101 @@ import (
 
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/services/internal/strategy"
 )
 
-// Fleet is the nodes, by group, and the groups' limits. Its zero value is not ready: use New.
+// Fleet is the nodes and groups, and what the attempts in the journal take of them. Use New.
 type Fleet struct {
-	nodes  map[string]*storev1.Node
-	groups map[string]*group
+	nodes    map[string]*node
+	groups   map[string]*group
+	counters map[string]*counter
+	// chain is the installation's.
+	chain []*outlastv1.Strategy
 }
 
 type group struct {
-	name   string
-	limits *outlastv1.InstanceGroup
-	// members is sorted by name. counters holds the group's own two, and then one for each member.
-	members  []*storev1.Node
-	counters []string
+	name        string
+	settings    *outlastv1.InstanceGroup
+	jobs, forks *counter
+	// members is sorted by name.
+	members []*node
 }
-
-const groupCounters = 2
 
 // New returns a fleet with no node.
 func New() *Fleet {
-	return &Fleet{nodes: map[string]*storev1.Node{}, groups: map[string]*group{}}
+	return &Fleet{nodes: map[string]*node{}, groups: map[string]*group{}, counters: map[string]*counter{}}
 }
 
 func (f *Fleet) group(name string) *group {
 	if f.groups[name] == nil {
-		f.groups[name] = &group{name: name, counters: []string{"jobs/" + name, "forks/" + name}}
+		f.groups[name] = &group{name: name, jobs: f.counter("jobs/" + name), forks: f.counter("forks/" + name)}
 	}
 	return f.groups[name]
 }
 
-// SetLimits takes nil for a group with no definition.
-func (f *Fleet) SetLimits(name string, limits *outlastv1.InstanceGroup) {
-	f.group(name).limits = limits
+func (f *Fleet) chainOf(g *group) []*outlastv1.Strategy {
+	if own := g.settings.GetStrategies(); len(own) > 0 {
+		return own
+	}
+	return f.chain
 }
 
-// SetNode takes nil for a node that is gone.
-func (f *Fleet) SetNode(name string, node *storev1.Node) {
+// SetInstallation takes nil if there is no definition.
+func (f *Fleet) SetInstallation(settings *outlastv1.Installation) {
+	f.chain = settings.GetStrategies()
+	for _, n := range f.nodes {
+		f.setLimits(n)
+	}
+}
+
+// SetGroup takes nil for a group with no definition.
+func (f *Fleet) SetGroup(name string, settings *outlastv1.InstanceGroup) {
+	f.group(name).settings = settings
+	for _, n := range f.group(name).members {
+		f.setLimits(n)
+	}
+}
+
+// SetNode takes nil for a node that is gone, with all its attempts.
+func (f *Fleet) SetNode(name string, record *storev1.Node) {
+	n := f.nodes[name]
+	if n == nil {
+		n = f.newNode(name)
+	}
 	find := func(g *group) int {
-		i, _ := slices.BinarySearchFunc(g.members, name, func(member *storev1.Node, name string) int { return cmp.Compare(member.Name, name) })
+		i, _ := slices.BinarySearchFunc(g.members, name, func(member *node, name string) int { return cmp.Compare(member.Name, name) })
 		return i
 	}
-	for _, groupName := range f.nodes[name].GetGroups() {
+	for _, groupName := range n.GetGroups() {
 		g := f.group(groupName)
-		i := find(g)
-		g.members, g.counters = slices.Delete(g.members, i, i+1), slices.Delete(g.counters, groupCounters+i, groupCounters+i+1)
+		g.members = slices.Delete(g.members, find(g), find(g)+1)
 	}
-	delete(f.nodes, name)
-	if node == nil {
+	if record == nil {
+		delete(f.nodes, name)
+		for _, c := range append(n.tallies, n.capacity) {
+			delete(f.counters, c.name)
+		}
 		return
 	}
-	f.nodes[name] = node
-	for _, groupName := range node.Groups {
+	f.nodes[name] = n
+	n.setRecord(record)
+	f.setLimits(n)
+	for _, groupName := range record.Groups {
 		g := f.group(groupName)
-		i := find(g)
-		g.members, g.counters = slices.Insert(g.members, i, node), slices.Insert(g.counters, groupCounters+i, "node/"+name)
+		g.members = slices.Insert(g.members, find(g), n)
 	}
 }
 
-// counters lists those whose loads matter to some groups.
-func (f *Fleet) counters(groups []string) (counters []string) {
-	for _, name := range groups {
-		counters = append(counters, f.group(name).counters...)
+// setLimits gives a node the lowest of its groups' limits, so that no job passes one by way of another group.
+func (f *Fleet) setLimits(n *node) {
+	n.limits = make([]*outlastv1.Strategy, len(n.tallies))
+	for _, groupName := range n.Groups {
+		for _, link := range f.chainOf(f.group(groupName)) {
+			if s, _ := strategy.Named(link.Name); s.Limits != nil {
+				if lowest := &n.limits[s.Limits.Index]; *lowest == nil || link.Limit < (*lowest).Limit {
+					*lowest = link
+				}
+			}
+		}
 	}
-	return counters
 }

@@ -3,15 +3,12 @@ package fleet
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/services/internal/ledger"
 )
 
 type loads = map[string]int64
@@ -27,21 +24,20 @@ func sampleFleet() *Fleet {
 	add("large", 16, outlastv1.NodeState_ready, "core", "narrow")
 	add("away", 99, outlastv1.NodeState_ready, "edge")
 	add("away", 99, outlastv1.NodeState_unreachable, "far")
-	f.SetLimits("capped", &outlastv1.InstanceGroup{MaxConcurrentJobs: 2, MaxForks: 3})
-	f.SetLimits("narrow", &outlastv1.InstanceGroup{MaxForks: 5})
+	f.SetGroup("capped", &outlastv1.InstanceGroup{MaxConcurrentJobs: 2, MaxForks: 3})
+	f.SetGroup("narrow", &outlastv1.InstanceGroup{MaxForks: 5})
 	return f
 }
 
-func ledgerWith(t *testing.T, given loads) ledger.Ledger {
-	l := ledger.NewMemory()
+func chargesOf(given loads) (charges []*storev1.Charge) {
 	for counter, amount := range given {
-		require.NoError(t, l.Confirm(t.Context(), counter, []*storev1.Charge{{Counter: counter, Amount: amount}}))
+		charges = append(charges, &storev1.Charge{Counter: counter, Amount: amount})
 	}
-	return l
+	return charges
 }
 
 func needs(impact int32, groups ...string) *clusterv1.Demand {
-	return &clusterv1.Demand{Impact: impact, InstanceGroups: groups}
+	return &clusterv1.Demand{Impact: impact, InstanceGroups: groups, Class: int64(impact)}
 }
 
 // outcomes tells what becomes of some demands in one call.
@@ -49,8 +45,11 @@ func outcomes(t *testing.T, given loads, demands ...*clusterv1.Demand) (told []s
 	for i, demand := range demands {
 		demand.AttemptId = fmt.Sprint(i)
 	}
-	response, err := sampleFleet().Reserve(t.Context(), ledgerWith(t, given), &clusterv1.ReserveRequest{Demands: demands}, time.Time{})
-	require.NoError(t, err)
+	f := sampleFleet()
+	response := f.Plan(demands, chargesOf(given))
+	for _, c := range f.counters {
+		assert.Zero(t, c.spokenFor(), "a plan changes nothing")
+	}
 	for _, demand := range demands {
 		switch attempt, refusal := response.Reserved[demand.AttemptId], response.Refused[demand.AttemptId]; {
 		case attempt.GetOversize():
@@ -134,8 +133,7 @@ func TestDiagnose(t *testing.T) {
 		{needs(4, "capped"), nil, "never_fits: it needs 4 units of capacity; group capped has a max_forks of 3, so raise that or lower the job's forks"},
 		{needs(1, "new"), nil, "no_node: it needs 1 unit of capacity; group new has no node, so start an agent with --group new"},
 	} {
-		wait, err := sampleFleet().Diagnose(t.Context(), ledgerWith(t, test.loads), test.demand, time.Time{})
-		require.NoError(t, err)
+		wait := sampleFleet().Diagnose(test.demand, chargesOf(test.loads))
 		assert.Equal(t, test.want, fmt.Sprintf("%s: %s", wait.Reason, wait.Message))
 	}
 }

@@ -2,123 +2,60 @@ package ledger
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/pkg/journal"
 )
 
 // Memory is the ledger of one process.
 type Memory struct {
 	mu       sync.Mutex
-	loads    map[string]int64
-	attempts map[string]*holding
-	// reserved lists reservations in the order in which they lapse. Some are no longer open.
-	reserved []*holding
-}
-
-type holding struct {
-	attempt string
-	charges []*storev1.Charge
-	lapses  time.Time
+	position journal.Position
+	open     map[string]Reservation
 }
 
 // NewMemory returns an empty ledger.
-func NewMemory() *Memory {
-	return &Memory{loads: map[string]int64{}, attempts: map[string]*holding{}}
-}
+func NewMemory() *Memory { return &Memory{open: map[string]Reservation{}} }
 
-// Reserve implements Ledger.
-func (m *Memory) Reserve(_ context.Context, attempt string, charges []*storev1.Charge, now time.Time) (bool, error) {
+// Exchange implements Ledger, as exchange.lua does.
+func (m *Memory) Exchange(_ context.Context, change Change, now time.Time) (Book, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.lapse(now)
-	if m.attempts[attempt] != nil {
-		return true, nil
+	maps.DeleteFunc(m.open, func(_ string, r Reservation) bool { return !now.Before(r.Lapses) })
+	for _, attempt := range change.Settled {
+		delete(m.open, attempt)
+		m.position = max(m.position, change.Position)
 	}
-	if slices.ContainsFunc(charges, func(c *storev1.Charge) bool { return c.Limit > 0 && m.loads[c.Counter]+c.Amount > c.Limit }) {
-		return false, nil
-	}
-	reservation := &holding{attempt, charges, now.Add(Lifetime)}
-	m.hold(reservation)
-	m.reserved = append(m.reserved, reservation)
-	return true, nil
-}
-
-// Confirm implements Ledger.
-func (m *Memory) Confirm(_ context.Context, attempt string, charges []*storev1.Charge) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.release(attempt)
-	m.hold(&holding{attempt: attempt, charges: charges})
-	return nil
-}
-
-// Release implements Ledger.
-func (m *Memory) Release(_ context.Context, attempt string) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.release(attempt)
-	return nil
-}
-
-// ReleaseUnconfirmed implements Ledger.
-func (m *Memory) ReleaseUnconfirmed(context.Context) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, reservation := range m.reserved {
-		if m.attempts[reservation.attempt] == reservation {
-			m.release(reservation.attempt)
+	reserved := len(change.Reserve) > 0 && change.Position >= m.position && m.fits(change)
+	if reserved {
+		for _, r := range change.Reserve {
+			r.Lapses = now.Add(Lifetime)
+			m.open[r.Attempt] = r
 		}
 	}
-	m.reserved = nil
-	return nil
+	return Book{reserved, m.position, slices.Collect(maps.Values(m.open))}, nil
 }
 
-// Loads implements Ledger.
-func (m *Memory) Loads(_ context.Context, counters []string, now time.Time) (loads []int64, nextLapse time.Time, err error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.lapse(now)
-	loads = make([]int64, len(counters))
-	for i, counter := range counters {
-		loads[i] = m.loads[counter]
-	}
-	if len(m.reserved) > 0 {
-		nextLapse = m.reserved[0].lapses
-	}
-	return loads, nextLapse, nil
-}
-
-func (m *Memory) hold(h *holding) {
-	m.attempts[h.attempt] = h
-	for _, charge := range h.charges {
-		m.loads[charge.Counter] += charge.Amount
-	}
-}
-
-func (m *Memory) release(attempt string) {
-	h := m.attempts[attempt]
-	if h == nil {
-		return
-	}
-	delete(m.attempts, attempt)
-	for _, charge := range h.charges {
-		if m.loads[charge.Counter] -= charge.Amount; m.loads[charge.Counter] == 0 {
-			delete(m.loads, charge.Counter)
+func (m *Memory) fits(change Change) bool {
+	loads := map[string]int64{}
+	for _, r := range m.open {
+		for _, charge := range r.Charges {
+			loads[charge.Counter] += charge.Amount
 		}
 	}
-}
-
-// lapse leaves an open reservation at the front of the list, or none.
-func (m *Memory) lapse(now time.Time) {
-	for ; len(m.reserved) > 0; m.reserved = m.reserved[1:] {
-		if first := m.reserved[0]; m.attempts[first.attempt] == first {
-			if now.Before(first.lapses) {
-				return
+	for _, r := range change.Reserve {
+		if _, repeat := m.open[r.Attempt]; repeat {
+			continue
+		}
+		for _, charge := range r.Charges {
+			loads[charge.Counter] += charge.Amount
+			if charge.Limit > 0 && change.Placed[charge.Counter]+loads[charge.Counter] > charge.Limit {
+				return false
 			}
-			m.release(first.attempt)
 		}
 	}
+	return true
 }

@@ -102,7 +102,10 @@ func gist(definition *outlastv1.Definition) string {
 	case *outlastv1.Definition_Lock:
 		return english.Plural(max(1, int(spec.Lock.Count)), "holder", "") + " at a time"
 	case *outlastv1.Definition_InstanceGroup:
-		return fmt.Sprintf("jobs: %s, forks: %s", limit(spec.InstanceGroup.MaxConcurrentJobs), limit(spec.InstanceGroup.MaxForks))
+		limits := fmt.Sprintf("jobs: %s, forks: %s", limit(spec.InstanceGroup.MaxConcurrentJobs), limit(spec.InstanceGroup.MaxForks))
+		return strings.Join(append([]string{limits}, chainGist(spec.InstanceGroup.Strategies)...), ", ")
+	case *outlastv1.Definition_Installation:
+		return strings.Join(chainGist(spec.Installation.Strategies), ", ")
 	case *outlastv1.Definition_JobTemplate:
 		if template := spec.JobTemplate; template.Playbook != "" {
 			return template.Playbook + " in " + template.Project
@@ -112,6 +115,13 @@ func gist(definition *outlastv1.Definition) string {
 		return english.Plural(len(spec.WorkflowTemplate.Nodes), "node", "")
 	}
 	return ""
+}
+
+func chainGist(chain []*outlastv1.Strategy) (links []string) {
+	for _, link := range chain {
+		links = append(links, strings.TrimSuffix(fmt.Sprint(link.Name, " ", link.Limit), " 0"))
+	}
+	return links
 }
 
 func inventoryGist(inventory *outlastv1.Inventory) string {

@@ -52,7 +52,11 @@ func numberFlag(flags *pflag.FlagSet, into **int32, name, usage string) {
 }
 
 func timeoutFlag(flags *pflag.FlagSet, into **int32) {
-	flags.Func("timeout", "fail the job once it has run for this `TIME`, such as 90 or 5m; 0 is no limit", func(text string) error {
+	secondsFlag(flags, into, "timeout", "fail the job once it has run for this `TIME`, such as 90 or 5m; 0 is no limit")
+}
+
+func secondsFlag(flags *pflag.FlagSet, into **int32, name, usage string) {
+	flags.Func(name, usage, func(text string) error {
 		if _, err := strconv.Atoi(text); err == nil {
 			text += "s"
 		}

@@ -138,7 +138,7 @@ func timelineTable(job *outlastv1.Job) display.Table {
 			tone = display.Cyan
 		}
 		table.Add(display.Dim.Text(at.Local().Format(time.TimeOnly)), display.Dim.Text("+"+display.Duration(at.Sub(job.Created.AsTime()))),
-			tone.Text(entry.Message))
+			display.Dim.Text(entry.Event), tone.Text(entry.Message))
 	}
 	return table
 }

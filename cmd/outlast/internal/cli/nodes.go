@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -10,13 +12,14 @@ import (
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	lifecycle "github.com/outlast-run/outlast/pkg/job"
 )
 
 func nodesCommand() *cobra.Command {
 	return remote(&cobra.Command{
 		Use:   "nodes",
 		Short: "List the machines that run jobs",
-		Long:  "List every node that has connected and was not forgotten, with its state and how much of its capacity is in use.",
+		Long:  "List every node that has connected and was not forgotten, with its state, its load, and who drained it and why.",
 		Example: `  outlast nodes
   outlast nodes -o json | jq -r '.nodes[] | select(.state != "ready").name'`,
 	}, func(ctx context.Context, c *client, _ []string) error {
@@ -36,27 +39,60 @@ func nodesCommand() *cobra.Command {
 }
 
 func nodesTable(nodes []*outlastv1.Node, now time.Time) display.Table {
-	table := display.Table{Header: []string{"NAME", "STATE", "SINCE", "GROUPS", "JOBS", "CAPACITY USED", "VERSION", "WHY CLOSED"}}
+	table := display.Table{Header: []string{"NAME", "STATE", "SINCE", "GROUPS", "JOBS", "CAPACITY USED", "VERSION", "NOTES"}}
 	for _, node := range nodes {
-		state := display.Look{Tone: display.Red, Mark: "○", Word: node.State.String()}
-		var reasons []string
-		if node.State == outlastv1.NodeState_ready {
-			state.Tone, state.Mark = display.Green, "●"
-			for _, closure := range node.Closures {
-				state.Tone, state.Word, reasons = display.Yellow, "ready, closed", append(reasons, closure.Explanation)
-			}
-		}
-		table.Add(display.Bold.Text(node.Name), state.Span(), display.Plain.Text(ago(node.Since.AsTime(), now)),
+		table.Add(display.Bold.Text(node.Name), stateOf(node), display.Plain.Text(ago(node.Since.AsTime(), now)),
 			display.Plain.Text(strings.Join(node.Groups, ", ")), display.Plain.Textf("%d", node.JobsRunning),
 			display.Plain.Textf("%d of %d", node.ConsumedCapacity, node.Capacity), display.Dim.Text(node.Version),
-			display.Yellow.Text(strings.Join(reasons, ". ")))
+			display.Yellow.Text(strings.Join(notesOn(node, now), ". ")))
 	}
 	return table
 }
 
+func stateOf(node *outlastv1.Node) display.Span {
+	look := display.Look{Tone: display.Yellow, Mark: "◐", Word: node.State.String()}
+	switch node.State {
+	case outlastv1.NodeState_ready:
+		look.Tone, look.Mark = display.Green, "●"
+	case outlastv1.NodeState_unreachable:
+		look.Tone, look.Mark = display.Red, "○"
+	}
+	return look.Span()
+}
+
+// notesOn leaves out what an agent that is gone last said of its own health.
+func notesOn(node *outlastv1.Node, now time.Time) (notes []string) {
+	connected := node.State != outlastv1.NodeState_unreachable
+	for _, closure := range node.Closures {
+		if connected || lifecycle.IsDrain(closure.Reason) {
+			notes = append(notes, describeClosure(closure, now))
+		}
+	}
+	for _, probe := range node.Probes {
+		closes := func(c *outlastv1.NodeClosure) bool {
+			return c.Reason == outlastv1.NodeClosure_unanswered && c.By == probe.Name
+		}
+		if connected && probe.Failure != "" && !slices.ContainsFunc(node.Closures, closes) {
+			notes = append(notes, probe.Name+" is failing")
+		}
+	}
+	if connected && node.ConfigError != "" {
+		notes = append(notes, "its config has an error")
+	}
+	return notes
+}
+
+func describeClosure(closure *outlastv1.NodeClosure, now time.Time) string {
+	if closure.Deadline == nil {
+		return lifecycle.DescribeClosure(closure)
+	}
+	return fmt.Sprintf("%s (deadline %s)", lifecycle.DescribeClosure(closure), ago(closure.Deadline.AsTime(), now))
+}
+
 func nodeCommand() *cobra.Command {
-	cmd := parent(&cobra.Command{Use: "node", Short: "Act on one machine", Example: "  outlast node forget web7"})
-	cmd.AddCommand(forgetCommand())
+	cmd := parent(&cobra.Command{Use: "node", Short: "Show, drain or resume one machine", Example: `  outlast node drain web7 --reason "new kernel" --wait
+  outlast node resume web7`})
+	cmd.AddCommand(showNodeCommand(), drainCommand(), resumeNodeCommand(), reconfigCommand(), forgetCommand())
 	return cmd
 }
 
@@ -82,13 +118,17 @@ Should it come back, it kills those jobs, sends their output, and joins as a new
 			c.out.Line(forgotten, display.Plain.Text("No job was running on it."))
 			return nil
 		}
-		ids := make([]string, count)
-		for i, id := range response.GivenUp {
-			ids[i] = display.ID(id)
-		}
 		c.out.Line(forgotten, display.Yellow.Textf("%s %s %s given up.",
-			english.PluralWord(count, "Job", "Jobs"), english.WordSeries(ids, "and"), english.PluralWord(count, "was", "were")))
+			english.PluralWord(count, "Job", "Jobs"), listIDs(response.GivenUp), english.PluralWord(count, "was", "were")))
 		c.out.Line(display.Dim.Textf("If the machine is still up, %s processes may run on until its agent is back.", english.PluralWord(count, "the job's", "their")))
 		return nil
 	}, asText, asJSON)
+}
+
+func listIDs(ids []int64) string {
+	words := make([]string, len(ids))
+	for i, id := range ids {
+		words[i] = display.ID(id)
+	}
+	return english.WordSeries(words, "and")
 }

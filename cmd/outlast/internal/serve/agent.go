@@ -47,7 +47,8 @@ Stopping it leaves jobs running. Start it again on the same folder, and it adopt
 	flags.StringVar(&config.Name, "name", "", "the node's `NAME`, unique in the fleet")
 	flags.StringVar(&config.DataDir, "data", "", "the `DIR` for jobs' files and cached projects")
 	flags.StringSliceVar(&config.Groups, "group", nil, "an instance `GROUP` to join; may be repeated (default \"default\")")
-	registerCapacity(flags, &config)
+	registerNode(flags, &config)
+	flags.BoolVar(&config.ExitWhenDrained, "exit-when-drained", false, "exit with 0 once the node is drained and its last job has ended")
 	server.Register(flags)
 	logs.register(flags)
 	return command

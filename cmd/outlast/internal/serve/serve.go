@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"go.uber.org/fx"
 
 	"github.com/outlast-run/outlast/pkg/bus"
@@ -45,6 +46,7 @@ type serveFlags struct {
 	nats, listen, advertise, data, adminTokenFile string
 	natsReplicas                                  int
 	weight                                        uint32
+	placement                                     placement.Config
 	log                                           logFlags
 }
 
@@ -84,8 +86,13 @@ with sync_interval: always. An installation needs at least one of each:
 	flags.Uint32Var(&f.weight, "weight", defaultWeight, "this replica's share of the work, relative to the others of its service")
 	flags.StringVar(&f.data, "data", "", "history only: the `DIR` for its database")
 	flags.StringVar(&f.adminTokenFile, "admin-token-file", "", "gateway only: the `FILE` with the admin's token, made if it is missing")
+	registerRedis(flags, &f.placement)
 	f.log.register(flags)
 	return command
+}
+
+func registerRedis(flags *pflag.FlagSet, config *placement.Config) {
+	flags.StringVar(&config.Redis, "redis", "", "the `URL` of the Redis in which placement keeps its reservations (default: in memory)")
 }
 
 func (f *serveFlags) run(command *cobra.Command, name cluster.Service, version string) error {
@@ -123,6 +130,6 @@ func (f *serveFlags) run(command *cobra.Command, name cluster.Service, version s
 		log.Info("serving", "service", name, "address", listener.Addr().String(), "version", version)
 		return nil
 	},
-		fx.Supply(connection, history.Config{DataDir: f.data}, gateway.Config{Listener: listener, AdminTokenFile: f.adminTokenFile}),
+		fx.Supply(connection, f.placement, history.Config{DataDir: f.data}, gateway.Config{Listener: listener, AdminTokenFile: f.adminTokenFile}),
 		service.Process(replica, services...))
 }

@@ -22,11 +22,13 @@ import (
 	"github.com/outlast-run/outlast/services/agent"
 	"github.com/outlast-run/outlast/services/gateway"
 	"github.com/outlast-run/outlast/services/history"
+	"github.com/outlast-run/outlast/services/placement"
 )
 
 type upFlags struct {
 	data, listen string
 	agent        agent.Config
+	placement    placement.Config
 	noAgent      bool
 	log          logFlags
 }
@@ -46,7 +48,8 @@ Stopping it leaves jobs running. Start it again, and they are picked up where th
 	flags := command.Flags()
 	flags.StringVar(&f.data, "data", "", "the `DIR` that holds everything (default ~/.local/share/outlast)")
 	flags.StringVar(&f.listen, "listen", defaultListen, "the `HOST:PORT` for gRPC and REST")
-	registerCapacity(flags, &f.agent)
+	registerNode(flags, &f.agent)
+	registerRedis(flags, &f.placement)
 	flags.BoolVar(&f.noAgent, "no-agent", false, "run no jobs on this machine")
 	f.log.register(flags)
 	return command
@@ -93,7 +96,7 @@ func (f *upFlags) run(command *cobra.Command, version string) error {
 		services = append(services, modules[name])
 	}
 	options := []fx.Option{
-		fx.Supply(connection, history.Config{DataDir: filepath.Join(dir, "history")},
+		fx.Supply(connection, f.placement, history.Config{DataDir: filepath.Join(dir, "history")},
 			gateway.Config{Listener: listener, AdminTokenFile: filepath.Join(dir, connect.TokenFile)}),
 		service.Process(service.Replica{Version: version, Weight: defaultWeight}, services...),
 		fx.Populate(&j),

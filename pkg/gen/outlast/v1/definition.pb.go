@@ -33,6 +33,7 @@ const (
 	DefinitionKind_workflow_template           DefinitionKind = 5
 	DefinitionKind_organization                DefinitionKind = 6
 	DefinitionKind_lock                        DefinitionKind = 7
+	DefinitionKind_installation                DefinitionKind = 8
 )
 
 // Enum value maps for DefinitionKind.
@@ -46,6 +47,7 @@ var (
 		5: "workflow_template",
 		6: "organization",
 		7: "lock",
+		8: "installation",
 	}
 	DefinitionKind_value = map[string]int32{
 		"definition_kind_unspecified": 0,
@@ -56,6 +58,7 @@ var (
 		"workflow_template":           5,
 		"organization":                6,
 		"lock":                        7,
+		"installation":                8,
 	}
 )
 
@@ -158,6 +161,7 @@ type Definition struct {
 	//	*Definition_WorkflowTemplate
 	//	*Definition_OrganizationSettings
 	//	*Definition_Lock
+	//	*Definition_Installation
 	Spec          isDefinition_Spec `protobuf_oneof:"spec"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -291,6 +295,15 @@ func (x *Definition) GetLock() *Lock {
 	return nil
 }
 
+func (x *Definition) GetInstallation() *Installation {
+	if x != nil {
+		if x, ok := x.Spec.(*Definition_Installation); ok {
+			return x.Installation
+		}
+	}
+	return nil
+}
+
 type isDefinition_Spec interface {
 	isDefinition_Spec()
 }
@@ -323,6 +336,10 @@ type Definition_Lock struct {
 	Lock *Lock `protobuf:"bytes,16,opt,name=lock,proto3,oneof"`
 }
 
+type Definition_Installation struct {
+	Installation *Installation `protobuf:"bytes,17,opt,name=installation,proto3,oneof"`
+}
+
 func (*Definition_Project) isDefinition_Spec() {}
 
 func (*Definition_Inventory) isDefinition_Spec() {}
@@ -336,6 +353,8 @@ func (*Definition_WorkflowTemplate) isDefinition_Spec() {}
 func (*Definition_OrganizationSettings) isDefinition_Spec() {}
 
 func (*Definition_Lock) isDefinition_Spec() {}
+
+func (*Definition_Installation) isDefinition_Spec() {}
 
 // A tree of playbooks: uploaded (`path` and `archive`), or in git (`scm_url`).
 type Project struct {
@@ -731,8 +750,10 @@ type Organization struct {
 	Weight int32 `protobuf:"varint,1,opt,name=weight,proto3" json:"weight,omitempty"`
 	// Tried after the groups of a template and its inventory.
 	InstanceGroups []string `protobuf:"bytes,2,rep,name=instance_groups,json=instanceGroups,proto3" json:"instance_groups,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Its jobs and updates run only on the nodes that belong to it, and wait while those are full.
+	PreventSharedNodeFallback bool `protobuf:"varint,3,opt,name=prevent_shared_node_fallback,json=preventSharedNodeFallback,proto3" json:"prevent_shared_node_fallback,omitempty"`
+	unknownFields             protoimpl.UnknownFields
+	sizeCache                 protoimpl.SizeCache
 }
 
 func (x *Organization) Reset() {
@@ -779,6 +800,115 @@ func (x *Organization) GetInstanceGroups() []string {
 	return nil
 }
 
+func (x *Organization) GetPreventSharedNodeFallback() bool {
+	if x != nil {
+		return x.PreventSharedNodeFallback
+	}
+	return false
+}
+
+// Settings for all of Outlast. There is one, named `default`, which exists without a definition.
+type Installation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For the instance groups that have none of their own.
+	Strategies    []*Strategy `protobuf:"bytes,1,rep,name=strategies,proto3" json:"strategies,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Installation) Reset() {
+	*x = Installation{}
+	mi := &file_outlast_v1_definition_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Installation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Installation) ProtoMessage() {}
+
+func (x *Installation) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_definition_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Installation.ProtoReflect.Descriptor instead.
+func (*Installation) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Installation) GetStrategies() []*Strategy {
+	if x != nil {
+		return x.Strategies
+	}
+	return nil
+}
+
+// One link of the chain that picks a node. Earlier ones rank first, and later ones break ties.
+type Strategy struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// most-capacity, pack, fewest-jobs, locality, random, limit-active-tasks, limit-active-containers or
+	// limit-active-volumes. Every chain ends with most-capacity.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// For the last three: the most on one node. A node keeps the limits of all its groups.
+	Limit         int32 `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Strategy) Reset() {
+	*x = Strategy{}
+	mi := &file_outlast_v1_definition_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Strategy) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Strategy) ProtoMessage() {}
+
+func (x *Strategy) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_definition_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Strategy.ProtoReflect.Descriptor instead.
+func (*Strategy) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Strategy) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Strategy) GetLimit() int32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
 // Something that only so many jobs and workflows may hold at once.
 type Lock struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -790,7 +920,7 @@ type Lock struct {
 
 func (x *Lock) Reset() {
 	*x = Lock{}
-	mi := &file_outlast_v1_definition_proto_msgTypes[5]
+	mi := &file_outlast_v1_definition_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -802,7 +932,7 @@ func (x *Lock) String() string {
 func (*Lock) ProtoMessage() {}
 
 func (x *Lock) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_definition_proto_msgTypes[5]
+	mi := &file_outlast_v1_definition_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -815,7 +945,7 @@ func (x *Lock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lock.ProtoReflect.Descriptor instead.
 func (*Lock) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{5}
+	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Lock) GetCount() int32 {
@@ -839,14 +969,16 @@ type InstanceGroup struct {
 	LostAfter int32 `protobuf:"varint,3,opt,name=lost_after,json=lostAfter,proto3" json:"lost_after,omitempty"`
 	// How long smaller jobs may overtake one that finds no room here. After that, room is kept for it as
 	// it comes free. 0 means 30.
-	ReserveAfter  int32 `protobuf:"varint,4,opt,name=reserve_after,json=reserveAfter,proto3" json:"reserve_after,omitempty"`
+	ReserveAfter int32 `protobuf:"varint,4,opt,name=reserve_after,json=reserveAfter,proto3" json:"reserve_after,omitempty"`
+	// How a node is picked here, in place of the Installation's.
+	Strategies    []*Strategy `protobuf:"bytes,5,rep,name=strategies,proto3" json:"strategies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *InstanceGroup) Reset() {
 	*x = InstanceGroup{}
-	mi := &file_outlast_v1_definition_proto_msgTypes[6]
+	mi := &file_outlast_v1_definition_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -858,7 +990,7 @@ func (x *InstanceGroup) String() string {
 func (*InstanceGroup) ProtoMessage() {}
 
 func (x *InstanceGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_definition_proto_msgTypes[6]
+	mi := &file_outlast_v1_definition_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -871,7 +1003,7 @@ func (x *InstanceGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstanceGroup.ProtoReflect.Descriptor instead.
 func (*InstanceGroup) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{6}
+	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *InstanceGroup) GetMaxConcurrentJobs() int32 {
@@ -900,6 +1032,13 @@ func (x *InstanceGroup) GetReserveAfter() int32 {
 		return x.ReserveAfter
 	}
 	return 0
+}
+
+func (x *InstanceGroup) GetStrategies() []*Strategy {
+	if x != nil {
+		return x.Strategies
+	}
+	return nil
 }
 
 // Something to launch: a `playbook`, or a `command`.
@@ -942,6 +1081,12 @@ type JobTemplate struct {
 	// The wait before the second attempt. Each later wait is twice the last, up to 64 times the first.
 	// At most a week. Unset means 5.
 	RetryDelay *int32 `protobuf:"varint,17,opt,name=retry_delay,json=retryDelay,proto3,oneof" json:"retry_delay,omitempty"`
+	// A CEL expression over `node`. Jobs run only on nodes for which it is true. At most 4,096 bytes.
+	Require string `protobuf:"bytes,31,opt,name=require,proto3" json:"require,omitempty"`
+	// Jobs run only on the nodes that belong to its organization.
+	PreventSharedNodeFallback bool `protobuf:"varint,32,opt,name=prevent_shared_node_fallback,json=preventSharedNodeFallback,proto3" json:"prevent_shared_node_fallback,omitempty"`
+	// A job fails if it is still in the queue this long after its launch, or after its `retry_delay`. 0 means never.
+	MaxWait int32 `protobuf:"varint,33,opt,name=max_wait,json=maxWait,proto3" json:"max_wait,omitempty"`
 	// This field and those up to `lock_hosts` are only for a playbook, as are their prompts.
 	JobType JobType `protobuf:"varint,20,opt,name=job_type,json=jobType,proto3,enum=outlast.v1.JobType" json:"job_type,omitempty"`
 	// A host pattern, as `ansible-playbook --limit`.
@@ -986,7 +1131,7 @@ type JobTemplate struct {
 
 func (x *JobTemplate) Reset() {
 	*x = JobTemplate{}
-	mi := &file_outlast_v1_definition_proto_msgTypes[7]
+	mi := &file_outlast_v1_definition_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -998,7 +1143,7 @@ func (x *JobTemplate) String() string {
 func (*JobTemplate) ProtoMessage() {}
 
 func (x *JobTemplate) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_definition_proto_msgTypes[7]
+	mi := &file_outlast_v1_definition_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1011,7 +1156,7 @@ func (x *JobTemplate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobTemplate.ProtoReflect.Descriptor instead.
 func (*JobTemplate) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{7}
+	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *JobTemplate) GetProject() string {
@@ -1129,6 +1274,27 @@ func (x *JobTemplate) GetRetries() int32 {
 func (x *JobTemplate) GetRetryDelay() int32 {
 	if x != nil && x.RetryDelay != nil {
 		return *x.RetryDelay
+	}
+	return 0
+}
+
+func (x *JobTemplate) GetRequire() string {
+	if x != nil {
+		return x.Require
+	}
+	return ""
+}
+
+func (x *JobTemplate) GetPreventSharedNodeFallback() bool {
+	if x != nil {
+		return x.PreventSharedNodeFallback
+	}
+	return false
+}
+
+func (x *JobTemplate) GetMaxWait() int32 {
+	if x != nil {
+		return x.MaxWait
 	}
 	return 0
 }
@@ -1356,7 +1522,7 @@ type WorkflowTemplate struct {
 
 func (x *WorkflowTemplate) Reset() {
 	*x = WorkflowTemplate{}
-	mi := &file_outlast_v1_definition_proto_msgTypes[8]
+	mi := &file_outlast_v1_definition_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1368,7 +1534,7 @@ func (x *WorkflowTemplate) String() string {
 func (*WorkflowTemplate) ProtoMessage() {}
 
 func (x *WorkflowTemplate) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_definition_proto_msgTypes[8]
+	mi := &file_outlast_v1_definition_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1381,7 +1547,7 @@ func (x *WorkflowTemplate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkflowTemplate.ProtoReflect.Descriptor instead.
 func (*WorkflowTemplate) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{8}
+	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *WorkflowTemplate) GetNodes() []*WorkflowTemplateNode {
@@ -1579,7 +1745,7 @@ type WorkflowTemplateNode struct {
 
 func (x *WorkflowTemplateNode) Reset() {
 	*x = WorkflowTemplateNode{}
-	mi := &file_outlast_v1_definition_proto_msgTypes[9]
+	mi := &file_outlast_v1_definition_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1591,7 +1757,7 @@ func (x *WorkflowTemplateNode) String() string {
 func (*WorkflowTemplateNode) ProtoMessage() {}
 
 func (x *WorkflowTemplateNode) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_definition_proto_msgTypes[9]
+	mi := &file_outlast_v1_definition_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1604,7 +1770,7 @@ func (x *WorkflowTemplateNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkflowTemplateNode.ProtoReflect.Descriptor instead.
 func (*WorkflowTemplateNode) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{9}
+	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *WorkflowTemplateNode) GetId() string {
@@ -1823,7 +1989,7 @@ type ApprovalStep struct {
 
 func (x *ApprovalStep) Reset() {
 	*x = ApprovalStep{}
-	mi := &file_outlast_v1_definition_proto_msgTypes[10]
+	mi := &file_outlast_v1_definition_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1835,7 +2001,7 @@ func (x *ApprovalStep) String() string {
 func (*ApprovalStep) ProtoMessage() {}
 
 func (x *ApprovalStep) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_definition_proto_msgTypes[10]
+	mi := &file_outlast_v1_definition_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1848,7 +2014,7 @@ func (x *ApprovalStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovalStep.ProtoReflect.Descriptor instead.
 func (*ApprovalStep) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{10}
+	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ApprovalStep) GetTimeout() int32 {
@@ -1870,7 +2036,7 @@ var File_outlast_v1_definition_proto protoreflect.FileDescriptor
 const file_outlast_v1_definition_proto_rawDesc = "" +
 	"\n" +
 	"\x1boutlast/v1/definition.proto\x12\n" +
-	"outlast.v1\x1a\x18outlast/v1/options.proto\"\xce\x04\n" +
+	"outlast.v1\x1a\x18outlast/v1/options.proto\"\x8e\x05\n" +
 	"\n" +
 	"Definition\x12.\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1a.outlast.v1.DefinitionKindR\x04kind\x12\x12\n" +
@@ -1884,7 +2050,8 @@ const file_outlast_v1_definition_proto_rawDesc = "" +
 	"\fjob_template\x18\r \x01(\v2\x17.outlast.v1.JobTemplateH\x00R\vjobTemplate\x12K\n" +
 	"\x11workflow_template\x18\x0e \x01(\v2\x1c.outlast.v1.WorkflowTemplateH\x00R\x10workflowTemplate\x12O\n" +
 	"\x15organization_settings\x18\x0f \x01(\v2\x18.outlast.v1.OrganizationH\x00R\x14organizationSettings\x12&\n" +
-	"\x04lock\x18\x10 \x01(\v2\x10.outlast.v1.LockH\x00R\x04lockB\x06\n" +
+	"\x04lock\x18\x10 \x01(\v2\x10.outlast.v1.LockH\x00R\x04lock\x12>\n" +
+	"\finstallation\x18\x11 \x01(\v2\x18.outlast.v1.InstallationH\x00R\finstallationB\x06\n" +
 	"\x04spec\"\xa2\x03\n" +
 	"\aProject\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x18\n" +
@@ -1927,18 +2094,29 @@ const file_outlast_v1_definition_proto_rawDesc = "" +
 	"\atimeout\x18\b \x01(\x05B\x04\xb0\x96\x1c\x01R\atimeout\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"O\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x90\x01\n" +
 	"\fOrganization\x12\x16\n" +
 	"\x06weight\x18\x01 \x01(\x05R\x06weight\x12'\n" +
-	"\x0finstance_groups\x18\x02 \x03(\tR\x0einstanceGroups\"\x1c\n" +
+	"\x0finstance_groups\x18\x02 \x03(\tR\x0einstanceGroups\x12?\n" +
+	"\x1cprevent_shared_node_fallback\x18\x03 \x01(\bR\x19preventSharedNodeFallback\"D\n" +
+	"\fInstallation\x124\n" +
+	"\n" +
+	"strategies\x18\x01 \x03(\v2\x14.outlast.v1.StrategyR\n" +
+	"strategies\"4\n" +
+	"\bStrategy\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05limit\x18\x02 \x01(\x05R\x05limit\"\x1c\n" +
 	"\x04Lock\x12\x14\n" +
-	"\x05count\x18\x01 \x01(\x05R\x05count\"\xac\x01\n" +
+	"\x05count\x18\x01 \x01(\x05R\x05count\"\xe2\x01\n" +
 	"\rInstanceGroup\x12.\n" +
 	"\x13max_concurrent_jobs\x18\x01 \x01(\x05R\x11maxConcurrentJobs\x12\x1b\n" +
 	"\tmax_forks\x18\x02 \x01(\x05R\bmaxForks\x12#\n" +
 	"\n" +
 	"lost_after\x18\x03 \x01(\x05B\x04\xb0\x96\x1c\x01R\tlostAfter\x12)\n" +
-	"\rreserve_after\x18\x04 \x01(\x05B\x04\xb0\x96\x1c\x01R\freserveAfter\"\xa9\x0e\n" +
+	"\rreserve_after\x18\x04 \x01(\x05B\x04\xb0\x96\x1c\x01R\freserveAfter\x124\n" +
+	"\n" +
+	"strategies\x18\x05 \x03(\v2\x14.outlast.v1.StrategyR\n" +
+	"strategies\"\xa5\x0f\n" +
 	"\vJobTemplate\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x1c\n" +
 	"\tinventory\x18\x02 \x01(\tR\tinventory\x12\x1a\n" +
@@ -1960,7 +2138,10 @@ const file_outlast_v1_definition_proto_rawDesc = "" +
 	"\x05locks\x18\x0f \x03(\tR\x05locks\x12\x18\n" +
 	"\aretries\x18\x10 \x01(\x05R\aretries\x12*\n" +
 	"\vretry_delay\x18\x11 \x01(\x05B\x04\xb0\x96\x1c\x01H\x00R\n" +
-	"retryDelay\x88\x01\x01\x12.\n" +
+	"retryDelay\x88\x01\x01\x12\x18\n" +
+	"\arequire\x18\x1f \x01(\tR\arequire\x12?\n" +
+	"\x1cprevent_shared_node_fallback\x18  \x01(\bR\x19preventSharedNodeFallback\x12\x1f\n" +
+	"\bmax_wait\x18! \x01(\x05B\x04\xb0\x96\x1c\x01R\amaxWait\x12.\n" +
 	"\bjob_type\x18\x14 \x01(\x0e2\x13.outlast.v1.JobTypeR\ajobType\x12\x14\n" +
 	"\x05limit\x18\x15 \x01(\tR\x05limit\x12\x19\n" +
 	"\bjob_tags\x18\x16 \x01(\tR\ajobTags\x12\x1b\n" +
@@ -2071,7 +2252,7 @@ const file_outlast_v1_definition_proto_rawDesc = "" +
 	"\t_priority\"P\n" +
 	"\fApprovalStep\x12\x1e\n" +
 	"\atimeout\x18\x01 \x01(\x05B\x04\xb0\x96\x1c\x01R\atimeout\x12 \n" +
-	"\vdescription\x18\x02 \x01(\tR\vdescription*\xa6\x01\n" +
+	"\vdescription\x18\x02 \x01(\tR\vdescription*\xb8\x01\n" +
 	"\x0eDefinitionKind\x12\x1f\n" +
 	"\x1bdefinition_kind_unspecified\x10\x00\x12\v\n" +
 	"\aproject\x10\x01\x12\r\n" +
@@ -2080,7 +2261,8 @@ const file_outlast_v1_definition_proto_rawDesc = "" +
 	"\fjob_template\x10\x04\x12\x15\n" +
 	"\x11workflow_template\x10\x05\x12\x10\n" +
 	"\forganization\x10\x06\x12\b\n" +
-	"\x04lock\x10\a*7\n" +
+	"\x04lock\x10\a\x12\x10\n" +
+	"\finstallation\x10\b*7\n" +
 	"\aJobType\x12\x18\n" +
 	"\x14job_type_unspecified\x10\x00\x12\a\n" +
 	"\x03run\x10\x01\x12\t\n" +
@@ -2099,7 +2281,7 @@ func file_outlast_v1_definition_proto_rawDescGZIP() []byte {
 }
 
 var file_outlast_v1_definition_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_outlast_v1_definition_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_outlast_v1_definition_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_outlast_v1_definition_proto_goTypes = []any{
 	(DefinitionKind)(0),          // 0: outlast.v1.DefinitionKind
 	(JobType)(0),                 // 1: outlast.v1.JobType
@@ -2108,37 +2290,42 @@ var file_outlast_v1_definition_proto_goTypes = []any{
 	(*Inventory)(nil),            // 4: outlast.v1.Inventory
 	(*InventorySource)(nil),      // 5: outlast.v1.InventorySource
 	(*Organization)(nil),         // 6: outlast.v1.Organization
-	(*Lock)(nil),                 // 7: outlast.v1.Lock
-	(*InstanceGroup)(nil),        // 8: outlast.v1.InstanceGroup
-	(*JobTemplate)(nil),          // 9: outlast.v1.JobTemplate
-	(*WorkflowTemplate)(nil),     // 10: outlast.v1.WorkflowTemplate
-	(*WorkflowTemplateNode)(nil), // 11: outlast.v1.WorkflowTemplateNode
-	(*ApprovalStep)(nil),         // 12: outlast.v1.ApprovalStep
-	nil,                          // 13: outlast.v1.InventorySource.EnvEntry
-	nil,                          // 14: outlast.v1.JobTemplate.EnvEntry
+	(*Installation)(nil),         // 7: outlast.v1.Installation
+	(*Strategy)(nil),             // 8: outlast.v1.Strategy
+	(*Lock)(nil),                 // 9: outlast.v1.Lock
+	(*InstanceGroup)(nil),        // 10: outlast.v1.InstanceGroup
+	(*JobTemplate)(nil),          // 11: outlast.v1.JobTemplate
+	(*WorkflowTemplate)(nil),     // 12: outlast.v1.WorkflowTemplate
+	(*WorkflowTemplateNode)(nil), // 13: outlast.v1.WorkflowTemplateNode
+	(*ApprovalStep)(nil),         // 14: outlast.v1.ApprovalStep
+	nil,                          // 15: outlast.v1.InventorySource.EnvEntry
+	nil,                          // 16: outlast.v1.JobTemplate.EnvEntry
 }
 var file_outlast_v1_definition_proto_depIdxs = []int32{
 	0,  // 0: outlast.v1.Definition.kind:type_name -> outlast.v1.DefinitionKind
 	3,  // 1: outlast.v1.Definition.project:type_name -> outlast.v1.Project
 	4,  // 2: outlast.v1.Definition.inventory:type_name -> outlast.v1.Inventory
-	8,  // 3: outlast.v1.Definition.instance_group:type_name -> outlast.v1.InstanceGroup
-	9,  // 4: outlast.v1.Definition.job_template:type_name -> outlast.v1.JobTemplate
-	10, // 5: outlast.v1.Definition.workflow_template:type_name -> outlast.v1.WorkflowTemplate
+	10, // 3: outlast.v1.Definition.instance_group:type_name -> outlast.v1.InstanceGroup
+	11, // 4: outlast.v1.Definition.job_template:type_name -> outlast.v1.JobTemplate
+	12, // 5: outlast.v1.Definition.workflow_template:type_name -> outlast.v1.WorkflowTemplate
 	6,  // 6: outlast.v1.Definition.organization_settings:type_name -> outlast.v1.Organization
-	7,  // 7: outlast.v1.Definition.lock:type_name -> outlast.v1.Lock
-	5,  // 8: outlast.v1.Inventory.sources:type_name -> outlast.v1.InventorySource
-	13, // 9: outlast.v1.InventorySource.env:type_name -> outlast.v1.InventorySource.EnvEntry
-	14, // 10: outlast.v1.JobTemplate.env:type_name -> outlast.v1.JobTemplate.EnvEntry
-	1,  // 11: outlast.v1.JobTemplate.job_type:type_name -> outlast.v1.JobType
-	11, // 12: outlast.v1.WorkflowTemplate.nodes:type_name -> outlast.v1.WorkflowTemplateNode
-	0,  // 13: outlast.v1.WorkflowTemplateNode.template_kind:type_name -> outlast.v1.DefinitionKind
-	12, // 14: outlast.v1.WorkflowTemplateNode.approval:type_name -> outlast.v1.ApprovalStep
-	1,  // 15: outlast.v1.WorkflowTemplateNode.job_type:type_name -> outlast.v1.JobType
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	9,  // 7: outlast.v1.Definition.lock:type_name -> outlast.v1.Lock
+	7,  // 8: outlast.v1.Definition.installation:type_name -> outlast.v1.Installation
+	5,  // 9: outlast.v1.Inventory.sources:type_name -> outlast.v1.InventorySource
+	15, // 10: outlast.v1.InventorySource.env:type_name -> outlast.v1.InventorySource.EnvEntry
+	8,  // 11: outlast.v1.Installation.strategies:type_name -> outlast.v1.Strategy
+	8,  // 12: outlast.v1.InstanceGroup.strategies:type_name -> outlast.v1.Strategy
+	16, // 13: outlast.v1.JobTemplate.env:type_name -> outlast.v1.JobTemplate.EnvEntry
+	1,  // 14: outlast.v1.JobTemplate.job_type:type_name -> outlast.v1.JobType
+	13, // 15: outlast.v1.WorkflowTemplate.nodes:type_name -> outlast.v1.WorkflowTemplateNode
+	0,  // 16: outlast.v1.WorkflowTemplateNode.template_kind:type_name -> outlast.v1.DefinitionKind
+	14, // 17: outlast.v1.WorkflowTemplateNode.approval:type_name -> outlast.v1.ApprovalStep
+	1,  // 18: outlast.v1.WorkflowTemplateNode.job_type:type_name -> outlast.v1.JobType
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_outlast_v1_definition_proto_init() }
@@ -2155,16 +2342,17 @@ func file_outlast_v1_definition_proto_init() {
 		(*Definition_WorkflowTemplate)(nil),
 		(*Definition_OrganizationSettings)(nil),
 		(*Definition_Lock)(nil),
+		(*Definition_Installation)(nil),
 	}
-	file_outlast_v1_definition_proto_msgTypes[7].OneofWrappers = []any{}
 	file_outlast_v1_definition_proto_msgTypes[9].OneofWrappers = []any{}
+	file_outlast_v1_definition_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_v1_definition_proto_rawDesc), len(file_outlast_v1_definition_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   13,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

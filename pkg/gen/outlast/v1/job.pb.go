@@ -1302,8 +1302,8 @@ func (x *WorkflowNode) GetKept() bool {
 type TimelineEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Time  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
-	// A word for programs: launched, waiting-for-update, updated, selected-worker, withdrawn, started,
-	// resumed, retrying, cancel-requested, note or ended. More may be added.
+	// A word for programs: launched, waiting-for-update, updated, waiting-for-worker, selected-worker, withdrawn,
+	// started, resumed, retrying, cancel-requested, evicted, note or ended. More may be added.
 	Event         string `protobuf:"bytes,2,opt,name=event,proto3" json:"event,omitempty"`
 	Message       string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields

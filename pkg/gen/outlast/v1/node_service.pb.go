@@ -22,14 +22,20 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Whether a node's agent is there. One that is ready takes jobs, unless it has `closures`.
+// Whether a node takes jobs. In any state, those that it has keep running.
 type NodeState int32
 
 const (
 	NodeState_node_state_unspecified NodeState = 0
 	NodeState_ready                  NodeState = 1
-	// Its agent is not connected. It gets no new job, and those that it has keep running.
+	// Its agent is not connected.
 	NodeState_unreachable NodeState = 2
+	// An operator or the node itself has drained it, and it still has jobs.
+	NodeState_draining NodeState = 3
+	// The same, and it has none.
+	NodeState_drained NodeState = 4
+	// It takes no job for another reason, and opens again by itself.
+	NodeState_closed NodeState = 5
 )
 
 // Enum value maps for NodeState.
@@ -38,11 +44,17 @@ var (
 		0: "node_state_unspecified",
 		1: "ready",
 		2: "unreachable",
+		3: "draining",
+		4: "drained",
+		5: "closed",
 	}
 	NodeState_value = map[string]int32{
 		"node_state_unspecified": 0,
 		"ready":                  1,
 		"unreachable":            2,
+		"draining":               3,
+		"drained":                4,
+		"closed":                 5,
 	}
 )
 
@@ -73,13 +85,21 @@ func (NodeState) EnumDescriptor() ([]byte, []int) {
 	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{0}
 }
 
-// What closed it.
+// What closed it. More may be added.
 type NodeClosure_Reason int32
 
 const (
 	NodeClosure_reason_unspecified NodeClosure_Reason = 0
-	// Its data folder has too little room. It opens again by itself.
+	// Its data folder has too little room.
 	NodeClosure_disk_full NodeClosure_Reason = 1
+	// A call to DrainNode.
+	NodeClosure_operator NodeClosure_Reason = 2
+	// A hook printed `Drain = true`.
+	NodeClosure_hook NodeClosure_Reason = 3
+	// A value of its metadata.
+	NodeClosure_metadata NodeClosure_Reason = 4
+	// A hook or metadata that it needs an answer from has given none.
+	NodeClosure_unanswered NodeClosure_Reason = 5
 )
 
 // Enum value maps for NodeClosure_Reason.
@@ -87,10 +107,18 @@ var (
 	NodeClosure_Reason_name = map[int32]string{
 		0: "reason_unspecified",
 		1: "disk_full",
+		2: "operator",
+		3: "hook",
+		4: "metadata",
+		5: "unanswered",
 	}
 	NodeClosure_Reason_value = map[string]int32{
 		"reason_unspecified": 0,
 		"disk_full":          1,
+		"operator":           2,
+		"hook":               3,
+		"metadata":           4,
+		"unanswered":         5,
 	}
 )
 
@@ -126,18 +154,30 @@ type Node struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	State NodeState              `protobuf:"varint,2,opt,name=state,proto3,enum=outlast.v1.NodeState" json:"state,omitempty"`
-	// When it entered that state.
+	// When it connected, became unreachable or was closed.
 	Since    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=since,proto3" json:"since,omitempty"`
 	Groups   []string               `protobuf:"bytes,4,rep,name=groups,proto3" json:"groups,omitempty"`
 	Capacity int32                  `protobuf:"varint,5,opt,name=capacity,proto3" json:"capacity,omitempty"`
 	// The capacity that its jobs take.
 	ConsumedCapacity int32 `protobuf:"varint,6,opt,name=consumed_capacity,json=consumedCapacity,proto3" json:"consumed_capacity,omitempty"`
-	// The jobs that run on it, or are about to.
+	// How many jobs run on it, or are about to.
 	JobsRunning int32 `protobuf:"varint,7,opt,name=jobs_running,json=jobsRunning,proto3" json:"jobs_running,omitempty"`
 	// Its agent's version.
 	Version string `protobuf:"bytes,8,opt,name=version,proto3" json:"version,omitempty"`
-	// Why it takes no new job, even if it is ready. Those that it has keep running.
-	Closures      []*NodeClosure `protobuf:"bytes,9,rep,name=closures,proto3" json:"closures,omitempty"`
+	// Every reason for which it takes no new job. An operator's drain comes first.
+	Closures []*NodeClosure `protobuf:"bytes,9,rep,name=closures,proto3" json:"closures,omitempty"`
+	// Those jobs, in ascending order.
+	JobIds []int64 `protobuf:"varint,10,rep,packed,name=job_ids,json=jobIds,proto3" json:"job_ids,omitempty"`
+	// The rest is as its agent last told. These three are from its AgentConfig.
+	Labels       map[string]string `protobuf:"bytes,11,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Organization string            `protobuf:"bytes,12,opt,name=organization,proto3" json:"organization,omitempty"`
+	Start        string            `protobuf:"bytes,13,opt,name=start,proto3" json:"start,omitempty"`
+	// What its hooks have printed, and the values of its metadata.
+	Attributes string `protobuf:"bytes,14,opt,name=attributes,proto3" json:"attributes,omitempty"`
+	// Its hooks and its metadata.
+	Probes []*NodeProbe `protobuf:"bytes,15,rep,name=probes,proto3" json:"probes,omitempty"`
+	// Why its agent could not use its config when it last read it, and so keeps an older one.
+	ConfigError   string `protobuf:"bytes,16,opt,name=config_error,json=configError,proto3" json:"config_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -235,12 +275,66 @@ func (x *Node) GetClosures() []*NodeClosure {
 	return nil
 }
 
+func (x *Node) GetJobIds() []int64 {
+	if x != nil {
+		return x.JobIds
+	}
+	return nil
+}
+
+func (x *Node) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Node) GetOrganization() string {
+	if x != nil {
+		return x.Organization
+	}
+	return ""
+}
+
+func (x *Node) GetStart() string {
+	if x != nil {
+		return x.Start
+	}
+	return ""
+}
+
+func (x *Node) GetAttributes() string {
+	if x != nil {
+		return x.Attributes
+	}
+	return ""
+}
+
+func (x *Node) GetProbes() []*NodeProbe {
+	if x != nil {
+		return x.Probes
+	}
+	return nil
+}
+
+func (x *Node) GetConfigError() string {
+	if x != nil {
+		return x.ConfigError
+	}
+	return ""
+}
+
 // One reason for a node to take no new job.
 type NodeClosure struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Reason NodeClosure_Reason     `protobuf:"varint,1,opt,name=reason,proto3,enum=outlast.v1.NodeClosure_Reason" json:"reason,omitempty"`
-	// The cause and the remedy in plain words, with the numbers of when it closed.
-	Explanation   string `protobuf:"bytes,2,opt,name=explanation,proto3" json:"explanation,omitempty"`
+	// In plain words. It is empty if whoever drained the node gave no reason.
+	Explanation string `protobuf:"bytes,2,opt,name=explanation,proto3" json:"explanation,omitempty"`
+	// The name on the operator's token, or of the hook or metadata.
+	By    string                 `protobuf:"bytes,3,opt,name=by,proto3" json:"by,omitempty"`
+	Since *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=since,proto3" json:"since,omitempty"`
+	// When the jobs that remain are stopped. Unset lets them finish.
+	Deadline      *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -289,6 +383,90 @@ func (x *NodeClosure) GetExplanation() string {
 	return ""
 }
 
+func (x *NodeClosure) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+func (x *NodeClosure) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *NodeClosure) GetDeadline() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Deadline
+	}
+	return nil
+}
+
+// How one hook, or one entry of `metadata`, is doing.
+type NodeProbe struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// It has given a good answer since the agent started.
+	Answered bool `protobuf:"varint,2,opt,name=answered,proto3" json:"answered,omitempty"`
+	// What went wrong since its last good answer, whose values still hold. Empty while it is well.
+	Failure       string `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeProbe) Reset() {
+	*x = NodeProbe{}
+	mi := &file_outlast_v1_node_service_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeProbe) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeProbe) ProtoMessage() {}
+
+func (x *NodeProbe) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_node_service_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeProbe.ProtoReflect.Descriptor instead.
+func (*NodeProbe) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *NodeProbe) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *NodeProbe) GetAnswered() bool {
+	if x != nil {
+		return x.Answered
+	}
+	return false
+}
+
+func (x *NodeProbe) GetFailure() string {
+	if x != nil {
+		return x.Failure
+	}
+	return ""
+}
+
 type ListNodesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -297,7 +475,7 @@ type ListNodesRequest struct {
 
 func (x *ListNodesRequest) Reset() {
 	*x = ListNodesRequest{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[2]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -309,7 +487,7 @@ func (x *ListNodesRequest) String() string {
 func (*ListNodesRequest) ProtoMessage() {}
 
 func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[2]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -322,7 +500,7 @@ func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
 func (*ListNodesRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{2}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{3}
 }
 
 type ListNodesResponse struct {
@@ -334,7 +512,7 @@ type ListNodesResponse struct {
 
 func (x *ListNodesResponse) Reset() {
 	*x = ListNodesResponse{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[3]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -346,7 +524,7 @@ func (x *ListNodesResponse) String() string {
 func (*ListNodesResponse) ProtoMessage() {}
 
 func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[3]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -359,12 +537,384 @@ func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesResponse.ProtoReflect.Descriptor instead.
 func (*ListNodesResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{3}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ListNodesResponse) GetNodes() []*Node {
 	if x != nil {
 		return x.Nodes
+	}
+	return nil
+}
+
+type GetNodeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetNodeRequest) Reset() {
+	*x = GetNodeRequest{}
+	mi := &file_outlast_v1_node_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetNodeRequest) ProtoMessage() {}
+
+func (x *GetNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_node_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetNodeRequest.ProtoReflect.Descriptor instead.
+func (*GetNodeRequest) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *GetNodeRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type GetNodeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          *Node                  `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetNodeResponse) Reset() {
+	*x = GetNodeResponse{}
+	mi := &file_outlast_v1_node_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetNodeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetNodeResponse) ProtoMessage() {}
+
+func (x *GetNodeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_node_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetNodeResponse.ProtoReflect.Descriptor instead.
+func (*GetNodeResponse) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *GetNodeResponse) GetNode() *Node {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+// If the node is already drained, what is given here replaces what it had, and the rest stays.
+type DrainNodeRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// At most 1,000 bytes.
+	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// After so many seconds, the jobs that remain are stopped. Each ends as `error`, or is tried again if it has
+	// `retries`. 0 means now, and unset never.
+	Deadline      *int32 `protobuf:"varint,3,opt,name=deadline,proto3,oneof" json:"deadline,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainNodeRequest) Reset() {
+	*x = DrainNodeRequest{}
+	mi := &file_outlast_v1_node_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainNodeRequest) ProtoMessage() {}
+
+func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_node_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainNodeRequest.ProtoReflect.Descriptor instead.
+func (*DrainNodeRequest) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *DrainNodeRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *DrainNodeRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *DrainNodeRequest) GetDeadline() int32 {
+	if x != nil && x.Deadline != nil {
+		return *x.Deadline
+	}
+	return 0
+}
+
+type DrainNodeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          *Node                  `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainNodeResponse) Reset() {
+	*x = DrainNodeResponse{}
+	mi := &file_outlast_v1_node_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainNodeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainNodeResponse) ProtoMessage() {}
+
+func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_node_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainNodeResponse.ProtoReflect.Descriptor instead.
+func (*DrainNodeResponse) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *DrainNodeResponse) GetNode() *Node {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+type ResumeNodeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeNodeRequest) Reset() {
+	*x = ResumeNodeRequest{}
+	mi := &file_outlast_v1_node_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeNodeRequest) ProtoMessage() {}
+
+func (x *ResumeNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_node_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeNodeRequest.ProtoReflect.Descriptor instead.
+func (*ResumeNodeRequest) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ResumeNodeRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type ResumeNodeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          *Node                  `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeNodeResponse) Reset() {
+	*x = ResumeNodeResponse{}
+	mi := &file_outlast_v1_node_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeNodeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeNodeResponse) ProtoMessage() {}
+
+func (x *ResumeNodeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_node_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeNodeResponse.ProtoReflect.Descriptor instead.
+func (*ResumeNodeResponse) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ResumeNodeResponse) GetNode() *Node {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+type ReconfigureNodeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReconfigureNodeRequest) Reset() {
+	*x = ReconfigureNodeRequest{}
+	mi := &file_outlast_v1_node_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReconfigureNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReconfigureNodeRequest) ProtoMessage() {}
+
+func (x *ReconfigureNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_node_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReconfigureNodeRequest.ProtoReflect.Descriptor instead.
+func (*ReconfigureNodeRequest) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ReconfigureNodeRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type ReconfigureNodeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          *Node                  `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReconfigureNodeResponse) Reset() {
+	*x = ReconfigureNodeResponse{}
+	mi := &file_outlast_v1_node_service_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReconfigureNodeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReconfigureNodeResponse) ProtoMessage() {}
+
+func (x *ReconfigureNodeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_node_service_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReconfigureNodeResponse.ProtoReflect.Descriptor instead.
+func (*ReconfigureNodeResponse) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ReconfigureNodeResponse) GetNode() *Node {
+	if x != nil {
+		return x.Node
 	}
 	return nil
 }
@@ -378,7 +928,7 @@ type ForgetNodeRequest struct {
 
 func (x *ForgetNodeRequest) Reset() {
 	*x = ForgetNodeRequest{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[4]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -390,7 +940,7 @@ func (x *ForgetNodeRequest) String() string {
 func (*ForgetNodeRequest) ProtoMessage() {}
 
 func (x *ForgetNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[4]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -403,7 +953,7 @@ func (x *ForgetNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetNodeRequest.ProtoReflect.Descriptor instead.
 func (*ForgetNodeRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{4}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ForgetNodeRequest) GetName() string {
@@ -423,7 +973,7 @@ type ForgetNodeResponse struct {
 
 func (x *ForgetNodeResponse) Reset() {
 	*x = ForgetNodeResponse{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[5]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -435,7 +985,7 @@ func (x *ForgetNodeResponse) String() string {
 func (*ForgetNodeResponse) ProtoMessage() {}
 
 func (x *ForgetNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[5]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -448,7 +998,7 @@ func (x *ForgetNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetNodeResponse.ProtoReflect.Descriptor instead.
 func (*ForgetNodeResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{5}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ForgetNodeResponse) GetGivenUp() []int64 {
@@ -463,7 +1013,7 @@ var File_outlast_v1_node_service_proto protoreflect.FileDescriptor
 const file_outlast_v1_node_service_proto_rawDesc = "" +
 	"\n" +
 	"\x1doutlast/v1/node_service.proto\x12\n" +
-	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcc\x02\n" +
+	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18outlast/v1/options.proto\"\x88\x05\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x15.outlast.v1.NodeStateR\x05state\x120\n" +
@@ -473,26 +1023,79 @@ const file_outlast_v1_node_service_proto_rawDesc = "" +
 	"\x11consumed_capacity\x18\x06 \x01(\x05R\x10consumedCapacity\x12!\n" +
 	"\fjobs_running\x18\a \x01(\x05R\vjobsRunning\x12\x18\n" +
 	"\aversion\x18\b \x01(\tR\aversion\x123\n" +
-	"\bclosures\x18\t \x03(\v2\x17.outlast.v1.NodeClosureR\bclosures\"\x98\x01\n" +
+	"\bclosures\x18\t \x03(\v2\x17.outlast.v1.NodeClosureR\bclosures\x12\x17\n" +
+	"\ajob_ids\x18\n" +
+	" \x03(\x03R\x06jobIds\x124\n" +
+	"\x06labels\x18\v \x03(\v2\x1c.outlast.v1.Node.LabelsEntryR\x06labels\x12\"\n" +
+	"\forganization\x18\f \x01(\tR\forganization\x12\x14\n" +
+	"\x05start\x18\r \x01(\tR\x05start\x12$\n" +
+	"\n" +
+	"attributes\x18\x0e \x01(\tB\x04\xa8\x96\x1c\x01R\n" +
+	"attributes\x12-\n" +
+	"\x06probes\x18\x0f \x03(\v2\x15.outlast.v1.NodeProbeR\x06probes\x12!\n" +
+	"\fconfig_error\x18\x10 \x01(\tR\vconfigError\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc8\x02\n" +
 	"\vNodeClosure\x126\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1e.outlast.v1.NodeClosure.ReasonR\x06reason\x12 \n" +
-	"\vexplanation\x18\x02 \x01(\tR\vexplanation\"/\n" +
+	"\vexplanation\x18\x02 \x01(\tR\vexplanation\x12\x0e\n" +
+	"\x02by\x18\x03 \x01(\tR\x02by\x120\n" +
+	"\x05since\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x126\n" +
+	"\bdeadline\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\"e\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12reason_unspecified\x10\x00\x12\r\n" +
-	"\tdisk_full\x10\x01\"\x12\n" +
+	"\tdisk_full\x10\x01\x12\f\n" +
+	"\boperator\x10\x02\x12\b\n" +
+	"\x04hook\x10\x03\x12\f\n" +
+	"\bmetadata\x10\x04\x12\x0e\n" +
+	"\n" +
+	"unanswered\x10\x05\"U\n" +
+	"\tNodeProbe\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
+	"\banswered\x18\x02 \x01(\bR\banswered\x12\x18\n" +
+	"\afailure\x18\x03 \x01(\tR\afailure\"\x12\n" +
 	"\x10ListNodesRequest\";\n" +
 	"\x11ListNodesResponse\x12&\n" +
-	"\x05nodes\x18\x01 \x03(\v2\x10.outlast.v1.NodeR\x05nodes\"'\n" +
+	"\x05nodes\x18\x01 \x03(\v2\x10.outlast.v1.NodeR\x05nodes\"$\n" +
+	"\x0eGetNodeRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"7\n" +
+	"\x0fGetNodeResponse\x12$\n" +
+	"\x04node\x18\x01 \x01(\v2\x10.outlast.v1.NodeR\x04node\"l\n" +
+	"\x10DrainNodeRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x1f\n" +
+	"\bdeadline\x18\x03 \x01(\x05H\x00R\bdeadline\x88\x01\x01B\v\n" +
+	"\t_deadline\"9\n" +
+	"\x11DrainNodeResponse\x12$\n" +
+	"\x04node\x18\x01 \x01(\v2\x10.outlast.v1.NodeR\x04node\"'\n" +
+	"\x11ResumeNodeRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\":\n" +
+	"\x12ResumeNodeResponse\x12$\n" +
+	"\x04node\x18\x01 \x01(\v2\x10.outlast.v1.NodeR\x04node\",\n" +
+	"\x16ReconfigureNodeRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"?\n" +
+	"\x17ReconfigureNodeResponse\x12$\n" +
+	"\x04node\x18\x01 \x01(\v2\x10.outlast.v1.NodeR\x04node\"'\n" +
 	"\x11ForgetNodeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"/\n" +
 	"\x12ForgetNodeResponse\x12\x19\n" +
-	"\bgiven_up\x18\x01 \x03(\x03R\agivenUp*C\n" +
+	"\bgiven_up\x18\x01 \x03(\x03R\agivenUp*j\n" +
 	"\tNodeState\x12\x1a\n" +
 	"\x16node_state_unspecified\x10\x00\x12\t\n" +
 	"\x05ready\x10\x01\x12\x0f\n" +
-	"\vunreachable\x10\x022\xa4\x01\n" +
+	"\vunreachable\x10\x02\x12\f\n" +
+	"\bdraining\x10\x03\x12\v\n" +
+	"\adrained\x10\x04\x12\n" +
+	"\n" +
+	"\x06closed\x10\x052\xdb\x03\n" +
 	"\vNodeService\x12H\n" +
-	"\tListNodes\x12\x1c.outlast.v1.ListNodesRequest\x1a\x1d.outlast.v1.ListNodesResponse\x12K\n" +
+	"\tListNodes\x12\x1c.outlast.v1.ListNodesRequest\x1a\x1d.outlast.v1.ListNodesResponse\x12B\n" +
+	"\aGetNode\x12\x1a.outlast.v1.GetNodeRequest\x1a\x1b.outlast.v1.GetNodeResponse\x12H\n" +
+	"\tDrainNode\x12\x1c.outlast.v1.DrainNodeRequest\x1a\x1d.outlast.v1.DrainNodeResponse\x12K\n" +
+	"\n" +
+	"ResumeNode\x12\x1d.outlast.v1.ResumeNodeRequest\x1a\x1e.outlast.v1.ResumeNodeResponse\x12Z\n" +
+	"\x0fReconfigureNode\x12\".outlast.v1.ReconfigureNodeRequest\x1a#.outlast.v1.ReconfigureNodeResponse\x12K\n" +
 	"\n" +
 	"ForgetNode\x12\x1d.outlast.v1.ForgetNodeRequest\x1a\x1e.outlast.v1.ForgetNodeResponseB=Z;github.com/outlast-run/outlast/pkg/gen/outlast/v1;outlastv1b\x06proto3"
 
@@ -509,33 +1112,59 @@ func file_outlast_v1_node_service_proto_rawDescGZIP() []byte {
 }
 
 var file_outlast_v1_node_service_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_outlast_v1_node_service_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_outlast_v1_node_service_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_outlast_v1_node_service_proto_goTypes = []any{
-	(NodeState)(0),                // 0: outlast.v1.NodeState
-	(NodeClosure_Reason)(0),       // 1: outlast.v1.NodeClosure.Reason
-	(*Node)(nil),                  // 2: outlast.v1.Node
-	(*NodeClosure)(nil),           // 3: outlast.v1.NodeClosure
-	(*ListNodesRequest)(nil),      // 4: outlast.v1.ListNodesRequest
-	(*ListNodesResponse)(nil),     // 5: outlast.v1.ListNodesResponse
-	(*ForgetNodeRequest)(nil),     // 6: outlast.v1.ForgetNodeRequest
-	(*ForgetNodeResponse)(nil),    // 7: outlast.v1.ForgetNodeResponse
-	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
+	(NodeState)(0),                  // 0: outlast.v1.NodeState
+	(NodeClosure_Reason)(0),         // 1: outlast.v1.NodeClosure.Reason
+	(*Node)(nil),                    // 2: outlast.v1.Node
+	(*NodeClosure)(nil),             // 3: outlast.v1.NodeClosure
+	(*NodeProbe)(nil),               // 4: outlast.v1.NodeProbe
+	(*ListNodesRequest)(nil),        // 5: outlast.v1.ListNodesRequest
+	(*ListNodesResponse)(nil),       // 6: outlast.v1.ListNodesResponse
+	(*GetNodeRequest)(nil),          // 7: outlast.v1.GetNodeRequest
+	(*GetNodeResponse)(nil),         // 8: outlast.v1.GetNodeResponse
+	(*DrainNodeRequest)(nil),        // 9: outlast.v1.DrainNodeRequest
+	(*DrainNodeResponse)(nil),       // 10: outlast.v1.DrainNodeResponse
+	(*ResumeNodeRequest)(nil),       // 11: outlast.v1.ResumeNodeRequest
+	(*ResumeNodeResponse)(nil),      // 12: outlast.v1.ResumeNodeResponse
+	(*ReconfigureNodeRequest)(nil),  // 13: outlast.v1.ReconfigureNodeRequest
+	(*ReconfigureNodeResponse)(nil), // 14: outlast.v1.ReconfigureNodeResponse
+	(*ForgetNodeRequest)(nil),       // 15: outlast.v1.ForgetNodeRequest
+	(*ForgetNodeResponse)(nil),      // 16: outlast.v1.ForgetNodeResponse
+	nil,                             // 17: outlast.v1.Node.LabelsEntry
+	(*timestamppb.Timestamp)(nil),   // 18: google.protobuf.Timestamp
 }
 var file_outlast_v1_node_service_proto_depIdxs = []int32{
-	0, // 0: outlast.v1.Node.state:type_name -> outlast.v1.NodeState
-	8, // 1: outlast.v1.Node.since:type_name -> google.protobuf.Timestamp
-	3, // 2: outlast.v1.Node.closures:type_name -> outlast.v1.NodeClosure
-	1, // 3: outlast.v1.NodeClosure.reason:type_name -> outlast.v1.NodeClosure.Reason
-	2, // 4: outlast.v1.ListNodesResponse.nodes:type_name -> outlast.v1.Node
-	4, // 5: outlast.v1.NodeService.ListNodes:input_type -> outlast.v1.ListNodesRequest
-	6, // 6: outlast.v1.NodeService.ForgetNode:input_type -> outlast.v1.ForgetNodeRequest
-	5, // 7: outlast.v1.NodeService.ListNodes:output_type -> outlast.v1.ListNodesResponse
-	7, // 8: outlast.v1.NodeService.ForgetNode:output_type -> outlast.v1.ForgetNodeResponse
-	7, // [7:9] is the sub-list for method output_type
-	5, // [5:7] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	0,  // 0: outlast.v1.Node.state:type_name -> outlast.v1.NodeState
+	18, // 1: outlast.v1.Node.since:type_name -> google.protobuf.Timestamp
+	3,  // 2: outlast.v1.Node.closures:type_name -> outlast.v1.NodeClosure
+	17, // 3: outlast.v1.Node.labels:type_name -> outlast.v1.Node.LabelsEntry
+	4,  // 4: outlast.v1.Node.probes:type_name -> outlast.v1.NodeProbe
+	1,  // 5: outlast.v1.NodeClosure.reason:type_name -> outlast.v1.NodeClosure.Reason
+	18, // 6: outlast.v1.NodeClosure.since:type_name -> google.protobuf.Timestamp
+	18, // 7: outlast.v1.NodeClosure.deadline:type_name -> google.protobuf.Timestamp
+	2,  // 8: outlast.v1.ListNodesResponse.nodes:type_name -> outlast.v1.Node
+	2,  // 9: outlast.v1.GetNodeResponse.node:type_name -> outlast.v1.Node
+	2,  // 10: outlast.v1.DrainNodeResponse.node:type_name -> outlast.v1.Node
+	2,  // 11: outlast.v1.ResumeNodeResponse.node:type_name -> outlast.v1.Node
+	2,  // 12: outlast.v1.ReconfigureNodeResponse.node:type_name -> outlast.v1.Node
+	5,  // 13: outlast.v1.NodeService.ListNodes:input_type -> outlast.v1.ListNodesRequest
+	7,  // 14: outlast.v1.NodeService.GetNode:input_type -> outlast.v1.GetNodeRequest
+	9,  // 15: outlast.v1.NodeService.DrainNode:input_type -> outlast.v1.DrainNodeRequest
+	11, // 16: outlast.v1.NodeService.ResumeNode:input_type -> outlast.v1.ResumeNodeRequest
+	13, // 17: outlast.v1.NodeService.ReconfigureNode:input_type -> outlast.v1.ReconfigureNodeRequest
+	15, // 18: outlast.v1.NodeService.ForgetNode:input_type -> outlast.v1.ForgetNodeRequest
+	6,  // 19: outlast.v1.NodeService.ListNodes:output_type -> outlast.v1.ListNodesResponse
+	8,  // 20: outlast.v1.NodeService.GetNode:output_type -> outlast.v1.GetNodeResponse
+	10, // 21: outlast.v1.NodeService.DrainNode:output_type -> outlast.v1.DrainNodeResponse
+	12, // 22: outlast.v1.NodeService.ResumeNode:output_type -> outlast.v1.ResumeNodeResponse
+	14, // 23: outlast.v1.NodeService.ReconfigureNode:output_type -> outlast.v1.ReconfigureNodeResponse
+	16, // 24: outlast.v1.NodeService.ForgetNode:output_type -> outlast.v1.ForgetNodeResponse
+	19, // [19:25] is the sub-list for method output_type
+	13, // [13:19] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_outlast_v1_node_service_proto_init() }
@@ -543,13 +1172,15 @@ func file_outlast_v1_node_service_proto_init() {
 	if File_outlast_v1_node_service_proto != nil {
 		return
 	}
+	file_outlast_v1_options_proto_init()
+	file_outlast_v1_node_service_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_v1_node_service_proto_rawDesc), len(file_outlast_v1_node_service_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   6,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

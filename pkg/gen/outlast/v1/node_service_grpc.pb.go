@@ -19,21 +19,35 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	NodeService_ListNodes_FullMethodName  = "/outlast.v1.NodeService/ListNodes"
-	NodeService_ForgetNode_FullMethodName = "/outlast.v1.NodeService/ForgetNode"
+	NodeService_ListNodes_FullMethodName       = "/outlast.v1.NodeService/ListNodes"
+	NodeService_GetNode_FullMethodName         = "/outlast.v1.NodeService/GetNode"
+	NodeService_DrainNode_FullMethodName       = "/outlast.v1.NodeService/DrainNode"
+	NodeService_ResumeNode_FullMethodName      = "/outlast.v1.NodeService/ResumeNode"
+	NodeService_ReconfigureNode_FullMethodName = "/outlast.v1.NodeService/ReconfigureNode"
+	NodeService_ForgetNode_FullMethodName      = "/outlast.v1.NodeService/ForgetNode"
 )
 
 // NodeServiceClient is the client API for NodeService service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Tells about the fleet.
+// Tells about the fleet, and takes nodes out of service. NOT_FOUND: there is no such node.
 type NodeServiceClient interface {
 	// Lists every node that has connected and was not forgotten, by name.
 	ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (*ListNodesResponse, error)
+	// Returns one node, as of now.
+	GetNode(ctx context.Context, in *GetNodeRequest, opts ...grpc.CallOption) (*GetNodeResponse, error)
+	// Once this is answered, the node claims no job until ResumeNode, whatever restarts. Jobs that it was given
+	// and had not claimed go back to their places in the queue. Safe to repeat.
+	DrainNode(ctx context.Context, in *DrainNodeRequest, opts ...grpc.CallOption) (*DrainNodeResponse, error)
+	// Undoes DrainNode, but no drain of the node's own. Safe to repeat.
+	ResumeNode(ctx context.Context, in *ResumeNodeRequest, opts ...grpc.CallOption) (*ResumeNodeResponse, error)
+	// Has the node's agent read its config again and rerun its hooks, and waits until it has read it. Safe to repeat.
+	// FAILED_PRECONDITION: the agent is not connected, or its config cannot be used, and it keeps the one that it had.
+	ReconfigureNode(ctx context.Context, in *ReconfigureNodeRequest, opts ...grpc.CallOption) (*ReconfigureNodeResponse, error)
 	// Removes a node that is gone for good, and gives up the jobs that ran on it. Should it come back, it
 	// kills them, sends their output, and joins as a new node.
-	// NOT_FOUND: there is no such node. FAILED_PRECONDITION: its agent is connected.
+	// FAILED_PRECONDITION: its agent is connected.
 	ForgetNode(ctx context.Context, in *ForgetNodeRequest, opts ...grpc.CallOption) (*ForgetNodeResponse, error)
 }
 
@@ -55,6 +69,46 @@ func (c *nodeServiceClient) ListNodes(ctx context.Context, in *ListNodesRequest,
 	return out, nil
 }
 
+func (c *nodeServiceClient) GetNode(ctx context.Context, in *GetNodeRequest, opts ...grpc.CallOption) (*GetNodeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetNodeResponse)
+	err := c.cc.Invoke(ctx, NodeService_GetNode_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *nodeServiceClient) DrainNode(ctx context.Context, in *DrainNodeRequest, opts ...grpc.CallOption) (*DrainNodeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DrainNodeResponse)
+	err := c.cc.Invoke(ctx, NodeService_DrainNode_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *nodeServiceClient) ResumeNode(ctx context.Context, in *ResumeNodeRequest, opts ...grpc.CallOption) (*ResumeNodeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ResumeNodeResponse)
+	err := c.cc.Invoke(ctx, NodeService_ResumeNode_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *nodeServiceClient) ReconfigureNode(ctx context.Context, in *ReconfigureNodeRequest, opts ...grpc.CallOption) (*ReconfigureNodeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReconfigureNodeResponse)
+	err := c.cc.Invoke(ctx, NodeService_ReconfigureNode_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *nodeServiceClient) ForgetNode(ctx context.Context, in *ForgetNodeRequest, opts ...grpc.CallOption) (*ForgetNodeResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ForgetNodeResponse)
@@ -69,13 +123,23 @@ func (c *nodeServiceClient) ForgetNode(ctx context.Context, in *ForgetNodeReques
 // All implementations must embed UnimplementedNodeServiceServer
 // for forward compatibility.
 //
-// Tells about the fleet.
+// Tells about the fleet, and takes nodes out of service. NOT_FOUND: there is no such node.
 type NodeServiceServer interface {
 	// Lists every node that has connected and was not forgotten, by name.
 	ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error)
+	// Returns one node, as of now.
+	GetNode(context.Context, *GetNodeRequest) (*GetNodeResponse, error)
+	// Once this is answered, the node claims no job until ResumeNode, whatever restarts. Jobs that it was given
+	// and had not claimed go back to their places in the queue. Safe to repeat.
+	DrainNode(context.Context, *DrainNodeRequest) (*DrainNodeResponse, error)
+	// Undoes DrainNode, but no drain of the node's own. Safe to repeat.
+	ResumeNode(context.Context, *ResumeNodeRequest) (*ResumeNodeResponse, error)
+	// Has the node's agent read its config again and rerun its hooks, and waits until it has read it. Safe to repeat.
+	// FAILED_PRECONDITION: the agent is not connected, or its config cannot be used, and it keeps the one that it had.
+	ReconfigureNode(context.Context, *ReconfigureNodeRequest) (*ReconfigureNodeResponse, error)
 	// Removes a node that is gone for good, and gives up the jobs that ran on it. Should it come back, it
 	// kills them, sends their output, and joins as a new node.
-	// NOT_FOUND: there is no such node. FAILED_PRECONDITION: its agent is connected.
+	// FAILED_PRECONDITION: its agent is connected.
 	ForgetNode(context.Context, *ForgetNodeRequest) (*ForgetNodeResponse, error)
 	mustEmbedUnimplementedNodeServiceServer()
 }
@@ -89,6 +153,18 @@ type UnimplementedNodeServiceServer struct{}
 
 func (UnimplementedNodeServiceServer) ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListNodes not implemented")
+}
+func (UnimplementedNodeServiceServer) GetNode(context.Context, *GetNodeRequest) (*GetNodeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetNode not implemented")
+}
+func (UnimplementedNodeServiceServer) DrainNode(context.Context, *DrainNodeRequest) (*DrainNodeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DrainNode not implemented")
+}
+func (UnimplementedNodeServiceServer) ResumeNode(context.Context, *ResumeNodeRequest) (*ResumeNodeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ResumeNode not implemented")
+}
+func (UnimplementedNodeServiceServer) ReconfigureNode(context.Context, *ReconfigureNodeRequest) (*ReconfigureNodeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReconfigureNode not implemented")
 }
 func (UnimplementedNodeServiceServer) ForgetNode(context.Context, *ForgetNodeRequest) (*ForgetNodeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ForgetNode not implemented")
@@ -132,6 +208,78 @@ func _NodeService_ListNodes_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _NodeService_GetNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetNodeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NodeServiceServer).GetNode(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NodeService_GetNode_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NodeServiceServer).GetNode(ctx, req.(*GetNodeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _NodeService_DrainNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DrainNodeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NodeServiceServer).DrainNode(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NodeService_DrainNode_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NodeServiceServer).DrainNode(ctx, req.(*DrainNodeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _NodeService_ResumeNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ResumeNodeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NodeServiceServer).ResumeNode(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NodeService_ResumeNode_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NodeServiceServer).ResumeNode(ctx, req.(*ResumeNodeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _NodeService_ReconfigureNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReconfigureNodeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NodeServiceServer).ReconfigureNode(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NodeService_ReconfigureNode_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NodeServiceServer).ReconfigureNode(ctx, req.(*ReconfigureNodeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _NodeService_ForgetNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ForgetNodeRequest)
 	if err := dec(in); err != nil {
@@ -160,6 +308,22 @@ var NodeService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListNodes",
 			Handler:    _NodeService_ListNodes_Handler,
+		},
+		{
+			MethodName: "GetNode",
+			Handler:    _NodeService_GetNode_Handler,
+		},
+		{
+			MethodName: "DrainNode",
+			Handler:    _NodeService_DrainNode_Handler,
+		},
+		{
+			MethodName: "ResumeNode",
+			Handler:    _NodeService_ResumeNode_Handler,
+		},
+		{
+			MethodName: "ReconfigureNode",
+			Handler:    _NodeService_ReconfigureNode_Handler,
 		},
 		{
 			MethodName: "ForgetNode",

@@ -41,7 +41,7 @@ const (
 	Wait_group_limit Wait_Reason = 7
 	// Room on a node.
 	Wait_capacity Wait_Reason = 8
-	// Its groups have no node that takes jobs.
+	// Its groups have no node that would take it, even if empty.
 	Wait_no_node Wait_Reason = 9
 	// It exceeds the `max_forks` of every one of its groups, and waits for one to be raised.
 	Wait_never_fits Wait_Reason = 10
@@ -49,6 +49,10 @@ const (
 	Wait_retry_delay Wait_Reason = 11
 	// A person's decision.
 	Wait_approval Wait_Reason = 12
+	// A strategy's limit on each node that has room.
+	Wait_node_limit Wait_Reason = 13
+	// Placement, or its Redis, does not answer.
+	Wait_unavailable Wait_Reason = 14
 )
 
 // Enum value maps for Wait_Reason.
@@ -67,6 +71,8 @@ var (
 		10: "never_fits",
 		11: "retry_delay",
 		12: "approval",
+		13: "node_limit",
+		14: "unavailable",
 	}
 	Wait_Reason_value = map[string]int32{
 		"reason_unspecified": 0,
@@ -82,6 +88,8 @@ var (
 		"never_fits":         10,
 		"retry_delay":        11,
 		"approval":           12,
+		"node_limit":         13,
+		"unavailable":        14,
 	}
 )
 
@@ -605,13 +613,13 @@ var File_outlast_v1_queue_service_proto protoreflect.FileDescriptor
 const file_outlast_v1_queue_service_proto_rawDesc = "" +
 	"\n" +
 	"\x1eoutlast/v1/queue_service.proto\x12\n" +
-	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe9\x02\n" +
+	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8a\x03\n" +
 	"\x04Wait\x12/\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x17.outlast.v1.Wait.ReasonR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x17\n" +
 	"\ajob_ids\x18\x03 \x03(\x03R\x06jobIds\x12\x14\n" +
 	"\x05place\x18\x04 \x01(\x05R\x05place\x12!\n" +
-	"\fqueue_length\x18\x05 \x01(\x05R\vqueueLength\"\xc3\x01\n" +
+	"\fqueue_length\x18\x05 \x01(\x05R\vqueueLength\"\xe4\x01\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12reason_unspecified\x10\x00\x12\f\n" +
 	"\bstarting\x10\x01\x12\n" +
@@ -629,7 +637,10 @@ const file_outlast_v1_queue_service_proto_rawDesc = "" +
 	"never_fits\x10\n" +
 	"\x12\x0f\n" +
 	"\vretry_delay\x10\v\x12\f\n" +
-	"\bapproval\x10\f\"\x93\x01\n" +
+	"\bapproval\x10\f\x12\x0e\n" +
+	"\n" +
+	"node_limit\x10\r\x12\x0f\n" +
+	"\vunavailable\x10\x0e\"\x93\x01\n" +
 	"\x05Queue\x12\x16\n" +
 	"\x06paused\x18\x01 \x01(\bR\x06paused\x12\x1b\n" +
 	"\tpaused_by\x18\x02 \x01(\tR\bpausedBy\x12=\n" +

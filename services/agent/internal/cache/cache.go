@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -98,6 +99,18 @@ func (c *Cache) Open(ctx context.Context, digest string, download func(io.Writer
 	defer c.mu.Unlock()
 	e.size = size
 	return file, err
+}
+
+// Recent returns the digests of up to so many files, the last used first.
+func (c *Cache) Recent(most int) (digests []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, name := range slices.SortedFunc(maps.Keys(c.entries), func(a, b string) int { return c.entries[b].used.Compare(c.entries[a].used) }) {
+		if c.entries[name].size > 0 && len(digests) < most {
+			digests = append(digests, digestPrefix+name)
+		}
+	}
+	return digests
 }
 
 // Verify checks a file against a digest, and leaves it positioned at its start.

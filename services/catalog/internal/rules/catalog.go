@@ -19,6 +19,7 @@ const (
 	workflowTemplate = outlastv1.DefinitionKind_workflow_template
 	organization     = outlastv1.DefinitionKind_organization
 	lock             = outlastv1.DefinitionKind_lock
+	installation     = outlastv1.DefinitionKind_installation
 )
 
 // A Key names a definition.

@@ -1,19 +1,13 @@
 package rules
 
 import (
-	"fmt"
 	"strings"
 
-	"github.com/outlast-run/outlast/pkg/condition"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/prompt"
 )
 
-const (
-	maxApprovalText = 2000
-	// maxConditions bounds the distinct conditions of one apply, in bytes. Each byte takes microseconds to check.
-	maxConditions = 2 << 20
-)
+const maxApprovalText = 2000
 
 // actionsOf returns the fields that say what a node does. A sound node has one.
 func actionsOf(node *outlastv1.WorkflowTemplateNode) (fields []string) {
@@ -73,30 +67,5 @@ func (d *draft) refusePrompts(at string, node *outlastv1.WorkflowTemplateNode, a
 			remedy = "give it to the project or the source"
 		}
 		d.fail(at+nodeField(one, p), "applies only to a node with a `template`, and this one has `%s`; %s", action, remedy)
-	}
-}
-
-// conditions compiles each distinct expression of an apply once.
-type conditions struct {
-	errors map[string]error
-	size   int
-}
-
-func (c *conditions) check(d *draft) {
-	for i, node := range d.def.GetWorkflowTemplate().GetNodes() {
-		if node.GetWhen() == "" || c.size > maxConditions {
-			continue
-		}
-		err, known := c.errors[node.GetWhen()]
-		if !known {
-			_, err = condition.Compile(node.GetWhen())
-			c.errors[node.GetWhen()] = err
-			if c.size += len(node.GetWhen()); c.size > maxConditions && err == nil {
-				err = fmt.Errorf("the conditions of this apply take more than %d MiB together; shorten them, or apply it in parts", maxConditions>>20)
-			}
-		}
-		if err != nil {
-			d.fail(fmt.Sprintf("nodes[%d].when", i), "%v", err)
-		}
 	}
 }

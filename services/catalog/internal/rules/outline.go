@@ -30,7 +30,7 @@ func OutlineOf(def *outlastv1.Definition) Outline {
 	}
 	if t := o.def.GetJobTemplate(); t != nil {
 		t.Command, t.Env, t.Labels, t.ExtraVars, t.JobTags, t.SkipTags = nil, nil, nil, "", "", ""
-		blur(&t.Limit)
+		blur(&t.Limit, &t.Require)
 	}
 	if w := o.def.GetWorkflowTemplate(); w != nil {
 		w.Nodes, w.Labels, w.ExtraVars, w.JobTags, w.SkipTags = distinctNodes(w.GetNodes()), nil, "", "", ""

@@ -50,7 +50,7 @@ func Check(documents []*outlastv1.Document, stored Catalog) *Plan {
 	for _, doc := range documents {
 		p.admit(doc)
 	}
-	room, compiled := maxVariables, conditions{errors: map[string]error{}}
+	room, compiled := maxVariables, conditions{errors: map[scoped]error{}}
 	for _, d := range p.drafts {
 		d.checkValues(&room)
 		p.checkReferences(d)
@@ -101,6 +101,9 @@ func (p *Plan) admit(doc *outlastv1.Document) {
 		d.fail("kind", "does not agree with the spec, which is that of a %s; leave it out", manifest.KindName(kind))
 	}
 	def.Kind = kind
+	if kind == installation {
+		d.checkInstallation()
+	}
 	if kind == organization {
 		if def.Organization != "" && def.Organization != def.Name {
 			d.fail("organization", "an Organization belongs to itself; leave this out")
@@ -127,6 +130,15 @@ func (p *Plan) admit(doc *outlastv1.Document) {
 		d.fail("name", "already defined at %s:%d; rename or remove one of the two", first.doc.File, first.doc.Line)
 	default:
 		d.fail("name", "defined twice in this apply; rename or remove one of the two")
+	}
+}
+
+func (d *draft) checkInstallation() {
+	if d.def.Name = cmp.Or(d.def.Name, definition.InstallationName); d.def.Name != definition.InstallationName {
+		d.fail("name", "there is only one Installation; name it %s", definition.InstallationName)
+	}
+	if cmp.Or(d.def.Organization, definition.DefaultOrganization) != definition.DefaultOrganization {
+		d.fail("organization", "an Installation is for all organizations; leave this out")
 	}
 }
 

@@ -52,6 +52,10 @@ func (d *draft) checkSpec() {
 		d.checkProject(spec.Project)
 	case *outlastv1.Definition_Inventory:
 		d.checkInventory(spec.Inventory)
+	case *outlastv1.Definition_InstanceGroup:
+		d.checkStrategies(spec.InstanceGroup.GetStrategies())
+	case *outlastv1.Definition_Installation:
+		d.checkStrategies(spec.Installation.GetStrategies())
 	case *outlastv1.Definition_JobTemplate:
 		d.checkJobTemplate(spec.JobTemplate)
 	case *outlastv1.Definition_WorkflowTemplate:

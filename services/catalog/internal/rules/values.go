@@ -47,7 +47,7 @@ func (v valueChecker) message(message protoreflect.Message, prefix string) {
 		switch {
 		case field.ContainingOneof() != nil && field.ContainingOneof().Name() == "spec":
 			v.message(value.Message(), prefix) // A manifest is flat.
-		case prompts != nil && prompts.ProtoReflect().Descriptor().Fields().ByName(field.Name()) != nil:
+		case isAmong(field, prompts):
 		case field.IsList():
 			for j := range value.List().Len() {
 				v.value(field, value.List().Get(j), fmt.Sprintf("%s[%d]", path, j))
@@ -70,9 +70,6 @@ func (v valueChecker) message(message protoreflect.Message, prefix string) {
 
 // prompts checks the fields that have the name of a prompt, in whichever message, as a launch would.
 func (v valueChecker) prompts(message protoreflect.Message, prefix string) *storev1.Prompts {
-	if message.Interface() == proto.Message(v.def) {
-		return nil // Its `inventory` is a spec.
-	}
 	prompts := prompt.Of(message.Interface())
 	for _, problem := range prompt.Problems(prompts) {
 		v.fail(prefix+problem.Field, "%s", problem.Text)
@@ -83,6 +80,11 @@ func (v valueChecker) prompts(message protoreflect.Message, prefix string) *stor
 	v.checkRepeats(prefix+"labels", prompts.GetLabels())
 	v.checkRepeats(prefix+"instance_groups", prompts.GetInstanceGroups())
 	return prompts
+}
+
+func isAmong(field protoreflect.FieldDescriptor, prompts *storev1.Prompts) bool {
+	same := prompts.ProtoReflect().Descriptor().Fields().ByName(field.Name())
+	return same != nil && prompts.ProtoReflect().Has(same)
 }
 
 func (v valueChecker) value(field protoreflect.FieldDescriptor, value protoreflect.Value, path string) {

@@ -123,7 +123,7 @@ func (w *Watch) judge(p *placed, now time.Time) []Verdict {
 	case p.Status == job.Waiting && !p.node.ready():
 		return p.verdict(Withdraw, "node %s became unreachable before it claimed the job", name)
 	case p.Status == job.Waiting && !job.Takes(p.node.record):
-		return p.verdict(Withdraw, "node %s takes no new job: %s", name, p.node.record.Closures[0].Explanation)
+		return p.verdict(Withdraw, "%s", job.Refusal(p.node.record))
 	case p.Status == job.Waiting && p.waited >= claimLimit:
 		return p.verdict(Withdraw, "node %s did not claim the job within %s; its agent's log may say why", name, claimLimit)
 	case p.Status == job.Waiting:

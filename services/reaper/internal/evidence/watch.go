@@ -65,10 +65,15 @@ func (w *Watch) dropIfUnused(name string) {
 // SetNode takes a node's record, or nil. It takes back the assignments of a node that is not ready.
 func (w *Watch) SetNode(name string, record *storev1.Node, version journal.Position) (verdicts []Verdict) {
 	n := w.node(name)
-	n.record, n.version, n.silent = record, version, 0
+	// With another connection, it has been back for a moment, perhaps unseen. A new attribute or drain is no such news.
+	cameOrWent := record.GetConnectionId() != n.record.GetConnectionId() || record.GetState() != n.record.GetState()
+	if n.record, n.version = record, version; cameOrWent {
+		n.silent = 0
+	}
 	for _, p := range n.jobs {
-		// It may have been back for a moment, unseen.
-		p.waited = 0
+		if cameOrWent {
+			p.waited = 0
+		}
 		w.review(p)
 		verdicts = append(verdicts, w.judge(p, time.Time{})...)
 	}

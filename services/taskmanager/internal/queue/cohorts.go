@@ -3,8 +3,11 @@ package queue
 import (
 	"strings"
 
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/services/internal/match"
+	"github.com/outlast-run/outlast/services/internal/strategy"
 )
 
 // cohortKey has all that a job's rules and class are made from.
@@ -27,15 +30,21 @@ type cohort struct {
 	// head is the first of queued, or nil. It waits at stoppedAt or, if that is nil, in the class.
 	head      *entry
 	stoppedAt *gate
+	// unnoted are those of queued whose timelines do not say that they have waited for a node.
+	unnoted set[*entry]
 }
 
+// classKey has all that decides where a job finds room.
 type classKey struct {
-	organization, groups string
-	impact               int32
+	match.Likeness
+	groups    string
+	impact    int32
+	footprint strategy.Footprint
 }
 
 type class struct {
 	key     classKey
+	id      int64
 	cohorts int
 	// groups is empty for workflows, which need no room.
 	groups  []string
@@ -58,25 +67,27 @@ func (q *Queue) joinCohort(j Job) *cohort {
 	if job.NeedsNode(r) {
 		groups = r.InstanceGroups
 	}
+	demand := match.DemandOf(r)
 	key := cohortKey{
-		classKey: classKey{r.Organization, joined(groups), r.Impact},
+		classKey: classKey{q.lens.LikenessOf(demand), joined(groups), r.Impact, strategy.FootprintOf(demand)},
 		kind:     r.Kind, template: r.Template, project: r.Project, inventory: r.Inventory, part: r.Part,
 		locks: joined(r.Locks), nestedWorkflows: joined(r.NestedWorkflows), hosts: r.LockedHosts.GetDigest() + string(r.LockedHosts.GetInline()),
 		lockHolder: r.LockHolder, simultaneous: r.AllowSimultaneous, sliced: r.SliceCount > 0, nested: r.WorkflowId != 0,
 	}
 	c := q.cohorts[key]
 	if c == nil {
-		c = &cohort{key: key, passages: q.passagesOf(j), class: q.joinClass(key.classKey, groups), queued: sortedBy(senior)}
+		c = &cohort{key: key, passages: q.passagesOf(j), class: q.joinClass(key.classKey, r.Organization, groups), queued: sortedBy(senior), unnoted: set[*entry]{}}
 		q.cohorts[key] = c
 	}
 	c.members++
 	return c
 }
 
-func (q *Queue) joinClass(key classKey, groups []string) *class {
+func (q *Queue) joinClass(key classKey, organization string, groups []string) *class {
 	c := q.classes[key]
 	if c == nil {
-		c = &class{key: key, groups: groups, account: q.accountOf(key.organization), heads: sortedBy(senior)}
+		q.made++
+		c = &class{key: key, id: q.made, groups: groups, account: q.accountOf(organization), heads: sortedBy(senior)}
 		q.classes[key] = c
 		q.classesIn.add(groups, c)
 	}
@@ -102,6 +113,7 @@ func (q *Queue) enqueue(e *entry) {
 	}
 	e.phase = queued
 	e.cohort.queued.Set(e)
+	q.setUnnoted(e, true)
 	q.seatHead(e.cohort)
 }
 
@@ -111,6 +123,7 @@ func (q *Queue) dequeue(e *entry) {
 		e.countOffer(-1)
 	}
 	e.cohort.queued.Delete(e)
+	q.setUnnoted(e, false)
 	q.seatHead(e.cohort)
 	q.standDown(e)
 }
@@ -168,6 +181,18 @@ func (q *Queue) Wake(groups ...string) {
 			q.unpark(c)
 		}
 	}
+}
+
+// SeeNode takes a node's new record, or nil, and the groups that it was in.
+func (q *Queue) SeeNode(node *storev1.Node, formerGroups []string) {
+	if q.lens.Widen(node) {
+		// Its `start` may take one job of a class and not the next.
+		for _, e := range q.pending.Items() {
+			q.Set(e.Job)
+		}
+	}
+	q.Wake(formerGroups...)
+	q.Wake(node.GetGroups()...)
 }
 
 // WakeAll brings back every job that waits for room.

@@ -23,16 +23,22 @@ type Explanation struct {
 	Wait *outlastv1.Wait
 	// Demand is set if nothing but room can be stopping it. Give placement's diagnosis of that to Complete.
 	Demand *clusterv1.Demand
+	// keeping ends the message, and tells of room that is kept.
+	keeping string
 }
 
-// Complete adds what placement says.
+// Complete adds what placement says. It is safe to repeat.
 func (x Explanation) Complete(diagnosis *outlastv1.Wait) {
-	if x.Wait.Reason = diagnosis.Reason; diagnosis.Reason == outlastv1.Wait_capacity || diagnosis.Reason == outlastv1.Wait_group_limit {
-		x.Wait.Message = diagnosis.Message + x.Wait.Message
-	} else {
-		x.Wait.Message, x.Wait.JobIds = diagnosis.Message, nil
+	switch x.Wait.Reason, x.Wait.Message = diagnosis.Reason, diagnosis.Message; diagnosis.Reason {
+	case outlastv1.Wait_capacity, outlastv1.Wait_group_limit, outlastv1.Wait_node_limit:
+		x.Wait.Message += x.keeping
+	default:
+		x.Wait.JobIds = nil
 	}
 }
+
+// Diagnosis is the part of a completed message that holds for the jobs behind this one too.
+func (x Explanation) Diagnosis() string { return strings.TrimSuffix(x.Wait.Message, x.keeping) }
 
 // Explain says why a job has not started. Its Wait is nil for one that has.
 func (q *Queue) Explain(j *storev1.Job, now time.Time) (x Explanation) {
@@ -78,7 +84,7 @@ func (q *Queue) explainPending(e *entry, now time.Time) (x Explanation) {
 	case !job.NeedsNode(j):
 		x.Wait = waitFor(outlastv1.Wait_starting, "it is about to start")
 	default:
-		x = Explanation{q.explainKeptRoom(e), q.demandOf(e)}
+		x = q.explainRoom(e)
 	}
 	return x
 }
@@ -199,14 +205,13 @@ func (q *Queue) describeHosts(g *gate, e *entry) string {
 	return fmt.Sprintf("%d of its %d hosts are taken; %s", shut, len(e.Hosts), g.name)
 }
 
-// explainKeptRoom returns the end of a message that placement begins.
-func (q *Queue) explainKeptRoom(e *entry) *outlastv1.Wait {
-	wait := &outlastv1.Wait{}
+func (q *Queue) explainRoom(e *entry) Explanation {
+	x := Explanation{Wait: &outlastv1.Wait{}, Demand: q.demandOf(e)}
 	if keepers := q.keepersAhead(e); len(keepers) > 0 {
-		wait.Message = "; room is kept for " + nameJobs(wait, keepers, len(keepers))
+		x.keeping = "; room is kept for " + nameJobs(x.Wait, keepers, len(keepers))
 	}
 	if kept := e.hold.room(); kept != nil {
-		wait.Message += "; as it has waited long, room is kept for it on node " + kept.Node
+		x.keeping += "; as it has waited long, room is kept for it on node " + kept.Node
 	}
-	return wait
+	return x
 }

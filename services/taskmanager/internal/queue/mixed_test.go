@@ -61,9 +61,18 @@ func (s *simulation) randomSite() *site {
 		groups := append(some(s, 0.3, siteGroups...), siteGroups[i%3])
 		s.setNode(fmt.Sprint("n", i), pick[int32](s, 2, 4, 8, 16), true, slices.Compact(slices.Sorted(slices.Values(groups)))...)
 	}
+	// The first three take any job, so that each can run.
+	for _, name := range slices.Sorted(maps.Keys(s.nodes))[3:] {
+		s.after(s.about(time.Minute), func() {
+			s.editNode(name, func(node *storev1.Node) {
+				node.Profile = &storev1.Profile{Organization: pick(s, "", "ops"), Start: pick(s, "", `job.template != "t5"`, "job.priority >= 0")}
+			})
+		})
+	}
 	for _, name := range siteGroups {
 		s.setGroup(name, &outlastv1.InstanceGroup{
 			MaxConcurrentJobs: pick[int32](s, 0, 0, 1, 3), MaxForks: pick[int32](s, 0, 0, 12), ReserveAfter: pick[int32](s, 0, 1, 100),
+			Strategies: append(limiting(pick[int32](s, 0, 0, 1, 2)), &outlastv1.Strategy{Name: pick(s, "most-capacity", "pack", "fewest-jobs", "random")}),
 		})
 	}
 	made := &site{simulation: s}
@@ -94,6 +103,7 @@ func (s *simulation) randomTemplates(organization string) (made []*template) {
 		t := add(outlastv1.JobKind_job)
 		t.Impact, t.Locks, t.lockHosts = pick[int32](s, 1, 1, 2, 6, 12), some(s, 0.25, siteLocks...), s.IntN(3) == 0
 		t.Project, t.Inventory, t.SliceCount = pick(s, "", "site"), pick(s, "", "cloud"), pick[int32](s, 0, 0, 0, 3)
+		t.Require = pick(s, "", "", `node.name != "n3"`)
 		t.Retry = &storev1.RetryPolicy{Retries: pick[int32](s, 0, 0, 2), Delay: 5}
 	}
 	for range 5 {

@@ -5,6 +5,7 @@ import (
 
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/services/internal/match"
 )
 
 // Offer is a job that nothing stops but, perhaps, room.
@@ -70,10 +71,8 @@ func (q *Queue) demandOf(e *entry) *clusterv1.Demand {
 	if !job.NeedsNode(e.Record) {
 		return nil
 	}
-	demand := &clusterv1.Demand{
-		InstanceGroups: e.Record.InstanceGroups, Impact: e.Record.Impact, LastResort: e.Record.UnclaimedBy,
-		Overdue: q.keepsRoom(e),
-	}
+	demand := match.DemandOf(e.Record)
+	demand.Class, demand.Overdue = e.cohort.class.id, q.keepsRoom(e)
 	for _, keeper := range q.keepersAhead(e) {
 		demand.Kept = append(demand.Kept, keeper.hold.kept.Charges...)
 	}

@@ -8,6 +8,7 @@ import (
 
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/services/internal/match"
 )
 
 // Job is a job that has not ended, and is no approval.
@@ -117,11 +118,17 @@ type Queue struct {
 	cohorts map[cohortKey]*cohort
 	classes map[classKey]*class
 
+	// lens is what nodes tell jobs apart by, and made counts the classes that there have been.
+	lens match.Lens
+	made int64
+
 	classesIn index[*class]
 	awake     set[*class]
 	// holders are the jobs that have a hold, and keepers those of them that keep room, by where it is.
 	holders set[*entry]
 	keepers index[*entry]
+	// unnoted has the cohorts that have such jobs.
+	unnoted set[*cohort]
 }
 
 // New returns an empty queue.
@@ -130,7 +137,7 @@ func New(now time.Time) *Queue {
 		now: now, settings: newSettings(), shares: newShares(),
 		jobs: map[int64]*entry{}, pending: sortedBy(senior), alarms: sortedBy(ringsFirst),
 		lines: map[lineKey]*line{}, gates: map[gateKey]*gate{}, cohorts: map[cohortKey]*cohort{}, classes: map[classKey]*class{},
-		classesIn: index[*class]{}, awake: set[*class]{}, holders: set[*entry]{}, keepers: index[*entry]{},
+		classesIn: index[*class]{}, awake: set[*class]{}, holders: set[*entry]{}, keepers: index[*entry]{}, unnoted: set[*cohort]{},
 	}
 }
 

@@ -58,8 +58,14 @@ func (w *world) act(t *testing.T, d *datadriven.TestData) {
 	switch d.Cmd {
 	case "node":
 		w.setNode(name, number("capacity", 100), !d.HasArg("unreachable"), list("groups", "default")...)
+	case "bar":
+		w.editNode(name, func(node *storev1.Node) {
+			node.Profile = &storev1.Profile{Start: fmt.Sprintf("job.template != %q", text("template", ""))}
+		})
 	case "group":
-		w.setGroup(name, &outlastv1.InstanceGroup{MaxConcurrentJobs: number("jobs", 0), MaxForks: number("forks", 0), ReserveAfter: number("reserve_after", 0)})
+		w.setGroup(name, &outlastv1.InstanceGroup{
+			MaxConcurrentJobs: number("jobs", 0), MaxForks: number("forks", 0), ReserveAfter: number("reserve_after", 0), Strategies: limiting(number("tasks", 0)),
+		})
 	case "lock":
 		w.setLock("default", name, number("count", 1))
 	case "organization":

@@ -6,6 +6,7 @@ import (
 
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/record"
 )
 
@@ -26,10 +27,11 @@ func (q *Queue) SetPause(pause *storev1.Pause) { q.pause, q.changed = pause, tru
 
 // Heeds reports whether definitions of a kind matter to Define.
 func Heeds(kind outlastv1.DefinitionKind) bool {
-	return kind == outlastv1.DefinitionKind_lock || kind == outlastv1.DefinitionKind_organization || kind == outlastv1.DefinitionKind_instance_group
+	return kind == outlastv1.DefinitionKind_lock || kind == outlastv1.DefinitionKind_organization ||
+		kind == outlastv1.DefinitionKind_instance_group || kind == outlastv1.DefinitionKind_installation
 }
 
-// Define takes a lock, an organization or an instance group. One that was deleted is empty.
+// Define takes a definition of such a kind. One that was deleted is empty.
 func (q *Queue) Define(ref record.Ref, defined *outlastv1.Definition) {
 	q.changed = true
 	switch ref.Kind {
@@ -42,7 +44,9 @@ func (q *Queue) Define(ref record.Ref, defined *outlastv1.Definition) {
 		setOrDelete(q.weights, ref.Name, defined.GetOrganizationSettings().GetWeight())
 	case outlastv1.DefinitionKind_instance_group:
 		setOrDelete(q.reserveAfter, ref.Name, time.Duration(defined.GetInstanceGroup().GetReserveAfter())*time.Second)
-		q.Wake(ref.Name)
+		q.WakeAll() // Its limits bind its nodes in their other groups too.
+	case outlastv1.DefinitionKind_installation:
+		q.WakeAll()
 	}
 }
 
@@ -67,5 +71,5 @@ func (s settings) due(j *storev1.Job) time.Time {
 	if len(j.InstanceGroups) > 0 {
 		patience = s.reserveAfter[j.InstanceGroups[0]]
 	}
-	return cmp.Or(j.NotBefore, j.Created).AsTime().Add(cmp.Or(patience, defaultReserveAfter))
+	return job.QueuedSince(j).Add(cmp.Or(patience, defaultReserveAfter))
 }

@@ -97,7 +97,8 @@ func (q *Queue) reorder() (contested bool) {
 	waiting := claims{}
 	var last *account
 	for _, c := range q.classes {
-		if c.heads.Len() > 0 && !c.hopeless && q.weighed && q.pause == nil {
+		// One that was hopeless and has been woken may have got its first node.
+		if c.heads.Len() > 0 && (!c.hopeless || !c.parked) && q.weighed && q.pause == nil {
 			waiting.add(c.groups, c.account)
 			last, contested = c.account, contested || last != nil && last != c.account
 		}

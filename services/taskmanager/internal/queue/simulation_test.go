@@ -15,6 +15,7 @@ import (
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/services/internal/match"
 )
 
 var seedScale = flag.Int("seeds", 1, "how many times as many seeds to simulate")
@@ -172,16 +173,29 @@ func blocks(active, j *storev1.Job) bool {
 
 // hasRoom reports whether a job fits on a node, through a group, beside all the others.
 func (s *simulation) hasRoom(j *storev1.Job, group string, node *storev1.Node) bool {
-	jobs, forks, load := int32(1), j.Impact, int32(0)
+	isTask := func(j *storev1.Job) bool {
+		return j.Kind == outlastv1.JobKind_job || j.Kind == outlastv1.JobKind_ad_hoc_command
+	}
+	jobs, forks, load, tasks := int32(1), j.Impact, int32(0), int32(1)
 	for _, other := range s.jobs {
 		if o := other.Record; o.Id != j.Id && o.Attempt != nil {
 			if o.Attempt.Group == group {
 				jobs, forks = jobs+1, forks+o.Impact
 			}
 			if o.Attempt.Node == node.Name {
-				load += o.Impact
+				if load += o.Impact; isTask(o) {
+					tasks++
+				}
 			}
 		}
+	}
+	for _, name := range node.Groups {
+		if slices.ContainsFunc(s.groups[name].GetStrategies(), func(link *outlastv1.Strategy) bool { return link.Limit > 0 && isTask(j) && tasks > link.Limit }) {
+			return false
+		}
+	}
+	if match.Check(node, match.DemandOf(j)).Cause != "" {
+		return false
 	}
 	limits := s.groups[group]
 	alone := load == 0 && j.GetAttempt().GetOversize()

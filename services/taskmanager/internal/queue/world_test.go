@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -16,7 +17,6 @@ import (
 	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/services/internal/fleet"
-	"github.com/outlast-run/outlast/services/internal/ledger"
 )
 
 // world joins the queue to placement's own code, as the leader does, on a clock that only a test moves.
@@ -25,7 +25,6 @@ type world struct {
 	now      time.Time
 	queue    *Queue
 	fleet    *fleet.Fleet
-	ledger   ledger.Ledger
 	passSize int
 
 	nodes  map[string]*storev1.Node
@@ -39,23 +38,30 @@ type world struct {
 func newWorld(t testing.TB) *world {
 	now := time.Unix(1e9, 0)
 	return &world{
-		t: t, now: now, queue: New(now), fleet: fleet.New(), ledger: ledger.NewMemory(), passSize: 4,
+		t: t, now: now, queue: New(now), fleet: fleet.New(), passSize: 4,
 		nodes: map[string]*storev1.Node{}, groups: map[string]*outlastv1.InstanceGroup{}, locks: map[string]int32{}, jobs: map[int64]Job{},
 	}
 }
 
 func (w *world) setNode(name string, capacity int32, ready bool, groups ...string) {
-	w.nodes[name] = &storev1.Node{Name: name, Capacity: capacity, State: outlastv1.NodeState_unreachable, Groups: groups}
-	if ready {
-		w.nodes[name].State = outlastv1.NodeState_ready
-	}
+	w.editNode(name, func(node *storev1.Node) {
+		if node.Capacity, node.State, node.Groups = capacity, outlastv1.NodeState_unreachable, groups; ready {
+			node.State = outlastv1.NodeState_ready
+		}
+	})
+}
+
+func (w *world) editNode(name string, change func(*storev1.Node)) {
+	before := w.nodes[name]
+	w.nodes[name] = proto.CloneOf(cmp.Or(before, &storev1.Node{Name: name}))
+	change(w.nodes[name])
 	w.fleet.SetNode(name, w.nodes[name])
-	w.queue.WakeAll()
+	w.queue.SeeNode(w.nodes[name], before.GetGroups())
 }
 
 func (w *world) setGroup(name string, limits *outlastv1.InstanceGroup) {
 	w.groups[name] = limits
-	w.fleet.SetLimits(name, limits)
+	w.fleet.SetGroup(name, limits)
 	w.queue.Define(record.Ref{Kind: outlastv1.DefinitionKind_instance_group, Name: name},
 		&outlastv1.Definition{Spec: &outlastv1.Definition_InstanceGroup{InstanceGroup: limits}})
 }
@@ -93,7 +99,7 @@ func (w *world) edit(id int64, change func(*storev1.Job) error) {
 	j.Record.Timeline = nil
 	require.NoError(w.t, change(j.Record))
 	if before != nil && !job.Active(j.Record) {
-		require.NoError(w.t, w.ledger.Release(w.t.Context(), before.Id))
+		w.fleet.Release(before)
 		w.queue.Wake(before.Group)
 		w.queue.Wake(w.nodes[before.Node].Groups...)
 	}
@@ -109,7 +115,7 @@ func (w *world) edit(id int64, change func(*storev1.Job) error) {
 // start takes nil for a workflow.
 func (w *world) start(id int64, attempt *storev1.Attempt) {
 	if attempt != nil {
-		require.NoError(w.t, w.ledger.Confirm(w.t.Context(), attempt.Id, attempt.Charges))
+		w.fleet.Place(attempt)
 	}
 	w.edit(id, func(j *storev1.Job) error {
 		j.Attempt = attempt
@@ -135,8 +141,7 @@ func (w *world) decide(started func(*storev1.Job)) {
 				offer.Demand.AttemptId, request.Demands = fmt.Sprint(w.demands), append(request.Demands, offer.Demand)
 			}
 		}
-		response, err := w.fleet.Reserve(w.t.Context(), w.ledger, request, w.now)
-		require.NoError(w.t, err)
+		response := w.fleet.Plan(request.Demands, nil)
 		for _, offer := range offers {
 			if refusal := response.Refused[offer.Demand.GetAttemptId()]; refusal != nil {
 				w.queue.Refuse(offer.ID, refusal)
@@ -152,9 +157,7 @@ func (w *world) decide(started func(*storev1.Job)) {
 func (w *world) why(id int64) *outlastv1.Wait {
 	x := w.queue.Explain(w.jobs[id].Record, w.now)
 	if x.Demand != nil {
-		diagnosis, err := w.fleet.Diagnose(w.t.Context(), w.ledger, x.Demand, w.now)
-		require.NoError(w.t, err)
-		x.Complete(diagnosis)
+		x.Complete(w.fleet.Diagnose(x.Demand, nil))
 	}
 	return x.Wait
 }
@@ -162,10 +165,18 @@ func (w *world) why(id int64) *outlastv1.Wait {
 func (w *world) requireNothingLeft() {
 	q := w.queue
 	require.Zero(w.t, len(q.jobs)+q.pending.Len()+q.alarms.Len()+len(q.lines)+len(q.gates)+len(q.cohorts)+len(q.classes)+
-		len(q.classesIn)+len(q.awake)+len(q.holders)+len(q.keepers)+len(q.running)+int(q.units), "the queue forgets jobs that have ended")
+		len(q.classesIn)+len(q.awake)+len(q.holders)+len(q.keepers)+len(q.unnoted)+len(q.running)+int(q.units), "the queue forgets jobs that have ended")
 }
 
 // awaiting is an input that a job lacks.
 func awaiting(project string, update int64) []*storev1.Input {
 	return []*storev1.Input{{Kind: outlastv1.DefinitionKind_project, Name: project, UpdateId: update}}
+}
+
+// limiting returns a chain that allows each node so many tasks, or for 0 none.
+func limiting(tasks int32) []*outlastv1.Strategy {
+	if tasks == 0 {
+		return nil
+	}
+	return []*outlastv1.Strategy{{Name: "limit-active-tasks", Limit: tasks}}
 }

@@ -73,8 +73,8 @@ type attachment struct {
 	// retries counts the earlier attempts that have been told of.
 	retries int
 	// stopExplaining is set while explainWaits runs, and returns once that has.
-	stopExplaining      func()
-	toldOfUpdate, asked atomic.Bool
+	stopExplaining                    func()
+	toldOfUpdate, toldOfWorker, asked atomic.Bool
 }
 
 type timelineKey struct {
@@ -201,10 +201,15 @@ func (a *attachment) tell(timeline []*outlastv1.TimelineEntry) {
 		key, event := timelineKey{entry.Time.AsTime(), entry.Event, entry.Message}, lifecycle.Event(entry.Event)
 		if !a.routine(event) && !a.told[key] {
 			a.told[key] = true
-			if event == lifecycle.EventWaitingForUpdate {
+			text := entry.Message
+			switch {
+			case event == lifecycle.EventWaitingForUpdate:
 				a.toldOfUpdate.Store(true)
+			case event == lifecycle.EventWaitingForWorker, event == lifecycle.EventSelectedWorker && a.toldOfWorker.Load():
+				a.toldOfWorker.Store(event == lifecycle.EventWaitingForWorker)
+				text = entry.Event + ": " + text
 			}
-			a.lane.remark(display.Dim.Text("· " + entry.Message))
+			a.lane.remark(display.Dim.Text("· " + text))
 		}
 	}
 }
@@ -214,7 +219,7 @@ func (a *attachment) routine(event lifecycle.Event) bool {
 	switch event {
 	case lifecycle.EventLaunched, lifecycle.EventStarted, lifecycle.EventRetrying, lifecycle.EventEnded:
 		return true
-	case lifecycle.EventSelectedWorker:
+	case lifecycle.EventWaitingForWorker, lifecycle.EventSelectedWorker:
 		return a.lane.labeled
 	default:
 		return false

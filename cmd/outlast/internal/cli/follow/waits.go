@@ -57,6 +57,16 @@ func (a *attachment) goesWithoutSaying(reason outlastv1.Wait_Reason) bool {
 	case outlastv1.Wait_approval:
 		return a.asked.Load()
 	default:
+		return forWorker(reason) && a.toldOfWorker.Load()
+	}
+}
+
+func forWorker(reason outlastv1.Wait_Reason) bool {
+	switch reason {
+	case outlastv1.Wait_capacity, outlastv1.Wait_group_limit, outlastv1.Wait_node_limit, outlastv1.Wait_no_node,
+		outlastv1.Wait_never_fits, outlastv1.Wait_unavailable:
+		return true
+	default:
 		return false
 	}
 }
@@ -72,7 +82,7 @@ func (c *crowd) join(reason outlastv1.Wait_Reason) (news bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.waiting[reason]++
-	shared := reason == outlastv1.Wait_paused || reason == outlastv1.Wait_capacity || reason == outlastv1.Wait_group_limit
+	shared := reason == outlastv1.Wait_paused || forWorker(reason) && reason != outlastv1.Wait_no_node && reason != outlastv1.Wait_never_fits
 	return !shared || c.waiting[reason] == 1
 }
 

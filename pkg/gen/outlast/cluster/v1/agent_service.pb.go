@@ -7,8 +7,8 @@
 package clusterv1
 
 import (
-	v11 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
-	v1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	v1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	v11 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
@@ -31,6 +31,7 @@ type SynchronizeRequest struct {
 	//
 	//	*SynchronizeRequest_Hello
 	//	*SynchronizeRequest_Report
+	//	*SynchronizeRequest_Profile
 	Message       isSynchronizeRequest_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -91,6 +92,15 @@ func (x *SynchronizeRequest) GetReport() *Report {
 	return nil
 }
 
+func (x *SynchronizeRequest) GetProfile() *v1.Profile {
+	if x != nil {
+		if x, ok := x.Message.(*SynchronizeRequest_Profile); ok {
+			return x.Profile
+		}
+	}
+	return nil
+}
+
 type isSynchronizeRequest_Message interface {
 	isSynchronizeRequest_Message()
 }
@@ -103,9 +113,16 @@ type SynchronizeRequest_Report struct {
 	Report *Report `protobuf:"bytes,2,opt,name=report,proto3,oneof"`
 }
 
+type SynchronizeRequest_Profile struct {
+	// At most 256 KiB. The server takes back the unclaimed jobs of a node that it closes.
+	Profile *v1.Profile `protobuf:"bytes,3,opt,name=profile,proto3,oneof"`
+}
+
 func (*SynchronizeRequest_Hello) isSynchronizeRequest_Message() {}
 
 func (*SynchronizeRequest_Report) isSynchronizeRequest_Message() {}
+
+func (*SynchronizeRequest_Profile) isSynchronizeRequest_Message() {}
 
 type Hello struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -113,12 +130,11 @@ type Hello struct {
 	// Identifies the agent's data folder. A copy of that folder has another.
 	DataId string `protobuf:"bytes,2,opt,name=data_id,json=dataId,proto3" json:"data_id,omitempty"`
 	// The kernel's id for this boot.
-	BootId   string   `protobuf:"bytes,3,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
-	Capacity int32    `protobuf:"varint,4,opt,name=capacity,proto3" json:"capacity,omitempty"`
-	Groups   []string `protobuf:"bytes,5,rep,name=groups,proto3" json:"groups,omitempty"`
-	Version  string   `protobuf:"bytes,6,opt,name=version,proto3" json:"version,omitempty"`
-	// As in a Report.
-	Closures      []*v1.NodeClosure `protobuf:"bytes,7,rep,name=closures,proto3" json:"closures,omitempty"`
+	BootId        string      `protobuf:"bytes,3,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
+	Capacity      int32       `protobuf:"varint,4,opt,name=capacity,proto3" json:"capacity,omitempty"`
+	Groups        []string    `protobuf:"bytes,5,rep,name=groups,proto3" json:"groups,omitempty"`
+	Version       string      `protobuf:"bytes,6,opt,name=version,proto3" json:"version,omitempty"`
+	Profile       *v1.Profile `protobuf:"bytes,7,opt,name=profile,proto3" json:"profile,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -195,9 +211,9 @@ func (x *Hello) GetVersion() string {
 	return ""
 }
 
-func (x *Hello) GetClosures() []*v1.NodeClosure {
+func (x *Hello) GetProfile() *v1.Profile {
 	if x != nil {
-		return x.Closures
+		return x.Profile
 	}
 	return nil
 }
@@ -209,9 +225,8 @@ type Report struct {
 	Position uint64 `protobuf:"varint,1,opt,name=position,proto3" json:"position,omitempty"`
 	// Every attempt that has a directory on the node.
 	AttemptIds []string `protobuf:"bytes,2,rep,name=attempt_ids,json=attemptIds,proto3" json:"attempt_ids,omitempty"`
-	// Why the node takes no new job. The server takes back those that it has not claimed. An agent that
-	// turns a job away reports at once.
-	Closures      []*v1.NodeClosure `protobuf:"bytes,3,rep,name=closures,proto3" json:"closures,omitempty"`
+	// The digests of the archives that it used last and still has.
+	Cached        []string `protobuf:"bytes,3,rep,name=cached,proto3" json:"cached,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -260,9 +275,9 @@ func (x *Report) GetAttemptIds() []string {
 	return nil
 }
 
-func (x *Report) GetClosures() []*v1.NodeClosure {
+func (x *Report) GetCached() []string {
 	if x != nil {
-		return x.Closures
+		return x.Cached
 	}
 	return nil
 }
@@ -280,7 +295,10 @@ type SynchronizeResponse struct {
 	ReportInterval *durationpb.Duration `protobuf:"bytes,4,opt,name=report_interval,json=reportInterval,proto3" json:"report_interval,omitempty"`
 	// Set in the first answer: the id of the journal. An attempt that another journal assigned is left
 	// running, and its spool is kept, as that journal may come back.
-	Journal       string `protobuf:"bytes,5,opt,name=journal,proto3" json:"journal,omitempty"`
+	Journal string `protobuf:"bytes,5,opt,name=journal,proto3" json:"journal,omitempty"`
+	// These two are from the node's record. When the count rises, the agent reads its config again.
+	ClosedFor     []v11.NodeClosure_Reason `protobuf:"varint,6,rep,packed,name=closed_for,json=closedFor,proto3,enum=outlast.v1.NodeClosure_Reason" json:"closed_for,omitempty"`
+	Reconfigs     int64                    `protobuf:"varint,7,opt,name=reconfigs,proto3" json:"reconfigs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -348,6 +366,20 @@ func (x *SynchronizeResponse) GetJournal() string {
 		return x.Journal
 	}
 	return ""
+}
+
+func (x *SynchronizeResponse) GetClosedFor() []v11.NodeClosure_Reason {
+	if x != nil {
+		return x.ClosedFor
+	}
+	return nil
+}
+
+func (x *SynchronizeResponse) GetReconfigs() int64 {
+	if x != nil {
+		return x.Reconfigs
+	}
+	return 0
 }
 
 // An attempt that a node should have.
@@ -443,7 +475,7 @@ type ClaimRequest struct {
 	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	JobId         int64                  `protobuf:"varint,2,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
 	AttemptId     string                 `protobuf:"bytes,3,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
-	Claim         *v11.Claim             `protobuf:"bytes,4,opt,name=claim,proto3" json:"claim,omitempty"`
+	Claim         *v1.Claim              `protobuf:"bytes,4,opt,name=claim,proto3" json:"claim,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -499,7 +531,7 @@ func (x *ClaimRequest) GetAttemptId() string {
 	return ""
 }
 
-func (x *ClaimRequest) GetClaim() *v11.Claim {
+func (x *ClaimRequest) GetClaim() *v1.Claim {
 	if x != nil {
 		return x.Claim
 	}
@@ -557,7 +589,7 @@ type AppendFramesRequest struct {
 	// The number of the first frame here.
 	First int64 `protobuf:"varint,3,opt,name=first,proto3" json:"first,omitempty"`
 	// At most 768 KiB together.
-	Frames []*v11.Frame `protobuf:"bytes,4,rep,name=frames,proto3" json:"frames,omitempty"`
+	Frames []*v1.Frame `protobuf:"bytes,4,rep,name=frames,proto3" json:"frames,omitempty"`
 	// Set until a call succeeds, after the attempt was cut off from the server. It goes in the timeline.
 	Interruption *Interruption `protobuf:"bytes,5,opt,name=interruption,proto3" json:"interruption,omitempty"`
 	// The node's time now, by which the server converts an ending's time to its own clock.
@@ -617,7 +649,7 @@ func (x *AppendFramesRequest) GetFirst() int64 {
 	return 0
 }
 
-func (x *AppendFramesRequest) GetFrames() []*v11.Frame {
+func (x *AppendFramesRequest) GetFrames() []*v1.Frame {
 	if x != nil {
 		return x.Frames
 	}
@@ -839,10 +871,11 @@ var File_outlast_cluster_v1_agent_service_proto protoreflect.FileDescriptor
 
 const file_outlast_cluster_v1_agent_service_proto_rawDesc = "" +
 	"\n" +
-	"&outlast/cluster/v1/agent_service.proto\x12\x12outlast.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#outlast/cluster/v1/work_order.proto\x1a\x1aoutlast/store/v1/job.proto\x1a\x1doutlast/store/v1/output.proto\x1a\x1doutlast/v1/node_service.proto\"\x88\x01\n" +
+	"&outlast/cluster/v1/agent_service.proto\x12\x12outlast.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#outlast/cluster/v1/work_order.proto\x1a\x1coutlast/store/v1/fleet.proto\x1a\x1aoutlast/store/v1/job.proto\x1a\x1doutlast/store/v1/output.proto\x1a\x1doutlast/v1/node_service.proto\"\xbf\x01\n" +
 	"\x12SynchronizeRequest\x121\n" +
 	"\x05hello\x18\x01 \x01(\v2\x19.outlast.cluster.v1.HelloH\x00R\x05hello\x124\n" +
-	"\x06report\x18\x02 \x01(\v2\x1a.outlast.cluster.v1.ReportH\x00R\x06reportB\t\n" +
+	"\x06report\x18\x02 \x01(\v2\x1a.outlast.cluster.v1.ReportH\x00R\x06report\x125\n" +
+	"\aprofile\x18\x03 \x01(\v2\x19.outlast.store.v1.ProfileH\x00R\aprofileB\t\n" +
 	"\amessage\"\xd0\x01\n" +
 	"\x05Hello\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x17\n" +
@@ -851,18 +884,21 @@ const file_outlast_cluster_v1_agent_service_proto_rawDesc = "" +
 	"\bcapacity\x18\x04 \x01(\x05R\bcapacity\x12\x16\n" +
 	"\x06groups\x18\x05 \x03(\tR\x06groups\x12\x18\n" +
 	"\aversion\x18\x06 \x01(\tR\aversion\x123\n" +
-	"\bclosures\x18\a \x03(\v2\x17.outlast.v1.NodeClosureR\bclosures\"z\n" +
+	"\aprofile\x18\a \x01(\v2\x19.outlast.store.v1.ProfileR\aprofile\"]\n" +
 	"\x06Report\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x04R\bposition\x12\x1f\n" +
 	"\vattempt_ids\x18\x02 \x03(\tR\n" +
-	"attemptIds\x123\n" +
-	"\bclosures\x18\x03 \x03(\v2\x17.outlast.v1.NodeClosureR\bclosures\"\xeb\x01\n" +
+	"attemptIds\x12\x16\n" +
+	"\x06cached\x18\x03 \x03(\tR\x06cached\"\xc8\x02\n" +
 	"\x13SynchronizeResponse\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x04R\bposition\x12@\n" +
 	"\vassignments\x18\x02 \x03(\v2\x1e.outlast.cluster.v1.AssignmentR\vassignments\x12\x18\n" +
 	"\aremoved\x18\x03 \x03(\tR\aremoved\x12B\n" +
 	"\x0freport_interval\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x0ereportInterval\x12\x18\n" +
-	"\ajournal\x18\x05 \x01(\tR\ajournal\"\xa8\x01\n" +
+	"\ajournal\x18\x05 \x01(\tR\ajournal\x12=\n" +
+	"\n" +
+	"closed_for\x18\x06 \x03(\x0e2\x1e.outlast.v1.NodeClosure.ReasonR\tclosedFor\x12\x1c\n" +
+	"\treconfigs\x18\a \x01(\x03R\treconfigs\"\xa8\x01\n" +
 	"\n" +
 	"Assignment\x12\x1d\n" +
 	"\n" +
@@ -930,39 +966,41 @@ var file_outlast_cluster_v1_agent_service_proto_goTypes = []any{
 	(*AppendFramesResponse)(nil),  // 9: outlast.cluster.v1.AppendFramesResponse
 	(*DownloadBlobRequest)(nil),   // 10: outlast.cluster.v1.DownloadBlobRequest
 	(*DownloadBlobResponse)(nil),  // 11: outlast.cluster.v1.DownloadBlobResponse
-	(*v1.NodeClosure)(nil),        // 12: outlast.v1.NodeClosure
+	(*v1.Profile)(nil),            // 12: outlast.store.v1.Profile
 	(*durationpb.Duration)(nil),   // 13: google.protobuf.Duration
-	(*v11.Claim)(nil),             // 14: outlast.store.v1.Claim
-	(*WorkOrder)(nil),             // 15: outlast.cluster.v1.WorkOrder
-	(*v11.Frame)(nil),             // 16: outlast.store.v1.Frame
-	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
+	(v11.NodeClosure_Reason)(0),   // 14: outlast.v1.NodeClosure.Reason
+	(*v1.Claim)(nil),              // 15: outlast.store.v1.Claim
+	(*WorkOrder)(nil),             // 16: outlast.cluster.v1.WorkOrder
+	(*v1.Frame)(nil),              // 17: outlast.store.v1.Frame
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
 }
 var file_outlast_cluster_v1_agent_service_proto_depIdxs = []int32{
 	1,  // 0: outlast.cluster.v1.SynchronizeRequest.hello:type_name -> outlast.cluster.v1.Hello
 	2,  // 1: outlast.cluster.v1.SynchronizeRequest.report:type_name -> outlast.cluster.v1.Report
-	12, // 2: outlast.cluster.v1.Hello.closures:type_name -> outlast.v1.NodeClosure
-	12, // 3: outlast.cluster.v1.Report.closures:type_name -> outlast.v1.NodeClosure
+	12, // 2: outlast.cluster.v1.SynchronizeRequest.profile:type_name -> outlast.store.v1.Profile
+	12, // 3: outlast.cluster.v1.Hello.profile:type_name -> outlast.store.v1.Profile
 	4,  // 4: outlast.cluster.v1.SynchronizeResponse.assignments:type_name -> outlast.cluster.v1.Assignment
 	13, // 5: outlast.cluster.v1.SynchronizeResponse.report_interval:type_name -> google.protobuf.Duration
-	14, // 6: outlast.cluster.v1.ClaimRequest.claim:type_name -> outlast.store.v1.Claim
-	15, // 7: outlast.cluster.v1.ClaimResponse.order:type_name -> outlast.cluster.v1.WorkOrder
-	16, // 8: outlast.cluster.v1.AppendFramesRequest.frames:type_name -> outlast.store.v1.Frame
-	8,  // 9: outlast.cluster.v1.AppendFramesRequest.interruption:type_name -> outlast.cluster.v1.Interruption
-	17, // 10: outlast.cluster.v1.AppendFramesRequest.sent:type_name -> google.protobuf.Timestamp
-	17, // 11: outlast.cluster.v1.Interruption.since:type_name -> google.protobuf.Timestamp
-	0,  // 12: outlast.cluster.v1.AgentService.Synchronize:input_type -> outlast.cluster.v1.SynchronizeRequest
-	5,  // 13: outlast.cluster.v1.AgentService.Claim:input_type -> outlast.cluster.v1.ClaimRequest
-	7,  // 14: outlast.cluster.v1.AgentService.AppendFrames:input_type -> outlast.cluster.v1.AppendFramesRequest
-	10, // 15: outlast.cluster.v1.AgentService.DownloadBlob:input_type -> outlast.cluster.v1.DownloadBlobRequest
-	3,  // 16: outlast.cluster.v1.AgentService.Synchronize:output_type -> outlast.cluster.v1.SynchronizeResponse
-	6,  // 17: outlast.cluster.v1.AgentService.Claim:output_type -> outlast.cluster.v1.ClaimResponse
-	9,  // 18: outlast.cluster.v1.AgentService.AppendFrames:output_type -> outlast.cluster.v1.AppendFramesResponse
-	11, // 19: outlast.cluster.v1.AgentService.DownloadBlob:output_type -> outlast.cluster.v1.DownloadBlobResponse
-	16, // [16:20] is the sub-list for method output_type
-	12, // [12:16] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	14, // 6: outlast.cluster.v1.SynchronizeResponse.closed_for:type_name -> outlast.v1.NodeClosure.Reason
+	15, // 7: outlast.cluster.v1.ClaimRequest.claim:type_name -> outlast.store.v1.Claim
+	16, // 8: outlast.cluster.v1.ClaimResponse.order:type_name -> outlast.cluster.v1.WorkOrder
+	17, // 9: outlast.cluster.v1.AppendFramesRequest.frames:type_name -> outlast.store.v1.Frame
+	8,  // 10: outlast.cluster.v1.AppendFramesRequest.interruption:type_name -> outlast.cluster.v1.Interruption
+	18, // 11: outlast.cluster.v1.AppendFramesRequest.sent:type_name -> google.protobuf.Timestamp
+	18, // 12: outlast.cluster.v1.Interruption.since:type_name -> google.protobuf.Timestamp
+	0,  // 13: outlast.cluster.v1.AgentService.Synchronize:input_type -> outlast.cluster.v1.SynchronizeRequest
+	5,  // 14: outlast.cluster.v1.AgentService.Claim:input_type -> outlast.cluster.v1.ClaimRequest
+	7,  // 15: outlast.cluster.v1.AgentService.AppendFrames:input_type -> outlast.cluster.v1.AppendFramesRequest
+	10, // 16: outlast.cluster.v1.AgentService.DownloadBlob:input_type -> outlast.cluster.v1.DownloadBlobRequest
+	3,  // 17: outlast.cluster.v1.AgentService.Synchronize:output_type -> outlast.cluster.v1.SynchronizeResponse
+	6,  // 18: outlast.cluster.v1.AgentService.Claim:output_type -> outlast.cluster.v1.ClaimResponse
+	9,  // 19: outlast.cluster.v1.AgentService.AppendFrames:output_type -> outlast.cluster.v1.AppendFramesResponse
+	11, // 20: outlast.cluster.v1.AgentService.DownloadBlob:output_type -> outlast.cluster.v1.DownloadBlobResponse
+	17, // [17:21] is the sub-list for method output_type
+	13, // [13:17] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_outlast_cluster_v1_agent_service_proto_init() }
@@ -974,6 +1012,7 @@ func file_outlast_cluster_v1_agent_service_proto_init() {
 	file_outlast_cluster_v1_agent_service_proto_msgTypes[0].OneofWrappers = []any{
 		(*SynchronizeRequest_Hello)(nil),
 		(*SynchronizeRequest_Report)(nil),
+		(*SynchronizeRequest_Profile)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -33,7 +33,7 @@ const (
 // after any failure that is not listed.
 type AgentServiceClient interface {
 	// The agent says what it has, and is told what it should have. It sends a Hello, reads the first
-	// answer, and then sends a Report at once and at every `report_interval`.
+	// answer, and then sends a Report at once and at every `report_interval`, and its Profile when that changes.
 	// ALREADY_EXISTS: an agent with another data folder is connected under that name.
 	Synchronize(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SynchronizeRequest, SynchronizeResponse], error)
 	// An agent calls Claim just before it starts an attempt, and starts nothing without the answer.
@@ -115,7 +115,7 @@ type AgentService_DownloadBlobClient = grpc.ServerStreamingClient[DownloadBlobRe
 // after any failure that is not listed.
 type AgentServiceServer interface {
 	// The agent says what it has, and is told what it should have. It sends a Hello, reads the first
-	// answer, and then sends a Report at once and at every `report_interval`.
+	// answer, and then sends a Report at once and at every `report_interval`, and its Profile when that changes.
 	// ALREADY_EXISTS: an agent with another data folder is connected under that name.
 	Synchronize(grpc.BidiStreamingServer[SynchronizeRequest, SynchronizeResponse]) error
 	// An agent calls Claim just before it starts an attempt, and starts nothing without the answer.

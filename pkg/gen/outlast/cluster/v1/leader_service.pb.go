@@ -121,6 +121,96 @@ func (x *ExplainResponse) GetWaits() map[int64]*v1.Wait {
 	return nil
 }
 
+type MeasureRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in an ExplainRequest.
+	Position      uint64 `protobuf:"varint,1,opt,name=position,proto3" json:"position,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MeasureRequest) Reset() {
+	*x = MeasureRequest{}
+	mi := &file_outlast_cluster_v1_leader_service_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MeasureRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MeasureRequest) ProtoMessage() {}
+
+func (x *MeasureRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_cluster_v1_leader_service_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MeasureRequest.ProtoReflect.Descriptor instead.
+func (*MeasureRequest) Descriptor() ([]byte, []int) {
+	return file_outlast_cluster_v1_leader_service_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *MeasureRequest) GetPosition() uint64 {
+	if x != nil {
+		return x.Position
+	}
+	return 0
+}
+
+type MeasureResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each is an io.prometheus.client.MetricFamily.
+	Families      [][]byte `protobuf:"bytes,1,rep,name=families,proto3" json:"families,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MeasureResponse) Reset() {
+	*x = MeasureResponse{}
+	mi := &file_outlast_cluster_v1_leader_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MeasureResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MeasureResponse) ProtoMessage() {}
+
+func (x *MeasureResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_cluster_v1_leader_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MeasureResponse.ProtoReflect.Descriptor instead.
+func (*MeasureResponse) Descriptor() ([]byte, []int) {
+	return file_outlast_cluster_v1_leader_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *MeasureResponse) GetFamilies() [][]byte {
+	if x != nil {
+		return x.Families
+	}
+	return nil
+}
+
 var File_outlast_cluster_v1_leader_service_proto protoreflect.FileDescriptor
 
 const file_outlast_cluster_v1_leader_service_proto_rawDesc = "" +
@@ -134,9 +224,14 @@ const file_outlast_cluster_v1_leader_service_proto_rawDesc = "" +
 	"\n" +
 	"WaitsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x03R\x03key\x12&\n" +
-	"\x05value\x18\x02 \x01(\v2\x10.outlast.v1.WaitR\x05value:\x028\x012c\n" +
+	"\x05value\x18\x02 \x01(\v2\x10.outlast.v1.WaitR\x05value:\x028\x01\",\n" +
+	"\x0eMeasureRequest\x12\x1a\n" +
+	"\bposition\x18\x01 \x01(\x04R\bposition\"-\n" +
+	"\x0fMeasureResponse\x12\x1a\n" +
+	"\bfamilies\x18\x01 \x03(\fR\bfamilies2\xb7\x01\n" +
 	"\rLeaderService\x12R\n" +
-	"\aExplain\x12\".outlast.cluster.v1.ExplainRequest\x1a#.outlast.cluster.v1.ExplainResponseBEZCgithub.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1;clusterv1b\x06proto3"
+	"\aExplain\x12\".outlast.cluster.v1.ExplainRequest\x1a#.outlast.cluster.v1.ExplainResponse\x12R\n" +
+	"\aMeasure\x12\".outlast.cluster.v1.MeasureRequest\x1a#.outlast.cluster.v1.MeasureResponseBEZCgithub.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1;clusterv1b\x06proto3"
 
 var (
 	file_outlast_cluster_v1_leader_service_proto_rawDescOnce sync.Once
@@ -150,20 +245,24 @@ func file_outlast_cluster_v1_leader_service_proto_rawDescGZIP() []byte {
 	return file_outlast_cluster_v1_leader_service_proto_rawDescData
 }
 
-var file_outlast_cluster_v1_leader_service_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_outlast_cluster_v1_leader_service_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_outlast_cluster_v1_leader_service_proto_goTypes = []any{
 	(*ExplainRequest)(nil),  // 0: outlast.cluster.v1.ExplainRequest
 	(*ExplainResponse)(nil), // 1: outlast.cluster.v1.ExplainResponse
-	nil,                     // 2: outlast.cluster.v1.ExplainResponse.WaitsEntry
-	(*v1.Wait)(nil),         // 3: outlast.v1.Wait
+	(*MeasureRequest)(nil),  // 2: outlast.cluster.v1.MeasureRequest
+	(*MeasureResponse)(nil), // 3: outlast.cluster.v1.MeasureResponse
+	nil,                     // 4: outlast.cluster.v1.ExplainResponse.WaitsEntry
+	(*v1.Wait)(nil),         // 5: outlast.v1.Wait
 }
 var file_outlast_cluster_v1_leader_service_proto_depIdxs = []int32{
-	2, // 0: outlast.cluster.v1.ExplainResponse.waits:type_name -> outlast.cluster.v1.ExplainResponse.WaitsEntry
-	3, // 1: outlast.cluster.v1.ExplainResponse.WaitsEntry.value:type_name -> outlast.v1.Wait
+	4, // 0: outlast.cluster.v1.ExplainResponse.waits:type_name -> outlast.cluster.v1.ExplainResponse.WaitsEntry
+	5, // 1: outlast.cluster.v1.ExplainResponse.WaitsEntry.value:type_name -> outlast.v1.Wait
 	0, // 2: outlast.cluster.v1.LeaderService.Explain:input_type -> outlast.cluster.v1.ExplainRequest
-	1, // 3: outlast.cluster.v1.LeaderService.Explain:output_type -> outlast.cluster.v1.ExplainResponse
-	3, // [3:4] is the sub-list for method output_type
-	2, // [2:3] is the sub-list for method input_type
+	2, // 3: outlast.cluster.v1.LeaderService.Measure:input_type -> outlast.cluster.v1.MeasureRequest
+	1, // 4: outlast.cluster.v1.LeaderService.Explain:output_type -> outlast.cluster.v1.ExplainResponse
+	3, // 5: outlast.cluster.v1.LeaderService.Measure:output_type -> outlast.cluster.v1.MeasureResponse
+	4, // [4:6] is the sub-list for method output_type
+	2, // [2:4] is the sub-list for method input_type
 	2, // [2:2] is the sub-list for extension type_name
 	2, // [2:2] is the sub-list for extension extendee
 	0, // [0:2] is the sub-list for field type_name
@@ -180,7 +279,7 @@ func file_outlast_cluster_v1_leader_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_cluster_v1_leader_service_proto_rawDesc), len(file_outlast_cluster_v1_leader_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	LeaderService_Explain_FullMethodName = "/outlast.cluster.v1.LeaderService/Explain"
+	LeaderService_Measure_FullMethodName = "/outlast.cluster.v1.LeaderService/Measure"
 )
 
 // LeaderServiceClient is the client API for LeaderService service.
@@ -30,6 +31,8 @@ const (
 type LeaderServiceClient interface {
 	// Says why each of some jobs has not started. UNAVAILABLE: there is no leader just now.
 	Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*ExplainResponse, error)
+	// Measures the queue and the fleet. It fails as Explain does.
+	Measure(ctx context.Context, in *MeasureRequest, opts ...grpc.CallOption) (*MeasureResponse, error)
 }
 
 type leaderServiceClient struct {
@@ -50,6 +53,16 @@ func (c *leaderServiceClient) Explain(ctx context.Context, in *ExplainRequest, o
 	return out, nil
 }
 
+func (c *leaderServiceClient) Measure(ctx context.Context, in *MeasureRequest, opts ...grpc.CallOption) (*MeasureResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(MeasureResponse)
+	err := c.cc.Invoke(ctx, LeaderService_Measure_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // LeaderServiceServer is the server API for LeaderService service.
 // All implementations must embed UnimplementedLeaderServiceServer
 // for forward compatibility.
@@ -58,6 +71,8 @@ func (c *leaderServiceClient) Explain(ctx context.Context, in *ExplainRequest, o
 type LeaderServiceServer interface {
 	// Says why each of some jobs has not started. UNAVAILABLE: there is no leader just now.
 	Explain(context.Context, *ExplainRequest) (*ExplainResponse, error)
+	// Measures the queue and the fleet. It fails as Explain does.
+	Measure(context.Context, *MeasureRequest) (*MeasureResponse, error)
 	mustEmbedUnimplementedLeaderServiceServer()
 }
 
@@ -70,6 +85,9 @@ type UnimplementedLeaderServiceServer struct{}
 
 func (UnimplementedLeaderServiceServer) Explain(context.Context, *ExplainRequest) (*ExplainResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Explain not implemented")
+}
+func (UnimplementedLeaderServiceServer) Measure(context.Context, *MeasureRequest) (*MeasureResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Measure not implemented")
 }
 func (UnimplementedLeaderServiceServer) mustEmbedUnimplementedLeaderServiceServer() {}
 func (UnimplementedLeaderServiceServer) testEmbeddedByValue()                       {}
@@ -110,6 +128,24 @@ func _LeaderService_Explain_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _LeaderService_Measure_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(MeasureRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LeaderServiceServer).Measure(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: LeaderService_Measure_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LeaderServiceServer).Measure(ctx, req.(*MeasureRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // LeaderService_ServiceDesc is the grpc.ServiceDesc for LeaderService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -120,6 +156,10 @@ var LeaderService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Explain",
 			Handler:    _LeaderService_Explain_Handler,
+		},
+		{
+			MethodName: "Measure",
+			Handler:    _LeaderService_Measure_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -27,6 +27,7 @@ const (
 type ReserveRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Placement first reads the journal up to here, so that it knows of all room that the caller does.
+	// The caller's assignments must expect the jobs' records as they are here.
 	Position uint64    `protobuf:"varint,1,opt,name=position,proto3" json:"position,omitempty"`
 	Demands  []*Demand `protobuf:"bytes,2,rep,name=demands,proto3" json:"demands,omitempty"`
 	// Attempts that were reserved and will not be assigned. They are released first.
@@ -97,9 +98,24 @@ type Demand struct {
 	// Room that is kept for jobs ahead of it, and so counts as taken.
 	Kept []*v1.Charge `protobuf:"bytes,5,rep,name=kept,proto3" json:"kept,omitempty"`
 	// It may be overtaken no more. If it finds no room, some is kept for it from the demands that follow.
-	Overdue       bool `protobuf:"varint,6,opt,name=overdue,proto3" json:"overdue,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Overdue bool `protobuf:"varint,6,opt,name=overdue,proto3" json:"overdue,omitempty"`
+	// Demands of one class find room in the same places.
+	Class int64 `protobuf:"varint,7,opt,name=class,proto3" json:"class,omitempty"`
+	JobId int64 `protobuf:"varint,8,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	// The digests of the archives that the job needs.
+	Content []string `protobuf:"bytes,9,rep,name=content,proto3" json:"content,omitempty"`
+	// The rest is as in the job's record.
+	Require                   string      `protobuf:"bytes,10,opt,name=require,proto3" json:"require,omitempty"`
+	PreventSharedNodeFallback bool        `protobuf:"varint,11,opt,name=prevent_shared_node_fallback,json=preventSharedNodeFallback,proto3" json:"prevent_shared_node_fallback,omitempty"`
+	Organization              string      `protobuf:"bytes,12,opt,name=organization,proto3" json:"organization,omitempty"`
+	Kind                      v11.JobKind `protobuf:"varint,13,opt,name=kind,proto3,enum=outlast.v1.JobKind" json:"kind,omitempty"`
+	Template                  string      `protobuf:"bytes,14,opt,name=template,proto3" json:"template,omitempty"`
+	Project                   string      `protobuf:"bytes,15,opt,name=project,proto3" json:"project,omitempty"`
+	Inventory                 string      `protobuf:"bytes,16,opt,name=inventory,proto3" json:"inventory,omitempty"`
+	Priority                  int32       `protobuf:"varint,17,opt,name=priority,proto3" json:"priority,omitempty"`
+	Labels                    []string    `protobuf:"bytes,18,rep,name=labels,proto3" json:"labels,omitempty"`
+	unknownFields             protoimpl.UnknownFields
+	sizeCache                 protoimpl.SizeCache
 }
 
 func (x *Demand) Reset() {
@@ -172,6 +188,90 @@ func (x *Demand) GetOverdue() bool {
 		return x.Overdue
 	}
 	return false
+}
+
+func (x *Demand) GetClass() int64 {
+	if x != nil {
+		return x.Class
+	}
+	return 0
+}
+
+func (x *Demand) GetJobId() int64 {
+	if x != nil {
+		return x.JobId
+	}
+	return 0
+}
+
+func (x *Demand) GetContent() []string {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
+func (x *Demand) GetRequire() string {
+	if x != nil {
+		return x.Require
+	}
+	return ""
+}
+
+func (x *Demand) GetPreventSharedNodeFallback() bool {
+	if x != nil {
+		return x.PreventSharedNodeFallback
+	}
+	return false
+}
+
+func (x *Demand) GetOrganization() string {
+	if x != nil {
+		return x.Organization
+	}
+	return ""
+}
+
+func (x *Demand) GetKind() v11.JobKind {
+	if x != nil {
+		return x.Kind
+	}
+	return v11.JobKind(0)
+}
+
+func (x *Demand) GetTemplate() string {
+	if x != nil {
+		return x.Template
+	}
+	return ""
+}
+
+func (x *Demand) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *Demand) GetInventory() string {
+	if x != nil {
+		return x.Inventory
+	}
+	return ""
+}
+
+func (x *Demand) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+func (x *Demand) GetLabels() []string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
 }
 
 // Each demand is in one of the two maps, by its attempt id.
@@ -456,11 +556,11 @@ var File_outlast_cluster_v1_placement_service_proto protoreflect.FileDescriptor
 
 const file_outlast_cluster_v1_placement_service_proto_rawDesc = "" +
 	"\n" +
-	"*outlast/cluster/v1/placement_service.proto\x12\x12outlast.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1aoutlast/store/v1/job.proto\x1a\x1eoutlast/v1/queue_service.proto\"\x80\x01\n" +
+	"*outlast/cluster/v1/placement_service.proto\x12\x12outlast.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1aoutlast/store/v1/job.proto\x1a\x14outlast/v1/job.proto\x1a\x1eoutlast/v1/queue_service.proto\"\x80\x01\n" +
 	"\x0eReserveRequest\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x04R\bposition\x124\n" +
 	"\ademands\x18\x02 \x03(\v2\x1a.outlast.cluster.v1.DemandR\ademands\x12\x1c\n" +
-	"\tabandoned\x18\x03 \x03(\tR\tabandoned\"\xd1\x01\n" +
+	"\tabandoned\x18\x03 \x03(\tR\tabandoned\"\xc8\x04\n" +
 	"\x06Demand\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12'\n" +
@@ -469,7 +569,20 @@ const file_outlast_cluster_v1_placement_service_proto_rawDesc = "" +
 	"\vlast_resort\x18\x04 \x01(\tR\n" +
 	"lastResort\x12,\n" +
 	"\x04kept\x18\x05 \x03(\v2\x18.outlast.store.v1.ChargeR\x04kept\x12\x18\n" +
-	"\aoverdue\x18\x06 \x01(\bR\aoverdue\"\x99\x03\n" +
+	"\aoverdue\x18\x06 \x01(\bR\aoverdue\x12\x14\n" +
+	"\x05class\x18\a \x01(\x03R\x05class\x12\x15\n" +
+	"\x06job_id\x18\b \x01(\x03R\x05jobId\x12\x18\n" +
+	"\acontent\x18\t \x03(\tR\acontent\x12\x18\n" +
+	"\arequire\x18\n" +
+	" \x01(\tR\arequire\x12?\n" +
+	"\x1cprevent_shared_node_fallback\x18\v \x01(\bR\x19preventSharedNodeFallback\x12\"\n" +
+	"\forganization\x18\f \x01(\tR\forganization\x12'\n" +
+	"\x04kind\x18\r \x01(\x0e2\x13.outlast.v1.JobKindR\x04kind\x12\x1a\n" +
+	"\btemplate\x18\x0e \x01(\tR\btemplate\x12\x18\n" +
+	"\aproject\x18\x0f \x01(\tR\aproject\x12\x1c\n" +
+	"\tinventory\x18\x10 \x01(\tR\tinventory\x12\x1a\n" +
+	"\bpriority\x18\x11 \x01(\x05R\bpriority\x12\x16\n" +
+	"\x06labels\x18\x12 \x03(\tR\x06labels\"\x99\x03\n" +
 	"\x0fReserveResponse\x12M\n" +
 	"\breserved\x18\x01 \x03(\v21.outlast.cluster.v1.ReserveResponse.ReservedEntryR\breserved\x12J\n" +
 	"\arefused\x18\x03 \x03(\v20.outlast.cluster.v1.ReserveResponse.RefusedEntryR\arefused\x12:\n" +
@@ -521,31 +634,33 @@ var file_outlast_cluster_v1_placement_service_proto_goTypes = []any{
 	nil,                         // 7: outlast.cluster.v1.ReserveResponse.ReservedEntry
 	nil,                         // 8: outlast.cluster.v1.ReserveResponse.RefusedEntry
 	(*v1.Charge)(nil),           // 9: outlast.store.v1.Charge
-	(*durationpb.Duration)(nil), // 10: google.protobuf.Duration
-	(*v11.Wait)(nil),            // 11: outlast.v1.Wait
-	(*v1.Attempt)(nil),          // 12: outlast.store.v1.Attempt
+	(v11.JobKind)(0),            // 10: outlast.v1.JobKind
+	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
+	(*v11.Wait)(nil),            // 12: outlast.v1.Wait
+	(*v1.Attempt)(nil),          // 13: outlast.store.v1.Attempt
 }
 var file_outlast_cluster_v1_placement_service_proto_depIdxs = []int32{
 	1,  // 0: outlast.cluster.v1.ReserveRequest.demands:type_name -> outlast.cluster.v1.Demand
 	9,  // 1: outlast.cluster.v1.Demand.kept:type_name -> outlast.store.v1.Charge
-	7,  // 2: outlast.cluster.v1.ReserveResponse.reserved:type_name -> outlast.cluster.v1.ReserveResponse.ReservedEntry
-	8,  // 3: outlast.cluster.v1.ReserveResponse.refused:type_name -> outlast.cluster.v1.ReserveResponse.RefusedEntry
-	10, // 4: outlast.cluster.v1.ReserveResponse.retry_after:type_name -> google.protobuf.Duration
-	4,  // 5: outlast.cluster.v1.Refusal.kept:type_name -> outlast.cluster.v1.KeptRoom
-	9,  // 6: outlast.cluster.v1.KeptRoom.charges:type_name -> outlast.store.v1.Charge
-	1,  // 7: outlast.cluster.v1.DiagnoseRequest.demands:type_name -> outlast.cluster.v1.Demand
-	11, // 8: outlast.cluster.v1.DiagnoseResponse.waits:type_name -> outlast.v1.Wait
-	12, // 9: outlast.cluster.v1.ReserveResponse.ReservedEntry.value:type_name -> outlast.store.v1.Attempt
-	3,  // 10: outlast.cluster.v1.ReserveResponse.RefusedEntry.value:type_name -> outlast.cluster.v1.Refusal
-	0,  // 11: outlast.cluster.v1.PlacementService.Reserve:input_type -> outlast.cluster.v1.ReserveRequest
-	5,  // 12: outlast.cluster.v1.PlacementService.Diagnose:input_type -> outlast.cluster.v1.DiagnoseRequest
-	2,  // 13: outlast.cluster.v1.PlacementService.Reserve:output_type -> outlast.cluster.v1.ReserveResponse
-	6,  // 14: outlast.cluster.v1.PlacementService.Diagnose:output_type -> outlast.cluster.v1.DiagnoseResponse
-	13, // [13:15] is the sub-list for method output_type
-	11, // [11:13] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	10, // 2: outlast.cluster.v1.Demand.kind:type_name -> outlast.v1.JobKind
+	7,  // 3: outlast.cluster.v1.ReserveResponse.reserved:type_name -> outlast.cluster.v1.ReserveResponse.ReservedEntry
+	8,  // 4: outlast.cluster.v1.ReserveResponse.refused:type_name -> outlast.cluster.v1.ReserveResponse.RefusedEntry
+	11, // 5: outlast.cluster.v1.ReserveResponse.retry_after:type_name -> google.protobuf.Duration
+	4,  // 6: outlast.cluster.v1.Refusal.kept:type_name -> outlast.cluster.v1.KeptRoom
+	9,  // 7: outlast.cluster.v1.KeptRoom.charges:type_name -> outlast.store.v1.Charge
+	1,  // 8: outlast.cluster.v1.DiagnoseRequest.demands:type_name -> outlast.cluster.v1.Demand
+	12, // 9: outlast.cluster.v1.DiagnoseResponse.waits:type_name -> outlast.v1.Wait
+	13, // 10: outlast.cluster.v1.ReserveResponse.ReservedEntry.value:type_name -> outlast.store.v1.Attempt
+	3,  // 11: outlast.cluster.v1.ReserveResponse.RefusedEntry.value:type_name -> outlast.cluster.v1.Refusal
+	0,  // 12: outlast.cluster.v1.PlacementService.Reserve:input_type -> outlast.cluster.v1.ReserveRequest
+	5,  // 13: outlast.cluster.v1.PlacementService.Diagnose:input_type -> outlast.cluster.v1.DiagnoseRequest
+	2,  // 14: outlast.cluster.v1.PlacementService.Reserve:output_type -> outlast.cluster.v1.ReserveResponse
+	6,  // 15: outlast.cluster.v1.PlacementService.Diagnose:output_type -> outlast.cluster.v1.DiagnoseResponse
+	14, // [14:16] is the sub-list for method output_type
+	12, // [12:14] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_outlast_cluster_v1_placement_service_proto_init() }

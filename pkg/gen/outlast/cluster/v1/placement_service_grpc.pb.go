@@ -31,6 +31,7 @@ const (
 type PlacementServiceClient interface {
 	// Picks a node for each demand in turn, and reserves room on it. A reservation lapses unless the
 	// journal comes to show its attempt, so a lost answer costs only a wait.
+	// UNAVAILABLE: the ledger does not answer. Diagnose fails likewise.
 	Reserve(ctx context.Context, in *ReserveRequest, opts ...grpc.CallOption) (*ReserveResponse, error)
 	// Says in plain words what each demand would meet now. It changes nothing.
 	Diagnose(ctx context.Context, in *DiagnoseRequest, opts ...grpc.CallOption) (*DiagnoseResponse, error)
@@ -72,6 +73,7 @@ func (c *placementServiceClient) Diagnose(ctx context.Context, in *DiagnoseReque
 type PlacementServiceServer interface {
 	// Picks a node for each demand in turn, and reserves room on it. A reservation lapses unless the
 	// journal comes to show its attempt, so a lost answer costs only a wait.
+	// UNAVAILABLE: the ledger does not answer. Diagnose fails likewise.
 	Reserve(context.Context, *ReserveRequest) (*ReserveResponse, error)
 	// Says in plain words what each demand would meet now. It changes nothing.
 	Diagnose(context.Context, *DiagnoseRequest) (*DiagnoseResponse, error)

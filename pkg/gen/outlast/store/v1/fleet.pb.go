@@ -25,19 +25,23 @@ const (
 
 // The record `node/NAME`. Assignments and claims expect it, so it changes seldom.
 type Node struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Only ready or unreachable.
 	State    v1.NodeState           `protobuf:"varint,2,opt,name=state,proto3,enum=outlast.v1.NodeState" json:"state,omitempty"`
 	Since    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=since,proto3" json:"since,omitempty"`
 	Groups   []string               `protobuf:"bytes,4,rep,name=groups,proto3" json:"groups,omitempty"`
 	Capacity int32                  `protobuf:"varint,5,opt,name=capacity,proto3" json:"capacity,omitempty"`
 	Version  string                 `protobuf:"bytes,6,opt,name=version,proto3" json:"version,omitempty"`
 	// Identify the agent's data folder, the machine's boot and the agent's connection.
-	DataId       string `protobuf:"bytes,7,opt,name=data_id,json=dataId,proto3" json:"data_id,omitempty"`
-	BootId       string `protobuf:"bytes,8,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
-	ConnectionId string `protobuf:"bytes,9,opt,name=connection_id,json=connectionId,proto3" json:"connection_id,omitempty"`
-	// As its agent last reported them.
-	Closures      []*v1.NodeClosure `protobuf:"bytes,10,rep,name=closures,proto3" json:"closures,omitempty"`
+	DataId       string   `protobuf:"bytes,7,opt,name=data_id,json=dataId,proto3" json:"data_id,omitempty"`
+	BootId       string   `protobuf:"bytes,8,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
+	ConnectionId string   `protobuf:"bytes,9,opt,name=connection_id,json=connectionId,proto3" json:"connection_id,omitempty"`
+	Profile      *Profile `protobuf:"bytes,10,opt,name=profile,proto3" json:"profile,omitempty"`
+	// An operator's drain. No agent changes it.
+	Drain *v1.NodeClosure `protobuf:"bytes,11,opt,name=drain,proto3" json:"drain,omitempty"`
+	// How often its agent has been asked to read its config again.
+	Reconfigs     int64 `protobuf:"varint,12,opt,name=reconfigs,proto3" json:"reconfigs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -135,9 +139,171 @@ func (x *Node) GetConnectionId() string {
 	return ""
 }
 
-func (x *Node) GetClosures() []*v1.NodeClosure {
+func (x *Node) GetProfile() *Profile {
+	if x != nil {
+		return x.Profile
+	}
+	return nil
+}
+
+func (x *Node) GetDrain() *v1.NodeClosure {
+	if x != nil {
+		return x.Drain
+	}
+	return nil
+}
+
+func (x *Node) GetReconfigs() int64 {
+	if x != nil {
+		return x.Reconfigs
+	}
+	return 0
+}
+
+// What an agent says of its node. The fields are as in outlast.v1.Node.
+type Profile struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Labels       map[string]string      `protobuf:"bytes,1,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Organization string                 `protobuf:"bytes,2,opt,name=organization,proto3" json:"organization,omitempty"`
+	Start        string                 `protobuf:"bytes,3,opt,name=start,proto3" json:"start,omitempty"`
+	Attributes   string                 `protobuf:"bytes,4,opt,name=attributes,proto3" json:"attributes,omitempty"`
+	// Only the node's own. The server adds their times.
+	Closures    []*v1.NodeClosure `protobuf:"bytes,5,rep,name=closures,proto3" json:"closures,omitempty"`
+	Probes      []*v1.NodeProbe   `protobuf:"bytes,6,rep,name=probes,proto3" json:"probes,omitempty"`
+	ConfigError string            `protobuf:"bytes,7,opt,name=config_error,json=configError,proto3" json:"config_error,omitempty"`
+	// The `reconfigs` that the agent has carried out.
+	Reconfigs     int64 `protobuf:"varint,8,opt,name=reconfigs,proto3" json:"reconfigs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Profile) Reset() {
+	*x = Profile{}
+	mi := &file_outlast_store_v1_fleet_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Profile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Profile) ProtoMessage() {}
+
+func (x *Profile) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_store_v1_fleet_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Profile.ProtoReflect.Descriptor instead.
+func (*Profile) Descriptor() ([]byte, []int) {
+	return file_outlast_store_v1_fleet_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Profile) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Profile) GetOrganization() string {
+	if x != nil {
+		return x.Organization
+	}
+	return ""
+}
+
+func (x *Profile) GetStart() string {
+	if x != nil {
+		return x.Start
+	}
+	return ""
+}
+
+func (x *Profile) GetAttributes() string {
+	if x != nil {
+		return x.Attributes
+	}
+	return ""
+}
+
+func (x *Profile) GetClosures() []*v1.NodeClosure {
 	if x != nil {
 		return x.Closures
+	}
+	return nil
+}
+
+func (x *Profile) GetProbes() []*v1.NodeProbe {
+	if x != nil {
+		return x.Probes
+	}
+	return nil
+}
+
+func (x *Profile) GetConfigError() string {
+	if x != nil {
+		return x.ConfigError
+	}
+	return ""
+}
+
+func (x *Profile) GetReconfigs() int64 {
+	if x != nil {
+		return x.Reconfigs
+	}
+	return 0
+}
+
+// The file `drains` in an agent's data folder: those that its hooks and metadata have asked for.
+type OwnDrains struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Drains        []*v1.NodeClosure      `protobuf:"bytes,1,rep,name=drains,proto3" json:"drains,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OwnDrains) Reset() {
+	*x = OwnDrains{}
+	mi := &file_outlast_store_v1_fleet_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OwnDrains) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OwnDrains) ProtoMessage() {}
+
+func (x *OwnDrains) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_store_v1_fleet_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OwnDrains.ProtoReflect.Descriptor instead.
+func (*OwnDrains) Descriptor() ([]byte, []int) {
+	return file_outlast_store_v1_fleet_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *OwnDrains) GetDrains() []*v1.NodeClosure {
+	if x != nil {
+		return x.Drains
 	}
 	return nil
 }
@@ -152,7 +318,7 @@ type Leader struct {
 
 func (x *Leader) Reset() {
 	*x = Leader{}
-	mi := &file_outlast_store_v1_fleet_proto_msgTypes[1]
+	mi := &file_outlast_store_v1_fleet_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -164,7 +330,7 @@ func (x *Leader) String() string {
 func (*Leader) ProtoMessage() {}
 
 func (x *Leader) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_fleet_proto_msgTypes[1]
+	mi := &file_outlast_store_v1_fleet_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -177,7 +343,7 @@ func (x *Leader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leader.ProtoReflect.Descriptor instead.
 func (*Leader) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_fleet_proto_rawDescGZIP(), []int{1}
+	return file_outlast_store_v1_fleet_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Leader) GetReplica() string {
@@ -191,7 +357,7 @@ var File_outlast_store_v1_fleet_proto protoreflect.FileDescriptor
 
 const file_outlast_store_v1_fleet_proto_rawDesc = "" +
 	"\n" +
-	"\x1coutlast/store/v1/fleet.proto\x12\x10outlast.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1doutlast/v1/node_service.proto\"\xd3\x02\n" +
+	"\x1coutlast/store/v1/fleet.proto\x12\x10outlast.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1doutlast/v1/node_service.proto\"\xa0\x03\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x15.outlast.v1.NodeStateR\x05state\x120\n" +
@@ -202,8 +368,26 @@ const file_outlast_store_v1_fleet_proto_rawDesc = "" +
 	"\adata_id\x18\a \x01(\tR\x06dataId\x12\x17\n" +
 	"\aboot_id\x18\b \x01(\tR\x06bootId\x12#\n" +
 	"\rconnection_id\x18\t \x01(\tR\fconnectionId\x123\n" +
-	"\bclosures\x18\n" +
-	" \x03(\v2\x17.outlast.v1.NodeClosureR\bclosures\"\"\n" +
+	"\aprofile\x18\n" +
+	" \x01(\v2\x19.outlast.store.v1.ProfileR\aprofile\x12-\n" +
+	"\x05drain\x18\v \x01(\v2\x17.outlast.v1.NodeClosureR\x05drain\x12\x1c\n" +
+	"\treconfigs\x18\f \x01(\x03R\treconfigs\"\x82\x03\n" +
+	"\aProfile\x12=\n" +
+	"\x06labels\x18\x01 \x03(\v2%.outlast.store.v1.Profile.LabelsEntryR\x06labels\x12\"\n" +
+	"\forganization\x18\x02 \x01(\tR\forganization\x12\x14\n" +
+	"\x05start\x18\x03 \x01(\tR\x05start\x12\x1e\n" +
+	"\n" +
+	"attributes\x18\x04 \x01(\tR\n" +
+	"attributes\x123\n" +
+	"\bclosures\x18\x05 \x03(\v2\x17.outlast.v1.NodeClosureR\bclosures\x12-\n" +
+	"\x06probes\x18\x06 \x03(\v2\x15.outlast.v1.NodeProbeR\x06probes\x12!\n" +
+	"\fconfig_error\x18\a \x01(\tR\vconfigError\x12\x1c\n" +
+	"\treconfigs\x18\b \x01(\x03R\treconfigs\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"<\n" +
+	"\tOwnDrains\x12/\n" +
+	"\x06drains\x18\x01 \x03(\v2\x17.outlast.v1.NodeClosureR\x06drains\"\"\n" +
 	"\x06Leader\x12\x18\n" +
 	"\areplica\x18\x01 \x01(\tR\areplicaBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
 
@@ -219,23 +403,32 @@ func file_outlast_store_v1_fleet_proto_rawDescGZIP() []byte {
 	return file_outlast_store_v1_fleet_proto_rawDescData
 }
 
-var file_outlast_store_v1_fleet_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_outlast_store_v1_fleet_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_outlast_store_v1_fleet_proto_goTypes = []any{
 	(*Node)(nil),                  // 0: outlast.store.v1.Node
-	(*Leader)(nil),                // 1: outlast.store.v1.Leader
-	(v1.NodeState)(0),             // 2: outlast.v1.NodeState
-	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
-	(*v1.NodeClosure)(nil),        // 4: outlast.v1.NodeClosure
+	(*Profile)(nil),               // 1: outlast.store.v1.Profile
+	(*OwnDrains)(nil),             // 2: outlast.store.v1.OwnDrains
+	(*Leader)(nil),                // 3: outlast.store.v1.Leader
+	nil,                           // 4: outlast.store.v1.Profile.LabelsEntry
+	(v1.NodeState)(0),             // 5: outlast.v1.NodeState
+	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
+	(*v1.NodeClosure)(nil),        // 7: outlast.v1.NodeClosure
+	(*v1.NodeProbe)(nil),          // 8: outlast.v1.NodeProbe
 }
 var file_outlast_store_v1_fleet_proto_depIdxs = []int32{
-	2, // 0: outlast.store.v1.Node.state:type_name -> outlast.v1.NodeState
-	3, // 1: outlast.store.v1.Node.since:type_name -> google.protobuf.Timestamp
-	4, // 2: outlast.store.v1.Node.closures:type_name -> outlast.v1.NodeClosure
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	5, // 0: outlast.store.v1.Node.state:type_name -> outlast.v1.NodeState
+	6, // 1: outlast.store.v1.Node.since:type_name -> google.protobuf.Timestamp
+	1, // 2: outlast.store.v1.Node.profile:type_name -> outlast.store.v1.Profile
+	7, // 3: outlast.store.v1.Node.drain:type_name -> outlast.v1.NodeClosure
+	4, // 4: outlast.store.v1.Profile.labels:type_name -> outlast.store.v1.Profile.LabelsEntry
+	7, // 5: outlast.store.v1.Profile.closures:type_name -> outlast.v1.NodeClosure
+	8, // 6: outlast.store.v1.Profile.probes:type_name -> outlast.v1.NodeProbe
+	7, // 7: outlast.store.v1.OwnDrains.drains:type_name -> outlast.v1.NodeClosure
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_outlast_store_v1_fleet_proto_init() }
@@ -249,7 +442,7 @@ func file_outlast_store_v1_fleet_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_store_v1_fleet_proto_rawDesc), len(file_outlast_store_v1_fleet_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

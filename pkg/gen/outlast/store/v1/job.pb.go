@@ -156,8 +156,14 @@ type Job struct {
 	Approval   *v1.Approval `protobuf:"bytes,48,opt,name=approval,proto3" json:"approval,omitempty"`
 	// It is an update with no groups of its own, and runs wherever the jobs that need it may.
 	BorrowsGroups bool `protobuf:"varint,49,opt,name=borrows_groups,json=borrowsGroups,proto3" json:"borrows_groups,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// As in its template, or for the second its organization.
+	Require                   string `protobuf:"bytes,50,opt,name=require,proto3" json:"require,omitempty"`
+	PreventSharedNodeFallback bool   `protobuf:"varint,51,opt,name=prevent_shared_node_fallback,json=preventSharedNodeFallback,proto3" json:"prevent_shared_node_fallback,omitempty"`
+	MaxWait                   int32  `protobuf:"varint,52,opt,name=max_wait,json=maxWait,proto3" json:"max_wait,omitempty"`
+	// Its timeline says that this attempt has waited for a node.
+	WaitedForWorker bool `protobuf:"varint,53,opt,name=waited_for_worker,json=waitedForWorker,proto3" json:"waited_for_worker,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Job) Reset() {
@@ -533,6 +539,34 @@ func (x *Job) GetBorrowsGroups() bool {
 	return false
 }
 
+func (x *Job) GetRequire() string {
+	if x != nil {
+		return x.Require
+	}
+	return ""
+}
+
+func (x *Job) GetPreventSharedNodeFallback() bool {
+	if x != nil {
+		return x.PreventSharedNodeFallback
+	}
+	return false
+}
+
+func (x *Job) GetMaxWait() int32 {
+	if x != nil {
+		return x.MaxWait
+	}
+	return 0
+}
+
+func (x *Job) GetWaitedForWorker() bool {
+	if x != nil {
+		return x.WaitedForWorker
+	}
+	return false
+}
+
 // How often a job is tried again, and after how many seconds at first.
 type RetryPolicy struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -653,7 +687,9 @@ type Attempt struct {
 	// Set once the node has claimed it.
 	Claim *Claim `protobuf:"bytes,6,opt,name=claim,proto3" json:"claim,omitempty"`
 	// Identifies the last interruption that is in the timeline.
-	Interrupted   *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=interrupted,proto3" json:"interrupted,omitempty"`
+	Interrupted *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=interrupted,proto3" json:"interrupted,omitempty"`
+	// Why its node is to stop it, though nobody canceled the job.
+	Eviction      string `protobuf:"bytes,8,opt,name=eviction,proto3" json:"eviction,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -735,6 +771,13 @@ func (x *Attempt) GetInterrupted() *timestamppb.Timestamp {
 		return x.Interrupted
 	}
 	return nil
+}
+
+func (x *Attempt) GetEviction() string {
+	if x != nil {
+		return x.Eviction
+	}
+	return ""
 }
 
 // An amount taken from a counter, such as a node's capacity.
@@ -1312,7 +1355,7 @@ var File_outlast_store_v1_job_proto protoreflect.FileDescriptor
 
 const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x1aoutlast/store/v1/job.proto\x12\x10outlast.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1eoutlast/store/v1/content.proto\x1a\x1coutlast/store/v1/input.proto\x1a\x1foutlast/store/v1/workflow.proto\x1a\x1boutlast/v1/definition.proto\x1a\x14outlast/v1/job.proto\"\xa0\x0f\n" +
+	"\x1aoutlast/store/v1/job.proto\x12\x10outlast.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1eoutlast/store/v1/content.proto\x1a\x1coutlast/store/v1/input.proto\x1a\x1foutlast/store/v1/workflow.proto\x1a\x1boutlast/v1/definition.proto\x1a\x14outlast/v1/job.proto\"\xc2\x10\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.outlast.v1.JobKindR\x04kind\x12-\n" +
@@ -1371,7 +1414,11 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\vrelaunch_of\x18/ \x01(\x03R\n" +
 	"relaunchOf\x120\n" +
 	"\bapproval\x180 \x01(\v2\x14.outlast.v1.ApprovalR\bapproval\x12%\n" +
-	"\x0eborrows_groups\x181 \x01(\bR\rborrowsGroupsB\f\n" +
+	"\x0eborrows_groups\x181 \x01(\bR\rborrowsGroups\x12\x18\n" +
+	"\arequire\x182 \x01(\tR\arequire\x12?\n" +
+	"\x1cprevent_shared_node_fallback\x183 \x01(\bR\x19preventSharedNodeFallback\x12\x19\n" +
+	"\bmax_wait\x184 \x01(\x05R\amaxWait\x12*\n" +
+	"\x11waited_for_worker\x185 \x01(\bR\x0fwaitedForWorkerB\f\n" +
 	"\n" +
 	"_exit_code\"=\n" +
 	"\vRetryPolicy\x12\x18\n" +
@@ -1379,7 +1426,7 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\x05delay\x18\x02 \x01(\x05R\x05delay\"O\n" +
 	"\x0eEarlierAttempt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
-	"\asummary\x18\x02 \x01(\v2\x13.outlast.v1.AttemptR\asummary\"\x80\x02\n" +
+	"\asummary\x18\x02 \x01(\v2\x13.outlast.v1.AttemptR\asummary\"\x9c\x02\n" +
 	"\aAttempt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x14\n" +
@@ -1387,7 +1434,8 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\acharges\x18\x04 \x03(\v2\x18.outlast.store.v1.ChargeR\acharges\x12\x1a\n" +
 	"\boversize\x18\x05 \x01(\bR\boversize\x12-\n" +
 	"\x05claim\x18\x06 \x01(\v2\x17.outlast.store.v1.ClaimR\x05claim\x12<\n" +
-	"\vinterrupted\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\vinterrupted\"P\n" +
+	"\vinterrupted\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\vinterrupted\x12\x1a\n" +
+	"\beviction\x18\b \x01(\tR\beviction\"P\n" +
 	"\x06Charge\x12\x18\n" +
 	"\acounter\x18\x01 \x01(\tR\acounter\x12\x16\n" +
 	"\x06amount\x18\x02 \x01(\x03R\x06amount\x12\x14\n" +

@@ -11,10 +11,12 @@ import (
 // defaultAdjustment is AWX's.
 const defaultAdjustment = 1
 
-func registerCapacity(flags *pflag.FlagSet, config *agent.Config) {
+func registerNode(flags *pflag.FlagSet, config *agent.Config) {
 	flags.IntVar(&config.Capacity, "capacity", 0, "the units of work that the node takes at once (default: from its CPUs and memory)")
 	flags.Float64Var(&config.CapacityAdjustment, "capacity-adjustment", defaultAdjustment,
 		"without --capacity, a `NUMBER` from 0 for the lower of what CPUs and memory allow, to 1 for the higher")
+	flags.StringVar(&config.File, "config", "", "the `FILE` with the node's labels, hooks and the like; SIGHUP reads it again")
+	flags.StringToStringVar(&config.Labels, "label", nil, "a `NAME=VALUE` that templates can require; may be repeated")
 }
 
 func checkCapacity(config agent.Config) error {

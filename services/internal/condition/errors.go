@@ -21,20 +21,19 @@ var (
 	jinja     = regexp.MustCompile(`\{\{|\b(and|or|not|is)\b`)
 )
 
-func notBoolean(typeName string) error {
-	return fmt.Errorf("gives a value of type %s, not true or false; compare it with something, as in %s", typeName, example)
+func (s *Scope) notBoolean(typeName string) error {
+	return fmt.Errorf("gives a value of type %s, not true or false; compare it with something, as in %s", typeName, s.example)
 }
 
-func explainIssue(expression string, issue *cel.Error) error {
-	cause, remedy := expecting.ReplaceAllString(oneLine(issue.Message), ""), "write CEL, such as "+example
+func (s *Scope) explainIssue(expression string, issue *cel.Error) error {
+	cause, remedy := expecting.ReplaceAllString(oneLine(issue.Message), ""), "write CEL, such as "+s.example
 	if name := undeclared.FindStringSubmatch(cause); name != nil {
 		cause = fmt.Sprintf("%.60q is not known", name[1])
-		remedy = `read a variable as vars.NAME or vars["NAME"] and an artifact as artifacts.NAME, put text in quotes, ` +
-			"write true and false in lower case, and call only CEL's standard functions"
+		remedy = s.names + ", put text in quotes, write true and false in lower case, and call only CEL's standard functions"
 	} else if strings.HasPrefix(cause, "Syntax error") && jinja.MatchString(expression) {
-		remedy = "this is CEL, not Jinja: leave out {{ }}, and write &&, ||, ! and has(vars.NAME) for and, or, not and is defined"
+		remedy = "this is CEL, not Jinja: leave out {{ }}, and write &&, ||, ! and has() for and, or, not and is defined"
 	} else if strings.Contains(cause, "recursion") {
-		return fmt.Errorf("nests more than %d deep; %s", maxDepth, tooMuchRemedy)
+		return fmt.Errorf("nests more than %d deep; %s", maxDepth, s.tooMuch)
 	}
 	return fmt.Errorf("at %s: %.200s; %s", place(issue.Location), cause, remedy)
 }
@@ -49,7 +48,7 @@ func place(at common.Location) string {
 
 func (c *Condition) explainFailure(err error) error {
 	if _, costly := errors.AsType[interpreter.EvalCancelledError](err); costly {
-		return fmt.Errorf("takes more than %d steps; %s", maxCost, tooMuchRemedy)
+		return fmt.Errorf("takes more than %d steps; %s", maxCost, c.scope.tooMuch)
 	}
 	cause := oneLine(err.Error())
 	if key, missing := strings.CutPrefix(cause, "no such key: "); missing {
@@ -59,7 +58,7 @@ func (c *Condition) explainFailure(err error) error {
 		return fmt.Errorf(`the key %.80q is not set; test for it with "KEY" in MAP, or give a default with MAP[?"KEY"].orValue(DEFAULT)`, key)
 	}
 	if strings.HasPrefix(cause, "no such overload") {
-		return errors.New("uses a value as a type that it does not have; convert it with int(), double(), bool() or string(), and mind that -e KEY=VALUE gives text")
+		return errors.New("uses a value as a type that it does not have; convert it with int(), double(), bool() or string(), and mind that " + c.scope.whyText)
 	}
 	return fmt.Errorf("%.200s; correct the condition, or the value that it reads", cause)
 }

@@ -24,7 +24,7 @@ many: [` + strings.Repeat("1, ", 2000) + `1]`)
 	require.NoError(t, err)
 	artifacts, err := vars.Parse(`{"count": 3, "ratio": 0.5, "whole": 2.0, "id": 9007199254740993, "top": 18446744073709551615, "huge": 18446744073709551616}`)
 	require.NoError(t, err)
-	c, err := Compile(expression)
+	c, err := When.Compile(expression)
 	require.NoError(t, err, expression)
 	return c.Holds(variables, artifacts.Literal())
 }
@@ -94,7 +94,7 @@ func TestCompileErrors(t *testing.T) {
 		"size([0]" + strings.Repeat(".map(x, x)", 9) + ") > 0": "has 9 loops",
 		strings.Repeat("true", 1e4):                            "the limit is 4096",
 	} {
-		_, err := Compile(expression)
+		_, err := When.Compile(expression)
 		require.ErrorContains(t, err, want, "%.40s", expression)
 		assert.NotContains(t, err.Error(), "\n")
 	}
@@ -102,7 +102,7 @@ func TestCompileErrors(t *testing.T) {
 
 func BenchmarkCompile(b *testing.B) {
 	for i := 0; b.Loop(); i++ {
-		_, err := Compile(fmt.Sprint(example, i))
+		_, err := When.Compile(fmt.Sprint(When.example, i))
 		require.NoError(b, err)
 	}
 }

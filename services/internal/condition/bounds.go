@@ -19,15 +19,13 @@ const (
 	maxCost = 100_000
 	// maxRegexSize bounds the instructions of a pattern, which may come from a variable.
 	maxRegexSize = 10_000
-
-	tooMuchRemedy = "have a job work it out and leave an artifact"
 )
 
 // checkShape refuses what would keep the type checker busy for hours: each .map(x, {x: x}) doubles a type.
-func checkShape(parsed *cel.Ast) error {
+func (s *Scope) checkShape(parsed *cel.Ast) error {
 	root := ast.NavigateAST(parsed.NativeRep())
 	if loops := len(ast.MatchDescendants(root, ast.KindMatcher(ast.ComprehensionKind))); loops > maxLoops {
-		return fmt.Errorf("has %d loops such as all() and map(), and the limit is %d; %s", loops, maxLoops, tooMuchRemedy)
+		return fmt.Errorf("has %d loops such as all() and map(), and the limit is %d; %s", loops, maxLoops, s.tooMuch)
 	}
 	for _, written := range ast.MatchDescendants(root, ast.KindMatcher(ast.MapKind)) {
 		for _, entry := range written.AsMap().Entries() {

@@ -1,0 +1,66 @@
+package job
+
+import (
+	"slices"
+	"time"
+
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+)
+
+// Takes reports whether a node, which may be nil, can be given a job.
+func Takes(node *storev1.Node) bool {
+	return node.GetState() == outlastv1.NodeState_ready && node.Drain == nil && len(node.Profile.GetClosures()) == 0
+}
+
+// Closures lists a node's reasons to take no job, an operator's first. It takes nil.
+func Closures(node *storev1.Node) []*outlastv1.NodeClosure {
+	if node.GetDrain() == nil {
+		return node.GetProfile().GetClosures()
+	}
+	return append([]*outlastv1.NodeClosure{node.Drain}, node.Profile.GetClosures()...)
+}
+
+// IsDrain tells a closure that was asked for from one that passes by itself.
+func IsDrain(reason outlastv1.NodeClosure_Reason) bool {
+	return reason == outlastv1.NodeClosure_operator || reason == outlastv1.NodeClosure_hook || reason == outlastv1.NodeClosure_metadata
+}
+
+// Drained reports whether an operator or the node itself has drained it.
+func Drained(node *storev1.Node) bool {
+	return slices.ContainsFunc(Closures(node), func(closure *outlastv1.NodeClosure) bool { return IsDrain(closure.Reason) })
+}
+
+// DescribeClosure gives who and why: drained by admin: new kernel.
+func DescribeClosure(closure *outlastv1.NodeClosure) string {
+	if !IsDrain(closure.Reason) {
+		return closure.Explanation
+	}
+	who := "drained by " + closure.By
+	if closure.Reason != outlastv1.NodeClosure_operator {
+		who = "drained by " + closure.Reason.String() + " " + closure.By
+	}
+	if closure.Explanation == "" {
+		return who
+	}
+	return who + ": " + closure.Explanation
+}
+
+// Refusal says why a node that has closures takes no job.
+func Refusal(node *storev1.Node) string {
+	return "node " + node.Name + " takes no new job: " + DescribeClosure(Closures(node)[0])
+}
+
+// Evict has a running job's node stop it. Unless it has ended first, the attempt ends as error, and may be
+// retried. It reports whether it changed the job.
+func Evict(j *storev1.Job, explanation string, now time.Time) bool {
+	if j.GetStatus() != Running || j.Attempt == nil || Stopping(j) {
+		return false
+	}
+	j.Attempt.Eviction = clip(explanation)
+	Note(j, EventEvicted, explanation, now)
+	return true
+}
+
+// Stopping reports whether a job's node has been told to stop it.
+func Stopping(j *storev1.Job) bool { return j.CanceledBy != "" || j.Attempt.GetEviction() != "" }

@@ -1,0 +1,39 @@
+package reconcile
+
+import (
+	"context"
+	"time"
+)
+
+// ringAgain covers a ring that had no effect, as when the clock was set back.
+const ringAgain = time.Second
+
+// Alarms holds a timer for each record that has a deadline. They are set from the records, so a restart
+// loses none. It is not for concurrent use.
+type Alarms[K comparable] map[K]context.CancelFunc
+
+// Set calls ring from a time on, until the alarm is cleared or set anew, or ctx ends.
+func (a Alarms[K]) Set(ctx context.Context, key K, at time.Time, ring func()) {
+	a.Clear(key)
+	ctx, a[key] = context.WithCancel(ctx)
+	var ringIn func(time.Duration)
+	ringIn = func(wait time.Duration) {
+		armed := make(chan func() bool, 1)
+		timer := time.AfterFunc(wait, func() {
+			if disarm := <-armed; disarm() {
+				ring()
+				ringIn(max(time.Until(at), ringAgain))
+			}
+		})
+		armed <- context.AfterFunc(ctx, func() { timer.Stop() })
+	}
+	ringIn(time.Until(at))
+}
+
+// Clear stops an alarm, if there is one.
+func (a Alarms[K]) Clear(key K) {
+	if stop := a[key]; stop != nil {
+		stop()
+		delete(a, key)
+	}
+}

@@ -1,0 +1,40 @@
+package fleet
+
+import (
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+)
+
+// Plan picks a node for each demand in turn. reserved is what is taken, though the journal does not show it yet.
+// It changes nothing.
+func (f *Fleet) Plan(demands []*clusterv1.Demand, reserved []*storev1.Charge) *clusterv1.ReserveResponse {
+	response := &clusterv1.ReserveResponse{Reserved: map[string]*storev1.Attempt{}, Refused: map[string]*clusterv1.Refusal{}}
+	taken, kept := f.reserving(reserved), f.keeping(nil)
+	defer taken.lift()
+	defer kept.lift()
+	refusedClasses := map[int64]bool{}
+	for _, demand := range demands {
+		attempt, nearest := f.place(demand)
+		if attempt != nil {
+			response.Reserved[demand.AttemptId] = attempt
+			taken.add(attempt.Charges)
+			continue
+		}
+		refusal := &clusterv1.Refusal{Hopeless: nearest == nil}
+		if demand.Overdue && !refusedClasses[demand.Class] {
+			refusal.Kept = nearest
+			kept.add(nearest.GetCharges())
+		}
+		response.Refused[demand.AttemptId], refusedClasses[demand.Class] = refusal, true
+	}
+	return response
+}
+
+func (f *Fleet) place(demand *clusterv1.Demand) (attempt *storev1.Attempt, nearest *clusterv1.KeptRoom) {
+	defer f.keeping(demand.Kept).lift()
+	s := f.survey(demand)
+	if attempt = s.choose(demand.LastResort); attempt == nil {
+		nearest = s.nearest()
+	}
+	return attempt, nearest
+}

@@ -1,0 +1,115 @@
+// Package match says whether a node and a job would have each other, whatever the node's load. Placement asks
+// before it picks a node, and the task-manager again at the claim.
+package match
+
+import (
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/services/internal/condition"
+)
+
+// DemandOf returns what a job asks of a node, without what only the queue knows.
+func DemandOf(j *storev1.Job) *clusterv1.Demand {
+	return &clusterv1.Demand{
+		JobId: j.Id, InstanceGroups: j.InstanceGroups, Impact: j.Impact, LastResort: j.UnclaimedBy, Content: ContentOf(j),
+		Require: j.Require, PreventSharedNodeFallback: j.PreventSharedNodeFallback, Organization: j.Organization,
+		Kind: j.Kind, Template: j.Template, Project: j.Project, Inventory: j.Inventory, Priority: j.Priority, Labels: j.Labels,
+	}
+}
+
+// ContentOf returns the digests of the archives that a job's node downloads.
+func ContentOf(j *storev1.Job) (digests []string) {
+	for _, input := range j.Inputs {
+		if digest := input.Fetched.GetArchive(); digest != "" {
+			digests = append(digests, digest)
+		}
+	}
+	return digests
+}
+
+// Cause is what keeps a job off a node. It follows a number of nodes, or "is".
+type Cause string
+
+// The causes.
+const (
+	Foreign  Cause = "of another organization"
+	Shared   Cause = "not of its organization"
+	Unmet    Cause = "not as it requires"
+	Declined Cause = "barring it by `start`"
+)
+
+// Mismatch is empty if the two match.
+type Mismatch struct {
+	Cause Cause
+	// Fault is set if a condition could not be evaluated, which counts as false.
+	Fault string
+}
+
+// Check compares a node with a job.
+func Check(node *storev1.Node, job *clusterv1.Demand) Mismatch {
+	switch owner := node.Profile.GetOrganization(); {
+	case owner != "" && owner != job.Organization:
+		return Mismatch{Cause: Foreign}
+	case owner == "" && job.PreventSharedNodeFallback:
+		return Mismatch{Cause: Shared}
+	}
+	if holds, fault := admits(condition.Require, "the job's `require`", job.Require, node, job); !holds {
+		return Mismatch{Unmet, fault}
+	}
+	if holds, fault := admits(condition.Start, "the node's `start`", node.Profile.GetStart(), node, job); !holds {
+		return Mismatch{Declined, fault}
+	}
+	return Mismatch{}
+}
+
+func admits(scope *condition.Scope, name, expression string, node *storev1.Node, job *clusterv1.Demand) (holds bool, fault string) {
+	if expression == "" {
+		return true, ""
+	}
+	compiled, err := scope.Compile(expression)
+	if err == nil {
+		holds, err = compiled.Admits(node, job)
+	}
+	if err != nil {
+		return false, fmt.Sprintf("on node %s, %s cannot be evaluated: %v", node.Name, name, err)
+	}
+	return holds, ""
+}
+
+// Lens is the fields of a job that some nodes' `start` reads. The zero value reads none.
+type Lens []protoreflect.Name
+
+// Widen adds what a node, which may be nil, reads. It reports whether any of that is new.
+func (l *Lens) Widen(node *storev1.Node) bool {
+	before := len(*l)
+	if start := node.GetProfile().GetStart(); start != "" {
+		if compiled, err := condition.Start.Compile(start); err == nil {
+			*l = slices.Compact(slices.Sorted(slices.Values(append(compiled.JobFields(), *l...))))
+		}
+	}
+	return len(*l) > before
+}
+
+// Likeness is the same for all the jobs that the nodes of a lens cannot tell apart.
+type Likeness struct {
+	organization, require, seen string
+	ownNodesOnly                bool
+}
+
+// LikenessOf looks at a job through the lens.
+func (l Lens) LikenessOf(job *clusterv1.Demand) Likeness {
+	var seen []byte
+	for _, name := range l {
+		if message := job.ProtoReflect(); name == "labels" {
+			seen = fmt.Appendf(seen, "%q", job.Labels)
+		} else {
+			seen = fmt.Appendf(seen, "%q", message.Get(message.Descriptor().Fields().ByName(name)).String())
+		}
+	}
+	return Likeness{job.Organization, job.Require, string(seen), job.PreventSharedNodeFallback}
+}

@@ -1,0 +1,147 @@
+package taskmanager
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/protobuf/proto"
+
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/services/taskmanager/internal/queue"
+)
+
+// metrics are those of one term.
+type metrics struct {
+	registry *prometheus.Registry
+	waited   *prometheus.HistogramVec
+
+	mu                   sync.Mutex
+	jobs, units, longest gauge
+	capacity, used       gauge
+}
+
+// gauge keeps showing a series that has fallen to 0, which an autoscaler would not learn from its absence.
+type gauge struct {
+	*prometheus.GaugeVec
+	values map[prometheus.Gauge]float64
+}
+
+func (g gauge) add(amount float64, labels ...string) {
+	g.values[g.WithLabelValues(labels...)] += amount
+}
+
+func (g gauge) raise(to float64, labels ...string) {
+	series := g.WithLabelValues(labels...)
+	g.values[series] = max(g.values[series], to)
+}
+
+// publish shows the values, and starts the next from 0.
+func (g gauge) publish() {
+	for series, value := range g.values {
+		series.Set(value)
+		g.values[series] = 0
+	}
+}
+
+func newMetrics() *metrics {
+	m := &metrics{registry: prometheus.NewRegistry(), waited: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "outlast_job_wait_seconds", Help: "How long jobs were in the queue before they left it to run.",
+		Buckets: []float64{0.01, 0.1, 1, 10, 30, 60, 120, 300, 600, 1800, 3600},
+	}, []string{"group", "organization", "kind"})}
+	m.registry.MustRegister(m.waited)
+	newGauge := func(name, help string, labels ...string) gauge {
+		g := gauge{prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels), map[prometheus.Gauge]float64{}}
+		m.registry.MustRegister(g)
+		return g
+	}
+	byReason := []string{"group", "organization", "kind", "reason"}
+	m.jobs = newGauge("outlast_jobs_waiting", "The jobs in the queue, each under the first of its groups.", byReason...)
+	m.units = newGauge("outlast_jobs_waiting_units", "The capacity that those jobs need together.", byReason...)
+	m.longest = newGauge("outlast_jobs_waiting_longest_seconds", "How long the first of those jobs has been in the queue.", byReason...)
+	m.capacity = newGauge("outlast_capacity_units", "The capacity of the nodes that take jobs.", "group")
+	m.used = newGauge("outlast_capacity_used_units", "The capacity that jobs take, on any node of the group.", "group")
+	return m
+}
+
+func labelsOf(j *storev1.Job) []string {
+	group := ""
+	if job.NeedsNode(j) && len(j.InstanceGroups) > 0 {
+		group = j.InstanceGroups[0]
+	}
+	return []string{group, j.Organization, j.Kind.String()}
+}
+
+func (m *metrics) left(j *storev1.Job) {
+	m.waited.WithLabelValues(labelsOf(j)...).Observe(time.Since(job.QueuedSince(j)).Seconds())
+}
+
+// reading is the leader's books at one moment.
+type reading struct {
+	*metrics
+	crowds []*queue.Crowd
+	// load is by node.
+	load map[string]int32
+}
+
+func (l *leader) read() reading {
+	r := reading{l.metrics, l.books.queue.Census(time.Now()), map[string]int32{}}
+	for _, booked := range l.books.jobs {
+		if j := booked.counted(); j.Attempt != nil {
+			r.load[j.Attempt.Node] += j.Impact
+		}
+	}
+	return r
+}
+
+func (s *leaderServer) Measure(ctx context.Context, request *clusterv1.MeasureRequest) (*clusterv1.MeasureResponse, error) {
+	if conn, err := s.otherLeader(ctx, &request.Position); err != nil {
+		return nil, err
+	} else if conn != nil {
+		defer conn.Close()
+		return clusterv1.NewLeaderServiceClient(conn).Measure(ctx, request)
+	}
+	r, err := ask(ctx, s.candidate, (*leader).read)
+	if err != nil {
+		return nil, err
+	}
+	explained := make([]queue.Explanation, len(r.crowds))
+	for i, crowd := range r.crowds {
+		explained[i] = crowd.Explanation
+	}
+	s.addDiagnoses(ctx, explained)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, crowd := range r.crowds {
+		labels := append(labelsOf(crowd.First), crowd.Wait.Reason.String())
+		r.jobs.add(float64(crowd.Size), labels...)
+		r.units.add(float64(crowd.Size)*float64(crowd.First.Impact), labels...)
+		r.longest.raise(max(time.Since(crowd.Since).Seconds(), 0), labels...)
+	}
+	for name, node := range record.Nodes.All(s.journal) {
+		for _, group := range node.Groups {
+			r.used.add(float64(r.load[name]), group)
+			if r.capacity.add(0, group); job.Takes(node) {
+				r.capacity.add(float64(node.Capacity), group)
+			}
+		}
+	}
+	return r.gather()
+}
+
+func (m *metrics) gather() (*clusterv1.MeasureResponse, error) {
+	for _, g := range []gauge{m.jobs, m.units, m.longest, m.capacity, m.used} {
+		g.publish()
+	}
+	families, err := m.registry.Gather()
+	response := &clusterv1.MeasureResponse{Families: make([][]byte, len(families))}
+	for i := 0; err == nil && i < len(families); i++ {
+		response.Families[i], err = proto.Marshal(families[i])
+	}
+	return response, err
+}

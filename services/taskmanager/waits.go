@@ -1,0 +1,120 @@
+package taskmanager
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/reconcile"
+	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/services/taskmanager/internal/queue"
+)
+
+const (
+	// noteDelay spares a write for most jobs that wait only a moment.
+	noteDelay = 250 * time.Millisecond
+	maxNotes  = 2048
+	// homecoming lets the nodes connect again after an outage, before a job that sat it out fails for want of one.
+	homecoming = 15 * time.Second
+)
+
+// waits writes what follows from waiting, beside the leader's decisions: the note in a job's timeline, and its
+// failure at max_wait.
+type waits struct {
+	*candidate
+	began   time.Time
+	stirred chan struct{}
+	alarms  reconcile.Alarms[int64]
+	overdue *reconcile.Queue[int64, struct{}]
+}
+
+func newWaits(ctx context.Context, c *candidate) *waits {
+	w := &waits{candidate: c, began: time.Now(), stirred: make(chan struct{}, 1), alarms: reconcile.Alarms[int64]{}}
+	w.overdue = reconcile.NewQueue(ctx, c.log, w.expire)
+	return w
+}
+
+// stir says that a job may have begun to wait for a node.
+func (w *waits) stir() {
+	select {
+	case w.stirred <- struct{}{}:
+	default:
+	}
+}
+
+func (w *waits) run(ctx context.Context) {
+	defer w.overdue.Wait()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-w.stirred:
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(noteDelay):
+			w.note(ctx)
+		}
+	}
+}
+
+// note tries each job once. Whatever is in the way also stirs it again.
+func (w *waits) note(ctx context.Context) {
+	unnoted, err := ask(ctx, w.candidate, func(l *leader) map[int64]queue.Explanation { return l.books.queue.Unnoted(time.Now(), maxNotes) })
+	if err != nil {
+		w.stir()
+		return
+	}
+	w.addDiagnoses(ctx, slices.Collect(maps.Values(unnoted)))
+	var commits sync.WaitGroup
+	for id, x := range unnoted {
+		tx := w.journal.Begin()
+		if j := record.Jobs.Edit(tx, id); j.GetStatus() == job.Pending && !j.WaitedForWorker && x.Wait.Reason != outlastv1.Wait_starting {
+			j.WaitedForWorker = true
+			job.Note(j, job.EventWaitingForWorker, x.Diagnosis(), time.Now())
+			record.Jobs.Put(tx, id, j)
+			commits.Go(func() { _, _ = tx.Commit(ctx) })
+		}
+	}
+	commits.Wait()
+}
+
+func maxWaitOf(j *storev1.Job) time.Duration { return time.Duration(j.MaxWait) * time.Second }
+
+// see takes nil for a job that has retired.
+func (w *waits) see(ctx context.Context, id int64, j *storev1.Job) {
+	if j.GetStatus() != job.Pending || j.MaxWait == 0 {
+		w.alarms.Clear(id)
+		return
+	}
+	at := job.QueuedSince(j).Add(maxWaitOf(j))
+	if earliest := w.began.Add(homecoming); job.QueuedSince(j).Before(w.began) && at.Before(earliest) {
+		at = earliest
+	}
+	w.alarms.Set(ctx, id, at, func() { w.overdue.Add(id) })
+}
+
+// expire spares a job that is about to start, or waits only because a part of Outlast is away. Its alarm rings again.
+func (w *waits) expire(ctx context.Context, id int64, _ []struct{}) error {
+	explained, err := w.explain(ctx, []int64{id})
+	wait := explained[id]
+	if wait == nil || wait.Reason == outlastv1.Wait_starting || wait.Reason == outlastv1.Wait_unavailable {
+		return err
+	}
+	return w.journal.React(ctx, func(tx *journal.Tx) error {
+		j, now := record.Jobs.Edit(tx, id), time.Now()
+		if j.GetStatus() != job.Pending || now.Sub(job.QueuedSince(j)) < maxWaitOf(j) {
+			return nil
+		}
+		err := job.End(j, job.Failed, fmt.Sprintf("it did not start within its max_wait of %s: %s", maxWaitOf(j), wait.Message), now)
+		record.Jobs.Put(tx, id, j)
+		return err
+	})
+}

@@ -1,0 +1,78 @@
+package chaos
+
+import (
+	"context"
+	"slices"
+	"syscall"
+	"time"
+
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+)
+
+func (b *blow) onRedis(harm func()) {
+	b.redisLock.Lock()
+	defer b.redisLock.Unlock()
+	b.hit("redis")
+	harm()
+}
+
+// flushRedis leaves the dump as it is, which FLUSHALL would not.
+func flushRedis(b *blow) { b.onRedis(func() { b.redis.Do("FLUSHDB") }) }
+
+// rewindRedis loses what follows a dump, and brings back what had been settled since.
+func rewindRedis(b *blow) {
+	b.onRedis(func() {
+		b.redis.Do("SAVE")
+		time.Sleep(b.lasts)
+		b.redis.Kill()
+		time.Sleep(b.lasts)
+		b.redis.Restart()
+	})
+}
+
+func freezeRedis(b *blow) {
+	b.onRedis(func() {
+		b.redis.Signal(syscall.SIGSTOP)
+		time.Sleep(b.lasts)
+		b.redis.Signal(syscall.SIGCONT)
+	})
+}
+
+// drainNode may be undone early by another, which does no harm.
+func drainNode(b *blow) {
+	name, nodes := anyAgent(b).name, outlastv1.NewNodeServiceClient(b.clients.conns[0])
+	b.hit(name)
+	b.clients.persist("drain "+name, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+		_, err := nodes.DrainNode(ctx, &outlastv1.DrainNodeRequest{Name: name})
+		return err
+	})
+	time.Sleep(b.lasts)
+	b.clients.resume(name)
+}
+
+func (c *clients) resume(node string) {
+	c.persist("resume "+node, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+		_, err := outlastv1.NewNodeServiceClient(c.conns[0]).ResumeNode(ctx, &outlastv1.ResumeNodeRequest{Name: node})
+		return err
+	})
+}
+
+// ledgerIsEmpty asks often enough to hear from each placement replica.
+func ledgerIsEmpty(a *audit) {
+	for range 3 * placements {
+		a.clients.persist("list the nodes", func(ctx context.Context) error {
+			response, err := outlastv1.NewNodeServiceClient(a.clients.conns[0]).ListNodes(ctx, &outlastv1.ListNodesRequest{})
+			if slices.ContainsFunc(response.GetNodes(), func(node *outlastv1.Node) bool { return node.ConsumedCapacity != 0 }) {
+				a.failf("no job runs, and the nodes are %v", response.Nodes)
+			}
+			return err
+		})
+	}
+	if !eventually(patience, func() bool { return a.redis.Keys() == 0 }) {
+		a.failf("Redis still has %v", a.redis.Do("KEYS", "*").Val())
+	}
+}
