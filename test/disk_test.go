@@ -356,7 +356,7 @@ func TestAJobOfUpCannotPrintTheJournalOutOfRoom(t *testing.T) {
 		d.leave(40 * mib)
 		flood := o.launch("flood")
 		await(t, "the job to be held up", func() bool { return d.free() < 8*mib })
-		o.server.awaitOutput(`node takes no new job`)
+		o.server.awaitOutput(`node local takes no new job`)
 		require.Greater(t, d.free(), int64(2*mib))
 		o.cancel(flood)
 
@@ -421,7 +421,8 @@ func TestANodeWithAFullDiskTakesNoJobUntilThereIsRoom(t *testing.T) {
 
 		agent.stop()
 		o.awaitNode("cramped", outlastv1.NodeState_unreachable)
-		o.startAgent("cramped", "--capacity", "100")
+		startProcess(t, o.env(), "agent", "--name", "cramped", "--data", o.path("cramped"), "--capacity", "100")
+		o.awaitNode("cramped", outlastv1.NodeState_closed)
 		require.Regexp(t, says, o.cli("nodes").stdout)
 
 		spare := o.startAgent("spare", "--capacity", "1")

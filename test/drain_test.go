@@ -3,6 +3,8 @@ package test
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -174,4 +176,30 @@ func TestAJobIsNotClaimedInThePollingGap(t *testing.T) {
 	assert.Zero(t, spot.wait())
 	o.startAgent("other")
 	assert.Equal(t, "other", o.succeeds(id).Node)
+}
+
+func TestADeadlineFailsNoJobThatWaitsForAnUpdate(t *testing.T) {
+	t.Parallel()
+	o := startUp(t)
+	require.NoError(t, os.Chmod(o.write("site/hosts.sh", strings.ReplaceAll("#!/bin/sh\n"+gate("list")+"\necho {}", "$DIR", o.dir)), 0o755))
+	o.write("site/play.yml", "[{hosts: localhost, gather_facts: false}]")
+	o.apply(`[{kind: Project, name: site, path: site}, {kind: Inventory, name: lab, sources: [{name: s, source_project: site, source_path: hosts.sh}]},
+ {kind: JobTemplate, name: play, project: site, inventory: lab, playbook: play.yml}]`)
+	id := o.launch("play")
+	update := o.awaitEvent(id, "waiting-for-update").Dependencies[0]
+	o.becomes(update, outlastv1.JobStatus_running)
+	o.says("node", "drain", "local", "--deadline", "0", "--wait")
+	o.open("list")
+	o.startAgent("other")
+	o.succeeds(id)
+}
+
+func TestAHooksChildrenDieWithTheAgent(t *testing.T) {
+	t.Parallel()
+	o := startUp(t, "--no-agent")
+	agent := o.startAgent("web", "--config",
+		o.write("agent.yaml", `hooks: [{name: h, mode: wait_for_exit, env: {MARK: `+o.path("hook", "x")+`}, command: [sh, -c, 'sleep 600 | { echo -; cat; }']}]`))
+	require.GreaterOrEqual(t, len(processesFrom(o.path("hook"))), 2)
+	agent.kill()
+	await(t, "the hook to die", func() bool { return len(processesFrom(o.path("hook"))) == 0 })
 }

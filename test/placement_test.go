@@ -130,6 +130,7 @@ func TestJobsWaitForRedisAndNoneIsHarmed(t *testing.T) {
 	o.apply(`[{kind: Installation, strategies: [{name: limit-active-tasks, limit: 2}]},
  {kind: JobTemplate, name: held, command: [sh, -c, '` + gate("held") + `'], allow_simultaneous: true},
  {kind: JobTemplate, name: hasty, command: ["true"], max_wait: 1}]`)
+	o.launch("hasty")
 	hasty, first := o.launch("hasty"), o.launch("held")
 	assert.Contains(t, o.waitsFor(first, outlastv1.Wait_unavailable).Message, fmt.Sprint("the Redis at 127.0.0.1:", redis.Port))
 	await(t, "max_wait to pass", func() bool {

@@ -102,9 +102,9 @@ func addNewerFieldsTo[K comparable, V proto.Message](c *trappedCluster, table jo
 }
 
 // partsOf returns a message and those within it, by path. It leaves out what is one value, and is
-// rightly replaced whole: a time, or an extent.
+// rightly replaced whole: a time, an extent, or what an agent says of its node.
 func partsOf(message protoreflect.Message, path string) map[string]protoreflect.Message {
-	if name := message.Descriptor().Name(); name == "Timestamp" || name == "Extent" {
+	if name := message.Descriptor().Name(); name == "Timestamp" || name == "Extent" || name == "Profile" {
 		return nil
 	}
 	parts := map[string]protoreflect.Message{path: message}

@@ -123,3 +123,26 @@ func TestWorkflowCancelReachesNestedJobsAndApprovals(t *testing.T) {
 	}
 	assert.True(t, o.nodeAt(id, "inner/handler").DoNotRun)
 }
+
+func TestASourceIsReadAtTheApprovedRevisionAndOnlyForThatRun(t *testing.T) {
+	t.Parallel()
+	o := startUp(t)
+	o.write("site/hosts", "approved")
+	o.commit()
+	o.write("plays/play.yml", "[{hosts: all, gather_facts: false, tasks: [{debug: {}}]}]")
+	o.apply(`[{kind: Project, name: site, scm_url: $DIR/site, scm_update_on_launch: true}, {kind: Project, name: plays, path: plays},
+ {kind: Inventory, name: lab, sources: [{name: file, source_project: site, source_path: hosts}]},
+ {kind: JobTemplate, name: deploy, project: plays, inventory: lab, playbook: play.yml},
+ {kind: WorkflowTemplate, name: release, nodes: [{id: gate, approval: {}, success_nodes: [deploy]}, {id: deploy, template: deploy}]}]`)
+	id := o.launch("release")
+	o.awaitJob(o.jobAt(id, "gate"), func(j *outlastv1.Job) bool {
+		return len(j.Revisions) == 2 && j.Revisions[0].Revision != "" && j.Revisions[1].Revision != ""
+	})
+	o.write("site/hosts", "later")
+	o.commit()
+	o.cliExits(0, "update", "inventory", "lab", "--wait")
+
+	require.NoError(t, o.approve(id))
+	assert.Equal(t, []string{"approved"}, o.hostNames(o.jobAt(o.succeeds(id).Id, "deploy"), false))
+	assert.Equal(t, []string{"later"}, o.hostNames(o.succeeds(o.launch("deploy")).Id, false))
+}

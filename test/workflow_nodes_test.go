@@ -124,6 +124,11 @@ func TestWorkflowHidesArtifactsUnderNoLog(t *testing.T) {
 		assert.Contains(t, body, `"password":"$hidden due to Ansible no_log flag$"`)
 		assert.NotContains(t, body, "hunter2")
 	}
+
+	o.apply(`{kind: WorkflowTemplate, name: probing, nodes: [{id: secret, template: secret, success_nodes: [next]}, {id: next, template: show, when: 'vars[artifacts.password] == 1'}]}`)
+	failed := o.becomes(o.launch("probing"), job.Failed)
+	assert.Contains(t, failed.Explanation, "cannot be evaluated")
+	assert.NotContains(t, failed.String(), "hunter2")
 }
 
 func TestWorkflowPassesPromptsAndLiteralArtifactsThroughSlices(t *testing.T) {

@@ -124,3 +124,30 @@ nodes:
 	assert.Equal(t, []string{"h3"}, o.hostNames(o.jobAt(again, "inner/sliced/1"), false))
 	assert.True(t, o.nodeAt(again, "inner/sliced/2").Kept)
 }
+
+func TestResumedSlicesKeepTheirHostsThoughTheInventoryHasChanged(t *testing.T) {
+	t.Parallel()
+	o := startUp(t)
+	o.write("site/play.yml", `[{hosts: all, gather_facts: false, tasks: [{fail: {}, when: "inventory_hostname == 'h2' and '`+o.path("mended")+`' is not exists"}]}]`)
+	const template = `{kind: JobTemplate, name: sliced, project: site, inventory: lab, playbook: play.yml, job_slice_count: 2}`
+	o.apply(fourHosts + template)
+	first := o.becomes(o.launch("sliced"), job.Failed).Id
+
+	o.write("mended", "")
+	o.apply(strings.Replace(fourHosts, "h[1:4]", "h[2:6]", 1) + template)
+	again := o.succeeds(o.relaunchWith(&outlastv1.RelaunchJobRequest{Id: first, FromFailed: true})).Id
+	assert.Equal(t, []string{"h2", "h4"}, o.hostNames(o.jobAt(again, "2"), false))
+	alone := o.succeeds(o.relaunchWith(&outlastv1.RelaunchJobRequest{Id: o.jobAt(first, "2"), FailedHosts: true})).Id
+	assert.Equal(t, []string{"h2"}, o.hostNames(alone, false))
+}
+
+func TestAJobCanceledBetweenAttemptsKeepsItsHosts(t *testing.T) {
+	t.Parallel()
+	o := startUp(t)
+	o.write("site/play.yml", `[{hosts: all, gather_facts: false, tasks: [{fail: {}, when: "inventory_hostname == 'h2'"}]}]`)
+	o.apply(fourHosts + `{kind: JobTemplate, name: play, project: site, inventory: lab, playbook: play.yml, retries: 1, retry_delay: 1h}`)
+	id := o.launch("play")
+	o.awaitEvent(id, "retrying")
+	o.cancel(id)
+	assert.Equal(t, []string{"h2"}, o.hostNames(id, true))
+}

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -56,6 +57,11 @@ func Refusal(node *storev1.Node) string {
 func Evict(j *storev1.Job, explanation string, now time.Time) bool {
 	if j.GetStatus() != Running || j.Attempt == nil || Stopping(j) {
 		return false
+	}
+	// Jobs on any node may be waiting for an update, and would all fail with it.
+	if _, isUpdate := Updates(j); isUpdate {
+		j.Retry = cmp.Or(j.Retry, &storev1.RetryPolicy{})
+		j.Retry.Retries++
 	}
 	j.Attempt.Eviction = clip(explanation)
 	Note(j, EventEvicted, explanation, now)

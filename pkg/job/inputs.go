@@ -15,13 +15,15 @@ func AwaitsUpdates(j *storev1.Job) bool {
 }
 
 // Awaited returns the inputs that a job lacks and that can be looked for now. A derived one must wait
-// for all the others. It takes nil.
+// for all the others. Within a workflow, sources wait for the projects, whose revisions they are to read. It takes nil.
 func Awaited(j *storev1.Job) (awaited []*storev1.Input) {
 	if j.GetStatus() != Pending {
 		return nil
 	}
+	isProject := func(input *storev1.Input) bool { return input.Kind == outlastv1.DefinitionKind_project }
+	projectsFirst := j.RootId != 0 && slices.ContainsFunc(j.Inputs, func(input *storev1.Input) bool { return input.Fetched == nil && isProject(input) })
 	for _, input := range j.Inputs {
-		if input.Fetched == nil && (!Derived(KeyOf(j, input)) || len(awaited) == 0) {
+		if input.Fetched == nil && (!Derived(KeyOf(j, input)) || len(awaited) == 0) && (isProject(input) || !projectsFirst) {
 			awaited = append(awaited, input)
 		}
 	}

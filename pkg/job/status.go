@@ -97,7 +97,8 @@ func Start(j *storev1.Job, claim *storev1.Claim, now time.Time) error {
 	j.Started = timestamppb.New(now)
 	message := "started"
 	if claim != nil {
-		j.Attempt.Claim = claim
+		// An earlier attempt's results stand until now, as the job might have ended before this one.
+		j.Attempt.Claim, j.Artifacts, j.HostResults = claim, nil, nil
 		message = "claimed by node " + j.Attempt.Node
 	}
 	Note(j, EventStarted, message, now)

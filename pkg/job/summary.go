@@ -45,6 +45,8 @@ func Summary(j *storev1.Job) *outlastv1.Job {
 	}
 	if NeedsNode(j) {
 		summary.InstanceGroups = j.InstanceGroups
+	} else {
+		summary.MaxAttempts = 1 // A sliced job's retries are those of its slices.
 	}
 	if j.Kind == outlastv1.JobKind_inventory_update {
 		summary.InventorySource = j.Part

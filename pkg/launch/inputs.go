@@ -28,6 +28,8 @@ type need struct {
 	// expires says that an update serves only the jobs launched up to lifetime after its end.
 	expires  bool
 	lifetime time.Duration
+	// from is the project of a source.
+	from record.InputKey
 }
 
 // fingerprintOf is stored. Should it differ in another release, each input is only updated once more.
@@ -70,9 +72,12 @@ func (d draft) needOf(ctx context.Context, key record.InputKey) (need, error) {
 	if err != nil {
 		return need{}, err
 	}
-	from, err := d.needOf(ctx, record.InputKey{Ref: d.ref(project, source.SourceProject), Part: source.ScmBranch})
-	fingerprint := fingerprintOf(from.fingerprint, source.SourcePath, source.Env)
-	return need{fingerprint: fingerprint, expires: source.UpdateOnLaunch, lifetime: seconds(source.UpdateCacheTimeout)}, err
+	from := record.InputKey{Ref: d.ref(project, source.SourceProject), Part: source.ScmBranch}
+	read, err := d.needOf(ctx, from)
+	// The project's own branch has one name among the pins. One that is refused is left to the update to tell of.
+	from.Part, _ = d.branchOf(ctx, from.Name, from.Part)
+	fingerprint := fingerprintOf(read.fingerprint, source.SourcePath, source.Env)
+	return need{fingerprint: fingerprint, expires: source.UpdateOnLaunch, lifetime: seconds(source.UpdateCacheTimeout), from: from}, err
 }
 
 func mustHaveSource(loaded *outlastv1.Inventory, key record.InputKey) (*outlastv1.InventorySource, error) {
@@ -96,6 +101,9 @@ func Latest(from journal.Reader, key record.InputKey) (checkout *storev1.Checkou
 	}
 	ended := proto.CloneOf(checkout)
 	ended.Ended, ended.Fetched, ended.Fingerprint = update.Finished, update.Fetched, update.Fingerprint
+	if ended.Fetched != nil && key.Kind == inventory {
+		ended.MadeFrom = ProjectArchive(update, update.Project)
+	}
 	return ended, nil
 }
 
@@ -110,6 +118,9 @@ func (d draft) look(ctx context.Context, key record.InputKey) (found *storev1.In
 		return &storev1.Input{Fetched: wanted.uploaded}, nil, err
 	}
 	checkout, active := Latest(d.tx, key)
+	if !d.readsTheRightRevision(wanted.from, checkout, active) {
+		return nil, nil, nil
+	}
 	if after := pins.GetFetchedAfter().AsTime(); active != nil {
 		if !bytes.Equal(active.Fingerprint, wanted.fingerprint) || active.CanceledBy != "" || active.Created.AsTime().Before(after) {
 			active = nil

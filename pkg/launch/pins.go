@@ -2,6 +2,7 @@ package launch
 
 import (
 	"cmp"
+	"context"
 
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/pkg/job"
@@ -34,6 +35,34 @@ func pinOf(pins *storev1.Pins, key record.InputKey) *storev1.Input {
 		}
 	}
 	return nil
+}
+
+// readsTheRightRevision reports whether a source's latest update, which may be active, read what the job's workflow
+// has of the source's project or, if it has none, nothing older than the project's latest at the time.
+func (d draft) readsTheRightRevision(from record.InputKey, checkout *storev1.Checkout, active *storev1.Job) bool {
+	switch pinned := pinOf(d.pins(from), from); {
+	case pinned == nil:
+		return !checkout.GetBehind()
+	case active != nil:
+		return ProjectArchive(active, from.Name) == pinned.Fetched.GetArchive()
+	default:
+		return checkout.GetMadeFrom() == pinned.Fetched.GetArchive()
+	}
+}
+
+// pinSource gives a source's update the revision that a workflow has of its project, if any. It reports whether
+// the project has moved on since.
+func (d draft) pinSource(ctx context.Context, root int64) (behind bool, err error) {
+	input := d.job.Inputs[0]
+	key := job.KeyOf(d.job, input)
+	pinned := pinOf(record.Pins.Get(d.tx, root), key)
+	if pinned == nil {
+		return false, nil
+	}
+	input.UpdateId, input.Fetched = pinned.UpdateId, pinned.Fetched
+	wanted, err := d.needOf(ctx, key)
+	latest, _ := Latest(d.tx, key)
+	return cmp.Or(wanted.uploaded, latest.GetFetched()).GetArchive() != pinned.Fetched.GetArchive(), err
 }
 
 // Give fills in one of a job's inputs. Within a workflow, the first revision of a project that any job

@@ -41,7 +41,7 @@ func (l *Launcher) Relaunch(ctx context.Context, tx *journal.Tx, earlier *cluste
 		return nil, err
 	}
 	if resume != nil {
-		if err := d.keepInputs(earlier, resume); err != nil {
+		if err := d.keepInputs(ctx, earlier, resume); err != nil {
 			return nil, err
 		}
 	}
@@ -146,10 +146,13 @@ func (l *Launcher) HostsAgain(ctx context.Context, earlier *clusterv1.RecallResp
 }
 
 // keepInputs gives a job the revisions that an earlier one had, unless it is to take the latest.
-func (d draft) keepInputs(earlier *clusterv1.RecallResponse, resume *storev1.Resume) error {
+func (d draft) keepInputs(ctx context.Context, earlier *clusterv1.RecallResponse, resume *storev1.Resume) error {
+	if err := d.keepSlices(ctx, earlier); err != nil {
+		return err
+	}
 	for _, input := range d.job.Inputs {
 		had := slices.IndexFunc(earlier.Job.Inputs, func(old *storev1.Input) bool { return job.KeyOf(d.job, old) == job.KeyOf(d.job, input) })
-		// Slices must share the same hosts out as before.
+		// A slice's locks and impact are reckoned from the listing that its hosts were dealt from.
 		if keep := input.Kind == project && !resume.Latest || input.Kind == inventory && d.job.SliceCount > 0; had >= 0 && keep {
 			if fetched := earlier.Job.Inputs[had].Fetched; fetched != nil {
 				input.UpdateId, input.Fetched = earlier.Job.Inputs[had].UpdateId, fetched
@@ -190,7 +193,7 @@ func (l *Launcher) Resume(ctx context.Context, tx *journal.Tx, earlier *clusterv
 	}
 	if Sliced(earlier.Job) {
 		d.job.SliceCount, d.job.Retry = earlier.Job.SliceCount, earlier.Job.Retry
-		if err := d.keepInputs(earlier, request.Resume); err != nil {
+		if err := d.keepInputs(ctx, earlier, request.Resume); err != nil {
 			return nil, err
 		}
 	}

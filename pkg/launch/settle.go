@@ -44,15 +44,21 @@ func (d draft) settle(ctx context.Context) error {
 	if err != nil || known == nil {
 		return err
 	}
+	dealt := &storev1.HostList{Names: known.Names()}
+	if d.spec.SlicedHosts != nil {
+		if err := d.blobs.Read(ctx, d.spec.SlicedHosts, dealt); err != nil {
+			return err
+		}
+	}
 	if j.Kind == outlastv1.JobKind_workflow_job {
-		j.SliceCount = max(min(j.SliceCount, int32(len(known.Names()))), 1)
+		j.SliceCount = max(min(j.SliceCount, int32(len(dealt.Names))), 1)
 		return nil
 	}
 
 	template := prompt.Apply(frozen.GetJobTemplate(), d.spec.Prompts)
 	targets := known.Reach(template.Limit)
 	if j.SliceNumber > 0 {
-		targets = hosts.Common(targets, hosts.Slice(known.Names(), j.SliceNumber, j.SliceCount))
+		targets = hosts.Common(targets, hosts.Slice(dealt.Names, j.SliceNumber, j.SliceCount))
 	}
 	if d.spec.OnlyHosts != nil {
 		only := &storev1.HostList{}

@@ -3,10 +3,13 @@ package launch
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strconv"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/outlast-run/outlast/pkg/blob"
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/journal"
@@ -31,6 +34,19 @@ func Graph(j *storev1.Job, template *outlastv1.Definition) *outlastv1.WorkflowTe
 
 // Sliced reports whether a job is the workflow job that holds the slices of a launch.
 func Sliced(j *storev1.Job) bool { return j.Kind == outlastv1.JobKind_workflow_job && j.SliceCount > 0 }
+
+// keepSlices has a job that goes on from a sliced one deal out the hosts that that did, if it came so far.
+func (d draft) keepSlices(ctx context.Context, earlier *clusterv1.RecallResponse) error {
+	dealt := earlier.Job.SliceCount > 0 && !slices.ContainsFunc(earlier.Job.Inputs, func(input *storev1.Input) bool { return input.Fetched == nil })
+	if d.spec.SlicedHosts = earlier.Spec.SlicedHosts; d.spec.SlicedHosts != nil || !dealt {
+		return blob.KeepAll(d.tx, d.spec.SlicedHosts.GetDigest())
+	}
+	known, err := draft{d.Launcher, d.tx, earlier.Job, earlier.Spec}.knownHosts(ctx)
+	if err == nil && known != nil {
+		d.spec.SlicedHosts, err = d.putHosts(ctx, slices.Sorted(slices.Values(known.Names())))
+	}
+	return err
+}
 
 // Slice creates the job for a node of a sliced job, with all that was frozen into that. If onlyHosts
 // has any, it runs on no others.

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -47,10 +48,17 @@ func (l *Launcher) Update(ctx context.Context, tx *journal.Tx, key record.InputK
 			return nil, err
 		}
 	}
+	checkout := &storev1.Checkout{}
+	if root := cmp.Or(d.job.RootId, origin.For.GetRootId()); root != 0 && key.Kind == inventory && !job.Derived(key) {
+		if checkout.Behind, err = d.pinSource(ctx, root); err != nil {
+			return nil, err
+		}
+	}
 	record.Checkouts.Get(tx, key)
 	created, err := d.store(ctx)
 	if err == nil {
-		record.Checkouts.Put(tx, key, &storev1.Checkout{UpdateId: created.Id})
+		checkout.UpdateId = created.Id
+		record.Checkouts.Put(tx, key, checkout)
 	}
 	return created, err
 }

@@ -59,11 +59,14 @@ func (s Scope) PassedDown() vars.Set { return s.Own.Without(s.Artifacts).Merge(s
 
 // ShownArtifacts returns artifacts as people may see them.
 func ShownArtifacts(set vars.Set) vars.Set {
-	if set.Has(noLog) {
+	if Hidden(set) {
 		return asVariables(set).Masked(hidden)
 	}
 	return set
 }
+
+// Hidden reports whether people may not see the values of some artifacts.
+func Hidden(artifacts vars.Set) bool { return artifacts.Has(noLog) }
 
 func asVariables(set vars.Set) vars.Set {
 	return set.Filter(func(name string) bool { return name != noLog })

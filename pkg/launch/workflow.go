@@ -11,6 +11,7 @@ import (
 	"github.com/outlast-run/outlast/pkg/definition"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/prompt"
 	"github.com/outlast-run/outlast/pkg/record"
@@ -156,8 +157,16 @@ func (l *Launcher) Approval(ctx context.Context, tx *journal.Tx, step *outlastv1
 			return nil // That node fails when it is reached.
 		}
 		for _, input := range trial.job.Inputs {
-			if input.Kind == project {
-				d.use(project, input.Name, input.Part)
+			key := job.KeyOf(trial.job, input)
+			if key.Kind == inventory && !job.Derived(key) {
+				wanted, err := trial.needOf(ctx, key)
+				if err != nil && !Refused(err) {
+					return err
+				}
+				key = wanted.from
+			}
+			if key.Kind == project {
+				d.use(project, key.Name, key.Part)
 				d.job.InstanceGroups = distinct(slices.Concat(d.job.InstanceGroups, trial.job.InstanceGroups))
 			}
 		}

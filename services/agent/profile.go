@@ -31,7 +31,7 @@ func (a *agent) profile(told *storev1.Profile) *storev1.Profile {
 	profile.Labels, profile.Organization, profile.Start = map[string]string{}, settings.Organization, settings.Start
 	maps.Copy(profile.Labels, settings.Labels)
 	maps.Copy(profile.Labels, a.config.Labels)
-	profile.ConfigError, profile.Reconfigs = settings.failure, settings.reconfigs
+	profile.ConfigFile, profile.ConfigError, profile.Reconfigs = strings.ToValidUTF8(a.config.File, "\uFFFD"), settings.failure, settings.reconfigs
 
 	if err := a.checkDisk(); err != nil {
 		full := &outlastv1.NodeClosure{Reason: outlastv1.NodeClosure_disk_full, Explanation: strings.ToValidUTF8(err.Error(), "\uFFFD")}
@@ -44,13 +44,12 @@ func (a *agent) profile(told *storev1.Profile) *storev1.Profile {
 	return profile
 }
 
-// exitIfDrained goes by the server's word, as only that proves that no job is on its way. A drain of the node's own
-// from before a restart counts once its probes have had their say. It needs the agent's mutex.
+// exitIfDrained goes by the server's word, as only that proves that no job is on its way. It needs the agent's mutex.
 func (a *agent) exitIfDrained() {
 	if !a.config.ExitWhenDrained || len(a.attempts) > 0 || !slices.ContainsFunc(a.closedFor, job.IsDrain) {
 		return
 	}
-	if slices.Contains(a.closedFor, outlastv1.NodeClosure_operator) || !slices.Contains(a.closedFor, outlastv1.NodeClosure_unanswered) {
+	if slices.Contains(a.closedFor, outlastv1.NodeClosure_operator) || a.probes.Drains() {
 		a.server.exit(0, func() { a.log.Info("the node is drained and has no job left, so the agent exits") })
 	}
 }

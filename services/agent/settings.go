@@ -101,11 +101,10 @@ func (a *agent) reload(ctx context.Context) {
 	a.mu.Lock()
 	next := settings{AgentConfig: a.settings.Load().AgentConfig, reconfigs: a.reconfigs}
 	a.mu.Unlock()
-	switch config, err := readConfig(a.config.File); {
-	case err != nil:
+	if config, err := readConfig(a.config.File); err != nil {
 		next.failure = strings.ToValidUTF8(err.Error(), "\uFFFD")
 		a.log.Error("keeping the config that the agent had, as it cannot use the new one", "error", err)
-	case a.config.File != "":
+	} else {
 		next.AgentConfig = config
 		a.probes.Configure(ctx, config)
 		a.log.Info("read the config again", "file", a.config.File)

@@ -23,7 +23,7 @@ type Config struct {
 }
 
 // Module is the placement service.
-var Module = service.Module(cluster.Placement, []journal.Kind{record.Jobs, record.Nodes, record.Definitions},
+var Module = service.Module(cluster.Placement, []journal.Kind{record.Jobs, record.Nodes, record.Definitions, record.Leaders},
 	fx.Provide(fx.Private, newView, newAgentServer, openLedger),
 	fx.Invoke(func(network *rpc.Network, loops *service.Loops, view *view, agents *agentServer, l ledger.Ledger) {
 		server := network.Server(cluster.Placement)

@@ -79,7 +79,7 @@ func describe(stored *storev1.Node, jobs map[int64]*storev1.Job) *outlastv1.Node
 		Name: stored.Name, State: stored.State, Since: stored.Since, Groups: stored.Groups, Capacity: stored.Capacity, Version: stored.Version,
 		Closures: job.Closures(stored), JobsRunning: int32(len(jobs)), JobIds: slices.Sorted(maps.Keys(jobs)),
 		Labels: profile.GetLabels(), Organization: profile.GetOrganization(), Start: profile.GetStart(),
-		Attributes: profile.GetAttributes(), Probes: profile.GetProbes(), ConfigError: profile.GetConfigError(),
+		Attributes: profile.GetAttributes(), Probes: profile.GetProbes(), ConfigFile: profile.GetConfigFile(), ConfigError: profile.GetConfigError(),
 	}
 	for _, j := range jobs {
 		node.ConsumedCapacity += j.Impact

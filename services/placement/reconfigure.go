@@ -21,6 +21,9 @@ func (s *nodeServer) ReconfigureNode(ctx context.Context, request *outlastv1.Rec
 		if node.State != outlastv1.NodeState_ready {
 			return status.Errorf(codes.FailedPrecondition, "node %s is unreachable; its agent reads its config when it starts, and on SIGHUP", node.Name)
 		}
+		if node.Profile.GetConfigFile() == "" {
+			return status.Errorf(codes.FailedPrecondition, "node %s has no config to read; start its agent with --config FILE", node.Name)
+		}
 		node.Reconfigs++
 		asked = node.Reconfigs
 		return nil

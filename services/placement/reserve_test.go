@@ -22,8 +22,9 @@ import (
 // desk plays the leader, before a node with two slots and ten pending jobs.
 type desk struct {
 	*testbed.Bed
-	t     *testing.T
-	asked int
+	t         *testing.T
+	asked     int
+	abandoned []string
 }
 
 var groups = []string{"default"}
@@ -49,30 +50,28 @@ func (d *desk) put(id int64, status job.Status, attempt *storev1.Attempt) {
 }
 
 // reserve returns nil if there is no room.
-func (d *desk) reserve(id int64, abandoned ...string) *storev1.Attempt {
+func (d *desk) reserve(id int64) *storev1.Attempt {
 	d.asked++
 	demand := &clusterv1.Demand{AttemptId: fmt.Sprint(d.asked), JobId: id, InstanceGroups: groups, Impact: 1}
 	response, err := clusterv1.NewPlacementServiceClient(d.Network.Conn(cluster.Placement)).Reserve(d.t.Context(),
-		&clusterv1.ReserveRequest{Position: uint64(d.Journal.Position()), Demands: []*clusterv1.Demand{demand}, Abandoned: abandoned})
+		&clusterv1.ReserveRequest{Position: uint64(d.Journal.Position()), Demands: []*clusterv1.Demand{demand}, Abandoned: d.abandoned})
 	require.NoError(d.t, err)
 	return response.Reserved[demand.AttemptId]
 }
 
 func TestEachWayForAReservationToEnd(t *testing.T) {
-	for name, end := range map[string]func(*desk, *storev1.Attempt) (abandoned []string){
-		"its job is canceled":         func(d *desk, _ *storev1.Attempt) []string { d.put(2, job.Canceled, nil); return nil },
-		"its job has run":             func(d *desk, a *storev1.Attempt) []string { d.put(2, job.Successful, a); return nil },
-		"its job is back for a retry": func(d *desk, _ *storev1.Attempt) []string { d.put(2, job.Pending, nil); return nil },
-		"the leader abandons it":      func(_ *desk, a *storev1.Attempt) []string { return []string{a.Id} },
-		"its job has retired": func(d *desk, _ *storev1.Attempt) []string {
+	for name, end := range map[string]func(*desk, *storev1.Attempt){
+		"its job is canceled":         func(d *desk, _ *storev1.Attempt) { d.put(2, job.Canceled, nil) },
+		"its job has run":             func(d *desk, a *storev1.Attempt) { d.put(2, job.Successful, a) },
+		"its job is back for a retry": func(d *desk, _ *storev1.Attempt) { d.put(2, job.Pending, nil) },
+		"the leader abandons it":      func(d *desk, a *storev1.Attempt) { d.abandoned = []string{a.Id} },
+		"its job has retired": func(d *desk, _ *storev1.Attempt) {
 			d.commit(func(tx *journal.Tx) { record.Jobs.Delete(tx, 2) })
-			return nil
 		},
-		"another leads": func(d *desk, _ *storev1.Attempt) []string {
+		"another leads": func(d *desk, _ *storev1.Attempt) {
 			d.commit(func(tx *journal.Tx) {
 				record.Leaders.Put(tx, string(cluster.TaskManager), &storev1.Leader{Replica: "new"})
 			})
-			return nil
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -81,7 +80,8 @@ func TestEachWayForAReservationToEnd(t *testing.T) {
 			inFlight := d.reserve(2)
 			require.NotNil(t, inFlight, "an assigned attempt counts once")
 			require.Nil(t, d.reserve(3))
-			assert.NotNil(t, d.reserve(3, end(d, inFlight)...))
+			end(d, inFlight)
+			assert.NotNil(t, d.reserve(3))
 			assert.Nil(t, d.reserve(4))
 		})
 	}

@@ -65,6 +65,7 @@ func (l *leader) reserve(ctx context.Context, request *clusterv1.ReserveRequest)
 			l.books.abandoned = append(l.books.abandoned, demand.AttemptId)
 		}
 		l.retryIn(disagreementPause)
+		l.waits.noteOutage()
 	}
 	l.placementAway = err != nil
 	if after := response.GetRetryAfter(); after != nil {

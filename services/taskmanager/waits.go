@@ -6,8 +6,10 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/outlast-run/outlast/pkg/cluster"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/job"
@@ -29,7 +31,9 @@ const (
 // failure at max_wait.
 type waits struct {
 	*candidate
-	began   time.Time
+	began time.Time
+	// away is when a service that jobs need in order to start was last found missing.
+	away    atomic.Pointer[time.Time]
 	stirred chan struct{}
 	alarms  reconcile.Alarms[int64]
 	overdue *reconcile.Queue[int64, struct{}]
@@ -101,8 +105,16 @@ func (w *waits) see(ctx context.Context, id int64, j *storev1.Job) {
 	w.alarms.Set(ctx, id, at, func() { w.overdue.Add(id) })
 }
 
-// expire spares a job that is about to start, or waits only because a part of Outlast is away. Its alarm rings again.
+func (w *waits) noteOutage() { w.away.Store(new(time.Now())) }
+
+// expire spares a job that is about to start, or may be waiting because a part of Outlast is away. Its alarm rings again.
 func (w *waits) expire(ctx context.Context, id int64, _ []struct{}) error {
+	if gateways, _ := w.members.Of(cluster.Gateway); len(gateways) == 0 {
+		w.noteOutage()
+	}
+	if away := w.away.Load(); away != nil && time.Since(*away) < homecoming {
+		return nil
+	}
 	explained, err := w.explain(ctx, []int64{id})
 	wait := explained[id]
 	if wait == nil || wait.Reason == outlastv1.Wait_starting || wait.Reason == outlastv1.Wait_unavailable {

@@ -84,8 +84,8 @@ func (s *claimServer) playbookOrder(ctx context.Context, j *storev1.Job, spec *s
 	if err != nil {
 		return nil, err
 	}
-	only := &storev1.HostList{}
-	if err := s.blobs.Read(ctx, spec.OnlyHosts, only); err != nil {
+	only, sliced := &storev1.HostList{}, &storev1.HostList{}
+	if err := cmp.Or(s.blobs.Read(ctx, spec.OnlyHosts, only), s.blobs.Read(ctx, spec.SlicedHosts, sliced)); err != nil {
 		return nil, err
 	}
 	playbook := &clusterv1.Playbook{
@@ -103,6 +103,7 @@ func (s *claimServer) playbookOrder(ctx context.Context, j *storev1.Job, spec *s
 		OnlyHosts:    only.Names,
 		SliceNumber:  j.SliceNumber,
 		SliceCount:   j.SliceCount,
+		SlicedHosts:  sliced.Names,
 		ListHosts:    j.Fingerprint != nil,
 	}
 	if playbook.UseFactCache {

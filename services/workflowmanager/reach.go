@@ -93,6 +93,9 @@ func (t *turn) holds(ctx context.Context, node *graph.Node, inherited *storev1.A
 	if err == nil {
 		holds, err = compiled.Holds(t.plan.variables, t.plan.artifacts.Merge(read))
 	}
+	if err != nil && (launch.Hidden(read) || launch.Hidden(t.plan.artifacts)) {
+		err = errors.New("the cause is not shown, as it may quote an artifact that _ansible_no_log hides")
+	}
 	if err != nil {
 		return false, status.Errorf(codes.InvalidArgument, "its `when` cannot be evaluated: %v", err)
 	}

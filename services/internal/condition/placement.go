@@ -56,19 +56,29 @@ func jobVariables() []cel.EnvOption {
 
 // Admits reports whether the condition lets a job onto a node.
 func (c *Condition) Admits(node *storev1.Node, job *clusterv1.Demand) (bool, error) {
-	return c.evaluate(values{
+	return c.evaluate(valuesOf(node, job, func() ref.Val {
+		attributes, err := vars.Parse(node.Profile.GetAttributes())
+		if err != nil {
+			return types.WrapErr(err)
+		}
+		return lazily(attributes)()
+	}))
+}
+
+// IsSettledWithoutAttributes reports whether Admits gives one answer whatever the node's attributes are. It rests on
+// CEL's && and ||, which pass over an error on one side if the other decides.
+func (c *Condition) IsSettledWithoutAttributes(node *storev1.Node, job *clusterv1.Demand) bool {
+	_, err := c.evaluate(valuesOf(node, job, func() ref.Val { return types.NewErr("unknown") }))
+	return err == nil
+}
+
+func valuesOf(node *storev1.Node, job *clusterv1.Demand, attributes func() ref.Val) values {
+	return values{
 		"node.name": node.Name, "node.organization": node.Profile.GetOrganization(), "node.capacity": node.Capacity,
-		"node.groups": node.Groups, "node.labels": node.Profile.GetLabels(),
-		"node.attributes": func() ref.Val {
-			attributes, err := vars.Parse(node.Profile.GetAttributes())
-			if err != nil {
-				return types.WrapErr(err)
-			}
-			return lazily(attributes)()
-		},
+		"node.groups": node.Groups, "node.labels": node.Profile.GetLabels(), "node.attributes": attributes,
 		"job.template": job.Template, "job.organization": job.Organization, "job.kind": job.Kind.String(), "job.project": job.Project,
 		"job.inventory": job.Inventory, "job.impact": job.Impact, "job.priority": job.Priority, "job.labels": job.Labels,
-	})
+	}
 }
 
 // JobFields returns, in order, the fields of a Demand that the condition reads.

@@ -17,7 +17,8 @@ type survey struct {
 	impact    int64
 	footprint strategy.Footprint
 	// taken is what it takes of a node: its impact or, if no node that matches it has that much, the whole of
-	// a largest one. A node that is unreachable or closed counts here, as it is worth waiting for.
+	// a largest one. A node that is unreachable or closed, or whose attributes do not suit for now, counts here,
+	// as it is worth waiting for.
 	taken int64
 }
 
@@ -29,8 +30,10 @@ func (f *Fleet) survey(demand *clusterv1.Demand) survey {
 			continue
 		}
 		for _, n := range g.members {
-			if most := min(s.impact, int64(n.Capacity)); most > s.taken && n.mismatch(demand).Cause == "" {
-				s.taken = most
+			if most := min(s.impact, int64(n.Capacity)); most > s.taken {
+				if mismatch := n.mismatch(demand); mismatch.Cause == "" || mismatch.Passing {
+					s.taken = most
+				}
 			}
 		}
 	}

@@ -157,3 +157,20 @@ func TestANodeThatIsForgottenLeavesNoCounter(t *testing.T) {
 	f.SetNode("a", nil)
 	assert.Len(t, f.counters, 2, "the group's own")
 }
+
+func TestALargeNodeThatIsBusyForNowIsWaitedFor(t *testing.T) {
+	const idle = "node.attributes.Load < 8"
+	for name, test := range map[string]struct {
+		large   *storev1.Profile
+		require string
+		want    string
+	}{
+		"by its start":         {&storev1.Profile{Attributes: `{"Load": 20}`, Start: idle}, "", "-"},
+		"by the job's require": {&storev1.Profile{Attributes: `{"Load": 20}`}, idle, "-"},
+		"before its hook":      {&storev1.Profile{Probes: []*outlastv1.NodeProbe{{Name: "load"}}}, idle, "-"},
+		"but not with no hook": {nil, idle, "s"},
+	} {
+		f := fleetOf(ready("l", 16, test.large), ready("s", 2, &storev1.Profile{Attributes: `{"Load": 1}`}))
+		assert.Equal(t, test.want, deal(f, 1, &clusterv1.Demand{InstanceGroups: []string{"default"}, Impact: 8, Require: test.require}), name)
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -40,7 +41,8 @@ func NewRedis(address, journalID string) (*Redis, error) {
 	// Callers get each error, and the library would print it again for every try.
 	logging.Disable()
 	parsed, err := url.Parse(address)
-	if err != nil {
+	// The library's errors would quote the part of a password that was taken for a path or a query.
+	if err != nil || parsed.Scheme != "unix" && strings.Contains(parsed.Path+parsed.RawQuery+parsed.Fragment, "@") {
 		return nil, errors.New("it is not a URL; percent-encode any password in it")
 	}
 	prefix := "outlast:v1:{" + journalID + "}:"

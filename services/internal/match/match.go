@@ -10,6 +10,7 @@ import (
 
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/services/internal/condition"
 )
 
@@ -48,6 +49,8 @@ type Mismatch struct {
 	Cause Cause
 	// Fault is set if a condition could not be evaluated, which counts as false.
 	Fault string
+	// Passing says that it rests on the node's attributes, and so may be gone in a moment.
+	Passing bool
 }
 
 // Check compares a node with a job.
@@ -58,27 +61,31 @@ func Check(node *storev1.Node, job *clusterv1.Demand) Mismatch {
 	case owner == "" && job.PreventSharedNodeFallback:
 		return Mismatch{Cause: Shared}
 	}
-	if holds, fault := admits(condition.Require, "the job's `require`", job.Require, node, job); !holds {
-		return Mismatch{Unmet, fault}
+	if unmet := check(condition.Require, Unmet, "the job's `require`", job.Require, node, job); unmet.Cause != "" {
+		return unmet
 	}
-	if holds, fault := admits(condition.Start, "the node's `start`", node.Profile.GetStart(), node, job); !holds {
-		return Mismatch{Declined, fault}
-	}
-	return Mismatch{}
+	return check(condition.Start, Declined, "the node's `start`", node.Profile.GetStart(), node, job)
 }
 
-func admits(scope *condition.Scope, name, expression string, node *storev1.Node, job *clusterv1.Demand) (holds bool, fault string) {
+func check(scope *condition.Scope, cause Cause, name, expression string, node *storev1.Node, job *clusterv1.Demand) Mismatch {
 	if expression == "" {
-		return true, ""
+		return Mismatch{}
 	}
+	var holds bool
 	compiled, err := scope.Compile(expression)
 	if err == nil {
 		holds, err = compiled.Admits(node, job)
 	}
-	if err != nil {
-		return false, fmt.Sprintf("on node %s, %s cannot be evaluated: %v", node.Name, name, err)
+	if holds {
+		return Mismatch{}
 	}
-	return holds, ""
+	// An attribute that is not set is not going to be, unless a hook has yet to answer.
+	unanswered := slices.ContainsFunc(node.Profile.GetProbes(), func(probe *outlastv1.NodeProbe) bool { return !probe.Answered })
+	found := Mismatch{Cause: cause, Passing: compiled != nil && (err == nil || unanswered) && !compiled.IsSettledWithoutAttributes(node, job)}
+	if err != nil {
+		found.Fault = fmt.Sprintf("on node %s, %s cannot be evaluated: %v", node.Name, name, err)
+	}
+	return found
 }
 
 // Lens is the fields of a job that some nodes' `start` reads. The zero value reads none.

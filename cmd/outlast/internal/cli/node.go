@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -48,6 +49,7 @@ func printNode(out *display.Screen, node *outlastv1.Node, now time.Time) {
 	add("capacity used", display.Plain.Textf("%d of %d", node.ConsumedCapacity, node.Capacity), true)
 	add("jobs", display.Plain.Text(listIDs(node.JobIds)), len(node.JobIds) > 0)
 	add("start", display.Plain.Text(node.Start), node.Start != "")
+	add("config", display.Plain.Text(node.ConfigFile), node.ConfigFile != "")
 	add("version", display.Plain.Text(node.Version), true)
 	out.Line()
 	out.Table(facts)
@@ -57,7 +59,7 @@ func printNode(out *display.Screen, node *outlastv1.Node, now time.Time) {
 		labels.Add(display.Dim.Text(name), display.Plain.Text(node.Labels[name]))
 	}
 	for _, probe := range node.Probes {
-		probes.Add(display.Dim.Text(probe.Name), healthOf(probe).Span(), display.Plain.Text(probe.Failure))
+		probes.Add(display.Dim.Text(probe.Name), healthOf(probe).Span(), display.Plain.Text(cmp.Or(probe.Failure, probe.Note)))
 	}
 	for line := range strings.Lines(node.ConfigError) {
 		problems.Add(display.Red.Text(strings.TrimSpace(line)))

@@ -177,7 +177,9 @@ type Node struct {
 	// Its hooks and its metadata.
 	Probes []*NodeProbe `protobuf:"bytes,15,rep,name=probes,proto3" json:"probes,omitempty"`
 	// Why its agent could not use its config when it last read it, and so keeps an older one.
-	ConfigError   string `protobuf:"bytes,16,opt,name=config_error,json=configError,proto3" json:"config_error,omitempty"`
+	ConfigError string `protobuf:"bytes,16,opt,name=config_error,json=configError,proto3" json:"config_error,omitempty"`
+	// That file, as the agent was given it. Empty if it has none.
+	ConfigFile    string `protobuf:"bytes,17,opt,name=config_file,json=configFile,proto3" json:"config_file,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -324,6 +326,13 @@ func (x *Node) GetConfigError() string {
 	return ""
 }
 
+func (x *Node) GetConfigFile() string {
+	if x != nil {
+		return x.ConfigFile
+	}
+	return ""
+}
+
 // One reason for a node to take no new job.
 type NodeClosure struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -411,7 +420,9 @@ type NodeProbe struct {
 	// It has given a good answer since the agent started.
 	Answered bool `protobuf:"varint,2,opt,name=answered,proto3" json:"answered,omitempty"`
 	// What went wrong since its last good answer, whose values still hold. Empty while it is well.
-	Failure       string `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
+	Failure string `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
+	// What is worth knowing of that answer, such as that a URL has no value.
+	Note          string `protobuf:"bytes,4,opt,name=note,proto3" json:"note,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -463,6 +474,13 @@ func (x *NodeProbe) GetAnswered() bool {
 func (x *NodeProbe) GetFailure() string {
 	if x != nil {
 		return x.Failure
+	}
+	return ""
+}
+
+func (x *NodeProbe) GetNote() string {
+	if x != nil {
+		return x.Note
 	}
 	return ""
 }
@@ -1013,7 +1031,7 @@ var File_outlast_v1_node_service_proto protoreflect.FileDescriptor
 const file_outlast_v1_node_service_proto_rawDesc = "" +
 	"\n" +
 	"\x1doutlast/v1/node_service.proto\x12\n" +
-	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18outlast/v1/options.proto\"\x88\x05\n" +
+	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18outlast/v1/options.proto\"\xa9\x05\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x15.outlast.v1.NodeStateR\x05state\x120\n" +
@@ -1033,7 +1051,9 @@ const file_outlast_v1_node_service_proto_rawDesc = "" +
 	"attributes\x18\x0e \x01(\tB\x04\xa8\x96\x1c\x01R\n" +
 	"attributes\x12-\n" +
 	"\x06probes\x18\x0f \x03(\v2\x15.outlast.v1.NodeProbeR\x06probes\x12!\n" +
-	"\fconfig_error\x18\x10 \x01(\tR\vconfigError\x1a9\n" +
+	"\fconfig_error\x18\x10 \x01(\tR\vconfigError\x12\x1f\n" +
+	"\vconfig_file\x18\x11 \x01(\tR\n" +
+	"configFile\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc8\x02\n" +
@@ -1050,11 +1070,12 @@ const file_outlast_v1_node_service_proto_rawDesc = "" +
 	"\x04hook\x10\x03\x12\f\n" +
 	"\bmetadata\x10\x04\x12\x0e\n" +
 	"\n" +
-	"unanswered\x10\x05\"U\n" +
+	"unanswered\x10\x05\"i\n" +
 	"\tNodeProbe\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\banswered\x18\x02 \x01(\bR\banswered\x12\x18\n" +
-	"\afailure\x18\x03 \x01(\tR\afailure\"\x12\n" +
+	"\afailure\x18\x03 \x01(\tR\afailure\x12\x12\n" +
+	"\x04note\x18\x04 \x01(\tR\x04note\"\x12\n" +
 	"\x10ListNodesRequest\";\n" +
 	"\x11ListNodesResponse\x12&\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x10.outlast.v1.NodeR\x05nodes\"$\n" +

@@ -43,7 +43,7 @@ type NodeServiceClient interface {
 	// Undoes DrainNode, but no drain of the node's own. Safe to repeat.
 	ResumeNode(ctx context.Context, in *ResumeNodeRequest, opts ...grpc.CallOption) (*ResumeNodeResponse, error)
 	// Has the node's agent read its config again and rerun its hooks, and waits until it has read it. Safe to repeat.
-	// FAILED_PRECONDITION: the agent is not connected, or its config cannot be used, and it keeps the one that it had.
+	// FAILED_PRECONDITION: the agent is not connected or has no config, or it cannot use the new one and keeps the old.
 	ReconfigureNode(ctx context.Context, in *ReconfigureNodeRequest, opts ...grpc.CallOption) (*ReconfigureNodeResponse, error)
 	// Removes a node that is gone for good, and gives up the jobs that ran on it. Should it come back, it
 	// kills them, sends their output, and joins as a new node.
@@ -135,7 +135,7 @@ type NodeServiceServer interface {
 	// Undoes DrainNode, but no drain of the node's own. Safe to repeat.
 	ResumeNode(context.Context, *ResumeNodeRequest) (*ResumeNodeResponse, error)
 	// Has the node's agent read its config again and rerun its hooks, and waits until it has read it. Safe to repeat.
-	// FAILED_PRECONDITION: the agent is not connected, or its config cannot be used, and it keeps the one that it had.
+	// FAILED_PRECONDITION: the agent is not connected or has no config, or it cannot use the new one and keeps the old.
 	ReconfigureNode(context.Context, *ReconfigureNodeRequest) (*ReconfigureNodeResponse, error)
 	// Removes a node that is gone for good, and gives up the jobs that ran on it. Should it come back, it
 	// kills them, sends their output, and joins as a new node.

@@ -20,7 +20,7 @@ func (r *run) playbook(playbook *clusterv1.Playbook) ([]string, error) {
 		return nil, fmt.Errorf("there is no slice %d of %d", number, count)
 	}
 	r.order = pluginOrder{
-		Limit: limit, OnlyHosts: playbook.GetOnlyHosts(), SliceNumber: number, SliceCount: count,
+		Limit: limit, OnlyHosts: playbook.GetOnlyHosts(), SliceNumber: number, SliceCount: count, SlicedHosts: playbook.GetSlicedHosts(),
 		ListHosts: playbook.GetListHosts(), UseFactCache: playbook.GetUseFactCache(),
 		ModuleName: playbook.GetModuleName(), ModuleArgs: playbook.GetModuleArgs(),
 	}

@@ -54,6 +54,7 @@ type pluginOrder struct {
 	OnlyHosts    []string `json:"only_hosts,omitempty"`
 	SliceNumber  int32    `json:"slice_number,omitempty"`
 	SliceCount   int32    `json:"slice_count,omitempty"`
+	SlicedHosts  []string `json:"sliced_hosts,omitempty"`
 	ListHosts    bool     `json:"list_hosts,omitempty"`
 	UseFactCache bool     `json:"use_fact_cache,omitempty"`
 	ModuleName   string   `json:"module_name,omitempty"`

@@ -64,9 +64,9 @@ type probe struct {
 }
 
 type state struct {
-	attributes attributes
-	answered   bool
-	failure    string
+	attributes    attributes
+	answered      bool
+	note, failure string
 }
 
 // attributes are JSON values, by name.
@@ -75,8 +75,8 @@ type attributes = map[string]json.RawMessage
 type answer struct {
 	attributes attributes
 	// drain is nil if the answer leaves that as it is.
-	drain  *bool
-	reason string
+	drain        *bool
+	reason, note string
 }
 
 // NewBoard takes the drains that an earlier agent saved.
@@ -163,7 +163,7 @@ func (p *probe) publish(a answer) {
 	b, name := p.board, p.spec.GetName()
 	b.mu.Lock()
 	mended, before := p.failure != "", b.drains[name]
-	p.state = state{attributes: a.attributes, answered: true}
+	p.state = state{attributes: a.attributes, answered: true, note: a.note}
 	if a.drain != nil && *a.drain {
 		b.drains[name] = &outlastv1.NodeClosure{Reason: p.kind, By: name, Explanation: a.reason}
 	} else if a.drain != nil {
@@ -247,12 +247,20 @@ func (b *Board) Describe() *storev1.Profile {
 	profile, all := &storev1.Profile{Closures: b.closures()}, attributes{}
 	for _, p := range b.probes {
 		maps.Copy(all, p.attributes)
-		profile.Probes = append(profile.Probes, &outlastv1.NodeProbe{Name: p.spec.GetName(), Answered: p.answered, Failure: p.failure})
+		profile.Probes = append(profile.Probes, &outlastv1.NodeProbe{Name: p.spec.GetName(), Answered: p.answered, Failure: p.failure, Note: p.note})
 	}
 	if len(all) > 0 {
 		profile.Attributes = string(encode(all))
 	}
 	return profile
+}
+
+// Drains reports whether a probe drains the node and has answered since the agent started. A drain that was only
+// saved may be about to be lifted.
+func (b *Board) Drains() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.ContainsFunc(b.probes, func(p *probe) bool { return p.answered && b.drains[p.spec.GetName()] != nil })
 }
 
 // AllowsClaim reports whether the node is open now, by all that it knows and by a fresh reading of the metadata

@@ -146,9 +146,12 @@ func TestWhatAReconfigReruns(t *testing.T) {
 func TestADrainLastsUntilItsOwnHookLiftsIt(t *testing.T) {
 	b := newBed(t, &storev1.OwnDrains{Drains: []*outlastv1.NodeClosure{{Reason: outlastv1.NodeClosure_hook, By: "h"}}})
 	const config = "hooks: [{name: h, command: [cat, answer]}, {name: other, command: [echo, Drain = false]}]"
-	b.write("answer", "Load = 1")
 	b.configure(config)
+	b.comesToShow(`{"Drain":false} \| hook by h \| unanswered by h .*`)
+	assert.False(t, b.Drains(), "it may yet say otherwise")
+	b.write("answer", "Load = 1")
 	b.comesToShow(`{"Drain":false,"Load":1} \| hook by h`)
+	assert.True(t, b.Drains())
 	b.write("answer", "Drain = false")
 	b.configure(config)
 	b.comesToShow(`{"Drain":false}`)
@@ -166,6 +169,7 @@ func TestWhatIsWrongWithAConfig(t *testing.T) {
 		"hooks: [{name: a, command: [x]}]\nmetadata: [{name: a}]":         "agent.yaml:2: metadata[0].name: another hook or metadata is named a",
 		"metadata: [{name: a}]":                                           "url: must be a whole URL that starts with http:// or https://; there is no default",
 		"metadata: [{name: a, drain_on: [x], drain_unless: [y]}]":         "keep one of the two",
+		"metadata: [{name: a, path: $.meta.drain}]":                       "path: would never be found",
 		"metadata: [{name: a, long_poll: true}]":                          "long_poll: is not a query",
 		"metadata: [{name: a, token: {}, headers: {a b: c}}]":             "token.send_as: must name the header",
 		"labels: {a: b}\n---\nlabels: {c: d}":                             "agent.yaml:3: a second document",

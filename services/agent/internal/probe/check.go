@@ -63,6 +63,9 @@ func (c checker) hook(hook *outlastv1.Hook) {
 func (c checker) metadata(metadata *outlastv1.Metadata) {
 	c.request("", metadata.Url, metadata.Headers)
 	c.span("period", metadata.Period)
+	if strings.IndexAny(metadata.Path, "$/.") == 0 || strings.Contains(metadata.Path, "[") {
+		c("path", "would never be found; write keys and indexes with dots between them, as in meta.drain or events.0.code")
+	}
 	if len(metadata.DrainOn) > 0 && len(metadata.DrainUnless) > 0 {
 		c("drain_unless", "cannot stand beside `drain_on`; keep one of the two")
 	}

@@ -11,6 +11,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 const maxBody = 1 << 20
@@ -45,6 +47,9 @@ func (w *watcher) get(ctx context.Context, address string) (*reply, error) {
 		return nil, fmt.Errorf("its token's URL answers %d %s; check that `url` and its `headers`", issued.status, http.StatusText(issued.status))
 	}
 	token := strings.TrimSpace(issued.body)
+	if !httpguts.ValidHeaderFieldValue(token) {
+		return nil, errors.New("its token's URL answers with something other than one line; check that `url`")
+	}
 	w.token.Store(&token)
 	return fetch(ctx, http.MethodGet, address, w.Headers, map[string]string{w.Token.SendAs: token})
 }

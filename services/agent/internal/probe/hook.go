@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"runtime"
 	"slices"
 	"syscall"
 	"time"
@@ -66,9 +65,11 @@ func sleep(ctx context.Context, span time.Duration, interrupt <-chan struct{}) {
 }
 
 func runHook(ctx context.Context, hook *outlastv1.Hook, p *probe) error {
-	// The signal for a parent's death comes when the thread that started the child ends.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
+	group, err := newGroup()
+	if err != nil {
+		return fmt.Errorf("it cannot be started: %w", err)
+	}
+	defer group.close()
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 
@@ -96,21 +97,40 @@ func runHook(ctx context.Context, hook *outlastv1.Hook, p *probe) error {
 	for name, value := range hook.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group.id()}
+	cmd.Cancel = group.kill
 	cmd.WaitDelay = time.Second // A child that it left may hold its output open.
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("it cannot be started: %w", err)
 	}
-	err := cmd.Wait()
-	_ = cmd.Cancel() // Most leave nothing to kill.
-	switch {
+	switch err = cmd.Wait(); {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case err == nil || errors.Is(err, exec.ErrWaitDelay):
 		return stdout.close()
 	}
 	return fmt.Errorf("it ended with %w%s", err, stderr)
+}
+
+// group is a process group whose leader kills it once a pipe from the agent is closed. So a hook and its children
+// die with the agent, however that dies.
+type group struct{ leader *exec.Cmd }
+
+func newGroup() (group, error) {
+	leader := exec.Command("/bin/sh", "-c", "read _; kill -9 0", "outlast-hook-guard")
+	leader.Env, leader.SysProcAttr = []string{}, &syscall.SysProcAttr{Setpgid: true}
+	if _, err := leader.StdinPipe(); err != nil {
+		return group{}, err
+	}
+	return group{leader}, leader.Start()
+}
+
+func (g group) id() int     { return g.leader.Process.Pid }
+func (g group) kill() error { return syscall.Kill(-g.id(), syscall.SIGKILL) }
+
+func (g group) close() {
+	_ = g.kill()
+	_ = g.leader.Wait() // It was killed.
 }
 
 // lastWords keeps the end of a hook's stderr, and slows down one that floods it.

@@ -118,10 +118,10 @@ func (w *watcher) allowsClaim(ctx context.Context) bool {
 }
 
 func (w *watcher) judge(got *reply) (answer, error) {
-	absent, text := answer{drain: new(false)}, strings.TrimPrefix(got.body, "\uFEFF")
+	text := strings.TrimPrefix(got.body, "\uFEFF")
 	switch {
 	case got.status == http.StatusNotFound:
-		return absent, nil
+		return answer{drain: new(false), note: "there is no value: its URL answers 404"}, nil
 	case got.status != http.StatusOK:
 		return answer{}, fmt.Errorf("its URL answers %d %s; check its `url`, `headers` and `token`", got.status, http.StatusText(got.status))
 	case w.Path != "" && !gjson.Valid(text):
@@ -129,7 +129,7 @@ func (w *watcher) judge(got *reply) (answer, error) {
 	case w.Path != "":
 		found := gjson.Get(text, w.Path)
 		if found.Type == gjson.Null {
-			return absent, nil
+			return answer{drain: new(false), note: "there is no value at its `path`"}, nil
 		}
 		text = found.String()
 	}
@@ -145,5 +145,5 @@ func (w *watcher) judge(got *reply) (answer, error) {
 		return answer{}, fmt.Errorf("its value %.60q is neither true nor false; say what drains with `drain_on` or `drain_unless`", text)
 	}
 	text = clip(text, maxValue)
-	return answer{attributes{w.Name: valueOf(text)}, &drain, fmt.Sprintf("its value is %q", text)}, nil
+	return answer{attributes: attributes{w.Name: valueOf(text)}, drain: &drain, reason: fmt.Sprintf("its value is %q", text)}, nil
 }

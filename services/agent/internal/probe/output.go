@@ -96,20 +96,20 @@ func (o *output) assign(line string) error {
 		return errors.New("is not `Name = value`, `-` or `- update:true`; print anything else to stderr")
 	}
 	name, text := parts[1], parts[2]
+	if strings.EqualFold(name, "DrainReason") {
+		o.set.reason = clip(unquote(text), maxValue)
+		return nil
+	}
 	if len(text) > maxValue {
 		return fmt.Errorf("has a value of more than %d bytes; shorten it", maxValue)
 	}
 	value := valueOf(text)
-	switch strings.ToLower(name) {
-	case "drain":
+	if strings.EqualFold(name, "Drain") {
 		drain, known := truthOf(unquote(text))
 		if !known {
 			return errors.New("is neither `Drain = true` nor `Drain = false`; give a reason as `DrainReason = text`")
 		}
 		name, value, o.set.drain = "Drain", valueOf(fmt.Sprint(drain)), &drain
-	case "drainreason":
-		o.set.reason = clip(unquote(text), maxValue)
-		return nil
 	}
 	if o.set.attributes[name] = value; len(o.set.attributes) > maxAttributes {
 		return fmt.Errorf("is past the limit of %d attributes; print fewer", maxAttributes)

@@ -48,8 +48,9 @@ func TestWhatAHookPrints(t *testing.T) {
 		"A = TRUE\nB = \"true\"\nC = 007\nD = -2.0\nE = 1e999\nF =\nG = 9007199254740993\nH = 1.5": {
 			`{"A":true,"B":"true","C":"007","D":-2.0,"E":"1e999","F":"","G":9007199254740993,"H":1.5}`,
 		},
-		"drain = Yes\nDRAINREASON = \"disk 3\"": {`{"Drain":true} drain true "disk 3"`},
-		"Drain = \"false\"":                     {`{"Drain":false} drain false ""`},
+		"drain = Yes\nDRAINREASON = \"disk 3\"":                   {`{"Drain":true} drain true "disk 3"`},
+		"Drain = true\nDrainReason = " + strings.Repeat("x", 300): {`drain true "xxx`},
+		"Drain = \"false\"":                                       {`{"Drain":false} drain false ""`},
 
 		"A = 1\nstarting up\n-\nB = 2":        {"its line 2, \"starting up\", is not `Name = value`", `{"B":2}`},
 		"Drain = maybe":                       {"its line 1, \"Drain = maybe\", is neither"},

@@ -249,6 +249,8 @@ type Playbook struct {
 	// and at every `slice_count` after it. `limit` and `only_hosts` apply to those. 0 means all.
 	SliceNumber int32 `protobuf:"varint,14,opt,name=slice_number,json=sliceNumber,proto3" json:"slice_number,omitempty"`
 	SliceCount  int32 `protobuf:"varint,15,opt,name=slice_count,json=sliceCount,proto3" json:"slice_count,omitempty"`
+	// If any are given, these are dealt out in place of the inventory's hosts.
+	SlicedHosts []string `protobuf:"bytes,19,rep,name=sliced_hosts,json=slicedHosts,proto3" json:"sliced_hosts,omitempty"`
 	// Start with the fact cache whose digest is `facts`, or an empty one, and upload what changes in it.
 	UseFactCache bool   `protobuf:"varint,16,opt,name=use_fact_cache,json=useFactCache,proto3" json:"use_fact_cache,omitempty"`
 	Facts        string `protobuf:"bytes,17,opt,name=facts,proto3" json:"facts,omitempty"`
@@ -391,6 +393,13 @@ func (x *Playbook) GetSliceCount() int32 {
 		return x.SliceCount
 	}
 	return 0
+}
+
+func (x *Playbook) GetSlicedHosts() []string {
+	if x != nil {
+		return x.SlicedHosts
+	}
+	return nil
 }
 
 func (x *Playbook) GetUseFactCache() bool {
@@ -687,7 +696,7 @@ const file_outlast_cluster_v1_work_order_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x06\n" +
 	"\x04work\"\x1d\n" +
 	"\aCommand\x12\x12\n" +
-	"\x04argv\x18\x01 \x03(\tR\x04argv\"\xa3\x04\n" +
+	"\x04argv\x18\x01 \x03(\tR\x04argv\"\xc6\x04\n" +
 	"\bPlaybook\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12?\n" +
 	"\tinventory\x18\x02 \x03(\v2!.outlast.cluster.v1.InventoryPartR\tinventory\x12\x14\n" +
@@ -708,7 +717,8 @@ const file_outlast_cluster_v1_work_order_proto_rawDesc = "" +
 	"only_hosts\x18\r \x03(\tR\tonlyHosts\x12!\n" +
 	"\fslice_number\x18\x0e \x01(\x05R\vsliceNumber\x12\x1f\n" +
 	"\vslice_count\x18\x0f \x01(\x05R\n" +
-	"sliceCount\x12$\n" +
+	"sliceCount\x12!\n" +
+	"\fsliced_hosts\x18\x13 \x03(\tR\vslicedHosts\x12$\n" +
 	"\x0euse_fact_cache\x18\x10 \x01(\bR\fuseFactCache\x12\x14\n" +
 	"\x05facts\x18\x11 \x01(\tR\x05facts\x12\x1d\n" +
 	"\n" +

@@ -172,7 +172,8 @@ type Profile struct {
 	Probes      []*v1.NodeProbe   `protobuf:"bytes,6,rep,name=probes,proto3" json:"probes,omitempty"`
 	ConfigError string            `protobuf:"bytes,7,opt,name=config_error,json=configError,proto3" json:"config_error,omitempty"`
 	// The `reconfigs` that the agent has carried out.
-	Reconfigs     int64 `protobuf:"varint,8,opt,name=reconfigs,proto3" json:"reconfigs,omitempty"`
+	Reconfigs     int64  `protobuf:"varint,8,opt,name=reconfigs,proto3" json:"reconfigs,omitempty"`
+	ConfigFile    string `protobuf:"bytes,9,opt,name=config_file,json=configFile,proto3" json:"config_file,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -261,6 +262,13 @@ func (x *Profile) GetReconfigs() int64 {
 		return x.Reconfigs
 	}
 	return 0
+}
+
+func (x *Profile) GetConfigFile() string {
+	if x != nil {
+		return x.ConfigFile
+	}
+	return ""
 }
 
 // The file `drains` in an agent's data folder: those that its hooks and metadata have asked for.
@@ -371,7 +379,7 @@ const file_outlast_store_v1_fleet_proto_rawDesc = "" +
 	"\aprofile\x18\n" +
 	" \x01(\v2\x19.outlast.store.v1.ProfileR\aprofile\x12-\n" +
 	"\x05drain\x18\v \x01(\v2\x17.outlast.v1.NodeClosureR\x05drain\x12\x1c\n" +
-	"\treconfigs\x18\f \x01(\x03R\treconfigs\"\x82\x03\n" +
+	"\treconfigs\x18\f \x01(\x03R\treconfigs\"\xa3\x03\n" +
 	"\aProfile\x12=\n" +
 	"\x06labels\x18\x01 \x03(\v2%.outlast.store.v1.Profile.LabelsEntryR\x06labels\x12\"\n" +
 	"\forganization\x18\x02 \x01(\tR\forganization\x12\x14\n" +
@@ -382,7 +390,9 @@ const file_outlast_store_v1_fleet_proto_rawDesc = "" +
 	"\bclosures\x18\x05 \x03(\v2\x17.outlast.v1.NodeClosureR\bclosures\x12-\n" +
 	"\x06probes\x18\x06 \x03(\v2\x15.outlast.v1.NodeProbeR\x06probes\x12!\n" +
 	"\fconfig_error\x18\a \x01(\tR\vconfigError\x12\x1c\n" +
-	"\treconfigs\x18\b \x01(\x03R\treconfigs\x1a9\n" +
+	"\treconfigs\x18\b \x01(\x03R\treconfigs\x12\x1f\n" +
+	"\vconfig_file\x18\t \x01(\tR\n" +
+	"configFile\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"<\n" +

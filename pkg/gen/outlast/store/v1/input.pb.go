@@ -185,8 +185,12 @@ type Checkout struct {
 	// Until this is set, the update's own record says how it stands.
 	Ended *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=ended,proto3" json:"ended,omitempty"`
 	// As in the update's record. Unset unless it succeeded.
-	Fetched       *Fetched `protobuf:"bytes,3,opt,name=fetched,proto3" json:"fetched,omitempty"`
-	Fingerprint   []byte   `protobuf:"bytes,4,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	Fetched     *Fetched `protobuf:"bytes,3,opt,name=fetched,proto3" json:"fetched,omitempty"`
+	Fingerprint []byte   `protobuf:"bytes,4,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	// For a source: the archive of the project that it read.
+	MadeFrom string `protobuf:"bytes,5,opt,name=made_from,json=madeFrom,proto3" json:"made_from,omitempty"`
+	// That was a workflow's revision, and the project had moved on. It serves only the runs that have the same.
+	Behind        bool `protobuf:"varint,6,opt,name=behind,proto3" json:"behind,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -247,6 +251,20 @@ func (x *Checkout) GetFingerprint() []byte {
 		return x.Fingerprint
 	}
 	return nil
+}
+
+func (x *Checkout) GetMadeFrom() string {
+	if x != nil {
+		return x.MadeFrom
+	}
+	return ""
+}
+
+func (x *Checkout) GetBehind() bool {
+	if x != nil {
+		return x.Behind
+	}
+	return false
 }
 
 // The record `pins/ID`: the one revision of each project and branch that a workflow job uses, with the
@@ -319,12 +337,14 @@ const file_outlast_store_v1_input_proto_rawDesc = "" +
 	"\aarchive\x18\x01 \x01(\tR\aarchive\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x12/\n" +
 	"\x05hosts\x18\x03 \x01(\v2\x19.outlast.store.v1.ContentR\x05hosts\x12\x1a\n" +
-	"\bvolatile\x18\x04 \x01(\bR\bvolatile\"\xb0\x01\n" +
+	"\bvolatile\x18\x04 \x01(\bR\bvolatile\"\xe5\x01\n" +
 	"\bCheckout\x12\x1b\n" +
 	"\tupdate_id\x18\x01 \x01(\x03R\bupdateId\x120\n" +
 	"\x05ended\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05ended\x123\n" +
 	"\afetched\x18\x03 \x01(\v2\x19.outlast.store.v1.FetchedR\afetched\x12 \n" +
-	"\vfingerprint\x18\x04 \x01(\fR\vfingerprint\"|\n" +
+	"\vfingerprint\x18\x04 \x01(\fR\vfingerprint\x12\x1b\n" +
+	"\tmade_from\x18\x05 \x01(\tR\bmadeFrom\x12\x16\n" +
+	"\x06behind\x18\x06 \x01(\bR\x06behind\"|\n" +
 	"\x04Pins\x123\n" +
 	"\bprojects\x18\x01 \x03(\v2\x17.outlast.store.v1.InputR\bprojects\x12?\n" +
 	"\rfetched_after\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\ffetchedAfterBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"

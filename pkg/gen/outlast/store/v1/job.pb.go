@@ -926,7 +926,10 @@ type JobSpec struct {
 	// Set if it goes on from another's failure.
 	Resume *Resume `protobuf:"bytes,8,opt,name=resume,proto3" json:"resume,omitempty"`
 	// The variables of its node, as text. They go over the template's own.
-	ExtraData     *Content `protobuf:"bytes,9,opt,name=extra_data,json=extraData,proto3" json:"extra_data,omitempty"`
+	ExtraData *Content `protobuf:"bytes,9,opt,name=extra_data,json=extraData,proto3" json:"extra_data,omitempty"`
+	// A HostList, for slices that go on from a failure: the hosts that were dealt out then. They are dealt out
+	// again in place of the inventory's, so that each host stays with its slice whatever has changed.
+	SlicedHosts   *Content `protobuf:"bytes,10,opt,name=sliced_hosts,json=slicedHosts,proto3" json:"sliced_hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1020,6 +1023,13 @@ func (x *JobSpec) GetResume() *Resume {
 func (x *JobSpec) GetExtraData() *Content {
 	if x != nil {
 		return x.ExtraData
+	}
+	return nil
+}
+
+func (x *JobSpec) GetSlicedHosts() *Content {
+	if x != nil {
+		return x.SlicedHosts
 	}
 	return nil
 }
@@ -1443,7 +1453,7 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\x05Claim\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\tR\x05nonce\x12\x17\n" +
 	"\adata_id\x18\x02 \x01(\tR\x06dataId\x12\x17\n" +
-	"\aboot_id\x18\x03 \x01(\tR\x06bootId\"\x89\x04\n" +
+	"\aboot_id\x18\x03 \x01(\tR\x06bootId\"\xc7\x04\n" +
 	"\aJobSpec\x125\n" +
 	"\btemplate\x18\x01 \x01(\v2\x19.outlast.store.v1.ContentR\btemplate\x12;\n" +
 	"\vinventories\x18\x02 \x03(\v2\x19.outlast.store.v1.ContentR\vinventories\x128\n" +
@@ -1457,7 +1467,9 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\tartifacts\x18\a \x03(\v2\x1b.outlast.store.v1.ArtifactsR\tartifacts\x120\n" +
 	"\x06resume\x18\b \x01(\v2\x18.outlast.store.v1.ResumeR\x06resume\x128\n" +
 	"\n" +
-	"extra_data\x18\t \x01(\v2\x19.outlast.store.v1.ContentR\textraData\"\x80\x05\n" +
+	"extra_data\x18\t \x01(\v2\x19.outlast.store.v1.ContentR\textraData\x12<\n" +
+	"\fsliced_hosts\x18\n" +
+	" \x01(\v2\x19.outlast.store.v1.ContentR\vslicedHosts\"\x80\x05\n" +
 	"\aPrompts\x12\x19\n" +
 	"\x05limit\x18\x01 \x01(\tH\x00R\x05limit\x88\x01\x01\x12\x1e\n" +
 	"\bjob_tags\x18\x02 \x01(\tH\x01R\ajobTags\x88\x01\x01\x12 \n" +
@@ -1579,14 +1591,15 @@ var file_outlast_store_v1_job_proto_depIdxs = []int32{
 	22, // 27: outlast.store.v1.JobSpec.artifacts:type_name -> outlast.store.v1.Artifacts
 	9,  // 28: outlast.store.v1.JobSpec.resume:type_name -> outlast.store.v1.Resume
 	17, // 29: outlast.store.v1.JobSpec.extra_data:type_name -> outlast.store.v1.Content
-	23, // 30: outlast.store.v1.Prompts.job_type:type_name -> outlast.v1.JobType
-	0,  // 31: outlast.store.v1.Resume.keep:type_name -> outlast.store.v1.Keep
-	15, // 32: outlast.store.v1.Request.expires:type_name -> google.protobuf.Timestamp
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	17, // 30: outlast.store.v1.JobSpec.sliced_hosts:type_name -> outlast.store.v1.Content
+	23, // 31: outlast.store.v1.Prompts.job_type:type_name -> outlast.v1.JobType
+	0,  // 32: outlast.store.v1.Resume.keep:type_name -> outlast.store.v1.Keep
+	15, // 33: outlast.store.v1.Request.expires:type_name -> google.protobuf.Timestamp
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_outlast_store_v1_job_proto_init() }

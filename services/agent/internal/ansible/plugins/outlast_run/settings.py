@@ -21,6 +21,7 @@ class Order:
     only_hosts: list[str] = field(default_factory=list)
     slice_number: int = 0
     slice_count: int = 0
+    sliced_hosts: list[str] = field(default_factory=list)
     list_hosts: bool = False
     use_fact_cache: bool = False
     module_name: str = ""

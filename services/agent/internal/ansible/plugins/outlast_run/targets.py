@@ -44,8 +44,9 @@ def narrow(inventory: Any) -> None:
     only = set(ORDER.only_hosts)
     of_other_slices: set[str] = set()
     if ORDER.slice_count:
-        names = sorted(inventory.hosts)
-        of_other_slices = set(names) - set(names[ORDER.slice_number - 1 :: ORDER.slice_count])
+        names = sorted(ORDER.sliced_hosts or inventory.hosts)
+        own = names[ORDER.slice_number - 1 :: ORDER.slice_count]
+        of_other_slices = set(inventory.hosts).difference(own)
     # The implicit localhost takes whichever of its names is used first.
     local = not only.isdisjoint(constants.LOCALHOST)
     unfiltered = InventoryManager.get_hosts
