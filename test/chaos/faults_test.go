@@ -53,7 +53,8 @@ var faults = []fault{
 	{"flush Redis", 20, 0, 0, flushRedis},
 	{"restart Redis from an old dump", 6, 0, 2, rewindRedis},
 	{"freeze Redis", 3, 0.2, 4, freezeRedis},
-	{"drain a node", 16, 0, 3, drainNode},
+	{"drain a node", 8, 0, 3, drainNode},
+	{"drain a node while its claims are delayed", 20, 0.5, 2, overtakeClaims},
 
 	{"kill a NATS server", 3, 0, 5, func(b *blow) { b.killNATS(b.random.IntN(natsServers)) }},
 	{"kill the journal's NATS leader", 2, 0, 5, func(b *blow) { b.killNATS(b.streamLeader("OUTLAST_JOURNAL")) }},

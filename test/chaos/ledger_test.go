@@ -38,29 +38,6 @@ func freezeRedis(b *blow) {
 	})
 }
 
-// drainNode may be undone early by another, which does no harm.
-func drainNode(b *blow) {
-	name, nodes := anyAgent(b).name, outlastv1.NewNodeServiceClient(b.clients.conns[0])
-	b.hit(name)
-	b.clients.persist("drain "+name, func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		_, err := nodes.DrainNode(ctx, &outlastv1.DrainNodeRequest{Name: name})
-		return err
-	})
-	time.Sleep(b.lasts)
-	b.clients.resume(name)
-}
-
-func (c *clients) resume(node string) {
-	c.persist("resume "+node, func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		_, err := outlastv1.NewNodeServiceClient(c.conns[0]).ResumeNode(ctx, &outlastv1.ResumeNodeRequest{Name: node})
-		return err
-	})
-}
-
 // ledgerIsEmpty asks often enough to hear from each placement replica.
 func ledgerIsEmpty(a *audit) {
 	for range 3 * placements {
