@@ -304,3 +304,18 @@ func TestRaceOfACancelAndTheJobsOwnEnd(t *testing.T) {
 		assert.Equal(c.t, straightToSuccess, c.statusesOf(id))
 	})
 }
+
+// The reaper is held up, or it would take the job back before the claim could find the node drained.
+func TestRaceOfADrainAndAClaim(t *testing.T) {
+	t.Parallel()
+	c := startRaceCluster(t)
+	node := connectPuppetNode(c.installation, "node")
+	id := c.launch("alone")
+	request := node.awaitAssignment(id)
+	withdrawal := c.delay(c.relays["reaper"], puttingJob(outlastv1.JobKind_job, job.Pending), func() { c.says("node", "drain", "node") })
+
+	_, err := node.agents.Claim(c.ctx, request)
+	assert.Equal(t, codes.FailedPrecondition, status.Code(err), "the node must not start what was taken back")
+	withdrawal.land()
+	assert.Equal(t, []outlastv1.JobStatus{job.Pending, job.Waiting, job.Pending}, c.statusesOf(id))
+}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/test/natsproc"
 	"github.com/outlast-run/outlast/test/procs"
 )
@@ -89,13 +90,19 @@ func runSeed(t *testing.T, seed uint64) {
 	}
 	a := s.audit()
 
-	outcomes, output := map[string]int{}, 0
+	outcomes, output, withdrawals := map[string]int{}, 0, 0
 	for _, j := range a.jobs {
 		outcomes[fmt.Sprint(j.Kind, " ", j.Status)]++
 		output += len(j.output)
+		for _, entry := range j.Timeline {
+			if job.Event(entry.Event) == job.EventWithdrawn {
+				withdrawals++
+			}
+		}
 	}
 	t.Logf("in %v, %s", lasted.Round(time.Second), tally("faults", inflicted))
 	t.Log(tally("jobs", outcomes))
+	t.Logf("%d assignments were taken back before their claims", withdrawals)
 	t.Logf("jobs started %d processes, %d of them before the last fault ended, and printed %d bytes", len(a.traces), startedMeanwhile, output)
 }
 
