@@ -15,6 +15,7 @@ import (
 	"github.com/outlast-run/outlast/pkg/bus"
 	"github.com/outlast-run/outlast/pkg/cluster"
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/test/natsproc"
 )
 
@@ -41,6 +42,27 @@ func startReplica(t *testing.T, nats *natsproc.Cluster, service cluster.Service)
 	require.NoError(t, err)
 	t.Cleanup(leave)
 	return network, b
+}
+
+func TestAProcessThatInheritsAReplicasAddressGetsNoneOfItsCalls(t *testing.T) {
+	nats := natsproc.Start(t, 1)
+	heir, b := startReplica(t, nats, cluster.Placement)
+	leave, err := cluster.NewMembership(b, &clusterv1.Announcement{
+		Replica: "killed", Services: []string{string(cluster.History)}, Address: heir.listener.Addr().String(),
+	}).Join()
+	require.NoError(t, err)
+	t.Cleanup(leave)
+	caller, _ := startReplica(t, nats, cluster.Gateway)
+
+	anyReplica := caller.Conn(cluster.History)
+	_, err = outlastv1.NewJobServiceClient(anyReplica).GetJob(t.Context(), &outlastv1.GetJobRequest{})
+	require.Equal(t, codes.Unavailable, status.Code(err), err)
+
+	oneReplica, err := caller.Replica(cluster.History, "killed")
+	require.NoError(t, err)
+	defer oneReplica.Close()
+	_, err = outlastv1.NewJobServiceClient(oneReplica).GetJob(t.Context(), &outlastv1.GetJobRequest{})
+	require.Equal(t, codes.Unavailable, status.Code(err), err)
 }
 
 func TestAStreamEndsWhenItsReplicaIsCutOffFromNATS(t *testing.T) {

@@ -63,7 +63,9 @@ func (n *Network) server(service cluster.Service) *server {
 		if s.listener == nil {
 			s.listener = bufconn.Listen(128 << 10)
 		}
-		healthv1.RegisterHealthServer(s, health.NewServer())
+		checks := health.NewServer()
+		checks.SetServingStatus(string(service), healthv1.HealthCheckResponse_SERVING)
+		healthv1.RegisterHealthServer(s, checks)
 		reflection.Register(s)
 		n.servers[service] = s
 	}

@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"time"
 
@@ -33,7 +34,7 @@ func (n *Network) Replica(service cluster.Service, name string) (*grpc.ClientCon
 	members, _ := p.replicas()
 	for _, member := range members {
 		if member.Replica == name {
-			return grpc.NewClient("passthrough:///"+member.Address, append(n.dialOptions(), grpc.WithContextDialer(p.dial))...)
+			return grpc.NewClient("passthrough:///"+member.Address, append(n.dialOptions(), grpc.WithContextDialer(p.dial), p.balancing())...)
 		}
 	}
 	return nil, status.Errorf(codes.Unavailable, "replica %s is not heard of", name)
@@ -50,8 +51,7 @@ func (n *Network) Conn(service cluster.Service) grpc.ClientConnInterface {
 		}))
 	} else {
 		target = p.Scheme() + ":///" + string(service)
-		options = append(options, grpc.WithResolvers(p), grpc.WithContextDialer(p.dial),
-			grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`),
+		options = append(options, grpc.WithResolvers(p), grpc.WithContextDialer(p.dial), p.balancing(),
 			grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second}),
 			grpc.WithConnectParams(grpc.ConnectParams{
 				Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 2, MaxDelay: 250 * time.Millisecond},
@@ -90,6 +90,13 @@ func (p *peer) NewStream(ctx context.Context, desc *grpc.StreamDesc, method stri
 		return nil, err
 	}
 	return p.conn.NewStream(ctx, desc, method, options...)
+}
+
+// balancing calls only the processes that say they are this service. A killed replica stays announced for
+// a few seconds, in which another process may get its address, and would refuse its calls for good.
+func (p *peer) balancing() grpc.DialOption {
+	return grpc.WithDefaultServiceConfig(fmt.Sprintf(
+		`{"loadBalancingConfig": [{"round_robin": {}}], "healthCheckConfig": {"serviceName": %q}}`, p.service))
 }
 
 func (p *peer) replicas() ([]cluster.Member, <-chan struct{}) { return p.members.Of(p.service) }
