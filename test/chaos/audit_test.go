@@ -88,12 +88,12 @@ func (a *audit) fetchJobs() {
 	fetching.SetLimit(128)
 	request := &outlastv1.ListJobsRequest{PageSize: 1000}
 	for more := true; more; more = request.PageToken != "" {
-		page := call(a.clients, "list the jobs", request, outlastv1.JobServiceClient.ListJobs)
+		page := call(a.clients, "list the jobs", request, a.clients.jobs, outlastv1.JobServiceClient.ListJobs)
 		for _, listed := range page.GetJobs() {
 			j := &audited{Job: listed}
 			a.jobs[j.Id] = j
 			fetching.Go(func() error {
-				if response := call(a.clients, "get "+j.String(), &outlastv1.GetJobRequest{Id: j.Id}, outlastv1.JobServiceClient.GetJob); response != nil {
+				if response := call(a.clients, "get "+j.String(), &outlastv1.GetJobRequest{Id: j.Id}, a.clients.jobs, outlastv1.JobServiceClient.GetJob); response != nil {
 					j.Job = response.Job
 				}
 				j.output = a.fetchOutput(j, 0)

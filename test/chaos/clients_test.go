@@ -48,8 +48,13 @@ func newClients(s *site) *clients {
 	return c
 }
 
-func (c *clients) jobs() outlastv1.JobServiceClient {
-	return outlastv1.NewJobServiceClient(c.conns[c.turn.Add(1)%int64(len(c.conns))])
+// conn takes turns, so that a call which is tried again may reach another gateway.
+func (c *clients) conn() *grpc.ClientConn { return c.conns[c.turn.Add(1)%int64(len(c.conns))] }
+
+func (c *clients) jobs() outlastv1.JobServiceClient { return outlastv1.NewJobServiceClient(c.conn()) }
+
+func (c *clients) nodes() outlastv1.NodeServiceClient {
+	return outlastv1.NewNodeServiceClient(c.conn())
 }
 
 // persist tries until it succeeds or the run ends. No fault excuses an error that says not to try again.
@@ -71,14 +76,14 @@ func (c *clients) persist(what string, try func(context.Context) error) (done bo
 }
 
 // call returns nil if there will be no answer.
-func call[Request, Response any](
-	c *clients, what string, request *Request,
-	method func(outlastv1.JobServiceClient, context.Context, *Request, ...grpc.CallOption) (*Response, error),
+func call[Client, Request, Response any](
+	c *clients, what string, request *Request, client func() Client,
+	method func(Client, context.Context, *Request, ...grpc.CallOption) (*Response, error),
 ) (response *Response) {
 	c.persist(what, func(ctx context.Context) (err error) {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		response, err = method(c.jobs(), ctx, request)
+		response, err = method(client(), ctx, request)
 		return err
 	})
 	return response

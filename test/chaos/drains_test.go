@@ -1,7 +1,6 @@
 package chaos
 
 import (
-	"context"
 	"time"
 
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
@@ -31,19 +30,9 @@ func overtakeClaims(b *blow) {
 }
 
 func (c *clients) drain(node string) {
-	c.persist("drain "+node, func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		_, err := outlastv1.NewNodeServiceClient(c.conns[0]).DrainNode(ctx, &outlastv1.DrainNodeRequest{Name: node})
-		return err
-	})
+	call(c, "drain "+node, &outlastv1.DrainNodeRequest{Name: node}, c.nodes, outlastv1.NodeServiceClient.DrainNode)
 }
 
 func (c *clients) resume(node string) {
-	c.persist("resume "+node, func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		_, err := outlastv1.NewNodeServiceClient(c.conns[0]).ResumeNode(ctx, &outlastv1.ResumeNodeRequest{Name: node})
-		return err
-	})
+	call(c, "resume "+node, &outlastv1.ResumeNodeRequest{Name: node}, c.nodes, outlastv1.NodeServiceClient.ResumeNode)
 }

@@ -176,7 +176,7 @@ func (s *site) attend(l *launch) {
 
 func (s *site) send(l *launch) (answered bool) {
 	request := &outlastv1.LaunchJobRequest{Template: l.template, RequestId: l.request, ExtraVars: fmt.Sprintf(`{"request": %q}`, l.request)}
-	response := call(s.clients, "launch "+l.request, request, outlastv1.JobServiceClient.LaunchJob)
+	response := call(s.clients, "launch "+l.request, request, s.clients.jobs, outlastv1.JobServiceClient.LaunchJob)
 	if response == nil {
 		return false
 	}
@@ -193,7 +193,7 @@ func (s *site) relaunch(l *launch) (answered bool) {
 	}
 	s.project.commit()
 	request := &outlastv1.RelaunchJobRequest{Id: l.id.Load(), FromFailed: true, RequestId: l.request + "-again"}
-	l.relaunchID.Store(call(s.clients, "relaunch "+l.String(), request, outlastv1.JobServiceClient.RelaunchJob).GetJob().GetId())
+	l.relaunchID.Store(call(s.clients, "relaunch "+l.String(), request, s.clients.jobs, outlastv1.JobServiceClient.RelaunchJob).GetJob().GetId())
 	return l.relaunchID.Load() != 0
 }
 
@@ -201,7 +201,7 @@ func (s *site) cancel(id int64) {
 	s.mu.Lock()
 	s.canceled[id] = true
 	s.mu.Unlock()
-	call(s.clients, fmt.Sprint("cancel job ", id), &outlastv1.CancelJobRequest{Id: id}, outlastv1.JobServiceClient.CancelJob)
+	call(s.clients, fmt.Sprint("cancel job ", id), &outlastv1.CancelJobRequest{Id: id}, s.clients.jobs, outlastv1.JobServiceClient.CancelJob)
 }
 
 func (s *site) wasCanceled(id int64) bool {

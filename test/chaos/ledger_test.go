@@ -1,7 +1,6 @@
 package chaos
 
 import (
-	"context"
 	"slices"
 	"syscall"
 	"time"
@@ -41,13 +40,10 @@ func freezeRedis(b *blow) {
 // ledgerIsEmpty asks often enough to hear from each placement replica.
 func ledgerIsEmpty(a *audit) {
 	for range 3 * placements {
-		a.clients.persist("list the nodes", func(ctx context.Context) error {
-			response, err := outlastv1.NewNodeServiceClient(a.clients.conns[0]).ListNodes(ctx, &outlastv1.ListNodesRequest{})
-			if slices.ContainsFunc(response.GetNodes(), func(node *outlastv1.Node) bool { return node.ConsumedCapacity != 0 }) {
-				a.failf("no job runs, and the nodes are %v", response.Nodes)
-			}
-			return err
-		})
+		nodes := call(a.clients, "list the nodes", &outlastv1.ListNodesRequest{}, a.clients.nodes, outlastv1.NodeServiceClient.ListNodes).GetNodes()
+		if slices.ContainsFunc(nodes, func(node *outlastv1.Node) bool { return node.ConsumedCapacity != 0 }) {
+			a.failf("no job runs, and the nodes are %v", nodes)
+		}
 	}
 	if !eventually(patience, func() bool { return a.redis.Keys() == 0 }) {
 		a.failf("Redis still has %v", a.redis.Do("KEYS", "*").Val())
