@@ -11,7 +11,10 @@ import (
 // node is unreachable, or another data folder has taken its name.
 func Away(j *storev1.Job, node *storev1.Node) bool {
 	claim := j.GetAttempt().GetClaim()
-	return j.GetStatus() == Running && claim != nil && (node.GetState() != outlastv1.NodeState_ready || node.GetDataId() != claim.DataId)
+	if j.GetStatus() != Running || claim == nil {
+		return false
+	}
+	return node.GetState() != outlastv1.NodeState_ready || j.Attempt.Pod == nil && node.DataId != claim.DataId
 }
 
 // GiveUp ends a running job without word from its node. The explanation says which promises that waives.

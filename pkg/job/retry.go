@@ -29,7 +29,7 @@ func EndAttempt(j *storev1.Job, final Status, explanation string, now time.Time)
 		Node: j.Attempt.GetNode(), Started: j.Started, Finished: timestamppb.New(now),
 	}})
 	delay := time.Duration(j.Retry.Delay) * time.Second << min(used, maxDoublings)
-	j.Attempt, j.Started, j.ExitCode = nil, nil, nil
+	j.Attempt, j.Started, j.ExitCode, j.Detours = nil, nil, nil, nil
 	j.NotBefore, j.WaitedForWorker = timestamppb.New(now.Add(delay)), false
 	Note(j, EventRetrying, fmt.Sprintf("attempt %d of %d ended as %s, and the next follows in %s: %s", used+1, j.Retry.Retries+1, final, delay, explanation), now)
 	return nil

@@ -34,7 +34,7 @@ const (
 // end. A job that is retried goes from Running back to Pending.
 var moves = map[Status][]Status{
 	Pending: {Waiting, Running, Successful, Failed, Error, Canceled},
-	Waiting: {Pending, Running, Error, Canceled},
+	Waiting: {Pending, Running, Failed, Error, Canceled},
 	Running: {Pending, Successful, Failed, Error, Canceled},
 }
 
@@ -69,7 +69,9 @@ func Assign(j *storev1.Job, attempt *storev1.Attempt, now time.Time) error {
 	}
 	j.Attempt = attempt
 	message := fmt.Sprintf("placed on node %s in group %s", attempt.Node, attempt.Group)
-	if attempt.Oversize {
+	if attempt.Pod != nil {
+		message = fmt.Sprintf("placed in group %s, as pod %s", attempt.Group, PodName(attempt.Pod))
+	} else if attempt.Oversize {
 		message += fmt.Sprintf(", alone, as it takes %d units of capacity and no node has that many", j.Impact)
 	}
 	Note(j, EventSelectedWorker, message, now)
@@ -100,6 +102,10 @@ func Start(j *storev1.Job, claim *storev1.Claim, now time.Time) error {
 		// An earlier attempt's results stand until now, as the job might have ended before this one.
 		j.Attempt.Claim, j.Artifacts, j.HostResults = claim, nil, nil
 		message = "claimed by node " + j.Attempt.Node
+		if pod := j.Attempt.Pod; pod != nil {
+			pod.Stall, message = nil, "claimed by its pod"
+			giveBack(j.Attempt, storev1.Charge_claimed, storev1.Charge_stalled)
+		}
 	}
 	Note(j, EventStarted, message, now)
 	return nil

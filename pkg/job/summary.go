@@ -45,6 +45,7 @@ func Summary(j *storev1.Job) *outlastv1.Job {
 	}
 	if NeedsNode(j) {
 		summary.InstanceGroups = j.InstanceGroups
+		summary.ExecutionEnvironment, summary.Pod = cmp.Or(j.Attempt.GetImage(), j.ExecutionEnvironment), PodName(j.Attempt.GetPod())
 	} else {
 		summary.MaxAttempts = 1 // A sliced job's retries are those of its slices.
 	}

@@ -20,6 +20,7 @@ const (
 	EventUpdated          Event = "updated"
 	EventWaitingForWorker Event = "waiting-for-worker"
 	EventSelectedWorker   Event = "selected-worker"
+	EventWaitingForPod    Event = "waiting-for-pod"
 	EventWithdrawn        Event = "withdrawn"
 	EventStarted          Event = "started"
 	EventResumed          Event = "resumed"

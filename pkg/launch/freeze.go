@@ -26,6 +26,7 @@ func (d draft) freezeJob(ctx context.Context, template *outlastv1.JobTemplate) e
 	j.Project, j.Inventory, j.Priority = template.Project, template.Inventory, cmp.Or(j.Priority, template.Priority)
 	j.Impact = cmp.Or(template.Impact, 1)
 	j.Require, j.PreventSharedNodeFallback, j.MaxWait = template.Require, template.PreventSharedNodeFallback, template.MaxWait
+	j.ExecutionEnvironment, j.PodResources = template.ExecutionEnvironment, template.PodResources
 	if usesAnsible(j, template) {
 		j.Impact = cmp.Or(template.Impact, Impact(template.Forks, unknownHosts))
 	}

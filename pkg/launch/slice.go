@@ -67,6 +67,7 @@ func (l *Launcher) Slice(ctx context.Context, tx *journal.Tx, origin Origin, onl
 	j.Project, j.Inventory, j.Inputs, j.InstanceGroups = whole.Project, whole.Inventory, whole.Inputs, whole.InstanceGroups
 	j.Timeout, j.Labels, j.Retry = template.Timeout, whole.Labels, whole.Retry
 	j.Require, j.PreventSharedNodeFallback, j.MaxWait = whole.Require, whole.PreventSharedNodeFallback, whole.MaxWait
+	j.ExecutionEnvironment, j.PodResources = whole.ExecutionEnvironment, whole.PodResources
 	j.Impact, d.spec.Resume = cmp.Or(template.Impact, Impact(template.Forks, unknownHosts)), nil
 	if err := d.restrictTo(ctx, onlyHosts); err != nil {
 		return nil, err

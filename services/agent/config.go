@@ -20,10 +20,15 @@ type Config struct {
 	File string
 	// Labels go over the file's.
 	Labels map[string]string
+	// ContainerEngine is the podman or docker that runs jobs which have an image, as a name or a path. Empty
+	// means the first of the two on PATH.
+	ContainerEngine string
 	// ExitWhenDrained shuts the app down, with exit code 0, once the node is drained and has no job.
 	ExitWhenDrained bool
 	// Version is the program's version, shown with the node.
 	Version string
+	// PodUID is set for the agent in a pod. That runs the one attempt that its token is for, and then shuts the app down.
+	PodUID string
 }
 
 // Gateway is the connection to the server. Its calls must already carry the agent's token.

@@ -80,6 +80,7 @@ func describe(stored *storev1.Node, jobs map[int64]*storev1.Job) *outlastv1.Node
 		Closures: job.Closures(stored), JobsRunning: int32(len(jobs)), JobIds: slices.Sorted(maps.Keys(jobs)),
 		Labels: profile.GetLabels(), Organization: profile.GetOrganization(), Start: profile.GetStart(),
 		Attributes: profile.GetAttributes(), Probes: profile.GetProbes(), ConfigFile: profile.GetConfigFile(), ConfigError: profile.GetConfigError(),
+		Kubernetes: profile.GetKubernetes(), ContainerEngine: profile.GetContainerEngine(),
 	}
 	for _, j := range jobs {
 		node.ConsumedCapacity += j.Impact

@@ -26,7 +26,7 @@ func (s *claimServer) workOrder(ctx context.Context, j *storev1.Job, spec *store
 	if err != nil {
 		return nil, err
 	}
-	order := &clusterv1.WorkOrder{JobId: j.Id, ProjectArchive: launch.ProjectArchive(j, j.Project)}
+	order := &clusterv1.WorkOrder{JobId: j.Id, ProjectArchive: launch.ProjectArchive(j, j.Project), Image: j.Attempt.GetImage()}
 	if j.Timeout > 0 {
 		order.Timeout = durationpb.New(time.Duration(j.Timeout) * time.Second)
 	}

@@ -30,7 +30,7 @@ func (f *Fleet) survey(demand *clusterv1.Demand) survey {
 			continue
 		}
 		for _, n := range g.members {
-			if most := min(s.impact, int64(n.Capacity)); most > s.taken {
+			if most := min(s.impact, int64(n.Capacity)); most > s.taken && s.unequipped(g, n) == "" {
 				if mismatch := n.mismatch(demand); mismatch.Cause == "" || mismatch.Passing {
 					s.taken = most
 				}
@@ -59,7 +59,7 @@ func (s survey) groupLimit(g *group) limit {
 	case g.forks.exceeds(s.impact, forks):
 		return limit{g.forks, "max_forks", forks}
 	}
-	return limit{}
+	return s.podLimit(g)
 }
 
 func (s survey) nodeLimit(n *node) limit {
@@ -72,8 +72,8 @@ func (s survey) nodeLimit(n *node) limit {
 }
 
 // wouldTake reports whether a node would take the job if it were empty.
-func (s survey) wouldTake(n *node) bool {
-	return int64(n.Capacity) >= max(s.taken, 1) && job.Takes(n.Node) && n.mismatch(s.demand).Cause == ""
+func (s survey) wouldTake(g *group, n *node) bool {
+	return int64(n.Capacity) >= max(s.taken, 1) && job.Takes(n.Node) && s.unequipped(g, n) == "" && n.mismatch(s.demand).Cause == ""
 }
 
 func (s survey) attempt(g *group, n *node) *storev1.Attempt {
@@ -85,7 +85,11 @@ func (s survey) attempt(g *group, n *node) *storev1.Attempt {
 			charges = append(charges, n.tallies[i].charge(1, n.limits[i].GetLimit()))
 		}
 	}
-	return &storev1.Attempt{Id: s.demand.AttemptId, Node: n.Name, Group: g.name, Charges: charges, Oversize: s.impact > s.taken}
+	attempt := &storev1.Attempt{Id: s.demand.AttemptId, Node: n.Name, Group: g.name, Charges: charges, Oversize: s.impact > s.taken, Image: s.image(g, n)}
+	if g.hasPods() {
+		s.addPod(attempt, g)
+	}
+	return attempt
 }
 
 // choose returns an attempt in the first group that has room, or nil. The node named as lastResort is taken
@@ -114,7 +118,7 @@ func (s survey) best(g *group, except string) (best *node) {
 	}
 	chain = append(chain, strategy.MostCapacity)
 	for _, n := range g.members {
-		if n.Free() >= s.taken && n.Name != except && s.wouldTake(n) && s.nodeLimit(n).counter == nil && (best == nil || s.precedes(chain, n, best)) {
+		if n.Free() >= s.taken && n.Name != except && s.wouldTake(g, n) && s.nodeLimit(n).counter == nil && (best == nil || s.precedes(chain, n, best)) {
 			best = n
 		}
 	}
@@ -137,7 +141,7 @@ func (s survey) precedes(chain []strategy.Strategy, a, b *node) bool {
 // emptiest returns the member with the most room among those that would take the job, or nil.
 func (s survey) emptiest(g *group) (emptiest *node) {
 	for _, n := range g.members {
-		if (emptiest == nil || n.Free() > emptiest.Free()) && s.wouldTake(n) {
+		if (emptiest == nil || n.Free() > emptiest.Free()) && s.wouldTake(g, n) {
 			emptiest = n
 		}
 	}
@@ -146,12 +150,18 @@ func (s survey) emptiest(g *group) (emptiest *node) {
 
 // nearest returns the room to keep for a job that finds none, or nil if waiting would not bring any.
 // As nothing else then starts on that node, it stays the nearest unless another comes nearer.
-func (s survey) nearest() *clusterv1.KeptRoom {
+func (s survey) nearest() (nearest *clusterv1.KeptRoom) {
 	for _, g := range s.groups {
-		if n := s.emptiest(g); n != nil && g.allows(s.impact) {
-			limited := slices.DeleteFunc(s.attempt(g, n).Charges, func(c *storev1.Charge) bool { return c.Limit == 0 })
-			return &clusterv1.KeptRoom{Node: n.Name, Groups: n.Groups, Charges: limited}
+		n := s.emptiest(g)
+		if n == nil || !g.allows(s.impact) {
+			continue
+		}
+		nearest = &clusterv1.KeptRoom{Node: n.Name, Groups: n.Groups}
+		// Pods that have not started may never do so, and room kept behind them would be kept for good.
+		if s.podLimit(g).counter == nil {
+			nearest.Charges = slices.DeleteFunc(s.attempt(g, n).Charges, func(c *storev1.Charge) bool { return c.Limit == 0 || c.Until != 0 })
+			break
 		}
 	}
-	return nil
+	return nearest
 }

@@ -46,6 +46,10 @@ func (s survey) diagnose(g *group) (outlastv1.Wait_Reason, string) {
 	switch reached := s.groupLimit(g); {
 	case !g.allows(s.impact):
 		return outlastv1.Wait_never_fits, fmt.Sprintf("group %s has a max_forks of %d, so raise that or lower the job's forks", g.name, g.settings.MaxForks)
+	case g.hasPods() && s.image(g, nil) == "":
+		return outlastv1.Wait_never_fits, fmt.Sprintf("group %s has no image, so give it one, or the job an execution_environment", g.name)
+	case g.hasPods() && len(g.members) == 0:
+		return outlastv1.Wait_no_node, fmt.Sprintf("group %s has no agent, so start one with --kubernetes --group %[1]s", g.name)
 	case len(g.members) == 0:
 		return outlastv1.Wait_no_node, fmt.Sprintf("group %s has no node, so start an agent with --group %[1]s", g.name)
 	case n == nil:
@@ -79,7 +83,7 @@ func (c *counter) keeps() string {
 func (s survey) census(g *group) string {
 	counts := map[string]int{}
 	for _, n := range g.members {
-		counts[s.cause(n)]++
+		counts[s.cause(g, n)]++
 	}
 	var parts []string
 	for _, cause := range slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) }) {
@@ -89,7 +93,7 @@ func (s survey) census(g *group) string {
 }
 
 // cause puts a node's state before its conditions, which may rest on attributes that it has yet to tell.
-func (s survey) cause(n *node) string {
+func (s survey) cause(g *group, n *node) string {
 	switch mismatch := n.mismatch(s.demand); {
 	case n.State != outlastv1.NodeState_ready:
 		return "unreachable"
@@ -97,6 +101,8 @@ func (s survey) cause(n *node) string {
 		return "draining"
 	case !job.Takes(n.Node):
 		return "closed"
+	case s.unequipped(g, n) != "":
+		return string(s.unequipped(g, n))
 	case mismatch.Cause != "":
 		return string(mismatch.Cause)
 	case int64(n.Capacity) < max(s.taken, 1):

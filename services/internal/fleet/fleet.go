@@ -94,10 +94,13 @@ func (f *Fleet) SetNode(name string, record *storev1.Node) {
 	}
 }
 
-// setLimits gives a node the lowest of its groups' limits, so that no job passes one by way of another group.
+// setLimits gives a node the lowest of its groups' limits, and their image, so that no job passes one by way of another group.
 func (f *Fleet) setLimits(n *node) {
-	n.limits = make([]*outlastv1.Strategy, len(n.tallies))
+	n.limits, n.image = make([]*outlastv1.Strategy, len(n.tallies)), ""
 	for _, groupName := range n.Groups {
+		if g := f.group(groupName); !g.hasPods() {
+			n.image = cmp.Or(n.image, g.settings.GetImage())
+		}
 		for _, link := range f.chainOf(f.group(groupName)) {
 			if s, _ := strategy.Named(link.Name); s.Limits != nil {
 				if lowest := &n.limits[s.Limits.Index]; *lowest == nil || link.Limit < (*lowest).Limit {

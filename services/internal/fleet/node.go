@@ -17,6 +17,8 @@ type node struct {
 	tallies []*counter
 	limits  []*outlastv1.Strategy
 	content map[string]bool
+	// image is the first that one of its ordinary groups has.
+	image string
 	// verdicts spares evaluating a condition again until the record changes.
 	lens     match.Lens
 	verdicts map[match.Likeness]match.Mismatch

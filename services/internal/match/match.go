@@ -5,30 +5,45 @@ package match
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
+	"github.com/cespare/xxhash/v2"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/services/internal/condition"
 )
 
 // DemandOf returns what a job asks of a node, without what only the queue knows.
 func DemandOf(j *storev1.Job) *clusterv1.Demand {
 	return &clusterv1.Demand{
-		JobId: j.Id, InstanceGroups: j.InstanceGroups, Impact: j.Impact, LastResort: j.UnclaimedBy, Content: ContentOf(j),
+		JobId: j.Id, InstanceGroups: job.Groups(j), Impact: j.Impact, LastResort: j.UnclaimedBy, Content: ContentOf(j),
 		Require: j.Require, PreventSharedNodeFallback: j.PreventSharedNodeFallback, Organization: j.Organization,
 		Kind: j.Kind, Template: j.Template, Project: j.Project, Inventory: j.Inventory, Priority: j.Priority, Labels: j.Labels,
+		ExecutionEnvironment: j.ExecutionEnvironment, PodSize: sizeOf(j.PodResources),
 	}
 }
 
-// ContentOf returns the digests of the archives that a job's node downloads.
+// sizeOf is part of a counter's name, and so of the stored format.
+func sizeOf(resources *outlastv1.PodResources) string {
+	if len(resources.GetRequests())+len(resources.GetLimits()) == 0 {
+		return ""
+	}
+	return strconv.FormatUint(xxhash.Sum64(fmt.Appendf(nil, "%q%q", resources.Requests, resources.Limits)), 36)
+}
+
+// ContentOf returns the digests of the archives that a job's node downloads, and the name of the job's own image.
 func ContentOf(j *storev1.Job) (digests []string) {
 	for _, input := range j.Inputs {
 		if digest := input.Fetched.GetArchive(); digest != "" {
 			digests = append(digests, digest)
 		}
+	}
+	if j.ExecutionEnvironment != "" {
+		digests = append(digests, j.ExecutionEnvironment)
 	}
 	return digests
 }
@@ -104,8 +119,8 @@ func (l *Lens) Widen(node *storev1.Node) bool {
 
 // Likeness is the same for all the jobs that the nodes of a lens cannot tell apart.
 type Likeness struct {
-	organization, require, seen string
-	ownNodesOnly                bool
+	organization, require, podSize, seen string
+	ownNodesOnly, hasImage               bool
 }
 
 // LikenessOf looks at a job through the lens.
@@ -118,5 +133,5 @@ func (l Lens) LikenessOf(job *clusterv1.Demand) Likeness {
 			seen = fmt.Appendf(seen, "%q", message.Get(message.Descriptor().Fields().ByName(name)).String())
 		}
 	}
-	return Likeness{job.Organization, job.Require, string(seen), job.PreventSharedNodeFallback}
+	return Likeness{job.Organization, job.Require, job.PodSize, string(seen), job.PreventSharedNodeFallback, job.ExecutionEnvironment != ""}
 }

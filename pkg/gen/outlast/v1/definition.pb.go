@@ -971,9 +971,25 @@ type InstanceGroup struct {
 	// it comes free. 0 means 30.
 	ReserveAfter int32 `protobuf:"varint,4,opt,name=reserve_after,json=reserveAfter,proto3" json:"reserve_after,omitempty"`
 	// How a node is picked here, in place of the Installation's.
-	Strategies    []*Strategy `protobuf:"bytes,5,rep,name=strategies,proto3" json:"strategies,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Strategies []*Strategy `protobuf:"bytes,5,rep,name=strategies,proto3" json:"strategies,omitempty"`
+	// Every job that has no `execution_environment` runs in this image, updates too. An ordinary node keeps to
+	// that in all its groups, so nothing runs on it outside a container.
+	Image string `protobuf:"bytes,6,opt,name=image,proto3" json:"image,omitempty"`
+	// Each job runs as a pod, which an agent with `--kubernetes` makes. It is stored filled in if any of the
+	// fields below is set.
+	IsContainerGroup bool `protobuf:"varint,10,opt,name=is_container_group,json=isContainerGroup,proto3" json:"is_container_group,omitempty"`
+	// Where the pods are made. It is stored filled in from `pod_spec_override`.
+	Namespace string `protobuf:"bytes,11,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// A Pod, as YAML or JSON, that each job's is made from. Its first container runs the job. At most 64 KiB.
+	PodSpecOverride string `protobuf:"bytes,12,opt,name=pod_spec_override,json=podSpecOverride,proto3" json:"pod_spec_override,omitempty"`
+	// The most pods that have not started. Other jobs stay in the queue, free to go anywhere. A pod that finds no
+	// room counts only against those with the same `pod_resources`. 0 means 4.
+	MaxPendingPods int32 `protobuf:"varint,13,opt,name=max_pending_pods,json=maxPendingPods,proto3" json:"max_pending_pods,omitempty"`
+	// How long a pod may take from being scheduled to running, as for a pull. Then its job goes to its next group,
+	// or ends as error. 0 means 600.
+	PodStartTimeout int32 `protobuf:"varint,14,opt,name=pod_start_timeout,json=podStartTimeout,proto3" json:"pod_start_timeout,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *InstanceGroup) Reset() {
@@ -1041,6 +1057,101 @@ func (x *InstanceGroup) GetStrategies() []*Strategy {
 	return nil
 }
 
+func (x *InstanceGroup) GetImage() string {
+	if x != nil {
+		return x.Image
+	}
+	return ""
+}
+
+func (x *InstanceGroup) GetIsContainerGroup() bool {
+	if x != nil {
+		return x.IsContainerGroup
+	}
+	return false
+}
+
+func (x *InstanceGroup) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *InstanceGroup) GetPodSpecOverride() string {
+	if x != nil {
+		return x.PodSpecOverride
+	}
+	return ""
+}
+
+func (x *InstanceGroup) GetMaxPendingPods() int32 {
+	if x != nil {
+		return x.MaxPendingPods
+	}
+	return 0
+}
+
+func (x *InstanceGroup) GetPodStartTimeout() int32 {
+	if x != nil {
+		return x.PodStartTimeout
+	}
+	return 0
+}
+
+// What a job's container asks of Kubernetes, such as `cpu: 500m` or `memory: 2Gi`.
+type PodResources struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Requests      map[string]string      `protobuf:"bytes,1,rep,name=requests,proto3" json:"requests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Limits        map[string]string      `protobuf:"bytes,2,rep,name=limits,proto3" json:"limits,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PodResources) Reset() {
+	*x = PodResources{}
+	mi := &file_outlast_v1_definition_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PodResources) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PodResources) ProtoMessage() {}
+
+func (x *PodResources) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_definition_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PodResources.ProtoReflect.Descriptor instead.
+func (*PodResources) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *PodResources) GetRequests() map[string]string {
+	if x != nil {
+		return x.Requests
+	}
+	return nil
+}
+
+func (x *PodResources) GetLimits() map[string]string {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
 // Something to launch: a `playbook`, or a `command`.
 type JobTemplate struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1085,8 +1196,12 @@ type JobTemplate struct {
 	Require string `protobuf:"bytes,31,opt,name=require,proto3" json:"require,omitempty"`
 	// Jobs run only on the nodes that belong to its organization.
 	PreventSharedNodeFallback bool `protobuf:"varint,32,opt,name=prevent_shared_node_fallback,json=preventSharedNodeFallback,proto3" json:"prevent_shared_node_fallback,omitempty"`
-	// A job fails if it is still in the queue this long after its launch, or after its `retry_delay`. 0 means never.
+	// A job fails if it still waits this long after its launch, or after its `retry_delay`. 0 means never.
 	MaxWait int32 `protobuf:"varint,33,opt,name=max_wait,json=maxWait,proto3" json:"max_wait,omitempty"`
+	// The image that jobs run in: under podman or docker on a node, or as a pod. Empty means that of the group.
+	ExecutionEnvironment string `protobuf:"bytes,34,opt,name=execution_environment,json=executionEnvironment,proto3" json:"execution_environment,omitempty"`
+	// In a container group, these go over the same names in the group's `pod_spec_override`.
+	PodResources *PodResources `protobuf:"bytes,35,opt,name=pod_resources,json=podResources,proto3" json:"pod_resources,omitempty"`
 	// This field and those up to `lock_hosts` are only for a playbook, as are their prompts.
 	JobType JobType `protobuf:"varint,20,opt,name=job_type,json=jobType,proto3,enum=outlast.v1.JobType" json:"job_type,omitempty"`
 	// A host pattern, as `ansible-playbook --limit`.
@@ -1131,7 +1246,7 @@ type JobTemplate struct {
 
 func (x *JobTemplate) Reset() {
 	*x = JobTemplate{}
-	mi := &file_outlast_v1_definition_proto_msgTypes[9]
+	mi := &file_outlast_v1_definition_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1143,7 +1258,7 @@ func (x *JobTemplate) String() string {
 func (*JobTemplate) ProtoMessage() {}
 
 func (x *JobTemplate) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_definition_proto_msgTypes[9]
+	mi := &file_outlast_v1_definition_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1156,7 +1271,7 @@ func (x *JobTemplate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobTemplate.ProtoReflect.Descriptor instead.
 func (*JobTemplate) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{9}
+	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *JobTemplate) GetProject() string {
@@ -1297,6 +1412,20 @@ func (x *JobTemplate) GetMaxWait() int32 {
 		return x.MaxWait
 	}
 	return 0
+}
+
+func (x *JobTemplate) GetExecutionEnvironment() string {
+	if x != nil {
+		return x.ExecutionEnvironment
+	}
+	return ""
+}
+
+func (x *JobTemplate) GetPodResources() *PodResources {
+	if x != nil {
+		return x.PodResources
+	}
+	return nil
 }
 
 func (x *JobTemplate) GetJobType() JobType {
@@ -1522,7 +1651,7 @@ type WorkflowTemplate struct {
 
 func (x *WorkflowTemplate) Reset() {
 	*x = WorkflowTemplate{}
-	mi := &file_outlast_v1_definition_proto_msgTypes[10]
+	mi := &file_outlast_v1_definition_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1534,7 +1663,7 @@ func (x *WorkflowTemplate) String() string {
 func (*WorkflowTemplate) ProtoMessage() {}
 
 func (x *WorkflowTemplate) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_definition_proto_msgTypes[10]
+	mi := &file_outlast_v1_definition_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1547,7 +1676,7 @@ func (x *WorkflowTemplate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkflowTemplate.ProtoReflect.Descriptor instead.
 func (*WorkflowTemplate) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{10}
+	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *WorkflowTemplate) GetNodes() []*WorkflowTemplateNode {
@@ -1745,7 +1874,7 @@ type WorkflowTemplateNode struct {
 
 func (x *WorkflowTemplateNode) Reset() {
 	*x = WorkflowTemplateNode{}
-	mi := &file_outlast_v1_definition_proto_msgTypes[11]
+	mi := &file_outlast_v1_definition_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1757,7 +1886,7 @@ func (x *WorkflowTemplateNode) String() string {
 func (*WorkflowTemplateNode) ProtoMessage() {}
 
 func (x *WorkflowTemplateNode) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_definition_proto_msgTypes[11]
+	mi := &file_outlast_v1_definition_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1770,7 +1899,7 @@ func (x *WorkflowTemplateNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkflowTemplateNode.ProtoReflect.Descriptor instead.
 func (*WorkflowTemplateNode) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{11}
+	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *WorkflowTemplateNode) GetId() string {
@@ -1989,7 +2118,7 @@ type ApprovalStep struct {
 
 func (x *ApprovalStep) Reset() {
 	*x = ApprovalStep{}
-	mi := &file_outlast_v1_definition_proto_msgTypes[12]
+	mi := &file_outlast_v1_definition_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2001,7 +2130,7 @@ func (x *ApprovalStep) String() string {
 func (*ApprovalStep) ProtoMessage() {}
 
 func (x *ApprovalStep) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_definition_proto_msgTypes[12]
+	mi := &file_outlast_v1_definition_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2014,7 +2143,7 @@ func (x *ApprovalStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovalStep.ProtoReflect.Descriptor instead.
 func (*ApprovalStep) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{12}
+	return file_outlast_v1_definition_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ApprovalStep) GetTimeout() int32 {
@@ -2107,7 +2236,7 @@ const file_outlast_v1_definition_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\x05R\x05limit\"\x1c\n" +
 	"\x04Lock\x12\x14\n" +
-	"\x05count\x18\x01 \x01(\x05R\x05count\"\xe2\x01\n" +
+	"\x05count\x18\x01 \x01(\x05R\x05count\"\xd2\x03\n" +
 	"\rInstanceGroup\x12.\n" +
 	"\x13max_concurrent_jobs\x18\x01 \x01(\x05R\x11maxConcurrentJobs\x12\x1b\n" +
 	"\tmax_forks\x18\x02 \x01(\x05R\bmaxForks\x12#\n" +
@@ -2116,7 +2245,23 @@ const file_outlast_v1_definition_proto_rawDesc = "" +
 	"\rreserve_after\x18\x04 \x01(\x05B\x04\xb0\x96\x1c\x01R\freserveAfter\x124\n" +
 	"\n" +
 	"strategies\x18\x05 \x03(\v2\x14.outlast.v1.StrategyR\n" +
-	"strategies\"\xa5\x0f\n" +
+	"strategies\x12\x14\n" +
+	"\x05image\x18\x06 \x01(\tR\x05image\x12,\n" +
+	"\x12is_container_group\x18\n" +
+	" \x01(\bR\x10isContainerGroup\x12\x1c\n" +
+	"\tnamespace\x18\v \x01(\tR\tnamespace\x120\n" +
+	"\x11pod_spec_override\x18\f \x01(\tB\x04\xa8\x96\x1c\x01R\x0fpodSpecOverride\x12(\n" +
+	"\x10max_pending_pods\x18\r \x01(\x05R\x0emaxPendingPods\x120\n" +
+	"\x11pod_start_timeout\x18\x0e \x01(\x05B\x04\xb0\x96\x1c\x01R\x0fpodStartTimeout\"\x88\x02\n" +
+	"\fPodResources\x12B\n" +
+	"\brequests\x18\x01 \x03(\v2&.outlast.v1.PodResources.RequestsEntryR\brequests\x12<\n" +
+	"\x06limits\x18\x02 \x03(\v2$.outlast.v1.PodResources.LimitsEntryR\x06limits\x1a;\n" +
+	"\rRequestsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
+	"\vLimitsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x99\x10\n" +
 	"\vJobTemplate\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x1c\n" +
 	"\tinventory\x18\x02 \x01(\tR\tinventory\x12\x1a\n" +
@@ -2141,7 +2286,9 @@ const file_outlast_v1_definition_proto_rawDesc = "" +
 	"retryDelay\x88\x01\x01\x12\x18\n" +
 	"\arequire\x18\x1f \x01(\tR\arequire\x12?\n" +
 	"\x1cprevent_shared_node_fallback\x18  \x01(\bR\x19preventSharedNodeFallback\x12\x1f\n" +
-	"\bmax_wait\x18! \x01(\x05B\x04\xb0\x96\x1c\x01R\amaxWait\x12.\n" +
+	"\bmax_wait\x18! \x01(\x05B\x04\xb0\x96\x1c\x01R\amaxWait\x123\n" +
+	"\x15execution_environment\x18\" \x01(\tR\x14executionEnvironment\x12=\n" +
+	"\rpod_resources\x18# \x01(\v2\x18.outlast.v1.PodResourcesR\fpodResources\x12.\n" +
 	"\bjob_type\x18\x14 \x01(\x0e2\x13.outlast.v1.JobTypeR\ajobType\x12\x14\n" +
 	"\x05limit\x18\x15 \x01(\tR\x05limit\x12\x19\n" +
 	"\bjob_tags\x18\x16 \x01(\tR\ajobTags\x12\x1b\n" +
@@ -2281,7 +2428,7 @@ func file_outlast_v1_definition_proto_rawDescGZIP() []byte {
 }
 
 var file_outlast_v1_definition_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_outlast_v1_definition_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_outlast_v1_definition_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_outlast_v1_definition_proto_goTypes = []any{
 	(DefinitionKind)(0),          // 0: outlast.v1.DefinitionKind
 	(JobType)(0),                 // 1: outlast.v1.JobType
@@ -2294,38 +2441,44 @@ var file_outlast_v1_definition_proto_goTypes = []any{
 	(*Strategy)(nil),             // 8: outlast.v1.Strategy
 	(*Lock)(nil),                 // 9: outlast.v1.Lock
 	(*InstanceGroup)(nil),        // 10: outlast.v1.InstanceGroup
-	(*JobTemplate)(nil),          // 11: outlast.v1.JobTemplate
-	(*WorkflowTemplate)(nil),     // 12: outlast.v1.WorkflowTemplate
-	(*WorkflowTemplateNode)(nil), // 13: outlast.v1.WorkflowTemplateNode
-	(*ApprovalStep)(nil),         // 14: outlast.v1.ApprovalStep
-	nil,                          // 15: outlast.v1.InventorySource.EnvEntry
-	nil,                          // 16: outlast.v1.JobTemplate.EnvEntry
+	(*PodResources)(nil),         // 11: outlast.v1.PodResources
+	(*JobTemplate)(nil),          // 12: outlast.v1.JobTemplate
+	(*WorkflowTemplate)(nil),     // 13: outlast.v1.WorkflowTemplate
+	(*WorkflowTemplateNode)(nil), // 14: outlast.v1.WorkflowTemplateNode
+	(*ApprovalStep)(nil),         // 15: outlast.v1.ApprovalStep
+	nil,                          // 16: outlast.v1.InventorySource.EnvEntry
+	nil,                          // 17: outlast.v1.PodResources.RequestsEntry
+	nil,                          // 18: outlast.v1.PodResources.LimitsEntry
+	nil,                          // 19: outlast.v1.JobTemplate.EnvEntry
 }
 var file_outlast_v1_definition_proto_depIdxs = []int32{
 	0,  // 0: outlast.v1.Definition.kind:type_name -> outlast.v1.DefinitionKind
 	3,  // 1: outlast.v1.Definition.project:type_name -> outlast.v1.Project
 	4,  // 2: outlast.v1.Definition.inventory:type_name -> outlast.v1.Inventory
 	10, // 3: outlast.v1.Definition.instance_group:type_name -> outlast.v1.InstanceGroup
-	11, // 4: outlast.v1.Definition.job_template:type_name -> outlast.v1.JobTemplate
-	12, // 5: outlast.v1.Definition.workflow_template:type_name -> outlast.v1.WorkflowTemplate
+	12, // 4: outlast.v1.Definition.job_template:type_name -> outlast.v1.JobTemplate
+	13, // 5: outlast.v1.Definition.workflow_template:type_name -> outlast.v1.WorkflowTemplate
 	6,  // 6: outlast.v1.Definition.organization_settings:type_name -> outlast.v1.Organization
 	9,  // 7: outlast.v1.Definition.lock:type_name -> outlast.v1.Lock
 	7,  // 8: outlast.v1.Definition.installation:type_name -> outlast.v1.Installation
 	5,  // 9: outlast.v1.Inventory.sources:type_name -> outlast.v1.InventorySource
-	15, // 10: outlast.v1.InventorySource.env:type_name -> outlast.v1.InventorySource.EnvEntry
+	16, // 10: outlast.v1.InventorySource.env:type_name -> outlast.v1.InventorySource.EnvEntry
 	8,  // 11: outlast.v1.Installation.strategies:type_name -> outlast.v1.Strategy
 	8,  // 12: outlast.v1.InstanceGroup.strategies:type_name -> outlast.v1.Strategy
-	16, // 13: outlast.v1.JobTemplate.env:type_name -> outlast.v1.JobTemplate.EnvEntry
-	1,  // 14: outlast.v1.JobTemplate.job_type:type_name -> outlast.v1.JobType
-	13, // 15: outlast.v1.WorkflowTemplate.nodes:type_name -> outlast.v1.WorkflowTemplateNode
-	0,  // 16: outlast.v1.WorkflowTemplateNode.template_kind:type_name -> outlast.v1.DefinitionKind
-	14, // 17: outlast.v1.WorkflowTemplateNode.approval:type_name -> outlast.v1.ApprovalStep
-	1,  // 18: outlast.v1.WorkflowTemplateNode.job_type:type_name -> outlast.v1.JobType
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	17, // 13: outlast.v1.PodResources.requests:type_name -> outlast.v1.PodResources.RequestsEntry
+	18, // 14: outlast.v1.PodResources.limits:type_name -> outlast.v1.PodResources.LimitsEntry
+	19, // 15: outlast.v1.JobTemplate.env:type_name -> outlast.v1.JobTemplate.EnvEntry
+	11, // 16: outlast.v1.JobTemplate.pod_resources:type_name -> outlast.v1.PodResources
+	1,  // 17: outlast.v1.JobTemplate.job_type:type_name -> outlast.v1.JobType
+	14, // 18: outlast.v1.WorkflowTemplate.nodes:type_name -> outlast.v1.WorkflowTemplateNode
+	0,  // 19: outlast.v1.WorkflowTemplateNode.template_kind:type_name -> outlast.v1.DefinitionKind
+	15, // 20: outlast.v1.WorkflowTemplateNode.approval:type_name -> outlast.v1.ApprovalStep
+	1,  // 21: outlast.v1.WorkflowTemplateNode.job_type:type_name -> outlast.v1.JobType
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_outlast_v1_definition_proto_init() }
@@ -2344,15 +2497,15 @@ func file_outlast_v1_definition_proto_init() {
 		(*Definition_Lock)(nil),
 		(*Definition_Installation)(nil),
 	}
-	file_outlast_v1_definition_proto_msgTypes[9].OneofWrappers = []any{}
-	file_outlast_v1_definition_proto_msgTypes[11].OneofWrappers = []any{}
+	file_outlast_v1_definition_proto_msgTypes[10].OneofWrappers = []any{}
+	file_outlast_v1_definition_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_v1_definition_proto_rawDesc), len(file_outlast_v1_definition_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   15,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

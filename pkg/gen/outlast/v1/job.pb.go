@@ -296,6 +296,10 @@ type Job struct {
 	Revisions []*ProjectRevision `protobuf:"bytes,44,rep,name=revisions,proto3" json:"revisions,omitempty"`
 	// Set for an approval.
 	Approval *Approval `protobuf:"bytes,45,opt,name=approval,proto3" json:"approval,omitempty"`
+	// The image that it runs in, or asks for. Empty if it runs on the node itself.
+	ExecutionEnvironment string `protobuf:"bytes,46,opt,name=execution_environment,json=executionEnvironment,proto3" json:"execution_environment,omitempty"`
+	// Its pod, as NAMESPACE/NAME, if it was placed in a container group.
+	Pod string `protobuf:"bytes,47,opt,name=pod,proto3" json:"pod,omitempty"`
 	// ListJobs leaves out the rest.
 	SkipTags      string `protobuf:"bytes,50,opt,name=skip_tags,json=skipTags,proto3" json:"skip_tags,omitempty"`
 	DiffMode      bool   `protobuf:"varint,51,opt,name=diff_mode,json=diffMode,proto3" json:"diff_mode,omitempty"`
@@ -648,6 +652,20 @@ func (x *Job) GetApproval() *Approval {
 		return x.Approval
 	}
 	return nil
+}
+
+func (x *Job) GetExecutionEnvironment() string {
+	if x != nil {
+		return x.ExecutionEnvironment
+	}
+	return ""
+}
+
+func (x *Job) GetPod() string {
+	if x != nil {
+		return x.Pod
+	}
+	return ""
 }
 
 func (x *Job) GetSkipTags() string {
@@ -1302,8 +1320,8 @@ func (x *WorkflowNode) GetKept() bool {
 type TimelineEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Time  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
-	// A word for programs: launched, waiting-for-update, updated, waiting-for-worker, selected-worker, withdrawn,
-	// started, resumed, retrying, cancel-requested, evicted, note or ended. More may be added.
+	// A word for programs: launched, waiting-for-update, updated, waiting-for-worker, selected-worker, waiting-for-pod,
+	// withdrawn, started, resumed, retrying, cancel-requested, evicted, note or ended. More may be added.
 	Event         string `protobuf:"bytes,2,opt,name=event,proto3" json:"event,omitempty"`
 	Message       string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1529,7 +1547,7 @@ var File_outlast_v1_job_proto protoreflect.FileDescriptor
 const file_outlast_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"\x14outlast/v1/job.proto\x12\n" +
-	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1boutlast/v1/definition.proto\x1a\x18outlast/v1/options.proto\x1a\x1eoutlast/v1/queue_service.proto\"\x82\x0f\n" +
+	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1boutlast/v1/definition.proto\x1a\x18outlast/v1/options.proto\x1a\x1eoutlast/v1/queue_service.proto\"\xc9\x0f\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.outlast.v1.JobKindR\x04kind\x12-\n" +
@@ -1579,7 +1597,9 @@ const file_outlast_v1_job_proto_rawDesc = "" +
 	"\aattempt\x18* \x01(\x05R\aattempt\x12!\n" +
 	"\fmax_attempts\x18+ \x01(\x05R\vmaxAttempts\x129\n" +
 	"\trevisions\x18, \x03(\v2\x1b.outlast.v1.ProjectRevisionR\trevisions\x120\n" +
-	"\bapproval\x18- \x01(\v2\x14.outlast.v1.ApprovalR\bapproval\x12\x1b\n" +
+	"\bapproval\x18- \x01(\v2\x14.outlast.v1.ApprovalR\bapproval\x123\n" +
+	"\x15execution_environment\x18. \x01(\tR\x14executionEnvironment\x12\x10\n" +
+	"\x03pod\x18/ \x01(\tR\x03pod\x12\x1b\n" +
 	"\tskip_tags\x182 \x01(\tR\bskipTags\x12\x1b\n" +
 	"\tdiff_mode\x183 \x01(\bR\bdiffMode\x12\x1c\n" +
 	"\tverbosity\x184 \x01(\x05R\tverbosity\x12\x14\n" +

@@ -179,9 +179,13 @@ type Node struct {
 	// Why its agent could not use its config when it last read it, and so keeps an older one.
 	ConfigError string `protobuf:"bytes,16,opt,name=config_error,json=configError,proto3" json:"config_error,omitempty"`
 	// That file, as the agent was given it. Empty if it has none.
-	ConfigFile    string `protobuf:"bytes,17,opt,name=config_file,json=configFile,proto3" json:"config_file,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ConfigFile string `protobuf:"bytes,17,opt,name=config_file,json=configFile,proto3" json:"config_file,omitempty"`
+	// It is the agent of container groups, and runs each job as a pod.
+	Kubernetes bool `protobuf:"varint,18,opt,name=kubernetes,proto3" json:"kubernetes,omitempty"`
+	// What runs its jobs that have an image: podman or docker. Empty if it has neither, and so takes no such job.
+	ContainerEngine string `protobuf:"bytes,19,opt,name=container_engine,json=containerEngine,proto3" json:"container_engine,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
@@ -329,6 +333,20 @@ func (x *Node) GetConfigError() string {
 func (x *Node) GetConfigFile() string {
 	if x != nil {
 		return x.ConfigFile
+	}
+	return ""
+}
+
+func (x *Node) GetKubernetes() bool {
+	if x != nil {
+		return x.Kubernetes
+	}
+	return false
+}
+
+func (x *Node) GetContainerEngine() string {
+	if x != nil {
+		return x.ContainerEngine
 	}
 	return ""
 }
@@ -1031,7 +1049,7 @@ var File_outlast_v1_node_service_proto protoreflect.FileDescriptor
 const file_outlast_v1_node_service_proto_rawDesc = "" +
 	"\n" +
 	"\x1doutlast/v1/node_service.proto\x12\n" +
-	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18outlast/v1/options.proto\"\xa9\x05\n" +
+	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18outlast/v1/options.proto\"\xf4\x05\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x15.outlast.v1.NodeStateR\x05state\x120\n" +
@@ -1053,7 +1071,11 @@ const file_outlast_v1_node_service_proto_rawDesc = "" +
 	"\x06probes\x18\x0f \x03(\v2\x15.outlast.v1.NodeProbeR\x06probes\x12!\n" +
 	"\fconfig_error\x18\x10 \x01(\tR\vconfigError\x12\x1f\n" +
 	"\vconfig_file\x18\x11 \x01(\tR\n" +
-	"configFile\x1a9\n" +
+	"configFile\x12\x1e\n" +
+	"\n" +
+	"kubernetes\x18\x12 \x01(\bR\n" +
+	"kubernetes\x12)\n" +
+	"\x10container_engine\x18\x13 \x01(\tR\x0fcontainerEngine\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc8\x02\n" +

@@ -37,7 +37,7 @@ const (
 	Wait_lock    Wait_Reason = 5
 	// Another job has one of its hosts.
 	Wait_hosts Wait_Reason = 6
-	// The `max_concurrent_jobs` or `max_forks` of its groups.
+	// The `max_concurrent_jobs`, `max_forks` or `max_pending_pods` of its groups.
 	Wait_group_limit Wait_Reason = 7
 	// Room on a node.
 	Wait_capacity Wait_Reason = 8
@@ -53,6 +53,12 @@ const (
 	Wait_node_limit Wait_Reason = 13
 	// Placement, or its Redis, does not answer.
 	Wait_unavailable Wait_Reason = 14
+	// Kubernetes has no node for its pod.
+	Wait_unschedulable Wait_Reason = 15
+	// The quota of its pod's namespace is full.
+	Wait_quota Wait_Reason = 16
+	// Its pod cannot be made, or does not start, for another reason that may pass.
+	Wait_pod Wait_Reason = 17
 )
 
 // Enum value maps for Wait_Reason.
@@ -73,6 +79,9 @@ var (
 		12: "approval",
 		13: "node_limit",
 		14: "unavailable",
+		15: "unschedulable",
+		16: "quota",
+		17: "pod",
 	}
 	Wait_Reason_value = map[string]int32{
 		"reason_unspecified": 0,
@@ -90,6 +99,9 @@ var (
 		"approval":           12,
 		"node_limit":         13,
 		"unavailable":        14,
+		"unschedulable":      15,
+		"quota":              16,
+		"pod":                17,
 	}
 )
 
@@ -613,13 +625,13 @@ var File_outlast_v1_queue_service_proto protoreflect.FileDescriptor
 const file_outlast_v1_queue_service_proto_rawDesc = "" +
 	"\n" +
 	"\x1eoutlast/v1/queue_service.proto\x12\n" +
-	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8a\x03\n" +
+	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb1\x03\n" +
 	"\x04Wait\x12/\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x17.outlast.v1.Wait.ReasonR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x17\n" +
 	"\ajob_ids\x18\x03 \x03(\x03R\x06jobIds\x12\x14\n" +
 	"\x05place\x18\x04 \x01(\x05R\x05place\x12!\n" +
-	"\fqueue_length\x18\x05 \x01(\x05R\vqueueLength\"\xe4\x01\n" +
+	"\fqueue_length\x18\x05 \x01(\x05R\vqueueLength\"\x8b\x02\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12reason_unspecified\x10\x00\x12\f\n" +
 	"\bstarting\x10\x01\x12\n" +
@@ -640,7 +652,10 @@ const file_outlast_v1_queue_service_proto_rawDesc = "" +
 	"\bapproval\x10\f\x12\x0e\n" +
 	"\n" +
 	"node_limit\x10\r\x12\x0f\n" +
-	"\vunavailable\x10\x0e\"\x93\x01\n" +
+	"\vunavailable\x10\x0e\x12\x11\n" +
+	"\runschedulable\x10\x0f\x12\t\n" +
+	"\x05quota\x10\x10\x12\a\n" +
+	"\x03pod\x10\x11\"\x93\x01\n" +
 	"\x05Queue\x12\x16\n" +
 	"\x06paused\x18\x01 \x01(\bR\x06paused\x12\x1b\n" +
 	"\tpaused_by\x18\x02 \x01(\tR\bpausedBy\x12=\n" +

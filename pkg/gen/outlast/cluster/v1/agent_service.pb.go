@@ -225,7 +225,7 @@ type Report struct {
 	Position uint64 `protobuf:"varint,1,opt,name=position,proto3" json:"position,omitempty"`
 	// Every attempt that has a directory on the node.
 	AttemptIds []string `protobuf:"bytes,2,rep,name=attempt_ids,json=attemptIds,proto3" json:"attempt_ids,omitempty"`
-	// The digests of the archives that it used last and still has.
+	// The digests of the archives that it used last and still has, and the names of such images.
 	Cached        []string `protobuf:"bytes,3,rep,name=cached,proto3" json:"cached,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -297,8 +297,10 @@ type SynchronizeResponse struct {
 	// running, and its spool is kept, as that journal may come back.
 	Journal string `protobuf:"bytes,5,opt,name=journal,proto3" json:"journal,omitempty"`
 	// These two are from the node's record. When the count rises, the agent reads its config again.
-	ClosedFor     []v11.NodeClosure_Reason `protobuf:"varint,6,rep,packed,name=closed_for,json=closedFor,proto3,enum=outlast.v1.NodeClosure_Reason" json:"closed_for,omitempty"`
-	Reconfigs     int64                    `protobuf:"varint,7,opt,name=reconfigs,proto3" json:"reconfigs,omitempty"`
+	ClosedFor []v11.NodeClosure_Reason `protobuf:"varint,6,rep,packed,name=closed_for,json=closedFor,proto3,enum=outlast.v1.NodeClosure_Reason" json:"closed_for,omitempty"`
+	Reconfigs int64                    `protobuf:"varint,7,opt,name=reconfigs,proto3" json:"reconfigs,omitempty"`
+	// Those of the node's container groups, in every answer.
+	Namespaces    []string `protobuf:"bytes,8,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -382,6 +384,13 @@ func (x *SynchronizeResponse) GetReconfigs() int64 {
 	return 0
 }
 
+func (x *SynchronizeResponse) GetNamespaces() []string {
+	if x != nil {
+		return x.Namespaces
+	}
+	return nil
+}
+
 // An attempt that a node should have.
 type Assignment struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -393,7 +402,10 @@ type Assignment struct {
 	// It has been claimed. An agent that has no directory for it must not start it.
 	Claimed bool `protobuf:"varint,5,opt,name=claimed,proto3" json:"claimed,omitempty"`
 	// Stop it, and end it as canceled.
-	Cancel        bool `protobuf:"varint,6,opt,name=cancel,proto3" json:"cancel,omitempty"`
+	Cancel bool `protobuf:"varint,6,opt,name=cancel,proto3" json:"cancel,omitempty"`
+	// Set in a container group, and the second once that pod has claimed it.
+	Pod           *v1.Pod `protobuf:"bytes,7,opt,name=pod,proto3" json:"pod,omitempty"`
+	PodUid        string  `protobuf:"bytes,8,opt,name=pod_uid,json=podUid,proto3" json:"pod_uid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -468,6 +480,20 @@ func (x *Assignment) GetCancel() bool {
 		return x.Cancel
 	}
 	return false
+}
+
+func (x *Assignment) GetPod() *v1.Pod {
+	if x != nil {
+		return x.Pod
+	}
+	return nil
+}
+
+func (x *Assignment) GetPodUid() string {
+	if x != nil {
+		return x.PodUid
+	}
+	return ""
 }
 
 type ClaimRequest struct {
@@ -867,11 +893,409 @@ func (x *DownloadBlobResponse) GetData() []byte {
 	return nil
 }
 
+type OrderPodRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	JobId         int64                  `protobuf:"varint,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	AttemptId     string                 `protobuf:"bytes,2,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OrderPodRequest) Reset() {
+	*x = OrderPodRequest{}
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OrderPodRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OrderPodRequest) ProtoMessage() {}
+
+func (x *OrderPodRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OrderPodRequest.ProtoReflect.Descriptor instead.
+func (*OrderPodRequest) Descriptor() ([]byte, []int) {
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *OrderPodRequest) GetJobId() int64 {
+	if x != nil {
+		return x.JobId
+	}
+	return 0
+}
+
+func (x *OrderPodRequest) GetAttemptId() string {
+	if x != nil {
+		return x.AttemptId
+	}
+	return ""
+}
+
+type OrderPodResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Token string                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	Image string                 `protobuf:"bytes,2,opt,name=image,proto3" json:"image,omitempty"`
+	// The group's settings, as they are now.
+	Group         *v11.InstanceGroup `protobuf:"bytes,3,opt,name=group,proto3" json:"group,omitempty"`
+	Resources     *v11.PodResources  `protobuf:"bytes,4,opt,name=resources,proto3" json:"resources,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OrderPodResponse) Reset() {
+	*x = OrderPodResponse{}
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OrderPodResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OrderPodResponse) ProtoMessage() {}
+
+func (x *OrderPodResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OrderPodResponse.ProtoReflect.Descriptor instead.
+func (*OrderPodResponse) Descriptor() ([]byte, []int) {
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *OrderPodResponse) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *OrderPodResponse) GetImage() string {
+	if x != nil {
+		return x.Image
+	}
+	return ""
+}
+
+func (x *OrderPodResponse) GetGroup() *v11.InstanceGroup {
+	if x != nil {
+		return x.Group
+	}
+	return nil
+}
+
+func (x *OrderPodResponse) GetResources() *v11.PodResources {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+type ReportPodRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	JobId     int64                  `protobuf:"varint,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	AttemptId string                 `protobuf:"bytes,2,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
+	// All but the last assume that the attempt has not been claimed.
+	//
+	// Types that are valid to be assigned to News:
+	//
+	//	*ReportPodRequest_Stall
+	//	*ReportPodRequest_Lost
+	//	*ReportPodRequest_Refusal
+	//	*ReportPodRequest_Eviction
+	News          isReportPodRequest_News `protobuf_oneof:"news"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportPodRequest) Reset() {
+	*x = ReportPodRequest{}
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportPodRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportPodRequest) ProtoMessage() {}
+
+func (x *ReportPodRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportPodRequest.ProtoReflect.Descriptor instead.
+func (*ReportPodRequest) Descriptor() ([]byte, []int) {
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ReportPodRequest) GetJobId() int64 {
+	if x != nil {
+		return x.JobId
+	}
+	return 0
+}
+
+func (x *ReportPodRequest) GetAttemptId() string {
+	if x != nil {
+		return x.AttemptId
+	}
+	return ""
+}
+
+func (x *ReportPodRequest) GetNews() isReportPodRequest_News {
+	if x != nil {
+		return x.News
+	}
+	return nil
+}
+
+func (x *ReportPodRequest) GetStall() *v11.Wait {
+	if x != nil {
+		if x, ok := x.News.(*ReportPodRequest_Stall); ok {
+			return x.Stall
+		}
+	}
+	return nil
+}
+
+func (x *ReportPodRequest) GetLost() string {
+	if x != nil {
+		if x, ok := x.News.(*ReportPodRequest_Lost); ok {
+			return x.Lost
+		}
+	}
+	return ""
+}
+
+func (x *ReportPodRequest) GetRefusal() string {
+	if x != nil {
+		if x, ok := x.News.(*ReportPodRequest_Refusal); ok {
+			return x.Refusal
+		}
+	}
+	return ""
+}
+
+func (x *ReportPodRequest) GetEviction() string {
+	if x != nil {
+		if x, ok := x.News.(*ReportPodRequest_Eviction); ok {
+			return x.Eviction
+		}
+	}
+	return ""
+}
+
+type isReportPodRequest_News interface {
+	isReportPodRequest_News()
+}
+
+type ReportPodRequest_Stall struct {
+	// The pod waits for this, and the job may move to another of its groups. With no reason, it waits no more.
+	Stall *v11.Wait `protobuf:"bytes,3,opt,name=stall,proto3,oneof"`
+}
+
+type ReportPodRequest_Lost struct {
+	// The pod was lost through no fault of the job's. The job goes back to the queue.
+	Lost string `protobuf:"bytes,4,opt,name=lost,proto3,oneof"`
+}
+
+type ReportPodRequest_Refusal struct {
+	// The group cannot run the job. It goes to its other groups, or ends as error.
+	Refusal string `protobuf:"bytes,5,opt,name=refusal,proto3,oneof"`
+}
+
+type ReportPodRequest_Eviction struct {
+	// Why Kubernetes is stopping the pod.
+	Eviction string `protobuf:"bytes,6,opt,name=eviction,proto3,oneof"`
+}
+
+func (*ReportPodRequest_Stall) isReportPodRequest_News() {}
+
+func (*ReportPodRequest_Lost) isReportPodRequest_News() {}
+
+func (*ReportPodRequest_Refusal) isReportPodRequest_News() {}
+
+func (*ReportPodRequest_Eviction) isReportPodRequest_News() {}
+
+type ReportPodResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportPodResponse) Reset() {
+	*x = ReportPodResponse{}
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportPodResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportPodResponse) ProtoMessage() {}
+
+func (x *ReportPodResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportPodResponse.ProtoReflect.Descriptor instead.
+func (*ReportPodResponse) Descriptor() ([]byte, []int) {
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{15}
+}
+
+type CheckAttemptRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	JobId         int64                  `protobuf:"varint,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	AttemptId     string                 `protobuf:"bytes,2,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckAttemptRequest) Reset() {
+	*x = CheckAttemptRequest{}
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckAttemptRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckAttemptRequest) ProtoMessage() {}
+
+func (x *CheckAttemptRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckAttemptRequest.ProtoReflect.Descriptor instead.
+func (*CheckAttemptRequest) Descriptor() ([]byte, []int) {
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *CheckAttemptRequest) GetJobId() int64 {
+	if x != nil {
+		return x.JobId
+	}
+	return 0
+}
+
+func (x *CheckAttemptRequest) GetAttemptId() string {
+	if x != nil {
+		return x.AttemptId
+	}
+	return ""
+}
+
+type CheckAttemptResponse struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Active bool                   `protobuf:"varint,1,opt,name=active,proto3" json:"active,omitempty"`
+	// The id of the journal that says so.
+	Journal       string `protobuf:"bytes,2,opt,name=journal,proto3" json:"journal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckAttemptResponse) Reset() {
+	*x = CheckAttemptResponse{}
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckAttemptResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckAttemptResponse) ProtoMessage() {}
+
+func (x *CheckAttemptResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckAttemptResponse.ProtoReflect.Descriptor instead.
+func (*CheckAttemptResponse) Descriptor() ([]byte, []int) {
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *CheckAttemptResponse) GetActive() bool {
+	if x != nil {
+		return x.Active
+	}
+	return false
+}
+
+func (x *CheckAttemptResponse) GetJournal() string {
+	if x != nil {
+		return x.Journal
+	}
+	return ""
+}
+
 var File_outlast_cluster_v1_agent_service_proto protoreflect.FileDescriptor
 
 const file_outlast_cluster_v1_agent_service_proto_rawDesc = "" +
 	"\n" +
-	"&outlast/cluster/v1/agent_service.proto\x12\x12outlast.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#outlast/cluster/v1/work_order.proto\x1a\x1coutlast/store/v1/fleet.proto\x1a\x1aoutlast/store/v1/job.proto\x1a\x1doutlast/store/v1/output.proto\x1a\x1doutlast/v1/node_service.proto\"\xbf\x01\n" +
+	"&outlast/cluster/v1/agent_service.proto\x12\x12outlast.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#outlast/cluster/v1/work_order.proto\x1a\x1coutlast/store/v1/fleet.proto\x1a\x1aoutlast/store/v1/job.proto\x1a\x1doutlast/store/v1/output.proto\x1a\x1boutlast/v1/definition.proto\x1a\x1doutlast/v1/node_service.proto\x1a\x1eoutlast/v1/queue_service.proto\"\xbf\x01\n" +
 	"\x12SynchronizeRequest\x121\n" +
 	"\x05hello\x18\x01 \x01(\v2\x19.outlast.cluster.v1.HelloH\x00R\x05hello\x124\n" +
 	"\x06report\x18\x02 \x01(\v2\x1a.outlast.cluster.v1.ReportH\x00R\x06report\x125\n" +
@@ -889,7 +1313,7 @@ const file_outlast_cluster_v1_agent_service_proto_rawDesc = "" +
 	"\bposition\x18\x01 \x01(\x04R\bposition\x12\x1f\n" +
 	"\vattempt_ids\x18\x02 \x03(\tR\n" +
 	"attemptIds\x12\x16\n" +
-	"\x06cached\x18\x03 \x03(\tR\x06cached\"\xc8\x02\n" +
+	"\x06cached\x18\x03 \x03(\tR\x06cached\"\xe8\x02\n" +
 	"\x13SynchronizeResponse\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x04R\bposition\x12@\n" +
 	"\vassignments\x18\x02 \x03(\v2\x1e.outlast.cluster.v1.AssignmentR\vassignments\x12\x18\n" +
@@ -898,7 +1322,10 @@ const file_outlast_cluster_v1_agent_service_proto_rawDesc = "" +
 	"\ajournal\x18\x05 \x01(\tR\ajournal\x12=\n" +
 	"\n" +
 	"closed_for\x18\x06 \x03(\x0e2\x1e.outlast.v1.NodeClosure.ReasonR\tclosedFor\x12\x1c\n" +
-	"\treconfigs\x18\a \x01(\x03R\treconfigs\"\xa8\x01\n" +
+	"\treconfigs\x18\a \x01(\x03R\treconfigs\x12\x1e\n" +
+	"\n" +
+	"namespaces\x18\b \x03(\tR\n" +
+	"namespaces\"\xea\x01\n" +
 	"\n" +
 	"Assignment\x12\x1d\n" +
 	"\n" +
@@ -907,7 +1334,9 @@ const file_outlast_cluster_v1_agent_service_proto_rawDesc = "" +
 	"\x06impact\x18\x03 \x01(\x05R\x06impact\x12\x1a\n" +
 	"\boversize\x18\x04 \x01(\bR\boversize\x12\x18\n" +
 	"\aclaimed\x18\x05 \x01(\bR\aclaimed\x12\x16\n" +
-	"\x06cancel\x18\x06 \x01(\bR\x06cancel\"\x87\x01\n" +
+	"\x06cancel\x18\x06 \x01(\bR\x06cancel\x12'\n" +
+	"\x03pod\x18\a \x01(\v2\x15.outlast.store.v1.PodR\x03pod\x12\x17\n" +
+	"\apod_uid\x18\b \x01(\tR\x06podUid\"\x87\x01\n" +
 	"\fClaimRequest\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x15\n" +
 	"\x06job_id\x18\x02 \x01(\x03R\x05jobId\x12\x1d\n" +
@@ -933,12 +1362,41 @@ const file_outlast_cluster_v1_agent_service_proto_rawDesc = "" +
 	"\x13DownloadBlobRequest\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\"*\n" +
 	"\x14DownloadBlobResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data2\x88\x03\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"G\n" +
+	"\x0fOrderPodRequest\x12\x15\n" +
+	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x12\x1d\n" +
+	"\n" +
+	"attempt_id\x18\x02 \x01(\tR\tattemptId\"\xa7\x01\n" +
+	"\x10OrderPodResponse\x12\x14\n" +
+	"\x05token\x18\x01 \x01(\tR\x05token\x12\x14\n" +
+	"\x05image\x18\x02 \x01(\tR\x05image\x12/\n" +
+	"\x05group\x18\x03 \x01(\v2\x19.outlast.v1.InstanceGroupR\x05group\x126\n" +
+	"\tresources\x18\x04 \x01(\v2\x18.outlast.v1.PodResourcesR\tresources\"\xca\x01\n" +
+	"\x10ReportPodRequest\x12\x15\n" +
+	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x12\x1d\n" +
+	"\n" +
+	"attempt_id\x18\x02 \x01(\tR\tattemptId\x12(\n" +
+	"\x05stall\x18\x03 \x01(\v2\x10.outlast.v1.WaitH\x00R\x05stall\x12\x14\n" +
+	"\x04lost\x18\x04 \x01(\tH\x00R\x04lost\x12\x1a\n" +
+	"\arefusal\x18\x05 \x01(\tH\x00R\arefusal\x12\x1c\n" +
+	"\beviction\x18\x06 \x01(\tH\x00R\bevictionB\x06\n" +
+	"\x04news\"\x13\n" +
+	"\x11ReportPodResponse\"K\n" +
+	"\x13CheckAttemptRequest\x12\x15\n" +
+	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x12\x1d\n" +
+	"\n" +
+	"attempt_id\x18\x02 \x01(\tR\tattemptId\"H\n" +
+	"\x14CheckAttemptResponse\x12\x16\n" +
+	"\x06active\x18\x01 \x01(\bR\x06active\x12\x18\n" +
+	"\ajournal\x18\x02 \x01(\tR\ajournal2\x9c\x05\n" +
 	"\fAgentService\x12b\n" +
 	"\vSynchronize\x12&.outlast.cluster.v1.SynchronizeRequest\x1a'.outlast.cluster.v1.SynchronizeResponse(\x010\x01\x12L\n" +
 	"\x05Claim\x12 .outlast.cluster.v1.ClaimRequest\x1a!.outlast.cluster.v1.ClaimResponse\x12a\n" +
 	"\fAppendFrames\x12'.outlast.cluster.v1.AppendFramesRequest\x1a(.outlast.cluster.v1.AppendFramesResponse\x12c\n" +
-	"\fDownloadBlob\x12'.outlast.cluster.v1.DownloadBlobRequest\x1a(.outlast.cluster.v1.DownloadBlobResponse0\x01BEZCgithub.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1;clusterv1b\x06proto3"
+	"\fDownloadBlob\x12'.outlast.cluster.v1.DownloadBlobRequest\x1a(.outlast.cluster.v1.DownloadBlobResponse0\x01\x12U\n" +
+	"\bOrderPod\x12#.outlast.cluster.v1.OrderPodRequest\x1a$.outlast.cluster.v1.OrderPodResponse\x12X\n" +
+	"\tReportPod\x12$.outlast.cluster.v1.ReportPodRequest\x1a%.outlast.cluster.v1.ReportPodResponse\x12a\n" +
+	"\fCheckAttempt\x12'.outlast.cluster.v1.CheckAttemptRequest\x1a(.outlast.cluster.v1.CheckAttemptResponseBEZCgithub.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1;clusterv1b\x06proto3"
 
 var (
 	file_outlast_cluster_v1_agent_service_proto_rawDescOnce sync.Once
@@ -952,7 +1410,7 @@ func file_outlast_cluster_v1_agent_service_proto_rawDescGZIP() []byte {
 	return file_outlast_cluster_v1_agent_service_proto_rawDescData
 }
 
-var file_outlast_cluster_v1_agent_service_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_outlast_cluster_v1_agent_service_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_outlast_cluster_v1_agent_service_proto_goTypes = []any{
 	(*SynchronizeRequest)(nil),    // 0: outlast.cluster.v1.SynchronizeRequest
 	(*Hello)(nil),                 // 1: outlast.cluster.v1.Hello
@@ -966,41 +1424,61 @@ var file_outlast_cluster_v1_agent_service_proto_goTypes = []any{
 	(*AppendFramesResponse)(nil),  // 9: outlast.cluster.v1.AppendFramesResponse
 	(*DownloadBlobRequest)(nil),   // 10: outlast.cluster.v1.DownloadBlobRequest
 	(*DownloadBlobResponse)(nil),  // 11: outlast.cluster.v1.DownloadBlobResponse
-	(*v1.Profile)(nil),            // 12: outlast.store.v1.Profile
-	(*durationpb.Duration)(nil),   // 13: google.protobuf.Duration
-	(v11.NodeClosure_Reason)(0),   // 14: outlast.v1.NodeClosure.Reason
-	(*v1.Claim)(nil),              // 15: outlast.store.v1.Claim
-	(*WorkOrder)(nil),             // 16: outlast.cluster.v1.WorkOrder
-	(*v1.Frame)(nil),              // 17: outlast.store.v1.Frame
-	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*OrderPodRequest)(nil),       // 12: outlast.cluster.v1.OrderPodRequest
+	(*OrderPodResponse)(nil),      // 13: outlast.cluster.v1.OrderPodResponse
+	(*ReportPodRequest)(nil),      // 14: outlast.cluster.v1.ReportPodRequest
+	(*ReportPodResponse)(nil),     // 15: outlast.cluster.v1.ReportPodResponse
+	(*CheckAttemptRequest)(nil),   // 16: outlast.cluster.v1.CheckAttemptRequest
+	(*CheckAttemptResponse)(nil),  // 17: outlast.cluster.v1.CheckAttemptResponse
+	(*v1.Profile)(nil),            // 18: outlast.store.v1.Profile
+	(*durationpb.Duration)(nil),   // 19: google.protobuf.Duration
+	(v11.NodeClosure_Reason)(0),   // 20: outlast.v1.NodeClosure.Reason
+	(*v1.Pod)(nil),                // 21: outlast.store.v1.Pod
+	(*v1.Claim)(nil),              // 22: outlast.store.v1.Claim
+	(*WorkOrder)(nil),             // 23: outlast.cluster.v1.WorkOrder
+	(*v1.Frame)(nil),              // 24: outlast.store.v1.Frame
+	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
+	(*v11.InstanceGroup)(nil),     // 26: outlast.v1.InstanceGroup
+	(*v11.PodResources)(nil),      // 27: outlast.v1.PodResources
+	(*v11.Wait)(nil),              // 28: outlast.v1.Wait
 }
 var file_outlast_cluster_v1_agent_service_proto_depIdxs = []int32{
 	1,  // 0: outlast.cluster.v1.SynchronizeRequest.hello:type_name -> outlast.cluster.v1.Hello
 	2,  // 1: outlast.cluster.v1.SynchronizeRequest.report:type_name -> outlast.cluster.v1.Report
-	12, // 2: outlast.cluster.v1.SynchronizeRequest.profile:type_name -> outlast.store.v1.Profile
-	12, // 3: outlast.cluster.v1.Hello.profile:type_name -> outlast.store.v1.Profile
+	18, // 2: outlast.cluster.v1.SynchronizeRequest.profile:type_name -> outlast.store.v1.Profile
+	18, // 3: outlast.cluster.v1.Hello.profile:type_name -> outlast.store.v1.Profile
 	4,  // 4: outlast.cluster.v1.SynchronizeResponse.assignments:type_name -> outlast.cluster.v1.Assignment
-	13, // 5: outlast.cluster.v1.SynchronizeResponse.report_interval:type_name -> google.protobuf.Duration
-	14, // 6: outlast.cluster.v1.SynchronizeResponse.closed_for:type_name -> outlast.v1.NodeClosure.Reason
-	15, // 7: outlast.cluster.v1.ClaimRequest.claim:type_name -> outlast.store.v1.Claim
-	16, // 8: outlast.cluster.v1.ClaimResponse.order:type_name -> outlast.cluster.v1.WorkOrder
-	17, // 9: outlast.cluster.v1.AppendFramesRequest.frames:type_name -> outlast.store.v1.Frame
-	8,  // 10: outlast.cluster.v1.AppendFramesRequest.interruption:type_name -> outlast.cluster.v1.Interruption
-	18, // 11: outlast.cluster.v1.AppendFramesRequest.sent:type_name -> google.protobuf.Timestamp
-	18, // 12: outlast.cluster.v1.Interruption.since:type_name -> google.protobuf.Timestamp
-	0,  // 13: outlast.cluster.v1.AgentService.Synchronize:input_type -> outlast.cluster.v1.SynchronizeRequest
-	5,  // 14: outlast.cluster.v1.AgentService.Claim:input_type -> outlast.cluster.v1.ClaimRequest
-	7,  // 15: outlast.cluster.v1.AgentService.AppendFrames:input_type -> outlast.cluster.v1.AppendFramesRequest
-	10, // 16: outlast.cluster.v1.AgentService.DownloadBlob:input_type -> outlast.cluster.v1.DownloadBlobRequest
-	3,  // 17: outlast.cluster.v1.AgentService.Synchronize:output_type -> outlast.cluster.v1.SynchronizeResponse
-	6,  // 18: outlast.cluster.v1.AgentService.Claim:output_type -> outlast.cluster.v1.ClaimResponse
-	9,  // 19: outlast.cluster.v1.AgentService.AppendFrames:output_type -> outlast.cluster.v1.AppendFramesResponse
-	11, // 20: outlast.cluster.v1.AgentService.DownloadBlob:output_type -> outlast.cluster.v1.DownloadBlobResponse
-	17, // [17:21] is the sub-list for method output_type
-	13, // [13:17] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	19, // 5: outlast.cluster.v1.SynchronizeResponse.report_interval:type_name -> google.protobuf.Duration
+	20, // 6: outlast.cluster.v1.SynchronizeResponse.closed_for:type_name -> outlast.v1.NodeClosure.Reason
+	21, // 7: outlast.cluster.v1.Assignment.pod:type_name -> outlast.store.v1.Pod
+	22, // 8: outlast.cluster.v1.ClaimRequest.claim:type_name -> outlast.store.v1.Claim
+	23, // 9: outlast.cluster.v1.ClaimResponse.order:type_name -> outlast.cluster.v1.WorkOrder
+	24, // 10: outlast.cluster.v1.AppendFramesRequest.frames:type_name -> outlast.store.v1.Frame
+	8,  // 11: outlast.cluster.v1.AppendFramesRequest.interruption:type_name -> outlast.cluster.v1.Interruption
+	25, // 12: outlast.cluster.v1.AppendFramesRequest.sent:type_name -> google.protobuf.Timestamp
+	25, // 13: outlast.cluster.v1.Interruption.since:type_name -> google.protobuf.Timestamp
+	26, // 14: outlast.cluster.v1.OrderPodResponse.group:type_name -> outlast.v1.InstanceGroup
+	27, // 15: outlast.cluster.v1.OrderPodResponse.resources:type_name -> outlast.v1.PodResources
+	28, // 16: outlast.cluster.v1.ReportPodRequest.stall:type_name -> outlast.v1.Wait
+	0,  // 17: outlast.cluster.v1.AgentService.Synchronize:input_type -> outlast.cluster.v1.SynchronizeRequest
+	5,  // 18: outlast.cluster.v1.AgentService.Claim:input_type -> outlast.cluster.v1.ClaimRequest
+	7,  // 19: outlast.cluster.v1.AgentService.AppendFrames:input_type -> outlast.cluster.v1.AppendFramesRequest
+	10, // 20: outlast.cluster.v1.AgentService.DownloadBlob:input_type -> outlast.cluster.v1.DownloadBlobRequest
+	12, // 21: outlast.cluster.v1.AgentService.OrderPod:input_type -> outlast.cluster.v1.OrderPodRequest
+	14, // 22: outlast.cluster.v1.AgentService.ReportPod:input_type -> outlast.cluster.v1.ReportPodRequest
+	16, // 23: outlast.cluster.v1.AgentService.CheckAttempt:input_type -> outlast.cluster.v1.CheckAttemptRequest
+	3,  // 24: outlast.cluster.v1.AgentService.Synchronize:output_type -> outlast.cluster.v1.SynchronizeResponse
+	6,  // 25: outlast.cluster.v1.AgentService.Claim:output_type -> outlast.cluster.v1.ClaimResponse
+	9,  // 26: outlast.cluster.v1.AgentService.AppendFrames:output_type -> outlast.cluster.v1.AppendFramesResponse
+	11, // 27: outlast.cluster.v1.AgentService.DownloadBlob:output_type -> outlast.cluster.v1.DownloadBlobResponse
+	13, // 28: outlast.cluster.v1.AgentService.OrderPod:output_type -> outlast.cluster.v1.OrderPodResponse
+	15, // 29: outlast.cluster.v1.AgentService.ReportPod:output_type -> outlast.cluster.v1.ReportPodResponse
+	17, // 30: outlast.cluster.v1.AgentService.CheckAttempt:output_type -> outlast.cluster.v1.CheckAttemptResponse
+	24, // [24:31] is the sub-list for method output_type
+	17, // [17:24] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_outlast_cluster_v1_agent_service_proto_init() }
@@ -1014,13 +1492,19 @@ func file_outlast_cluster_v1_agent_service_proto_init() {
 		(*SynchronizeRequest_Report)(nil),
 		(*SynchronizeRequest_Profile)(nil),
 	}
+	file_outlast_cluster_v1_agent_service_proto_msgTypes[14].OneofWrappers = []any{
+		(*ReportPodRequest_Stall)(nil),
+		(*ReportPodRequest_Lost)(nil),
+		(*ReportPodRequest_Refusal)(nil),
+		(*ReportPodRequest_Eviction)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_cluster_v1_agent_service_proto_rawDesc), len(file_outlast_cluster_v1_agent_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

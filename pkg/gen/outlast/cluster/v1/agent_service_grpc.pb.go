@@ -23,6 +23,9 @@ const (
 	AgentService_Claim_FullMethodName        = "/outlast.cluster.v1.AgentService/Claim"
 	AgentService_AppendFrames_FullMethodName = "/outlast.cluster.v1.AgentService/AppendFrames"
 	AgentService_DownloadBlob_FullMethodName = "/outlast.cluster.v1.AgentService/DownloadBlob"
+	AgentService_OrderPod_FullMethodName     = "/outlast.cluster.v1.AgentService/OrderPod"
+	AgentService_ReportPod_FullMethodName    = "/outlast.cluster.v1.AgentService/ReportPod"
+	AgentService_CheckAttempt_FullMethodName = "/outlast.cluster.v1.AgentService/CheckAttempt"
 )
 
 // AgentServiceClient is the client API for AgentService service.
@@ -34,6 +37,7 @@ const (
 type AgentServiceClient interface {
 	// The agent says what it has, and is told what it should have. It sends a Hello, reads the first
 	// answer, and then sends a Report at once and at every `report_interval`, and its Profile when that changes.
+	// A pod is told only of its own attempt, and what it sends changes nothing.
 	// ALREADY_EXISTS: an agent with another data folder is connected under that name.
 	Synchronize(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SynchronizeRequest, SynchronizeResponse], error)
 	// An agent calls Claim just before it starts an attempt, and starts nothing without the answer.
@@ -45,6 +49,14 @@ type AgentServiceClient interface {
 	AppendFrames(ctx context.Context, in *AppendFramesRequest, opts ...grpc.CallOption) (*AppendFramesResponse, error)
 	// Sends an archive that a work order names. NOT_FOUND: it is gone.
 	DownloadBlob(ctx context.Context, in *DownloadBlobRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DownloadBlobResponse], error)
+	// The agent of a container group calls this before it makes a pod. The token that it gets is for the pod, and
+	// is good for the four calls above and UploadBlob, about that attempt alone.
+	// FAILED_PRECONDITION: the attempt was taken back or has ended.
+	OrderPod(ctx context.Context, in *OrderPodRequest, opts ...grpc.CallOption) (*OrderPodResponse, error)
+	// Tells what has become of a pod. It does nothing if the attempt is no longer as the report assumes.
+	ReportPod(ctx context.Context, in *ReportPodRequest, opts ...grpc.CallOption) (*ReportPodResponse, error)
+	// Says, as of now, whether a job still has an attempt. If not, it never will again.
+	CheckAttempt(ctx context.Context, in *CheckAttemptRequest, opts ...grpc.CallOption) (*CheckAttemptResponse, error)
 }
 
 type agentServiceClient struct {
@@ -107,6 +119,36 @@ func (c *agentServiceClient) DownloadBlob(ctx context.Context, in *DownloadBlobR
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AgentService_DownloadBlobClient = grpc.ServerStreamingClient[DownloadBlobResponse]
 
+func (c *agentServiceClient) OrderPod(ctx context.Context, in *OrderPodRequest, opts ...grpc.CallOption) (*OrderPodResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(OrderPodResponse)
+	err := c.cc.Invoke(ctx, AgentService_OrderPod_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *agentServiceClient) ReportPod(ctx context.Context, in *ReportPodRequest, opts ...grpc.CallOption) (*ReportPodResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReportPodResponse)
+	err := c.cc.Invoke(ctx, AgentService_ReportPod_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *agentServiceClient) CheckAttempt(ctx context.Context, in *CheckAttemptRequest, opts ...grpc.CallOption) (*CheckAttemptResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CheckAttemptResponse)
+	err := c.cc.Invoke(ctx, AgentService_CheckAttempt_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AgentServiceServer is the server API for AgentService service.
 // All implementations must embed UnimplementedAgentServiceServer
 // for forward compatibility.
@@ -116,6 +158,7 @@ type AgentService_DownloadBlobClient = grpc.ServerStreamingClient[DownloadBlobRe
 type AgentServiceServer interface {
 	// The agent says what it has, and is told what it should have. It sends a Hello, reads the first
 	// answer, and then sends a Report at once and at every `report_interval`, and its Profile when that changes.
+	// A pod is told only of its own attempt, and what it sends changes nothing.
 	// ALREADY_EXISTS: an agent with another data folder is connected under that name.
 	Synchronize(grpc.BidiStreamingServer[SynchronizeRequest, SynchronizeResponse]) error
 	// An agent calls Claim just before it starts an attempt, and starts nothing without the answer.
@@ -127,6 +170,14 @@ type AgentServiceServer interface {
 	AppendFrames(context.Context, *AppendFramesRequest) (*AppendFramesResponse, error)
 	// Sends an archive that a work order names. NOT_FOUND: it is gone.
 	DownloadBlob(*DownloadBlobRequest, grpc.ServerStreamingServer[DownloadBlobResponse]) error
+	// The agent of a container group calls this before it makes a pod. The token that it gets is for the pod, and
+	// is good for the four calls above and UploadBlob, about that attempt alone.
+	// FAILED_PRECONDITION: the attempt was taken back or has ended.
+	OrderPod(context.Context, *OrderPodRequest) (*OrderPodResponse, error)
+	// Tells what has become of a pod. It does nothing if the attempt is no longer as the report assumes.
+	ReportPod(context.Context, *ReportPodRequest) (*ReportPodResponse, error)
+	// Says, as of now, whether a job still has an attempt. If not, it never will again.
+	CheckAttempt(context.Context, *CheckAttemptRequest) (*CheckAttemptResponse, error)
 	mustEmbedUnimplementedAgentServiceServer()
 }
 
@@ -148,6 +199,15 @@ func (UnimplementedAgentServiceServer) AppendFrames(context.Context, *AppendFram
 }
 func (UnimplementedAgentServiceServer) DownloadBlob(*DownloadBlobRequest, grpc.ServerStreamingServer[DownloadBlobResponse]) error {
 	return status.Error(codes.Unimplemented, "method DownloadBlob not implemented")
+}
+func (UnimplementedAgentServiceServer) OrderPod(context.Context, *OrderPodRequest) (*OrderPodResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method OrderPod not implemented")
+}
+func (UnimplementedAgentServiceServer) ReportPod(context.Context, *ReportPodRequest) (*ReportPodResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReportPod not implemented")
+}
+func (UnimplementedAgentServiceServer) CheckAttempt(context.Context, *CheckAttemptRequest) (*CheckAttemptResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckAttempt not implemented")
 }
 func (UnimplementedAgentServiceServer) mustEmbedUnimplementedAgentServiceServer() {}
 func (UnimplementedAgentServiceServer) testEmbeddedByValue()                      {}
@@ -224,6 +284,60 @@ func _AgentService_DownloadBlob_Handler(srv interface{}, stream grpc.ServerStrea
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AgentService_DownloadBlobServer = grpc.ServerStreamingServer[DownloadBlobResponse]
 
+func _AgentService_OrderPod_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(OrderPodRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServiceServer).OrderPod(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AgentService_OrderPod_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServiceServer).OrderPod(ctx, req.(*OrderPodRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AgentService_ReportPod_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReportPodRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServiceServer).ReportPod(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AgentService_ReportPod_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServiceServer).ReportPod(ctx, req.(*ReportPodRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AgentService_CheckAttempt_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckAttemptRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServiceServer).CheckAttempt(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AgentService_CheckAttempt_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServiceServer).CheckAttempt(ctx, req.(*CheckAttemptRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // AgentService_ServiceDesc is the grpc.ServiceDesc for AgentService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -238,6 +352,18 @@ var AgentService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "AppendFrames",
 			Handler:    _AgentService_AppendFrames_Handler,
+		},
+		{
+			MethodName: "OrderPod",
+			Handler:    _AgentService_OrderPod_Handler,
+		},
+		{
+			MethodName: "ReportPod",
+			Handler:    _AgentService_ReportPod_Handler,
+		},
+		{
+			MethodName: "CheckAttempt",
+			Handler:    _AgentService_CheckAttempt_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

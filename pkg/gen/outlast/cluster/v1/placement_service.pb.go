@@ -114,8 +114,13 @@ type Demand struct {
 	Inventory                 string      `protobuf:"bytes,16,opt,name=inventory,proto3" json:"inventory,omitempty"`
 	Priority                  int32       `protobuf:"varint,17,opt,name=priority,proto3" json:"priority,omitempty"`
 	Labels                    []string    `protobuf:"bytes,18,rep,name=labels,proto3" json:"labels,omitempty"`
-	unknownFields             protoimpl.UnknownFields
-	sizeCache                 protoimpl.SizeCache
+	ExecutionEnvironment      string      `protobuf:"bytes,19,opt,name=execution_environment,json=executionEnvironment,proto3" json:"execution_environment,omitempty"`
+	// The same for all jobs with the same `pod_resources`, and empty for those with none.
+	PodSize string `protobuf:"bytes,20,opt,name=pod_size,json=podSize,proto3" json:"pod_size,omitempty"`
+	// It has a pod that waits, and so gains nothing by a container group in which others of its size do.
+	Moving        bool `protobuf:"varint,21,opt,name=moving,proto3" json:"moving,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Demand) Reset() {
@@ -272,6 +277,27 @@ func (x *Demand) GetLabels() []string {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *Demand) GetExecutionEnvironment() string {
+	if x != nil {
+		return x.ExecutionEnvironment
+	}
+	return ""
+}
+
+func (x *Demand) GetPodSize() string {
+	if x != nil {
+		return x.PodSize
+	}
+	return ""
+}
+
+func (x *Demand) GetMoving() bool {
+	if x != nil {
+		return x.Moving
+	}
+	return false
 }
 
 // Each demand is in one of the two maps, by its attempt id.
@@ -560,7 +586,7 @@ const file_outlast_cluster_v1_placement_service_proto_rawDesc = "" +
 	"\x0eReserveRequest\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x04R\bposition\x124\n" +
 	"\ademands\x18\x02 \x03(\v2\x1a.outlast.cluster.v1.DemandR\ademands\x12\x1c\n" +
-	"\tabandoned\x18\x03 \x03(\tR\tabandoned\"\xc8\x04\n" +
+	"\tabandoned\x18\x03 \x03(\tR\tabandoned\"\xb0\x05\n" +
 	"\x06Demand\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12'\n" +
@@ -582,7 +608,10 @@ const file_outlast_cluster_v1_placement_service_proto_rawDesc = "" +
 	"\aproject\x18\x0f \x01(\tR\aproject\x12\x1c\n" +
 	"\tinventory\x18\x10 \x01(\tR\tinventory\x12\x1a\n" +
 	"\bpriority\x18\x11 \x01(\x05R\bpriority\x12\x16\n" +
-	"\x06labels\x18\x12 \x03(\tR\x06labels\"\x99\x03\n" +
+	"\x06labels\x18\x12 \x03(\tR\x06labels\x123\n" +
+	"\x15execution_environment\x18\x13 \x01(\tR\x14executionEnvironment\x12\x19\n" +
+	"\bpod_size\x18\x14 \x01(\tR\apodSize\x12\x16\n" +
+	"\x06moving\x18\x15 \x01(\bR\x06moving\"\x99\x03\n" +
 	"\x0fReserveResponse\x12M\n" +
 	"\breserved\x18\x01 \x03(\v21.outlast.cluster.v1.ReserveResponse.ReservedEntryR\breserved\x12J\n" +
 	"\arefused\x18\x03 \x03(\v20.outlast.cluster.v1.ReserveResponse.RefusedEntryR\arefused\x12:\n" +

@@ -34,6 +34,8 @@ type WorkOrder struct {
 	Timeout *durationpb.Duration `protobuf:"bytes,4,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	// The digest of the archive to start in. Empty means an empty directory.
 	ProjectArchive string `protobuf:"bytes,5,opt,name=project_archive,json=projectArchive,proto3" json:"project_archive,omitempty"`
+	// What it runs in. A pod already does. Empty means the node itself.
+	Image string `protobuf:"bytes,6,opt,name=image,proto3" json:"image,omitempty"`
 	// Types that are valid to be assigned to Work:
 	//
 	//	*WorkOrder_Command
@@ -106,6 +108,13 @@ func (x *WorkOrder) GetTimeout() *durationpb.Duration {
 func (x *WorkOrder) GetProjectArchive() string {
 	if x != nil {
 		return x.ProjectArchive
+	}
+	return ""
+}
+
+func (x *WorkOrder) GetImage() string {
+	if x != nil {
+		return x.Image
 	}
 	return ""
 }
@@ -678,14 +687,15 @@ var File_outlast_cluster_v1_work_order_proto protoreflect.FileDescriptor
 
 const file_outlast_cluster_v1_work_order_proto_rawDesc = "" +
 	"\n" +
-	"#outlast/cluster/v1/work_order.proto\x12\x12outlast.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\"\xac\x04\n" +
+	"#outlast/cluster/v1/work_order.proto\x12\x12outlast.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\"\xc2\x04\n" +
 	"\tWorkOrder\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x12\x1d\n" +
 	"\n" +
 	"extra_vars\x18\x02 \x01(\tR\textraVars\x128\n" +
 	"\x03env\x18\x03 \x03(\v2&.outlast.cluster.v1.WorkOrder.EnvEntryR\x03env\x123\n" +
 	"\atimeout\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12'\n" +
-	"\x0fproject_archive\x18\x05 \x01(\tR\x0eprojectArchive\x127\n" +
+	"\x0fproject_archive\x18\x05 \x01(\tR\x0eprojectArchive\x12\x14\n" +
+	"\x05image\x18\x06 \x01(\tR\x05image\x127\n" +
 	"\acommand\x18\n" +
 	" \x01(\v2\x1b.outlast.cluster.v1.CommandH\x00R\acommand\x12:\n" +
 	"\bplaybook\x18\v \x01(\v2\x1c.outlast.cluster.v1.PlaybookH\x00R\bplaybook\x12J\n" +

@@ -172,10 +172,12 @@ type Profile struct {
 	Probes      []*v1.NodeProbe   `protobuf:"bytes,6,rep,name=probes,proto3" json:"probes,omitempty"`
 	ConfigError string            `protobuf:"bytes,7,opt,name=config_error,json=configError,proto3" json:"config_error,omitempty"`
 	// The `reconfigs` that the agent has carried out.
-	Reconfigs     int64  `protobuf:"varint,8,opt,name=reconfigs,proto3" json:"reconfigs,omitempty"`
-	ConfigFile    string `protobuf:"bytes,9,opt,name=config_file,json=configFile,proto3" json:"config_file,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Reconfigs       int64  `protobuf:"varint,8,opt,name=reconfigs,proto3" json:"reconfigs,omitempty"`
+	ConfigFile      string `protobuf:"bytes,9,opt,name=config_file,json=configFile,proto3" json:"config_file,omitempty"`
+	Kubernetes      bool   `protobuf:"varint,10,opt,name=kubernetes,proto3" json:"kubernetes,omitempty"`
+	ContainerEngine string `protobuf:"bytes,11,opt,name=container_engine,json=containerEngine,proto3" json:"container_engine,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Profile) Reset() {
@@ -267,6 +269,20 @@ func (x *Profile) GetReconfigs() int64 {
 func (x *Profile) GetConfigFile() string {
 	if x != nil {
 		return x.ConfigFile
+	}
+	return ""
+}
+
+func (x *Profile) GetKubernetes() bool {
+	if x != nil {
+		return x.Kubernetes
+	}
+	return false
+}
+
+func (x *Profile) GetContainerEngine() string {
+	if x != nil {
+		return x.ContainerEngine
 	}
 	return ""
 }
@@ -379,7 +395,7 @@ const file_outlast_store_v1_fleet_proto_rawDesc = "" +
 	"\aprofile\x18\n" +
 	" \x01(\v2\x19.outlast.store.v1.ProfileR\aprofile\x12-\n" +
 	"\x05drain\x18\v \x01(\v2\x17.outlast.v1.NodeClosureR\x05drain\x12\x1c\n" +
-	"\treconfigs\x18\f \x01(\x03R\treconfigs\"\xa3\x03\n" +
+	"\treconfigs\x18\f \x01(\x03R\treconfigs\"\xee\x03\n" +
 	"\aProfile\x12=\n" +
 	"\x06labels\x18\x01 \x03(\v2%.outlast.store.v1.Profile.LabelsEntryR\x06labels\x12\"\n" +
 	"\forganization\x18\x02 \x01(\tR\forganization\x12\x14\n" +
@@ -392,7 +408,12 @@ const file_outlast_store_v1_fleet_proto_rawDesc = "" +
 	"\fconfig_error\x18\a \x01(\tR\vconfigError\x12\x1c\n" +
 	"\treconfigs\x18\b \x01(\x03R\treconfigs\x12\x1f\n" +
 	"\vconfig_file\x18\t \x01(\tR\n" +
-	"configFile\x1a9\n" +
+	"configFile\x12\x1e\n" +
+	"\n" +
+	"kubernetes\x18\n" +
+	" \x01(\bR\n" +
+	"kubernetes\x12)\n" +
+	"\x10container_engine\x18\v \x01(\tR\x0fcontainerEngine\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"<\n" +

@@ -76,6 +76,58 @@ func (Keep) EnumDescriptor() ([]byte, []int) {
 	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{0}
 }
 
+// When it is given back.
+type Charge_Until int32
+
+const (
+	// When the attempt ends.
+	Charge_until_unspecified Charge_Until = 0
+	Charge_claimed           Charge_Until = 1
+	// Also as soon as its pod stalls.
+	Charge_stalled Charge_Until = 2
+)
+
+// Enum value maps for Charge_Until.
+var (
+	Charge_Until_name = map[int32]string{
+		0: "until_unspecified",
+		1: "claimed",
+		2: "stalled",
+	}
+	Charge_Until_value = map[string]int32{
+		"until_unspecified": 0,
+		"claimed":           1,
+		"stalled":           2,
+	}
+)
+
+func (x Charge_Until) Enum() *Charge_Until {
+	p := new(Charge_Until)
+	*p = x
+	return p
+}
+
+func (x Charge_Until) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Charge_Until) Descriptor() protoreflect.EnumDescriptor {
+	return file_outlast_store_v1_job_proto_enumTypes[1].Descriptor()
+}
+
+func (Charge_Until) Type() protoreflect.EnumType {
+	return &file_outlast_store_v1_job_proto_enumTypes[1]
+}
+
+func (x Charge_Until) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Charge_Until.Descriptor instead.
+func (Charge_Until) EnumDescriptor() ([]byte, []int) {
+	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{7, 0}
+}
+
 // The record `job/ID`: the part of a job that changes, and what the queue needs to know.
 type Job struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
@@ -162,8 +214,13 @@ type Job struct {
 	MaxWait                   int32  `protobuf:"varint,52,opt,name=max_wait,json=maxWait,proto3" json:"max_wait,omitempty"`
 	// Its timeline says that this attempt has waited for a node.
 	WaitedForWorker bool `protobuf:"varint,53,opt,name=waited_for_worker,json=waitedForWorker,proto3" json:"waited_for_worker,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// As in its template.
+	ExecutionEnvironment string           `protobuf:"bytes,54,opt,name=execution_environment,json=executionEnvironment,proto3" json:"execution_environment,omitempty"`
+	PodResources         *v1.PodResources `protobuf:"bytes,55,opt,name=pod_resources,json=podResources,proto3" json:"pod_resources,omitempty"`
+	// The container groups in which its pod did not start. A retry begins with none.
+	Detours       []*Detour `protobuf:"bytes,56,rep,name=detours,proto3" json:"detours,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Job) Reset() {
@@ -567,6 +624,89 @@ func (x *Job) GetWaitedForWorker() bool {
 	return false
 }
 
+func (x *Job) GetExecutionEnvironment() string {
+	if x != nil {
+		return x.ExecutionEnvironment
+	}
+	return ""
+}
+
+func (x *Job) GetPodResources() *v1.PodResources {
+	if x != nil {
+		return x.PodResources
+	}
+	return nil
+}
+
+func (x *Job) GetDetours() []*Detour {
+	if x != nil {
+		return x.Detours
+	}
+	return nil
+}
+
+// A container group that a job has left.
+type Detour struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Group string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	// Why the group cannot run it at all. Empty if it only had no room.
+	Refusal       string                 `protobuf:"bytes,2,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	Left          *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=left,proto3" json:"left,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Detour) Reset() {
+	*x = Detour{}
+	mi := &file_outlast_store_v1_job_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Detour) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Detour) ProtoMessage() {}
+
+func (x *Detour) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_store_v1_job_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Detour.ProtoReflect.Descriptor instead.
+func (*Detour) Descriptor() ([]byte, []int) {
+	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Detour) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *Detour) GetRefusal() string {
+	if x != nil {
+		return x.Refusal
+	}
+	return ""
+}
+
+func (x *Detour) GetLeft() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Left
+	}
+	return nil
+}
+
 // How often a job is tried again, and after how many seconds at first.
 type RetryPolicy struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -578,7 +718,7 @@ type RetryPolicy struct {
 
 func (x *RetryPolicy) Reset() {
 	*x = RetryPolicy{}
-	mi := &file_outlast_store_v1_job_proto_msgTypes[1]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -590,7 +730,7 @@ func (x *RetryPolicy) String() string {
 func (*RetryPolicy) ProtoMessage() {}
 
 func (x *RetryPolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_job_proto_msgTypes[1]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -603,7 +743,7 @@ func (x *RetryPolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryPolicy.ProtoReflect.Descriptor instead.
 func (*RetryPolicy) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{1}
+	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *RetryPolicy) GetRetries() int32 {
@@ -632,7 +772,7 @@ type EarlierAttempt struct {
 
 func (x *EarlierAttempt) Reset() {
 	*x = EarlierAttempt{}
-	mi := &file_outlast_store_v1_job_proto_msgTypes[2]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -644,7 +784,7 @@ func (x *EarlierAttempt) String() string {
 func (*EarlierAttempt) ProtoMessage() {}
 
 func (x *EarlierAttempt) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_job_proto_msgTypes[2]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -657,7 +797,7 @@ func (x *EarlierAttempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EarlierAttempt.ProtoReflect.Descriptor instead.
 func (*EarlierAttempt) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{2}
+	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *EarlierAttempt) GetId() string {
@@ -689,14 +829,18 @@ type Attempt struct {
 	// Identifies the last interruption that is in the timeline.
 	Interrupted *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=interrupted,proto3" json:"interrupted,omitempty"`
 	// Why its node is to stop it, though nobody canceled the job.
-	Eviction      string `protobuf:"bytes,8,opt,name=eviction,proto3" json:"eviction,omitempty"`
+	Eviction string `protobuf:"bytes,8,opt,name=eviction,proto3" json:"eviction,omitempty"`
+	// What it runs in. Empty means the node itself.
+	Image string `protobuf:"bytes,9,opt,name=image,proto3" json:"image,omitempty"`
+	// Set in a container group.
+	Pod           *Pod `protobuf:"bytes,10,opt,name=pod,proto3" json:"pod,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_outlast_store_v1_job_proto_msgTypes[3]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -708,7 +852,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_job_proto_msgTypes[3]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -721,7 +865,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{3}
+	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Attempt) GetId() string {
@@ -780,20 +924,160 @@ func (x *Attempt) GetEviction() string {
 	return ""
 }
 
+func (x *Attempt) GetImage() string {
+	if x != nil {
+		return x.Image
+	}
+	return ""
+}
+
+func (x *Attempt) GetPod() *Pod {
+	if x != nil {
+		return x.Pod
+	}
+	return nil
+}
+
+// The pod of an attempt, which may not exist yet.
+type Pod struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Name      string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// What keeps it from starting, with only its reason and message. Unset while nothing is known to.
+	Stall         *v1.Wait `protobuf:"bytes,3,opt,name=stall,proto3" json:"stall,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pod) Reset() {
+	*x = Pod{}
+	mi := &file_outlast_store_v1_job_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pod) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pod) ProtoMessage() {}
+
+func (x *Pod) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_store_v1_job_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pod.ProtoReflect.Descriptor instead.
+func (*Pod) Descriptor() ([]byte, []int) {
+	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Pod) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *Pod) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Pod) GetStall() *v1.Wait {
+	if x != nil {
+		return x.Stall
+	}
+	return nil
+}
+
+// The record `pass/JOB_ID`: what the pod of a job's latest attempt may do.
+type Pass struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	AttemptId string                 `protobuf:"bytes,1,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
+	// The SHA-256 of each token that was made for it. An agent that restarts cannot tell which one the pod has.
+	TokenHashes [][]byte `protobuf:"bytes,2,rep,name=token_hashes,json=tokenHashes,proto3" json:"token_hashes,omitempty"`
+	// The digests that its work order names, from the claim on.
+	Blobs         []string `protobuf:"bytes,3,rep,name=blobs,proto3" json:"blobs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pass) Reset() {
+	*x = Pass{}
+	mi := &file_outlast_store_v1_job_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pass) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pass) ProtoMessage() {}
+
+func (x *Pass) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_store_v1_job_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pass.ProtoReflect.Descriptor instead.
+func (*Pass) Descriptor() ([]byte, []int) {
+	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Pass) GetAttemptId() string {
+	if x != nil {
+		return x.AttemptId
+	}
+	return ""
+}
+
+func (x *Pass) GetTokenHashes() [][]byte {
+	if x != nil {
+		return x.TokenHashes
+	}
+	return nil
+}
+
+func (x *Pass) GetBlobs() []string {
+	if x != nil {
+		return x.Blobs
+	}
+	return nil
+}
+
 // An amount taken from a counter, such as a node's capacity.
 type Charge struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Counter string                 `protobuf:"bytes,1,opt,name=counter,proto3" json:"counter,omitempty"`
 	Amount  int64                  `protobuf:"varint,2,opt,name=amount,proto3" json:"amount,omitempty"`
 	// What the counter may reach. 0 means no limit.
-	Limit         int64 `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`
+	Limit         int64        `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`
+	Until         Charge_Until `protobuf:"varint,4,opt,name=until,proto3,enum=outlast.store.v1.Charge_Until" json:"until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Charge) Reset() {
 	*x = Charge{}
-	mi := &file_outlast_store_v1_job_proto_msgTypes[4]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -805,7 +1089,7 @@ func (x *Charge) String() string {
 func (*Charge) ProtoMessage() {}
 
 func (x *Charge) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_job_proto_msgTypes[4]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -818,7 +1102,7 @@ func (x *Charge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Charge.ProtoReflect.Descriptor instead.
 func (*Charge) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{4}
+	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Charge) GetCounter() string {
@@ -842,12 +1126,19 @@ func (x *Charge) GetLimit() int64 {
 	return 0
 }
 
+func (x *Charge) GetUntil() Charge_Until {
+	if x != nil {
+		return x.Until
+	}
+	return Charge_until_unspecified
+}
+
 // Who claimed an attempt.
 type Claim struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Random, and kept in the attempt's directory.
 	Nonce string `protobuf:"bytes,1,opt,name=nonce,proto3" json:"nonce,omitempty"`
-	// Identifies the agent's data folder.
+	// Identifies the agent's data folder. For a pod, it is the pod's UID.
 	DataId        string `protobuf:"bytes,2,opt,name=data_id,json=dataId,proto3" json:"data_id,omitempty"`
 	BootId        string `protobuf:"bytes,3,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -856,7 +1147,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_outlast_store_v1_job_proto_msgTypes[5]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -868,7 +1159,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_job_proto_msgTypes[5]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -881,7 +1172,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{5}
+	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Claim) GetNonce() string {
@@ -936,7 +1227,7 @@ type JobSpec struct {
 
 func (x *JobSpec) Reset() {
 	*x = JobSpec{}
-	mi := &file_outlast_store_v1_job_proto_msgTypes[6]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -948,7 +1239,7 @@ func (x *JobSpec) String() string {
 func (*JobSpec) ProtoMessage() {}
 
 func (x *JobSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_job_proto_msgTypes[6]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -961,7 +1252,7 @@ func (x *JobSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobSpec.ProtoReflect.Descriptor instead.
 func (*JobSpec) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{6}
+	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *JobSpec) GetTemplate() *Content {
@@ -1057,7 +1348,7 @@ type Prompts struct {
 
 func (x *Prompts) Reset() {
 	*x = Prompts{}
-	mi := &file_outlast_store_v1_job_proto_msgTypes[7]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1069,7 +1360,7 @@ func (x *Prompts) String() string {
 func (*Prompts) ProtoMessage() {}
 
 func (x *Prompts) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_job_proto_msgTypes[7]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1082,7 +1373,7 @@ func (x *Prompts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Prompts.ProtoReflect.Descriptor instead.
 func (*Prompts) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{7}
+	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Prompts) GetLimit() string {
@@ -1196,7 +1487,7 @@ type Resume struct {
 
 func (x *Resume) Reset() {
 	*x = Resume{}
-	mi := &file_outlast_store_v1_job_proto_msgTypes[8]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1208,7 +1499,7 @@ func (x *Resume) String() string {
 func (*Resume) ProtoMessage() {}
 
 func (x *Resume) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_job_proto_msgTypes[8]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1221,7 +1512,7 @@ func (x *Resume) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resume.ProtoReflect.Descriptor instead.
 func (*Resume) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{8}
+	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Resume) GetJobId() int64 {
@@ -1266,7 +1557,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_outlast_store_v1_job_proto_msgTypes[9]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1278,7 +1569,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_job_proto_msgTypes[9]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1291,7 +1582,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{9}
+	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Request) GetJobId() int64 {
@@ -1326,7 +1617,7 @@ type Counter struct {
 
 func (x *Counter) Reset() {
 	*x = Counter{}
-	mi := &file_outlast_store_v1_job_proto_msgTypes[10]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1338,7 +1629,7 @@ func (x *Counter) String() string {
 func (*Counter) ProtoMessage() {}
 
 func (x *Counter) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_job_proto_msgTypes[10]
+	mi := &file_outlast_store_v1_job_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1351,7 +1642,7 @@ func (x *Counter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counter.ProtoReflect.Descriptor instead.
 func (*Counter) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{10}
+	return file_outlast_store_v1_job_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Counter) GetTaken() int64 {
@@ -1365,7 +1656,7 @@ var File_outlast_store_v1_job_proto protoreflect.FileDescriptor
 
 const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x1aoutlast/store/v1/job.proto\x12\x10outlast.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1eoutlast/store/v1/content.proto\x1a\x1coutlast/store/v1/input.proto\x1a\x1foutlast/store/v1/workflow.proto\x1a\x1boutlast/v1/definition.proto\x1a\x14outlast/v1/job.proto\"\xc2\x10\n" +
+	"\x1aoutlast/store/v1/job.proto\x12\x10outlast.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1eoutlast/store/v1/content.proto\x1a\x1coutlast/store/v1/input.proto\x1a\x1foutlast/store/v1/workflow.proto\x1a\x1boutlast/v1/definition.proto\x1a\x14outlast/v1/job.proto\x1a\x1eoutlast/v1/queue_service.proto\"\xea\x11\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.outlast.v1.JobKindR\x04kind\x12-\n" +
@@ -1428,15 +1719,22 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\arequire\x182 \x01(\tR\arequire\x12?\n" +
 	"\x1cprevent_shared_node_fallback\x183 \x01(\bR\x19preventSharedNodeFallback\x12\x19\n" +
 	"\bmax_wait\x184 \x01(\x05R\amaxWait\x12*\n" +
-	"\x11waited_for_worker\x185 \x01(\bR\x0fwaitedForWorkerB\f\n" +
+	"\x11waited_for_worker\x185 \x01(\bR\x0fwaitedForWorker\x123\n" +
+	"\x15execution_environment\x186 \x01(\tR\x14executionEnvironment\x12=\n" +
+	"\rpod_resources\x187 \x01(\v2\x18.outlast.v1.PodResourcesR\fpodResources\x122\n" +
+	"\adetours\x188 \x03(\v2\x18.outlast.store.v1.DetourR\adetoursB\f\n" +
 	"\n" +
-	"_exit_code\"=\n" +
+	"_exit_code\"h\n" +
+	"\x06Detour\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\tR\x05group\x12\x18\n" +
+	"\arefusal\x18\x02 \x01(\tR\arefusal\x12.\n" +
+	"\x04left\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04left\"=\n" +
 	"\vRetryPolicy\x12\x18\n" +
 	"\aretries\x18\x01 \x01(\x05R\aretries\x12\x14\n" +
 	"\x05delay\x18\x02 \x01(\x05R\x05delay\"O\n" +
 	"\x0eEarlierAttempt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
-	"\asummary\x18\x02 \x01(\v2\x13.outlast.v1.AttemptR\asummary\"\x9c\x02\n" +
+	"\asummary\x18\x02 \x01(\v2\x13.outlast.v1.AttemptR\asummary\"\xdb\x02\n" +
 	"\aAttempt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x14\n" +
@@ -1445,11 +1743,28 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\boversize\x18\x05 \x01(\bR\boversize\x12-\n" +
 	"\x05claim\x18\x06 \x01(\v2\x17.outlast.store.v1.ClaimR\x05claim\x12<\n" +
 	"\vinterrupted\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\vinterrupted\x12\x1a\n" +
-	"\beviction\x18\b \x01(\tR\beviction\"P\n" +
+	"\beviction\x18\b \x01(\tR\beviction\x12\x14\n" +
+	"\x05image\x18\t \x01(\tR\x05image\x12'\n" +
+	"\x03pod\x18\n" +
+	" \x01(\v2\x15.outlast.store.v1.PodR\x03pod\"_\n" +
+	"\x03Pod\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12&\n" +
+	"\x05stall\x18\x03 \x01(\v2\x10.outlast.v1.WaitR\x05stall\"^\n" +
+	"\x04Pass\x12\x1d\n" +
+	"\n" +
+	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12!\n" +
+	"\ftoken_hashes\x18\x02 \x03(\fR\vtokenHashes\x12\x14\n" +
+	"\x05blobs\x18\x03 \x03(\tR\x05blobs\"\xc0\x01\n" +
 	"\x06Charge\x12\x18\n" +
 	"\acounter\x18\x01 \x01(\tR\acounter\x12\x16\n" +
 	"\x06amount\x18\x02 \x01(\x03R\x06amount\x12\x14\n" +
-	"\x05limit\x18\x03 \x01(\x03R\x05limit\"O\n" +
+	"\x05limit\x18\x03 \x01(\x03R\x05limit\x124\n" +
+	"\x05until\x18\x04 \x01(\x0e2\x1e.outlast.store.v1.Charge.UntilR\x05until\"8\n" +
+	"\x05Until\x12\x15\n" +
+	"\x11until_unspecified\x10\x00\x12\v\n" +
+	"\aclaimed\x10\x01\x12\v\n" +
+	"\astalled\x10\x02\"O\n" +
 	"\x05Claim\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\tR\x05nonce\x12\x17\n" +
 	"\adata_id\x18\x02 \x01(\tR\x06dataId\x12\x17\n" +
@@ -1532,74 +1847,86 @@ func file_outlast_store_v1_job_proto_rawDescGZIP() []byte {
 	return file_outlast_store_v1_job_proto_rawDescData
 }
 
-var file_outlast_store_v1_job_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_outlast_store_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_outlast_store_v1_job_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_outlast_store_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_outlast_store_v1_job_proto_goTypes = []any{
 	(Keep)(0),                     // 0: outlast.store.v1.Keep
-	(*Job)(nil),                   // 1: outlast.store.v1.Job
-	(*RetryPolicy)(nil),           // 2: outlast.store.v1.RetryPolicy
-	(*EarlierAttempt)(nil),        // 3: outlast.store.v1.EarlierAttempt
-	(*Attempt)(nil),               // 4: outlast.store.v1.Attempt
-	(*Charge)(nil),                // 5: outlast.store.v1.Charge
-	(*Claim)(nil),                 // 6: outlast.store.v1.Claim
-	(*JobSpec)(nil),               // 7: outlast.store.v1.JobSpec
-	(*Prompts)(nil),               // 8: outlast.store.v1.Prompts
-	(*Resume)(nil),                // 9: outlast.store.v1.Resume
-	(*Request)(nil),               // 10: outlast.store.v1.Request
-	(*Counter)(nil),               // 11: outlast.store.v1.Counter
-	(v1.JobKind)(0),               // 12: outlast.v1.JobKind
-	(v1.JobStatus)(0),             // 13: outlast.v1.JobStatus
-	(v1.LaunchType)(0),            // 14: outlast.v1.LaunchType
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
-	(*Input)(nil),                 // 16: outlast.store.v1.Input
-	(*Content)(nil),               // 17: outlast.store.v1.Content
-	(*v1.TimelineEntry)(nil),      // 18: outlast.v1.TimelineEntry
-	(*Fetched)(nil),               // 19: outlast.store.v1.Fetched
-	(*v1.Approval)(nil),           // 20: outlast.v1.Approval
-	(*v1.Attempt)(nil),            // 21: outlast.v1.Attempt
-	(*Artifacts)(nil),             // 22: outlast.store.v1.Artifacts
-	(v1.JobType)(0),               // 23: outlast.v1.JobType
+	(Charge_Until)(0),             // 1: outlast.store.v1.Charge.Until
+	(*Job)(nil),                   // 2: outlast.store.v1.Job
+	(*Detour)(nil),                // 3: outlast.store.v1.Detour
+	(*RetryPolicy)(nil),           // 4: outlast.store.v1.RetryPolicy
+	(*EarlierAttempt)(nil),        // 5: outlast.store.v1.EarlierAttempt
+	(*Attempt)(nil),               // 6: outlast.store.v1.Attempt
+	(*Pod)(nil),                   // 7: outlast.store.v1.Pod
+	(*Pass)(nil),                  // 8: outlast.store.v1.Pass
+	(*Charge)(nil),                // 9: outlast.store.v1.Charge
+	(*Claim)(nil),                 // 10: outlast.store.v1.Claim
+	(*JobSpec)(nil),               // 11: outlast.store.v1.JobSpec
+	(*Prompts)(nil),               // 12: outlast.store.v1.Prompts
+	(*Resume)(nil),                // 13: outlast.store.v1.Resume
+	(*Request)(nil),               // 14: outlast.store.v1.Request
+	(*Counter)(nil),               // 15: outlast.store.v1.Counter
+	(v1.JobKind)(0),               // 16: outlast.v1.JobKind
+	(v1.JobStatus)(0),             // 17: outlast.v1.JobStatus
+	(v1.LaunchType)(0),            // 18: outlast.v1.LaunchType
+	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
+	(*Input)(nil),                 // 20: outlast.store.v1.Input
+	(*Content)(nil),               // 21: outlast.store.v1.Content
+	(*v1.TimelineEntry)(nil),      // 22: outlast.v1.TimelineEntry
+	(*Fetched)(nil),               // 23: outlast.store.v1.Fetched
+	(*v1.Approval)(nil),           // 24: outlast.v1.Approval
+	(*v1.PodResources)(nil),       // 25: outlast.v1.PodResources
+	(*v1.Attempt)(nil),            // 26: outlast.v1.Attempt
+	(*v1.Wait)(nil),               // 27: outlast.v1.Wait
+	(*Artifacts)(nil),             // 28: outlast.store.v1.Artifacts
+	(v1.JobType)(0),               // 29: outlast.v1.JobType
 }
 var file_outlast_store_v1_job_proto_depIdxs = []int32{
-	12, // 0: outlast.store.v1.Job.kind:type_name -> outlast.v1.JobKind
-	13, // 1: outlast.store.v1.Job.status:type_name -> outlast.v1.JobStatus
-	14, // 2: outlast.store.v1.Job.launch_type:type_name -> outlast.v1.LaunchType
-	15, // 3: outlast.store.v1.Job.created:type_name -> google.protobuf.Timestamp
-	15, // 4: outlast.store.v1.Job.started:type_name -> google.protobuf.Timestamp
-	15, // 5: outlast.store.v1.Job.finished:type_name -> google.protobuf.Timestamp
-	16, // 6: outlast.store.v1.Job.inputs:type_name -> outlast.store.v1.Input
-	4,  // 7: outlast.store.v1.Job.attempt:type_name -> outlast.store.v1.Attempt
-	17, // 8: outlast.store.v1.Job.artifacts:type_name -> outlast.store.v1.Content
-	18, // 9: outlast.store.v1.Job.timeline:type_name -> outlast.v1.TimelineEntry
-	19, // 10: outlast.store.v1.Job.fetched:type_name -> outlast.store.v1.Fetched
-	17, // 11: outlast.store.v1.Job.locked_hosts:type_name -> outlast.store.v1.Content
-	2,  // 12: outlast.store.v1.Job.retry:type_name -> outlast.store.v1.RetryPolicy
-	3,  // 13: outlast.store.v1.Job.earlier_attempts:type_name -> outlast.store.v1.EarlierAttempt
-	15, // 14: outlast.store.v1.Job.not_before:type_name -> google.protobuf.Timestamp
-	17, // 15: outlast.store.v1.Job.host_results:type_name -> outlast.store.v1.Content
-	20, // 16: outlast.store.v1.Job.approval:type_name -> outlast.v1.Approval
-	21, // 17: outlast.store.v1.EarlierAttempt.summary:type_name -> outlast.v1.Attempt
-	5,  // 18: outlast.store.v1.Attempt.charges:type_name -> outlast.store.v1.Charge
-	6,  // 19: outlast.store.v1.Attempt.claim:type_name -> outlast.store.v1.Claim
-	15, // 20: outlast.store.v1.Attempt.interrupted:type_name -> google.protobuf.Timestamp
-	17, // 21: outlast.store.v1.JobSpec.template:type_name -> outlast.store.v1.Content
-	17, // 22: outlast.store.v1.JobSpec.inventories:type_name -> outlast.store.v1.Content
-	17, // 23: outlast.store.v1.JobSpec.extra_vars:type_name -> outlast.store.v1.Content
-	8,  // 24: outlast.store.v1.JobSpec.prompts:type_name -> outlast.store.v1.Prompts
-	17, // 25: outlast.store.v1.JobSpec.module_args:type_name -> outlast.store.v1.Content
-	17, // 26: outlast.store.v1.JobSpec.only_hosts:type_name -> outlast.store.v1.Content
-	22, // 27: outlast.store.v1.JobSpec.artifacts:type_name -> outlast.store.v1.Artifacts
-	9,  // 28: outlast.store.v1.JobSpec.resume:type_name -> outlast.store.v1.Resume
-	17, // 29: outlast.store.v1.JobSpec.extra_data:type_name -> outlast.store.v1.Content
-	17, // 30: outlast.store.v1.JobSpec.sliced_hosts:type_name -> outlast.store.v1.Content
-	23, // 31: outlast.store.v1.Prompts.job_type:type_name -> outlast.v1.JobType
-	0,  // 32: outlast.store.v1.Resume.keep:type_name -> outlast.store.v1.Keep
-	15, // 33: outlast.store.v1.Request.expires:type_name -> google.protobuf.Timestamp
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	16, // 0: outlast.store.v1.Job.kind:type_name -> outlast.v1.JobKind
+	17, // 1: outlast.store.v1.Job.status:type_name -> outlast.v1.JobStatus
+	18, // 2: outlast.store.v1.Job.launch_type:type_name -> outlast.v1.LaunchType
+	19, // 3: outlast.store.v1.Job.created:type_name -> google.protobuf.Timestamp
+	19, // 4: outlast.store.v1.Job.started:type_name -> google.protobuf.Timestamp
+	19, // 5: outlast.store.v1.Job.finished:type_name -> google.protobuf.Timestamp
+	20, // 6: outlast.store.v1.Job.inputs:type_name -> outlast.store.v1.Input
+	6,  // 7: outlast.store.v1.Job.attempt:type_name -> outlast.store.v1.Attempt
+	21, // 8: outlast.store.v1.Job.artifacts:type_name -> outlast.store.v1.Content
+	22, // 9: outlast.store.v1.Job.timeline:type_name -> outlast.v1.TimelineEntry
+	23, // 10: outlast.store.v1.Job.fetched:type_name -> outlast.store.v1.Fetched
+	21, // 11: outlast.store.v1.Job.locked_hosts:type_name -> outlast.store.v1.Content
+	4,  // 12: outlast.store.v1.Job.retry:type_name -> outlast.store.v1.RetryPolicy
+	5,  // 13: outlast.store.v1.Job.earlier_attempts:type_name -> outlast.store.v1.EarlierAttempt
+	19, // 14: outlast.store.v1.Job.not_before:type_name -> google.protobuf.Timestamp
+	21, // 15: outlast.store.v1.Job.host_results:type_name -> outlast.store.v1.Content
+	24, // 16: outlast.store.v1.Job.approval:type_name -> outlast.v1.Approval
+	25, // 17: outlast.store.v1.Job.pod_resources:type_name -> outlast.v1.PodResources
+	3,  // 18: outlast.store.v1.Job.detours:type_name -> outlast.store.v1.Detour
+	19, // 19: outlast.store.v1.Detour.left:type_name -> google.protobuf.Timestamp
+	26, // 20: outlast.store.v1.EarlierAttempt.summary:type_name -> outlast.v1.Attempt
+	9,  // 21: outlast.store.v1.Attempt.charges:type_name -> outlast.store.v1.Charge
+	10, // 22: outlast.store.v1.Attempt.claim:type_name -> outlast.store.v1.Claim
+	19, // 23: outlast.store.v1.Attempt.interrupted:type_name -> google.protobuf.Timestamp
+	7,  // 24: outlast.store.v1.Attempt.pod:type_name -> outlast.store.v1.Pod
+	27, // 25: outlast.store.v1.Pod.stall:type_name -> outlast.v1.Wait
+	1,  // 26: outlast.store.v1.Charge.until:type_name -> outlast.store.v1.Charge.Until
+	21, // 27: outlast.store.v1.JobSpec.template:type_name -> outlast.store.v1.Content
+	21, // 28: outlast.store.v1.JobSpec.inventories:type_name -> outlast.store.v1.Content
+	21, // 29: outlast.store.v1.JobSpec.extra_vars:type_name -> outlast.store.v1.Content
+	12, // 30: outlast.store.v1.JobSpec.prompts:type_name -> outlast.store.v1.Prompts
+	21, // 31: outlast.store.v1.JobSpec.module_args:type_name -> outlast.store.v1.Content
+	21, // 32: outlast.store.v1.JobSpec.only_hosts:type_name -> outlast.store.v1.Content
+	28, // 33: outlast.store.v1.JobSpec.artifacts:type_name -> outlast.store.v1.Artifacts
+	13, // 34: outlast.store.v1.JobSpec.resume:type_name -> outlast.store.v1.Resume
+	21, // 35: outlast.store.v1.JobSpec.extra_data:type_name -> outlast.store.v1.Content
+	21, // 36: outlast.store.v1.JobSpec.sliced_hosts:type_name -> outlast.store.v1.Content
+	29, // 37: outlast.store.v1.Prompts.job_type:type_name -> outlast.v1.JobType
+	0,  // 38: outlast.store.v1.Resume.keep:type_name -> outlast.store.v1.Keep
+	19, // 39: outlast.store.v1.Request.expires:type_name -> google.protobuf.Timestamp
+	40, // [40:40] is the sub-list for method output_type
+	40, // [40:40] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_outlast_store_v1_job_proto_init() }
@@ -1611,14 +1938,14 @@ func file_outlast_store_v1_job_proto_init() {
 	file_outlast_store_v1_input_proto_init()
 	file_outlast_store_v1_workflow_proto_init()
 	file_outlast_store_v1_job_proto_msgTypes[0].OneofWrappers = []any{}
-	file_outlast_store_v1_job_proto_msgTypes[7].OneofWrappers = []any{}
+	file_outlast_store_v1_job_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_store_v1_job_proto_rawDesc), len(file_outlast_store_v1_job_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   11,
+			NumEnums:      2,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,89 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/services/internal/match"
+)
+
+const defaultPendingPods = 4
+
+const (
+	notKubernetes  match.Cause = "not started with --kubernetes"
+	onlyKubernetes match.Cause = "only for container groups"
+	noImage        match.Cause = "without an image for it"
+	noEngine       match.Cause = "without podman or docker"
+)
+
+func (g *group) hasPods() bool { return g.settings.GetIsContainerGroup() }
+
+// image returns what the job would run in, or "" for the node itself. A group's image binds an ordinary node in
+// its other groups too, as one job outside a container could read all the others' files.
+func (s survey) image(g *group, n *node) string {
+	if image := cmp.Or(s.demand.ExecutionEnvironment, g.settings.GetImage()); image != "" || g.hasPods() {
+		return image
+	}
+	return n.image
+}
+
+// unequipped says why a node cannot run the job in the way that a group calls for, or returns "".
+func (s survey) unequipped(g *group, n *node) match.Cause {
+	switch kubernetes, image := n.Profile.GetKubernetes(), s.image(g, n); {
+	case g.hasPods() && !kubernetes:
+		return notKubernetes
+	case !g.hasPods() && kubernetes:
+		return onlyKubernetes
+	case kubernetes && image == "":
+		return noImage
+	case !kubernetes && image != "" && n.Profile.GetContainerEngine() == "":
+		return noEngine
+	}
+	return ""
+}
+
+// pendingPods returns two counters of the pods that have not started: those of the job's size, and those of any size
+// that have not stalled. A pod that can never fit thus holds up only the jobs that could not either.
+func (s survey) pendingPods(g *group) (alike, starting limit) {
+	most := cmp.Or(g.settings.GetMaxPendingPods(), defaultPendingPods)
+	return limit{s.fleet.counter("pods/" + s.demand.PodSize + "/" + g.name), "max_pending_pods", most},
+		limit{s.fleet.counter("starting/" + g.name), "max_pending_pods", most}
+}
+
+func (s survey) podLimit(g *group) limit {
+	if !g.hasPods() {
+		return limit{}
+	}
+	switch alike, starting := s.pendingPods(g); {
+	case alike.exceeds(1, alike.most), s.demand.Moving && alike.load() > starting.load():
+		return alike
+	case starting.exceeds(1, starting.most):
+		return starting
+	}
+	return limit{}
+}
+
+func (s survey) addPod(attempt *storev1.Attempt, g *group) {
+	alike, starting := s.pendingPods(g)
+	untilClaimed, untilStalled := alike.charge(1, alike.most), starting.charge(1, starting.most)
+	untilClaimed.Until, untilStalled.Until = storev1.Charge_claimed, storev1.Charge_stalled
+	attempt.Charges = append(attempt.Charges, untilClaimed, untilStalled)
+	attempt.Pod = &storev1.Pod{
+		Namespace: g.settings.Namespace,
+		Name:      fmt.Sprintf("outlast-job-%d-%.8s", s.demand.JobId, strings.ToLower(attempt.Id)),
+	}
+}
+
+// Namespaces returns those of a node's container groups, sorted.
+func (f *Fleet) Namespaces(node *storev1.Node) (namespaces []string) {
+	for _, name := range node.GetGroups() {
+		if g := f.group(name); g.hasPods() {
+			namespaces = append(namespaces, g.settings.Namespace)
+		}
+	}
+	slices.Sort(namespaces)
+	return slices.Compact(namespaces)
+}
