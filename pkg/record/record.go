@@ -31,6 +31,7 @@ var (
 	Steps    = journal.NewTable[StepKey, *storev1.WorkflowStep]("step", StepKey.name, parseStepKey)
 	Pins     = byJob[*storev1.Pins]("pins")
 	Outputs  = byName[*storev1.Output]("output")
+	Passes   = byJob[*storev1.Pass]("pass")
 
 	Nodes   = byName[*storev1.Node]("node")
 	Leaders = byName[*storev1.Leader]("leader")
@@ -41,7 +42,7 @@ var (
 func All() []journal.Kind {
 	return []journal.Kind{
 		Definitions, Names, Guards, Blobs, Tokens, Checkouts, Facts,
-		Jobs, Specs, Requests, Counters, Runs, Steps, Pins, Outputs,
+		Jobs, Specs, Requests, Counters, Runs, Steps, Pins, Outputs, Passes,
 		Nodes, Leaders, Pauses,
 	}
 }

@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -121,6 +122,7 @@ func (a *agent) start() (err error) {
 	if a.data, err = openDataFolder(a.config.DataDir); err != nil {
 		return err
 	}
+	a.data.id = cmp.Or(a.config.PodUID, a.data.id)
 	if a.cache, err = cache.New(a.data.cache(), a.limits.cacheBytes); err == nil {
 		a.supervisors, err = supervisor.NewPool(a.data.path, a.limits.supervisorIdle)
 	}
@@ -184,6 +186,6 @@ func (a *agent) pursue(ctx context.Context, t *attempt) {
 		if t.offeredAgain != nil {
 			a.assign(ctx, t.offeredAgain)
 		}
-		a.exitIfDrained()
+		a.exitIfDone()
 	})
 }

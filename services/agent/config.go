@@ -31,6 +31,16 @@ type Config struct {
 	PodUID string
 }
 
+// Kubernetes is what the agent of container groups needs besides a Config.
+type Kubernetes struct {
+	// Kubeconfig is a file's path. Empty means the one that kubectl would read, or else the pod's service account.
+	Kubeconfig string
+	// Image has this program on its PATH. Each pod copies it from there.
+	Image string
+	// PodServer is the URL at which pods reach a gateway.
+	PodServer string
+}
+
 // Gateway is the connection to the server. Its calls must already carry the agent's token.
 //
 // While the server is away, the agent calls the connection's ResetConnectBackoff, if it has one as

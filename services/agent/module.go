@@ -10,5 +10,6 @@ var Module = fx.Module("agent",
 	fx.Provide(defaultLimits, newAgent),
 	fx.Invoke(func(lifecycle fx.Lifecycle, a *agent) {
 		lifecycle.Append(fx.StartStopHook(a.start, a.stop))
+		lifecycle.Append(fx.StopHook(a.leavePod))
 	}),
 )

@@ -41,13 +41,14 @@ type server struct {
 	log        *slog.Logger
 	shutdowner fx.Shutdowner
 	quitOnce   sync.Once
+	exited     latch
 }
 
 func newServer(gateway Gateway, log *slog.Logger, shutdowner fx.Shutdowner) *server {
 	return &server{
 		AgentServiceClient: clusterv1.NewAgentServiceClient(gateway),
 		catalog:            outlastv1.NewCatalogServiceClient(gateway),
-		gateway:            gateway, log: log, shutdowner: shutdowner,
+		gateway:            gateway, log: log, shutdowner: shutdowner, exited: newLatch(),
 	}
 }
 
@@ -70,10 +71,24 @@ func (s *server) quit(err error) {
 func (s *server) exit(code int, say func()) {
 	s.quitOnce.Do(func() {
 		say()
+		s.exited.set()
 		if err := s.shutdowner.Shutdown(fx.ExitCode(code)); err != nil {
 			s.log.Error("could not shut down", "error", err)
 		}
 	})
+}
+
+// greet opens the stream, and returns its first answer. It calls hangUp, which must end ctx, if that does not come.
+func (s *server) greet(ctx context.Context, hangUp func(), hello *clusterv1.Hello) (clusterv1.AgentService_SynchronizeClient, *clusterv1.SynchronizeResponse, error) {
+	defer time.AfterFunc(callPatience, hangUp).Stop()
+	stream, err := s.Synchronize(ctx, largeAnswer)
+	if err != nil {
+		return nil, nil, err
+	}
+	// When Send fails, Recv has the reason.
+	_ = stream.Send(&clusterv1.SynchronizeRequest{Message: &clusterv1.SynchronizeRequest_Hello{Hello: hello}})
+	first, err := stream.Recv()
+	return stream, first, err
 }
 
 // redial keeps gRPC from waiting up to two minutes before it next tries to connect.

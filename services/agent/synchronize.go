@@ -66,30 +66,23 @@ func (a *agent) interruptRunning() {
 func (a *agent) converse(ctx context.Context) (connected bool, err error) {
 	streamCtx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	noAnswer := time.AfterFunc(callPatience, hangUp)
-	defer noAnswer.Stop()
-	stream, err := a.server.Synchronize(streamCtx, largeAnswer)
+	profile := a.profile(nil)
+	stream, first, err := a.server.greet(streamCtx, hangUp, &clusterv1.Hello{
+		Node: a.config.Name, DataId: a.data.id, BootId: a.bootID,
+		Capacity: int32(a.config.Capacity), Groups: a.config.Groups, Version: a.config.Version, Profile: profile,
+	})
 	if err != nil {
 		return false, err
 	}
-	profile := a.profile(nil)
-	// When Send fails, Recv has the reason.
-	_ = stream.Send(&clusterv1.SynchronizeRequest{Message: &clusterv1.SynchronizeRequest_Hello{Hello: &clusterv1.Hello{
-		Node: a.config.Name, DataId: a.data.id, BootId: a.bootID,
-		Capacity: int32(a.config.Capacity), Groups: a.config.Groups, Version: a.config.Version, Profile: profile,
-	}}})
+	a.apply(ctx, first, true)
+	a.log.Info("connected to the server", "capacity", a.config.Capacity, "groups", a.config.Groups)
+	a.running.Go(func() { a.keepReporting(streamCtx, stream, first.GetReportInterval().AsDuration(), profile) })
 	for {
 		answer, err := stream.Recv()
 		if err != nil {
-			return connected, err
+			return true, err
 		}
-		a.apply(ctx, answer, !connected)
-		if !connected {
-			connected = true
-			noAnswer.Stop()
-			a.log.Info("connected to the server", "capacity", a.config.Capacity, "groups", a.config.Groups)
-			a.running.Go(func() { a.keepReporting(streamCtx, stream, answer.GetReportInterval().AsDuration(), profile) })
-		}
+		a.apply(ctx, answer, false)
 	}
 }
 
@@ -144,7 +137,7 @@ func (a *agent) report() *clusterv1.Report {
 func (a *agent) apply(ctx context.Context, answer *clusterv1.SynchronizeResponse, whole bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	defer a.exitIfDrained()
+	defer a.exitIfDone()
 	a.hearReconfigs(answer.GetReconfigs())
 	a.position, a.closedFor = answer.GetPosition(), answer.GetClosedFor()
 	if whole {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -12,7 +13,9 @@ import (
 	"github.com/outlast-run/outlast/pkg/blob"
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/pkg/rpc"
 )
 
 const downloadPiece = 128 << 10
@@ -56,10 +59,29 @@ func (u *upload) Read(p []byte) (int, error) {
 // downloads is the catalog's part of the agents' service.
 type downloads struct {
 	clusterv1.UnimplementedAgentServiceServer
-	blobs *blob.Store
+	journal *journal.Journal
+	blobs   *blob.Store
+}
+
+// permit keeps a pod to the blobs of its work order.
+func (d downloads) permit(ctx context.Context, digest string) error {
+	pod, isPod := rpc.CallingPod(ctx)
+	if !isPod {
+		return nil
+	}
+	if err := d.journal.Sync(ctx); err != nil {
+		return err
+	}
+	if pass := record.Passes.Get(d.journal, pod.Job); pass.GetAttemptId() != pod.Attempt || !slices.Contains(pass.GetBlobs(), digest) {
+		return rpc.ErrBeyondPod
+	}
+	return nil
 }
 
 func (d downloads) DownloadBlob(request *clusterv1.DownloadBlobRequest, stream clusterv1.AgentService_DownloadBlobServer) error {
+	if err := d.permit(stream.Context(), request.GetDigest()); err != nil {
+		return err
+	}
 	object, err := d.blobs.Open(stream.Context(), request.GetDigest())
 	if err != nil {
 		return err

@@ -14,10 +14,10 @@ import (
 
 // Module is the catalog service.
 var Module = service.Module(cluster.Catalog,
-	[]journal.Kind{record.Definitions, record.Names, record.Guards, record.Checkouts, record.Facts},
+	[]journal.Kind{record.Definitions, record.Names, record.Guards, record.Checkouts, record.Facts, record.Passes},
 	fx.Provide(fx.Private, newServer),
 	fx.Invoke(func(network *rpc.Network, s *server) {
 		outlastv1.RegisterCatalogServiceServer(network.Server(cluster.Catalog), s)
-		clusterv1.RegisterAgentServiceServer(network.Server(cluster.Catalog), downloads{blobs: s.blobs})
+		clusterv1.RegisterAgentServiceServer(network.Server(cluster.Catalog), downloads{journal: s.journal, blobs: s.blobs})
 	}),
 )

@@ -18,6 +18,7 @@ import (
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/pkg/rpc"
 	"github.com/outlast-run/outlast/services/eventingest/internal/chunks"
 	"github.com/outlast-run/outlast/services/eventingest/internal/progress"
 )
@@ -42,6 +43,9 @@ func newAppendServer(j *journal.Journal, stream *chunks.Stream) (*appendServer, 
 }
 
 func (s *appendServer) AppendFrames(ctx context.Context, request *clusterv1.AppendFramesRequest) (*clusterv1.AppendFramesResponse, error) {
+	if err := rpc.Permit(ctx, request.JobId, request.AttemptId); err != nil {
+		return nil, err
+	}
 	ending := slices.IndexFunc(request.Frames, func(frame *storev1.Frame) bool { return frame.Ending != nil })
 	if !attemptID.MatchString(request.AttemptId) || proto.Size(request) > maxAppendBytes || ending >= 0 && ending < len(request.Frames)-1 {
 		return nil, status.Error(codes.InvalidArgument, "frames need an attempt's id, take at most 768 KiB, and stop at an ending")

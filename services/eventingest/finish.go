@@ -19,6 +19,8 @@ func (p *processor) finish(ctx context.Context, tx *journal.Tx, j *storev1.Job, 
 		explanation = "canceled by " + j.CanceledBy
 	} else if final == job.Canceled && j.Attempt.Eviction != "" {
 		final, explanation = job.Error, j.Attempt.Eviction
+	} else if final == job.Canceled && j.Attempt.Pod != nil {
+		final, explanation = job.Error, "Kubernetes stopped its pod, as when a pod is deleted or evicted, or its node shuts down"
 	}
 	_, isUpdate := job.Updates(j)
 	fetched := ending.Fetched

@@ -19,7 +19,7 @@ type Config struct {
 }
 
 // Module is the gateway. It provides Inside.
-var Module = service.Module(cluster.Gateway, []journal.Kind{record.Tokens},
+var Module = service.Module(cluster.Gateway, []journal.Kind{record.Tokens, record.Passes},
 	fx.Provide(fx.Private, newLeaderClient, newMetrics, newRouter, newDoor, newServer),
 	fx.Provide(newInside),
 	fx.Invoke(registerAdminToken, func(loops *service.Loops, s *server) { loops.Add(s.serve) }),

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"slices"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -65,6 +66,18 @@ var owners = map[string]cluster.Service{
 	clusterv1.AgentService_Claim_FullMethodName:        cluster.TaskManager,
 	clusterv1.AgentService_AppendFrames_FullMethodName: cluster.EventIngest,
 	clusterv1.AgentService_DownloadBlob_FullMethodName: cluster.Catalog,
+	clusterv1.AgentService_OrderPod_FullMethodName:     cluster.TaskManager,
+	clusterv1.AgentService_ReportPod_FullMethodName:    cluster.TaskManager,
+	clusterv1.AgentService_CheckAttempt_FullMethodName: cluster.TaskManager,
+}
+
+// forPods are the methods that a pod may call. Their owners keep it to its own attempt.
+var forPods = []string{
+	clusterv1.AgentService_Synchronize_FullMethodName,
+	clusterv1.AgentService_Claim_FullMethodName,
+	clusterv1.AgentService_AppendFrames_FullMethodName,
+	clusterv1.AgentService_DownloadBlob_FullMethodName,
+	outlastv1.CatalogService_UploadBlob_FullMethodName,
 }
 
 // router holds the connection for each method.
@@ -82,7 +95,7 @@ func newRouter(network *rpc.Network) router {
 type passage struct {
 	router   router
 	metrics  *metrics
-	identify func(context.Context) (caller string, err error)
+	identify func(context.Context) (identity, error)
 }
 
 func (p passage) enter(ctx context.Context, method string) (context.Context, grpc.ClientConnInterface, error) {
@@ -90,9 +103,16 @@ func (p passage) enter(ctx context.Context, method string) (context.Context, grp
 	if conn == nil {
 		return nil, nil, status.Errorf(codes.Unimplemented, "this gateway does not know %s", method)
 	}
-	caller, err := p.identify(ctx)
+	who, err := p.identify(ctx)
 	// This replaces the caller's own metadata, so its token goes no further.
-	return rpc.WithCaller(ctx, caller), conn, err
+	ctx = rpc.WithCaller(ctx, who.name)
+	switch {
+	case who.pod == nil:
+		return ctx, conn, err
+	case !slices.Contains(forPods, method):
+		return nil, nil, rpc.ErrBeyondPod
+	}
+	return rpc.WithPod(ctx, *who.pod), conn, nil
 }
 
 func (p passage) Invoke(ctx context.Context, method string, request, response any, options ...grpc.CallOption) error {
@@ -117,5 +137,5 @@ func (p passage) NewStream(ctx context.Context, desc *grpc.StreamDesc, method st
 type Inside struct{ grpc.ClientConnInterface }
 
 func newInside(r router, m *metrics) Inside {
-	return Inside{passage{r, m, func(context.Context) (string, error) { return "agent", nil }}}
+	return Inside{passage{r, m, func(context.Context) (identity, error) { return identity{name: "agent"}, nil }}}
 }

@@ -123,7 +123,11 @@ func (s *server) writeReadiness(w http.ResponseWriter, r *http.Request) {
 // withToken refuses a stranger before any of the request is read.
 func (s *server) withToken(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, err := s.door.identify(withAuthorization(r.Context(), r.Header.Values("Authorization"))); err != nil {
+		who, err := s.door.identify(withAuthorization(r.Context(), r.Header.Values("Authorization")))
+		if who.pod != nil {
+			err = rpc.ErrBeyondPod
+		}
+		if err != nil {
 			refuse(w, err)
 			return
 		}

@@ -21,7 +21,9 @@ import (
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/pkg/rpc"
 	"github.com/outlast-run/outlast/pkg/service"
+	"github.com/outlast-run/outlast/services/internal/podtoken"
 )
 
 const (
@@ -40,33 +42,48 @@ func hashOf(token string) string {
 type door struct{ passage }
 
 func newDoor(j *journal.Journal, r router, m *metrics) door {
-	return door{passage{r, m, func(ctx context.Context) (string, error) { return authenticate(ctx, j) }}}
+	return door{passage{r, m, func(ctx context.Context) (identity, error) { return authenticate(ctx, j) }}}
 }
 
 func withAuthorization(ctx context.Context, values []string) context.Context {
 	return metadata.NewOutgoingContext(ctx, metadata.MD{"authorization": values})
 }
 
-func authenticate(ctx context.Context, j *journal.Journal) (caller string, err error) {
+// identity is whom a token stands for.
+type identity struct {
+	name string
+	pod  *rpc.Pod
+}
+
+func authenticate(ctx context.Context, j *journal.Journal) (identity, error) {
 	headers, _ := metadata.FromOutgoingContext(ctx)
 	scheme, token, _ := strings.Cut(strings.Join(headers.Get("authorization"), ","), " ")
 	if !strings.EqualFold(scheme, "bearer") {
-		return "", status.Error(codes.Unauthenticated, "the call has no token; send the header `Authorization: Bearer TOKEN`")
+		return identity{}, status.Error(codes.Unauthenticated, "the call has no token; send the header `Authorization: Bearer TOKEN`")
 	}
-	hash := hashOf(strings.TrimSpace(token))
-	found := record.Tokens.Get(j, hash)
-	if found == nil {
+	token = strings.TrimSpace(token)
+	who, known := lookUp(j, token)
+	if !known {
 		// Another replica may have stored it a moment ago.
 		syncCtx, cancel := context.WithTimeout(ctx, syncTimeout)
 		defer cancel()
 		if err := j.Sync(syncCtx); err != nil {
-			return "", status.Error(codes.Unavailable, "the token cannot be checked while NATS is away; try again")
+			return identity{}, status.Error(codes.Unavailable, "the token cannot be checked while NATS is away; try again")
 		}
-		if found = record.Tokens.Get(j, hash); found == nil {
-			return "", status.Error(codes.Unauthenticated, "the token is not valid here; the admin's is in the file admin.token of the server's data folder")
+		if who, known = lookUp(j, token); !known {
+			return identity{}, status.Error(codes.Unauthenticated, "the token is not valid here; the admin's is in the file admin.token of the server's data folder")
 		}
 	}
-	return found.Name, nil
+	return who, nil
+}
+
+func lookUp(j *journal.Journal, token string) (who identity, known bool) {
+	if found := record.Tokens.Get(j, hashOf(token)); found != nil {
+		return identity{name: found.Name}, true
+	}
+	id := podtoken.JobOf(token)
+	pass := record.Passes.Get(j, id)
+	return identity{"pod", &rpc.Pod{Job: id, Attempt: pass.GetAttemptId()}}, podtoken.Opens(pass, token)
 }
 
 // registerAdminToken makes the token in the file the admin's only one, so a token that has leaked is

@@ -28,6 +28,8 @@ func summarize(from journal.Reader, j *storev1.Job) *outlastv1.Job {
 		return summary
 	}
 	switch {
+	case j.Attempt.Pod != nil:
+		summary.Explanation = fmt.Sprintf("%s, the agent of its container group, is unreachable; its pod runs on without it", j.Attempt.Node)
 	case node.GetDataId() != j.Attempt.Claim.GetDataId():
 		summary.Explanation = fmt.Sprintf("node %s is back with another data folder than the one that has this job, so its fate is unknown; "+
 			"if that folder is gone for good, `outlast cancel --force %d` gives the job up", j.Attempt.Node, j.Id)

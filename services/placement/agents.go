@@ -51,6 +51,9 @@ func (s *agentServer) Synchronize(stream agentStream) error {
 	}
 	ctx, end := context.WithCancelCause(stream.Context())
 	defer end(nil)
+	if pod, isPod := rpc.CallingPod(ctx); isPod {
+		return s.synchronizePod(stream, pod)
+	}
 
 	// The agent's list is replaced by the first answer, so that must not be older than what it knows.
 	// This write brings the process up to date.
@@ -69,6 +72,11 @@ func (s *agentServer) Synchronize(stream agentStream) error {
 	go func() { end(s.passOnReports(stream, node, profiles)) }()
 	go func() { end(s.recordProfiles(ctx, node, profiles)) }()
 	go func() { end(s.awaitReplacement(ctx, node)) }()
+	return s.keepTelling(ctx, stream, node.Name, session, answer)
+}
+
+// keepTelling sends a session's first answer, and then its news.
+func (s *agentServer) keepTelling(ctx context.Context, stream agentStream, node string, session *session, answer *clusterv1.SynchronizeResponse) error {
 	answer.ReportInterval, answer.Journal = durationpb.New(cluster.ReportInterval), s.journal.ID()
 	for {
 		if err := stream.Send(answer); err != nil {
@@ -78,7 +86,7 @@ func (s *agentServer) Synchronize(stream agentStream) error {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-session.ready:
-			answer = s.view.takeNews(node.Name, session)
+			answer = s.view.takeNews(node, session)
 		}
 	}
 }

@@ -14,6 +14,10 @@ type session struct {
 	ready chan struct{}
 }
 
+func newSession() *session {
+	return &session{news: map[string]*clusterv1.Assignment{}, ready: make(chan struct{}, 1)}
+}
+
 // tell takes a nil session, for a node that is not connected to this replica.
 func (s *session) tell(attempt string, assignment *clusterv1.Assignment) {
 	if s == nil {
@@ -36,7 +40,7 @@ func (s *session) wake() {
 
 // openSession returns a node's session and its first answer, which lists all that it should have.
 func (v *view) openSession(ctx context.Context, node string) (*session, *clusterv1.SynchronizeResponse, error) {
-	s := &session{news: map[string]*clusterv1.Assignment{}, ready: make(chan struct{}, 1)}
+	s := newSession()
 	var first *clusterv1.SynchronizeResponse
 	err := v.current(ctx, func() {
 		v.sessions[node], first = s, v.answerFor(node)
@@ -49,7 +53,9 @@ func (v *view) openSession(ctx context.Context, node string) (*session, *cluster
 
 // answerFor has no assignments yet.
 func (v *view) answerFor(node string) *clusterv1.SynchronizeResponse {
-	answer := &clusterv1.SynchronizeResponse{Position: uint64(v.position), Reconfigs: v.nodes[node].GetReconfigs()}
+	answer := &clusterv1.SynchronizeResponse{
+		Position: uint64(v.position), Reconfigs: v.nodes[node].GetReconfigs(), Namespaces: v.fleet.Namespaces(v.nodes[node]),
+	}
 	for _, closure := range job.Closures(v.nodes[node]) {
 		answer.ClosedFor = append(answer.ClosedFor, closure.Reason)
 	}

@@ -36,6 +36,8 @@ type view struct {
 	placed   map[int64]*storev1.Job
 	onNode   map[string]map[int64]*storev1.Job
 	sessions map[string]*session
+	// pods has the sessions of pods, by attempt. One that connects again may have two for a while.
+	pods map[string][]*session
 }
 
 func newView(j *journal.Journal, definitions *definition.Store, log *slog.Logger) *view {
@@ -47,6 +49,7 @@ func newView(j *journal.Journal, definitions *definition.Store, log *slog.Logger
 		placed:   map[int64]*storev1.Job{},
 		onNode:   map[string]map[int64]*storev1.Job{},
 		sessions: map[string]*session{},
+		pods:     map[string][]*session{},
 	}
 }
 
@@ -126,6 +129,9 @@ func (v *view) applyDefinition(ctx context.Context, ref record.Ref, stored *stor
 		v.fleet.SetInstallation(defined.GetInstallation())
 	default:
 		v.fleet.SetGroup(ref.Name, defined.GetInstanceGroup())
+		for _, s := range v.sessions {
+			s.wake() // Its node may have another namespace now.
+		}
 	}
 	return nil
 }
@@ -135,24 +141,32 @@ func (v *view) applyJob(id int64, j *storev1.Job) {
 	if !job.Active(j) {
 		now = nil
 	}
+	// An attempt gives some charges back before it ends.
+	v.fleet.Release(before)
+	v.fleet.Place(now)
 	if before != nil && before.Id != now.GetId() {
-		v.fleet.Release(before)
 		delete(v.placed, id)
 		delete(v.onNode[before.Node], id)
-		v.sessions[before.Node].tell(before.Id, nil)
+		v.tell(before, nil)
 	}
 	if now == nil {
 		return
 	}
 	if now.Id != before.GetId() {
-		v.fleet.Place(now)
 		v.fleet.AddContent(now.Node, match.ContentOf(j))
 	}
 	if v.onNode[now.Node] == nil {
 		v.onNode[now.Node] = map[int64]*storev1.Job{}
 	}
 	v.placed[id], v.onNode[now.Node][id] = j, j
-	v.sessions[now.Node].tell(now.Id, assignmentOf(j))
+	v.tell(now, assignmentOf(j))
+}
+
+func (v *view) tell(attempt *storev1.Attempt, assignment *clusterv1.Assignment) {
+	v.sessions[attempt.Node].tell(attempt.Id, assignment)
+	for _, s := range v.pods[attempt.Id] {
+		s.tell(attempt.Id, assignment)
+	}
 }
 
 // jobsOn returns, in order, the ids of a node's jobs.
@@ -162,7 +176,7 @@ func (v *view) jobsOn(ctx context.Context, node string) (ids []int64, err error)
 }
 
 func assignmentOf(j *storev1.Job) *clusterv1.Assignment {
-	return &clusterv1.Assignment{
+	assignment := &clusterv1.Assignment{
 		AttemptId: j.Attempt.Id,
 		JobId:     j.Id,
 		Impact:    j.Impact,
@@ -170,4 +184,8 @@ func assignmentOf(j *storev1.Job) *clusterv1.Assignment {
 		Claimed:   j.Attempt.Claim != nil,
 		Cancel:    job.Stopping(j),
 	}
+	if j.Attempt.Pod != nil {
+		assignment.Pod, assignment.PodUid = j.Attempt.Pod, j.Attempt.Claim.GetDataId()
+	}
+	return assignment
 }

@@ -123,6 +123,9 @@ func stillNeeded(from journal.Reader, s *schedule, j *storev1.Job, now time.Time
 func deleteJob(tx *journal.Tx, j *storev1.Job, now time.Time) {
 	record.Jobs.Delete(tx, j.Id)
 	record.Specs.Delete(tx, j.Id)
+	if record.Passes.Version(tx, j.Id) != 0 {
+		record.Passes.Delete(tx, j.Id)
+	}
 	for _, attempt := range job.Attempts(j) {
 		record.Outputs.Delete(tx, attempt)
 	}

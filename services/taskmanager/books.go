@@ -43,6 +43,14 @@ func (b *booking) counted() *storev1.Job {
 	}
 }
 
+// attempts returns those that hold room: two, while a job is being moved. It takes nil.
+func (b *booking) attempts() (held []*storev1.Attempt) {
+	if b == nil {
+		return nil
+	}
+	return slices.DeleteFunc([]*storev1.Attempt{b.stored.Attempt, b.sent.GetAttempt()}, func(a *storev1.Attempt) bool { return a == nil })
+}
+
 func newBooks() *books {
 	return &books{queue: queue.New(time.Now()), jobs: map[int64]*booking{}, loads: map[string]int64{}, groups: map[string][]string{}}
 }
@@ -95,11 +103,13 @@ func (b *books) fits(attempt *storev1.Attempt) bool {
 }
 
 func (b *books) replace(id int64, next *booking) {
-	before, after := b.jobs[id].counted().GetAttempt(), next.counted().GetAttempt()
-	if before.GetId() != after.GetId() {
+	after := next.attempts()
+	for _, attempt := range after {
+		b.charge(attempt, +1)
+	}
+	for _, before := range b.jobs[id].attempts() {
 		b.charge(before, -1)
-		b.charge(after, +1)
-		if before != nil {
+		if !slices.ContainsFunc(after, func(a *storev1.Attempt) bool { return a.Id == before.Id && len(a.Charges) == len(before.Charges) }) {
 			b.queue.Wake(before.Group)
 			b.queue.Wake(b.groups[before.Node]...)
 		}
@@ -123,7 +133,7 @@ func (b *books) explain(id int64, now time.Time) queue.Explanation {
 }
 
 func (b *books) charge(attempt *storev1.Attempt, sign int64) {
-	for _, charge := range attempt.GetCharges() {
+	for _, charge := range attempt.Charges {
 		if b.loads[charge.Counter] += sign * charge.Amount; b.loads[charge.Counter] == 0 {
 			delete(b.loads, charge.Counter)
 		}

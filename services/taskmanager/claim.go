@@ -17,6 +17,7 @@ import (
 	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/pkg/rpc"
 	"github.com/outlast-run/outlast/services/internal/match"
 )
 
@@ -36,9 +37,14 @@ func (s *claimServer) Claim(ctx context.Context, request *clusterv1.ClaimRequest
 	if request.Claim.GetNonce() == "" {
 		return nil, status.Error(codes.InvalidArgument, "a claim needs a nonce")
 	}
+	if err := rpc.Permit(ctx, request.JobId, request.AttemptId); err != nil {
+		return nil, err
+	}
 	var order *clusterv1.WorkOrder
 	err := s.journal.Update(ctx, func(tx *journal.Tx) (err error) {
-		order, err = s.claim(ctx, tx, request)
+		if order, err = s.claim(ctx, tx, request); err == nil && order != nil {
+			admitPodTo(tx, order)
+		}
 		return err
 	})
 	if err == nil && order == nil {
@@ -61,7 +67,7 @@ func (s *claimServer) claim(ctx context.Context, tx *journal.Tx, request *cluste
 		return s.workOrder(ctx, j, spec)
 	}
 	node := record.Nodes.Get(tx, request.Node)
-	if node.GetDataId() != request.Claim.DataId {
+	if attempt.Pod == nil && node.GetDataId() != request.Claim.DataId {
 		return nil, status.Errorf(codes.FailedPrecondition, "another agent is connected as node %s", request.Node)
 	}
 	if node.GetState() != outlastv1.NodeState_ready {

@@ -89,17 +89,22 @@ func (l *leader) assign(ctx context.Context, id int64, attempt *storev1.Attempt)
 		l.retryIn(disagreementPause)
 		return false
 	}
-	l.decide(ctx, tx, id, func(j *storev1.Job) error { return job.Assign(j, attempt, time.Now()) })
+	l.decide(ctx, tx, id, func(j *storev1.Job) error {
+		if job.Stalled(j) {
+			return job.Move(j, attempt, time.Now())
+		}
+		return job.Assign(j, attempt, time.Now())
+	})
 	return true
 }
 
-// decide sends a change to a pending job, and does not wait for the outcome. It is void if the queue
+// decide sends a change to an offered job, and does not wait for the outcome. It is void if the queue
 // has been paused by the time it lands.
 func (l *leader) decide(ctx context.Context, tx *journal.Tx, id int64, change func(*storev1.Job) error) {
 	booked := l.books.jobs[id]
 	decided := proto.CloneOf(booked.stored)
 	if err := change(decided); err != nil {
-		panic(err) // The queue offers only pending jobs.
+		panic(err) // The queue offers only pending and stalled jobs.
 	}
 	l.fence.Guard(tx)
 	record.Pauses.Expect(tx, wholeQueue, 0)
@@ -108,9 +113,9 @@ func (l *leader) decide(ctx context.Context, tx *journal.Tx, id int64, change fu
 	l.books.send(decided)
 	go func() {
 		// An error means that the term or the journal has ended.
-		if applied, err := tx.Commit(ctx); applied {
+		if applied, err := tx.Commit(ctx); applied && booked.stored.Status == job.Pending {
 			l.metrics.left(decided)
-		} else if err == nil {
+		} else if !applied && err == nil {
 			select {
 			case l.rejected <- decided:
 			case <-ctx.Done():

@@ -92,9 +92,11 @@ func (w *waits) note(ctx context.Context) {
 
 func maxWaitOf(j *storev1.Job) time.Duration { return time.Duration(j.MaxWait) * time.Second }
 
+func mayExpire(j *storev1.Job) bool { return j.GetStatus() == job.Pending || job.Stalled(j) }
+
 // see takes nil for a job that has retired.
 func (w *waits) see(ctx context.Context, id int64, j *storev1.Job) {
-	if j.GetStatus() != job.Pending || j.MaxWait == 0 {
+	if !mayExpire(j) || j.MaxWait == 0 {
 		w.alarms.Clear(id)
 		return
 	}
@@ -122,7 +124,7 @@ func (w *waits) expire(ctx context.Context, id int64, _ []struct{}) error {
 	}
 	return w.journal.React(ctx, func(tx *journal.Tx) error {
 		j, now := record.Jobs.Edit(tx, id), time.Now()
-		if j.GetStatus() != job.Pending || now.Sub(job.QueuedSince(j)) < maxWaitOf(j) {
+		if !mayExpire(j) || now.Sub(job.QueuedSince(j)) < maxWaitOf(j) {
 			return nil
 		}
 		err := job.End(j, job.Failed, fmt.Sprintf("it did not start within its max_wait of %s: %s", maxWaitOf(j), wait.Message), now)

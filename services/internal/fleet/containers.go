@@ -10,7 +10,11 @@ import (
 	"github.com/outlast-run/outlast/services/internal/match"
 )
 
-const defaultPendingPods = 4
+const (
+	pendingSetting      = "max_pending_pods"
+	defaultPendingPods  = 4
+	defaultStartTimeout = 600
+)
 
 const (
 	notKubernetes  match.Cause = "not started with --kubernetes"
@@ -48,9 +52,16 @@ func (s survey) unequipped(g *group, n *node) match.Cause {
 // pendingPods returns two counters of the pods that have not started: those of the job's size, and those of any size
 // that have not stalled. A pod that can never fit thus holds up only the jobs that could not either.
 func (s survey) pendingPods(g *group) (alike, starting limit) {
-	most := cmp.Or(g.settings.GetMaxPendingPods(), defaultPendingPods)
-	return limit{s.fleet.counter("pods/" + s.demand.PodSize + "/" + g.name), "max_pending_pods", most},
-		limit{s.fleet.counter("starting/" + g.name), "max_pending_pods", most}
+	starting = limit{s.fleet.counter("starting/" + g.name), pendingSetting, cmp.Or(g.settings.MaxPendingPods, defaultPendingPods)}
+	alike = limit{s.fleet.counter("pods/" + s.demand.PodSize + "/" + g.name), pendingSetting, starting.most}
+	// They count against the group's other limits too, and so must leave some of those to the other sizes.
+	if jobs := g.settings.MaxConcurrentJobs; jobs > 0 {
+		alike.most = min(alike.most, max(jobs-1, 1))
+	}
+	if forks := g.settings.MaxForks; forks > 0 {
+		alike.most = min(alike.most, max(forks/max(s.demand.Impact, 1)-1, 1))
+	}
+	return alike, starting
 }
 
 func (s survey) podLimit(g *group) limit {
@@ -72,8 +83,9 @@ func (s survey) addPod(attempt *storev1.Attempt, g *group) {
 	untilClaimed.Until, untilStalled.Until = storev1.Charge_claimed, storev1.Charge_stalled
 	attempt.Charges = append(attempt.Charges, untilClaimed, untilStalled)
 	attempt.Pod = &storev1.Pod{
-		Namespace: g.settings.Namespace,
-		Name:      fmt.Sprintf("outlast-job-%d-%.8s", s.demand.JobId, strings.ToLower(attempt.Id)),
+		Namespace:    g.settings.Namespace,
+		Name:         fmt.Sprintf("outlast-job-%d-%.8s", s.demand.JobId, strings.ToLower(attempt.Id)),
+		StartTimeout: cmp.Or(g.settings.PodStartTimeout, defaultStartTimeout),
 	}
 }
 

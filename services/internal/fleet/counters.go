@@ -27,16 +27,16 @@ func (f *Fleet) counter(name string) *counter {
 	return f.counters[name]
 }
 
-// Place counts an attempt that the journal shows, whatever the limits.
+// Place counts an attempt that the journal shows, whatever the limits. It takes nil.
 func (f *Fleet) Place(attempt *storev1.Attempt) {
-	for _, charge := range attempt.Charges {
+	for _, charge := range attempt.GetCharges() {
 		f.counter(charge.Counter).placed += charge.Amount
 	}
 }
 
 // Release undoes Place.
 func (f *Fleet) Release(attempt *storev1.Attempt) {
-	for _, charge := range attempt.Charges {
+	for _, charge := range attempt.GetCharges() {
 		f.counter(charge.Counter).placed -= charge.Amount
 	}
 }

@@ -54,6 +54,8 @@ func (s survey) diagnose(g *group) (outlastv1.Wait_Reason, string) {
 		return outlastv1.Wait_no_node, fmt.Sprintf("group %s has no node, so start an agent with --group %[1]s", g.name)
 	case n == nil:
 		return outlastv1.Wait_no_node, fmt.Sprintf("no node of group %s can take it (%s)%s", g.name, s.census(g), s.fault(g))
+	case reached.setting == pendingSetting:
+		return outlastv1.Wait_group_limit, fmt.Sprintf("group %s has %s yet to start, and its max_pending_pods allows no more", g.name, english.Plural(int(reached.load()), "pod", ""))
 	case reached.counter != nil:
 		return outlastv1.Wait_group_limit, fmt.Sprintf("group %s %s", g.name, reached.usage())
 	}

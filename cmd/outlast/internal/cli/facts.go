@@ -87,6 +87,8 @@ func (f *facts) addPlacement(job *outlastv1.Job) {
 	f.addIf(job.Status == lifecycle.Pending && len(job.InstanceGroups) > 0, "Needs", "a capacity of %d in %s", job.Impact, strings.Join(job.InstanceGroups, " or "))
 	f.add("Node", job.Node)
 	f.add("Group", job.Group)
+	f.add("Pod", job.Pod)
+	f.add("Image", job.ExecutionEnvironment)
 	f.addIf(job.ExitCode != nil, "Exit code", "%d", job.GetExitCode())
 }
 

@@ -46,7 +46,9 @@ func printNode(out *display.Screen, node *outlastv1.Node, now time.Time) {
 	}
 	add("groups", display.Plain.Text(strings.Join(node.Groups, ", ")), true)
 	add("organization", display.Plain.Text(node.Organization), node.Organization != "")
-	add("capacity used", display.Plain.Textf("%d of %d", node.ConsumedCapacity, node.Capacity), true)
+	add("capacity used", capacityUsed(node), true)
+	add("runs jobs", display.Plain.Text("as pods"), node.Kubernetes)
+	add("runs images with", display.Plain.Text(node.ContainerEngine), node.ContainerEngine != "")
 	add("jobs", display.Plain.Text(listIDs(node.JobIds)), len(node.JobIds) > 0)
 	add("start", display.Plain.Text(node.Start), node.Start != "")
 	add("config", display.Plain.Text(node.ConfigFile), node.ConfigFile != "")

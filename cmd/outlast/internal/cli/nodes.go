@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -43,10 +44,17 @@ func nodesTable(nodes []*outlastv1.Node, now time.Time) display.Table {
 	for _, node := range nodes {
 		table.Add(display.Bold.Text(node.Name), stateOf(node), display.Plain.Text(ago(node.Since.AsTime(), now)),
 			display.Plain.Text(strings.Join(node.Groups, ", ")), display.Plain.Textf("%d", node.JobsRunning),
-			display.Plain.Textf("%d of %d", node.ConsumedCapacity, node.Capacity), display.Dim.Text(node.Version),
+			capacityUsed(node), display.Dim.Text(node.Version),
 			display.Yellow.Text(strings.Join(notesOn(node, now), ". ")))
 	}
 	return table
+}
+
+func capacityUsed(node *outlastv1.Node) display.Span {
+	if node.Capacity == math.MaxInt32 {
+		return display.Plain.Textf("%d, no limit", node.ConsumedCapacity)
+	}
+	return display.Plain.Textf("%d of %d", node.ConsumedCapacity, node.Capacity)
 }
 
 func stateOf(node *outlastv1.Node) display.Span {

@@ -111,6 +111,12 @@ func (a address) String() string { return a.scheme + "://" + a.hostPort }
 
 var defaultPorts = map[string]string{"http": "80", "https": "443"}
 
+// CheckServer fails for what is not a server's URL.
+func CheckServer(text string) error {
+	_, err := parseServer(text)
+	return err
+}
+
 func parseServer(text string) (address, error) {
 	// The text is not repeated here, as it may hold a password.
 	if strings.Contains(text, "@") {

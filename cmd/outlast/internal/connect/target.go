@@ -29,6 +29,15 @@ type Target struct {
 	movable bool
 }
 
+// URL is the server's.
+func (t Target) URL() string { return t.server.String() }
+
+// IsLoopback reports whether that URL means another machine to each that uses it.
+func (t Target) IsLoopback() bool {
+	host, _, _ := net.SplitHostPort(t.server.hostPort)
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
+}
+
 // Dial returns a connection, which connects on its first call and again whenever it is lost.
 func (t Target) Dial() (*grpc.ClientConn, error) {
 	transport := insecure.NewCredentials()

@@ -14,17 +14,22 @@ func agentCommand(version string) *cobra.Command {
 	config := agent.Config{Version: version}
 	var server connect.Flags
 	var logs logFlags
+	var cluster clusterFlags
 	command := &cobra.Command{
 		Use:   "agent",
 		Short: "Run jobs on this machine, for a server elsewhere",
 		Long: `Join the fleet as a node. The agent only dials out, to a gateway.
 
-Stopping it leaves jobs running. Start it again on the same folder, and it adopts them.`,
+Stopping it leaves jobs running. Start it again on the same folder, and it adopts them.
+
+With --kubernetes it serves container groups, and runs each job as a pod. It then needs no folder.
+Of several with one name, one works and the others stand by.`,
 		Example: `  export OUTLAST_SERVER=http://outlast.example:7700 OUTLAST_TOKEN=...
-  outlast agent --name web1 --data /var/lib/outlast-agent --group edge`,
+  outlast agent --name web1 --data /var/lib/outlast-agent --group edge
+  outlast agent --kubernetes --name cluster --group pods --outlast-image registry.example/outlast`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if config.Name == "" || config.DataDir == "" {
+			if config.Name == "" || config.DataDir == "" && !cluster.enabled {
 				return errors.New("an agent needs --name NAME and --data DIR")
 			}
 			if err := checkCapacity(config); err != nil {
@@ -34,13 +39,21 @@ Stopping it leaves jobs running. Start it again on the same folder, and it adopt
 			if err != nil {
 				return err
 			}
-			connection, err := server.Dial()
+			target, err := server.Resolve()
+			if err != nil {
+				return err
+			}
+			module, err := cluster.module(config, target)
+			if err != nil {
+				return err
+			}
+			connection, err := target.Dial()
 			if err != nil {
 				return err
 			}
 			defer connection.Close()
 			return run(command.Context(), log, func() error { return nil },
-				fx.Supply(config, agent.Gateway{ClientConnInterface: connection}), agent.Module)
+				fx.Supply(config, agent.Gateway{ClientConnInterface: connection}), module)
 		},
 	}
 	flags := command.Flags()
@@ -49,6 +62,7 @@ Stopping it leaves jobs running. Start it again on the same folder, and it adopt
 	flags.StringSliceVar(&config.Groups, "group", nil, "an instance `GROUP` to join; may be repeated (default \"default\")")
 	registerNode(flags, &config)
 	flags.BoolVar(&config.ExitWhenDrained, "exit-when-drained", false, "exit with 0 once the node is drained and its last job has ended")
+	cluster.register(flags)
 	server.Register(flags)
 	logs.register(flags)
 	return command

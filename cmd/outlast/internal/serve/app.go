@@ -22,13 +22,13 @@ const (
 	stopTimeout   = 20 * time.Second
 )
 
-// Commands returns up, serve and agent.
+// Commands returns up, serve and agent, and the hidden ones that pods run.
 func Commands(version string) []*cobra.Command {
 	commands := []*cobra.Command{upCommand(version), serveCommand(version), agentCommand(version)}
 	for _, command := range commands {
 		command.GroupID = "server"
 	}
-	return commands
+	return append(commands, podCommand(version), copyCommand())
 }
 
 type logFlags struct{ level, format string }
@@ -66,7 +66,7 @@ func listen(address string) (net.Listener, error) {
 
 // run builds an application, calls built, and runs it until ctx ends or it stops itself.
 func run(ctx context.Context, log *slog.Logger, built func() error, options ...fx.Option) error {
-	app := fx.New(fx.NopLogger, fx.Supply(log), fx.Options(options...))
+	app := fx.New(fx.NopLogger, fx.Supply(log), fx.StopTimeout(stopTimeout), fx.Options(options...))
 	if err := app.Err(); err != nil {
 		return dig.RootCause(err)
 	}
@@ -84,7 +84,7 @@ func run(ctx context.Context, log *slog.Logger, built func() error, options ...f
 			failure = errors.New("stopped because of the error above")
 		}
 	}
-	stopCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
+	stopCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), app.StopTimeout())
 	defer cancel()
 	return errors.Join(failure, app.Stop(stopCtx))
 }

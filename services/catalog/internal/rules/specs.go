@@ -54,6 +54,7 @@ func (d *draft) checkSpec() {
 		d.checkInventory(spec.Inventory)
 	case *outlastv1.Definition_InstanceGroup:
 		d.checkStrategies(spec.InstanceGroup.GetStrategies())
+		d.checkContainers(spec.InstanceGroup)
 	case *outlastv1.Definition_Installation:
 		d.checkStrategies(spec.Installation.GetStrategies())
 	case *outlastv1.Definition_JobTemplate:
@@ -139,6 +140,9 @@ func (d *draft) checkJobTemplate(t *outlastv1.JobTemplate) {
 		d.fail("playbook", "missing; give a `playbook` and its `project`, or a `command`")
 	}
 	d.checkEnv("", t.GetEnv())
+	d.checkImage("execution_environment", t.GetExecutionEnvironment())
+	d.checkResources("pod_resources.requests", t.GetPodResources().GetRequests())
+	d.checkResources("pod_resources.limits", t.GetPodResources().GetLimits())
 	d.checkNames("locks", t.GetLocks())
 	d.checkRetries("", t.GetRetries(), t.GetRetryDelay())
 }

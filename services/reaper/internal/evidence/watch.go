@@ -102,7 +102,8 @@ func (w *Watch) SetJob(id int64, j *storev1.Job, version journal.Position) {
 }
 
 func (w *Watch) review(p *placed) {
-	if p.Status == job.Waiting || job.Away(p.Job, p.node.record) {
+	// A pod may wait for as long as its cluster is full, and its agent keeps the deadlines that it does have.
+	if p.Status == job.Waiting && p.Attempt.Pod == nil || job.Away(p.Job, p.node.record) {
 		w.doubtful[p.Id] = p
 	} else {
 		delete(w.doubtful, p.Id)

@@ -35,6 +35,8 @@ func (q *Queue) ringAlarms() {
 		if q.clearAlarm(e); e.phase == delayed {
 			e.phase = inLine
 			q.reviewInLine(e)
+		} else if e.phase == active {
+			q.reviewMover(e)
 		} else {
 			q.rouse(e.cohort)
 			q.unpark(e.cohort.class)

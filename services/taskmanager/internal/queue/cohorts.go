@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"maps"
 	"strings"
 
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
@@ -63,11 +64,11 @@ func joined(names []string) string { return strings.Join(names, "\x00") }
 
 func (q *Queue) joinCohort(j Job) *cohort {
 	r := j.Record
+	demand := match.DemandOf(r)
 	var groups []string
 	if job.NeedsNode(r) {
-		groups = r.InstanceGroups
+		groups = demand.InstanceGroups
 	}
-	demand := match.DemandOf(r)
 	key := cohortKey{
 		classKey: classKey{q.lens.LikenessOf(demand), joined(groups), r.Impact, strategy.FootprintOf(demand)},
 		kind:     r.Kind, template: r.Template, project: r.Project, inventory: r.Inventory, part: r.Part,
@@ -180,6 +181,7 @@ func (q *Queue) Wake(groups ...string) {
 		for c := range q.classesIn[group] {
 			q.unpark(c)
 		}
+		q.wakeMovers(group)
 	}
 }
 
@@ -200,4 +202,5 @@ func (q *Queue) WakeAll() {
 	for _, c := range q.classes {
 		q.unpark(c)
 	}
+	maps.Copy(q.restless, q.stalled)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize/english"
+	"google.golang.org/protobuf/proto"
 
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
@@ -43,6 +44,10 @@ func (x Explanation) Diagnosis() string { return strings.TrimSuffix(x.Wait.Messa
 // Explain says why a job has not started. Its Wait is nil for one that has.
 func (q *Queue) Explain(j *storev1.Job, now time.Time) (x Explanation) {
 	switch e := q.jobs[j.Id]; {
+	case job.Stalled(j):
+		x.Wait = proto.CloneOf(j.Attempt.Pod.Stall)
+	case job.AwaitsPod(j):
+		x.Wait = waitFor(outlastv1.Wait_starting, "its pod %s is starting", job.PodName(j.Attempt.Pod))
 	case j.Status == job.Waiting:
 		x.Wait = waitFor(outlastv1.Wait_starting, "node %s is about to claim it", j.Attempt.Node)
 	case j.Status != job.Pending:

@@ -79,6 +79,7 @@ func (q *Queue) wakeBehind(e *entry, freed *clusterv1.KeptRoom) {
 				q.unpark(c)
 			}
 		}
+		q.wakeMovers(group)
 	}
 }
 

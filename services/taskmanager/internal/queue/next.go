@@ -8,7 +8,7 @@ import (
 	"github.com/outlast-run/outlast/services/internal/match"
 )
 
-// Offer is a job that nothing stops but, perhaps, room.
+// Offer is a job that nothing stops but, perhaps, room. One whose pod has stalled is offered again, to move.
 type Offer struct {
 	ID int64
 	// Demand is what to ask placement, with no attempt id yet. It is nil for a workflow.
@@ -27,6 +27,10 @@ func (q *Queue) Next(now time.Time, limit int) (offers []Offer) {
 
 	for q.pause == nil && len(offers) < limit {
 		e := q.foremost()
+		if mover := q.foremostMover(); mover != nil && (e == nil || ahead(mover, e)) {
+			offers = q.offerMove(offers, mover)
+			continue
+		}
 		if e == nil {
 			break
 		}
@@ -83,6 +87,9 @@ func (q *Queue) demandOf(e *entry) *clusterv1.Demand {
 // placement's answer was lost or could not be used.
 func (q *Queue) Refuse(id int64, refusal *clusterv1.Refusal) {
 	e := q.jobs[id]
+	if e.phase == active {
+		return // It stays where it is.
+	}
 	e.countOffer(-1)
 	q.enqueue(e)
 	c := e.cohort.class

@@ -41,7 +41,7 @@ type entry struct {
 	// line is set while it is pending, if it has a template.
 	line *line
 	hold *hold
-	// alarm, if set, is when it stops being delayed or becomes overdue.
+	// alarm, if set, is when it stops being delayed, becomes overdue or may move.
 	alarm time.Time
 	// since is when it became active.
 	since time.Time
@@ -109,6 +109,7 @@ type Queue struct {
 	changed bool
 	settings
 	shares
+	movers
 
 	jobs    map[int64]*entry
 	pending *entries
@@ -134,7 +135,7 @@ type Queue struct {
 // New returns an empty queue.
 func New(now time.Time) *Queue {
 	return &Queue{
-		now: now, settings: newSettings(), shares: newShares(),
+		now: now, settings: newSettings(), shares: newShares(), movers: movers{set[*entry]{}, set[*entry]{}},
 		jobs: map[int64]*entry{}, pending: sortedBy(senior), alarms: sortedBy(ringsFirst),
 		lines: map[lineKey]*line{}, gates: map[gateKey]*gate{}, cohorts: map[cohortKey]*cohort{}, classes: map[classKey]*class{},
 		classesIn: index[*class]{}, awake: set[*class]{}, holders: set[*entry]{}, keepers: index[*entry]{}, unnoted: set[*cohort]{},
@@ -146,6 +147,7 @@ func (q *Queue) Set(j Job) {
 	old := q.jobs[j.Record.Id]
 	if old != nil && old.phase == active && job.Active(j.Record) && old.Record.GetAttempt().GetId() == j.Record.GetAttempt().GetId() {
 		old.Record = j.Record
+		q.reviewMover(old)
 		return
 	}
 	// It joins first, so that its cohort and gates are not made anew.
@@ -158,6 +160,7 @@ func (q *Queue) Set(j Job) {
 		e.phase, e.since = active, q.now
 		q.pass(e)
 		q.count(e, +1, q.now)
+		q.reviewMover(e)
 		return
 	case job.AwaitsUpdates(j.Record):
 		e.phase = unready
@@ -182,6 +185,7 @@ func (q *Queue) Remove(id int64) {
 	if e.phase == active {
 		q.leaveGates(e)
 		q.count(e, -1, q.now)
+		q.forgetMover(e)
 	} else {
 		q.dequeue(e)
 		q.pending.Delete(e)

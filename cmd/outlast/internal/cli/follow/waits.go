@@ -50,8 +50,8 @@ func (a *attachment) explainWaits(ctx context.Context, id int64) {
 
 func (a *attachment) goesWithoutSaying(reason outlastv1.Wait_Reason) bool {
 	switch reason {
-	case outlastv1.Wait_starting:
-		return true
+	case outlastv1.Wait_starting, outlastv1.Wait_unschedulable, outlastv1.Wait_quota, outlastv1.Wait_pod:
+		return true // The timeline tells of a pod.
 	case outlastv1.Wait_update:
 		return a.toldOfUpdate.Load()
 	case outlastv1.Wait_approval:

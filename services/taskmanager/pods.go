@@ -1,0 +1,89 @@
+package taskmanager
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/outlast-run/outlast/pkg/definition"
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/services/internal/podtoken"
+)
+
+func (s *claimServer) OrderPod(ctx context.Context, request *clusterv1.OrderPodRequest) (order *clusterv1.OrderPodResponse, err error) {
+	err = s.journal.Update(ctx, func(tx *journal.Tx) error {
+		j := record.Jobs.Get(tx, request.JobId)
+		if !job.AwaitsPod(j) || j.Attempt.Id != request.AttemptId {
+			return status.Errorf(codes.FailedPrecondition, "job %d no longer waits for this pod", request.JobId)
+		}
+		stored := record.Definitions.Get(tx, definition.RefTo(outlastv1.DefinitionKind_instance_group, j.Organization, j.Attempt.Group))
+		group, err := s.definitions.Decode(ctx, stored.GetBody())
+		if err != nil {
+			return err
+		}
+		pass := record.Passes.Edit(tx, j.Id)
+		if pass.GetAttemptId() != j.Attempt.Id {
+			pass = &storev1.Pass{AttemptId: j.Attempt.Id}
+		}
+		order = &clusterv1.OrderPodResponse{Token: podtoken.Issue(pass, j.Id), Image: j.Attempt.Image, Group: group.GetInstanceGroup(), Resources: j.PodResources}
+		record.Passes.Put(tx, j.Id, pass)
+		return nil
+	})
+	return order, err
+}
+
+// admitPodTo lets a job's pod, if it has one, download what a work order names.
+func admitPodTo(tx *journal.Tx, order *clusterv1.WorkOrder) {
+	if order.Image == "" {
+		return
+	}
+	pass := record.Passes.Edit(tx, order.JobId)
+	if pass == nil {
+		return
+	}
+	pass.Blobs = append(pass.Blobs, order.ProjectArchive, order.GetPlaybook().GetFacts())
+	for _, part := range slices.Concat(order.GetPlaybook().GetInventory(), order.GetInventoryUpdate().GetInventory()) {
+		pass.Blobs = append(pass.Blobs, part.Archive)
+	}
+	slices.Sort(pass.Blobs)
+	pass.Blobs = slices.DeleteFunc(slices.Compact(pass.Blobs), func(digest string) bool { return digest == "" })
+	record.Passes.Put(tx, order.JobId, pass)
+}
+
+func (s *claimServer) ReportPod(ctx context.Context, request *clusterv1.ReportPodRequest) (*clusterv1.ReportPodResponse, error) {
+	return &clusterv1.ReportPodResponse{}, s.journal.Update(ctx, func(tx *journal.Tx) (err error) {
+		j, now := record.Jobs.Edit(tx, request.JobId), time.Now()
+		switch {
+		case j.GetAttempt().GetId() != request.AttemptId:
+			return nil
+		case request.GetEviction() != "":
+			if !job.Evict(j, request.GetEviction(), now) {
+				return nil
+			}
+		case !job.AwaitsPod(j):
+			return nil
+		case request.GetLost() != "":
+			err = job.Withdraw(j, request.GetLost(), now)
+		case request.GetRefusal() != "":
+			err = job.Refuse(j, request.GetRefusal(), now)
+		default:
+			job.Stall(j, request.GetStall(), now)
+		}
+		record.Jobs.Put(tx, j.Id, j)
+		return err
+	})
+}
+
+func (s *claimServer) CheckAttempt(ctx context.Context, request *clusterv1.CheckAttemptRequest) (*clusterv1.CheckAttemptResponse, error) {
+	err := s.journal.Sync(ctx)
+	j := record.Jobs.Get(s.journal, request.JobId)
+	return &clusterv1.CheckAttemptResponse{Active: job.Active(j) && j.Attempt.GetId() == request.AttemptId, Journal: s.journal.ID()}, err
+}
