@@ -5,7 +5,7 @@ LINTERS := $(TOOLS)/linters
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null)
 GENERATED := pkg/gen docs/openapi.swagger.json
 
-.PHONY: bench build chaos check-generated demo generate lint test test-journal test-outage
+.PHONY: bench build chaos check-generated demo generate lint test test-journal test-kube test-outage
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/outlast ./cmd/outlast
@@ -30,6 +30,12 @@ OUTAGE ?= 2m
 test-outage:
 	@scripts/install-missing ansible-playbook
 	go test ./test -count=1 -timeout=0 -v -run 'OutageOfNATS$$' -outage=$(OUTAGE)
+
+# Runs container groups on the cluster in KUBECONFIG, or else on one of its own. See test/rigs/with-kube.
+RUN ?= .
+test-kube: build
+	go test ./test -tags kube -c -o bin/kube.test
+	cd test && OUTLAST_TEST_BINARY=$(CURDIR)/bin/outlast rigs/with-kube ../bin/kube.test -test.v -test.parallel=3 -test.timeout=30m -test.run '^TestKube.*$(RUN)'
 
 # Runs a whole installation under load and faults, once for each seed. See docs/chaos.md.
 SEEDS ?= 1 2 3 4
