@@ -40,6 +40,7 @@ func (t *attempt) prepare(ctx context.Context, order *clusterv1.WorkOrder) (*sto
 	launch := &storev1.SupervisorLaunch{
 		AttemptId: t.id, Node: t.agent.config.Name, Timeout: order.GetTimeout(),
 		Grace: durationpb.New(t.agent.limits.grace), OutputLimit: t.agent.limits.outputBytes,
+		Image: order.GetImage(), Pod: t.agent.config.PodUID != "",
 	}
 	var argv []string
 	switch {
@@ -55,7 +56,7 @@ func (t *attempt) prepare(ctx context.Context, order *clusterv1.WorkOrder) (*sto
 			launch.Kind = storev1.SupervisorLaunch_inventory_update
 		}
 	case order.GetProjectUpdate() != nil:
-		launch.Kind, argv = storev1.SupervisorLaunch_project_update, []string{supervisor.Self, gitfetch.Mode, string(t.dir), launch.GetNode()}
+		launch.Kind, argv = storev1.SupervisorLaunch_project_update, []string{supervisor.Self, gitfetch.Mode, string(t.dir), supervisor.Where(launch)}
 		env = append(env, gitfetch.Env(order.GetProjectUpdate()))
 	default:
 		return nil, fmt.Errorf("its work order holds nothing that the agent on node %s can run: upgrade that agent", launch.GetNode())

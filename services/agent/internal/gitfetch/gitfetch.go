@@ -23,7 +23,7 @@ import (
 	"github.com/outlast-run/outlast/services/agent/internal/spool"
 )
 
-// Mode is the first argument of an update's process. The attempt's directory and the node's name follow.
+// Mode is the first argument of an update's process. Those of Run follow.
 const Mode = "agent-fetch"
 
 // orderVariable holds the ProjectUpdate, as JSON. A command line would show a password in its URL.
@@ -39,7 +39,8 @@ func Env(update *clusterv1.ProjectUpdate) string {
 }
 
 // Run updates into dir, and leaves the outcome there. It reports whether the update succeeded.
-func Run(dir spool.Dir, node string) (bool, error) {
+// where says where to install a missing program.
+func Run(dir spool.Dir, where string) (bool, error) {
 	order := &clusterv1.ProjectUpdate{}
 	if err := errors.Join(protojson.Unmarshal([]byte(os.Getenv(orderVariable)), order), os.Unsetenv(orderVariable)); err != nil {
 		return false, err
@@ -48,7 +49,7 @@ func Run(dir spool.Dir, node string) (bool, error) {
 	ending := &storev1.Ending{Status: outlastv1.JobStatus_successful, Fetched: fetched}
 	switch missing, isMissing := errors.AsType[*exec.Error](err); {
 	case isMissing:
-		explanation := fmt.Sprintf("%s is not on the job's PATH: install %s on node %s", missing.Name, packages[missing.Name], node)
+		explanation := fmt.Sprintf("%s is not on the job's PATH: install %s %s", missing.Name, packages[missing.Name], where)
 		ending = &storev1.Ending{Status: outlastv1.JobStatus_error, Explanation: explanation}
 	case err != nil:
 		ending = &storev1.Ending{Status: outlastv1.JobStatus_failed, Explanation: strings.ToValidUTF8(withoutCredentials(err.Error()), "\uFFFD")}

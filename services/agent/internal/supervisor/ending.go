@@ -92,19 +92,19 @@ func shutDown(node string, signal syscall.Signal) *storev1.Ending {
 }
 
 func unstartable(launch *storev1.SupervisorLaunch, err error) *storev1.Ending {
-	name, node := program(launch), launch.GetNode()
+	name, where := program(launch), Where(launch)
 	var reason string
 	switch {
 	case errors.Is(err, errNotFound) && runsAnsible(launch):
-		reason = "it is not on the job's PATH: install ansible-core on node " + node
+		reason = "it is not on the job's PATH: install ansible-core " + where
 	case errors.Is(err, errNotFound) && strings.Contains(name, "/"):
-		reason = "there is no such file: install it on node " + node + ", or add it to the project"
+		reason = "there is no such file: install it " + where + ", or add it to the project"
 	case errors.Is(err, errNotFound):
-		reason = fmt.Sprintf("it is not on the job's PATH: install %s on node %s, or give its full path", name, node)
+		reason = fmt.Sprintf("it is not on the job's PATH: install %s %s, or give its full path", name, where)
 	case errors.Is(err, errNotExecutable):
 		reason = "it is not an executable file: give it execute permission (chmod +x)"
 	case errors.Is(err, syscall.ENOENT):
-		reason = "the interpreter that it names is missing: install that on node " + node + ", and see that its #! line does not end in CRLF"
+		reason = "the interpreter that it names is missing: install that " + where + ", and see that its #! line does not end in CRLF"
 	case errors.Is(err, syscall.ENOEXEC):
 		reason = "it is not a program for this machine: a script must begin with a line such as #!/bin/sh"
 	case errors.Is(err, syscall.E2BIG):
@@ -114,7 +114,15 @@ func unstartable(launch *storev1.SupervisorLaunch, err error) *storev1.Ending {
 	default:
 		reason = err.Error()
 	}
-	return endingf(outlastv1.JobStatus_error, "node %s cannot run %s: %s", node, name, reason)
+	return endingf(outlastv1.JobStatus_error, "node %s cannot run %s: %s", launch.GetNode(), name, reason)
+}
+
+// Where says where a job's programs are installed, to follow "install it".
+func Where(launch *storev1.SupervisorLaunch) string {
+	if image := launch.GetImage(); image != "" {
+		return "in the image " + image
+	}
+	return "on node " + launch.GetNode()
 }
 
 func runsAnsible(launch *storev1.SupervisorLaunch) bool {

@@ -75,6 +75,12 @@ func (j *job) run() error {
 	if err := file.MarkStarted(start); err != nil {
 		return err
 	}
+	return j.execute(out)
+}
+
+// execute starts the job's process, and writes its output and its ending.
+func (j *job) execute(out *output) error {
+	memory := watchMemory(j.launch, cgroupMount)
 	pid, err := j.start(out.jobEnd)
 	out.closeJobEnd()
 	if err != nil {
@@ -85,6 +91,7 @@ func (j *job) run() error {
 	if err != nil {
 		return err
 	}
+	memory.explain(ending)
 	return out.end(ending)
 }
 

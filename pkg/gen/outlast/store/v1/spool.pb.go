@@ -430,8 +430,12 @@ type SupervisorLaunch struct {
 	// Unset means no limit.
 	Timeout *durationpb.Duration `protobuf:"bytes,8,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	// The time between TERM and KILL.
-	Grace         *durationpb.Duration `protobuf:"bytes,9,opt,name=grace,proto3" json:"grace,omitempty"`
-	OutputLimit   int64                `protobuf:"varint,10,opt,name=output_limit,json=outputLimit,proto3" json:"output_limit,omitempty"`
+	Grace       *durationpb.Duration `protobuf:"bytes,9,opt,name=grace,proto3" json:"grace,omitempty"`
+	OutputLimit int64                `protobuf:"varint,10,opt,name=output_limit,json=outputLimit,proto3" json:"output_limit,omitempty"`
+	// What the job runs in. Empty means the node itself.
+	Image string `protobuf:"bytes,11,opt,name=image,proto3" json:"image,omitempty"`
+	// The agent is in a pod, and so already in the image.
+	Pod           bool `protobuf:"varint,12,opt,name=pod,proto3" json:"pod,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -536,6 +540,20 @@ func (x *SupervisorLaunch) GetOutputLimit() int64 {
 	return 0
 }
 
+func (x *SupervisorLaunch) GetImage() string {
+	if x != nil {
+		return x.Image
+	}
+	return ""
+}
+
+func (x *SupervisorLaunch) GetPod() bool {
+	if x != nil {
+		return x.Pod
+	}
+	return false
+}
+
 var File_outlast_store_v1_spool_proto protoreflect.FileDescriptor
 
 const file_outlast_store_v1_spool_proto_rawDesc = "" +
@@ -563,7 +581,7 @@ const file_outlast_store_v1_spool_proto_rawDesc = "" +
 	"\x11SupervisorRequest\x12<\n" +
 	"\x06launch\x18\x01 \x01(\v2\".outlast.store.v1.SupervisorLaunchH\x00R\x06launch\x12\x18\n" +
 	"\x06cancel\x18\x02 \x01(\tH\x00R\x06cancelB\t\n" +
-	"\arequest\"\xcd\x03\n" +
+	"\arequest\"\xf5\x03\n" +
 	"\x10SupervisorLaunch\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12\x1d\n" +
@@ -577,7 +595,9 @@ const file_outlast_store_v1_spool_proto_rawDesc = "" +
 	"\atimeout\x18\b \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12/\n" +
 	"\x05grace\x18\t \x01(\v2\x19.google.protobuf.DurationR\x05grace\x12!\n" +
 	"\foutput_limit\x18\n" +
-	" \x01(\x03R\voutputLimit\"a\n" +
+	" \x01(\x03R\voutputLimit\x12\x14\n" +
+	"\x05image\x18\v \x01(\tR\x05image\x12\x10\n" +
+	"\x03pod\x18\f \x01(\bR\x03pod\"a\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10kind_unspecified\x10\x00\x12\v\n" +
 	"\acommand\x10\x01\x12\f\n" +
