@@ -35,7 +35,7 @@ test-outage:
 RUN ?= .
 test-kube: build
 	go test ./test -tags kube -c -o bin/kube.test
-	cd test && OUTLAST_TEST_BINARY=$(CURDIR)/bin/outlast rigs/with-kube ../bin/kube.test -test.v -test.parallel=3 -test.timeout=30m -test.run '^TestKube.*$(RUN)'
+	cd test && OUTLAST_TEST_BINARY=$(CURDIR)/bin/outlast rigs/with-kube ../bin/kube.test -test.v -test.parallel=3 -test.timeout=30m -test.run '^TestKube.*($(RUN))'
 
 # Runs a whole installation under load and faults, once for each seed. See docs/chaos.md.
 SEEDS ?= 1 2 3 4

@@ -176,7 +176,7 @@ func TestKubeRefusals(t *testing.T) {
 		"no-volume": {`$POD, pod_start_timeout: 5, pod_spec_override: {spec: {volumes: [{name: v, secret: {secretName: nope}}],
    containers: [{volumeMounts: [{name: v, mountPath: /v}]}]}}`, `pod_start_timeout of 5s.*FailedMount.*"nope" not found`},
 		"no-outlast": {`$POD, pod_spec_override: {spec: {initContainers: [{name: outlast, image: "` + ansibleImage + `"}]}}`, "container outlast of its pod.*executable file not found"},
-		"forbidden":  {`namespace: ` + k.namespace + `-other, image: "` + ansibleImage + `"`, "lacks a permission.*cannot list resource"},
+		"forbidden":  {`namespace: ` + k.namespace + `-other, image: "` + ansibleImage + `"`, "lacks a permission.*cannot get resource"},
 	}
 	var flags []string
 	for name, test := range cases {

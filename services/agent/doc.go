@@ -5,5 +5,7 @@
 // needs neither the agent nor the network. It then sends the server what the supervisor spools,
 // and deletes the directory once the attempt is removed and all of that is stored.
 //
+// The agent of a container group makes a pod for each attempt instead, and that runs an agent for it alone.
+//
 // The agent keeps no state but its data folder, and a restarted one goes on from what it finds there.
 package agent

@@ -74,3 +74,20 @@ func TestAFullBacklogRefuses(t *testing.T) {
 	b.count.Store(maxPending)
 	assert.Equal(t, codes.ResourceExhausted, status.Code(b.checkRoom()))
 }
+
+func TestAJobThatIsBeingMovedHoldsBothPlaces(t *testing.T) {
+	for name, settle := range map[string]func(b *books, moved *storev1.Job) (held string){
+		"the move lands":  func(b *books, moved *storev1.Job) string { show(b, moved); return "node/n" },
+		"the pod has won": func(b *books, moved *storev1.Job) string { b.reject(moved); return "jobs/pods" },
+	} {
+		b := newBooks()
+		inGroup := &storev1.Attempt{Id: "a", Group: "pods", Pod: &storev1.Pod{}, Charges: []*storev1.Charge{{Counter: "jobs/pods", Amount: 1, Limit: 1}}}
+		show(b, &storev1.Job{Id: 1, Kind: outlastv1.JobKind_job, Status: job.Waiting, Attempt: inGroup})
+		moved := proto.CloneOf(b.jobs[1].stored)
+		require.NoError(t, job.Move(moved, onlySlot("b"), time.Time{}))
+		b.send(moved)
+		assert.Equal(t, map[string]int64{"jobs/pods": 1, "node/n": 1}, b.loads, name)
+		held := settle(b, moved)
+		assert.Equal(t, map[string]int64{held: 1}, b.loads, name)
+	}
+}

@@ -42,3 +42,4 @@ openapiOptions:
     - {field: outlast.v1.LaunchAdHocCommandRequest.extra_vars, option: *variables}
     - {field: outlast.v1.WorkflowTemplateNode.extra_data, option: *variables}
     - {field: outlast.v1.Inventory.source_vars, option: *variables}
+    - {field: outlast.v1.InstanceGroup.pod_spec_override, option: *variables}

@@ -156,12 +156,12 @@ func (s survey) nearest() (nearest *clusterv1.KeptRoom) {
 		if n == nil || !g.allows(s.impact) {
 			continue
 		}
-		nearest = &clusterv1.KeptRoom{Node: n.Name, Groups: n.Groups}
-		// Pods that have not started may never do so, and room kept behind them would be kept for good.
 		if s.podLimit(g).counter == nil {
-			nearest.Charges = slices.DeleteFunc(s.attempt(g, n).Charges, func(c *storev1.Charge) bool { return c.Limit == 0 || c.Until != 0 })
-			break
+			limited := slices.DeleteFunc(s.attempt(g, n).Charges, func(c *storev1.Charge) bool { return c.Limit == 0 || c.Until != 0 })
+			return &clusterv1.KeptRoom{Node: n.Name, Groups: n.Groups, Charges: limited}
 		}
+		// Pods that have not started may never do so, and room kept behind them would be kept for good.
+		nearest = &clusterv1.KeptRoom{}
 	}
 	return nearest
 }

@@ -45,12 +45,13 @@ func newMirror[T object](source cache.ListerWatcher, example T, changed func(obj
 	return m
 }
 
-// get returns nil for an object that it does not have, and fails until it has had them all.
+// get returns nil for an object that it does not have. Until it has had them all, that is a failure too.
 func (m *mirror[T]) get(name cache.ObjectName) (found T, err error) {
-	if !m.informer.HasSynced() {
-		return found, *cmp.Or(m.failure.Load(), &errListing)
+	synced := m.informer.HasSynced()
+	item, exists, err := m.informer.GetStore().GetByKey(name.String())
+	if !exists && !synced {
+		err = *cmp.Or(m.failure.Load(), &errListing)
 	}
-	item, _, err := m.informer.GetStore().GetByKey(name.String())
 	found, _ = item.(T)
 	return found, err
 }

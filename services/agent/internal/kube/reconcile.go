@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -65,8 +66,10 @@ func (c *Controller) reconcile(ctx context.Context, name cache.ObjectName) error
 
 // lookUp does not take the mirror's word that a pod is missing: it may lag, and an unreachable API is no dead pod.
 func (t *turn) lookUp(ctx context.Context, n *namespace) (err error) {
-	if t.pod, err = n.pods.get(t.name); err == nil && t.pod == nil {
-		t.pod, err = t.api.pod(ctx, t.name)
+	if t.pod, err = n.pods.get(t.name); t.pod == nil {
+		var direct error
+		t.pod, direct = t.api.pod(ctx, t.name)
+		err = cmp.Or(direct, err)
 	}
 	if err != nil || t.Claimed {
 		return err

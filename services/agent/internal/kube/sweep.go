@@ -19,8 +19,9 @@ const othersPause = time.Minute
 // sweep deletes a pod and a Secret that no attempt of this agent's has. It asks the server first, as they may be
 // another agent's, or this one may have been replaced without knowing it yet.
 func (c *Controller) sweep(ctx context.Context, n *namespace, name cache.ObjectName) error {
-	pod, podErr := n.pods.get(name)
-	secret, secretErr := n.secrets.get(name)
+	// A mirror that is not ready brings the name up again, if it comes to have it.
+	pod, _ := n.pods.get(name)
+	secret, _ := n.secrets.get(name)
 	if pod != nil && pod.DeletionTimestamp != nil && *cmp.Or(pod.DeletionGracePeriodSeconds, new(int64(0))) <= graceOf(pod) {
 		pod = nil
 	}
@@ -31,7 +32,7 @@ func (c *Controller) sweep(ctx context.Context, n *namespace, name cache.ObjectN
 	case secret != nil:
 		labels = secret.Labels
 	default:
-		return errors.Join(podErr, secretErr)
+		return nil
 	}
 	id, _ := strconv.ParseInt(labels[jobLabel], 10, 64)
 	answer, err := c.server.CheckAttempt(ctx, &clusterv1.CheckAttemptRequest{JobId: id, AttemptId: labels[attemptLabel]})
@@ -43,12 +44,12 @@ func (c *Controller) sweep(ctx context.Context, n *namespace, name cache.ObjectN
 		return nil
 	}
 	if pod != nil {
-		podErr = c.api.delete(ctx, pods, pod, graceOf(pod))
+		err = c.api.delete(ctx, pods, pod, graceOf(pod))
 	}
 	if secret != nil {
-		secretErr = c.api.delete(ctx, secrets, secret, 0)
+		err = errors.Join(err, c.api.delete(ctx, secrets, secret, 0))
 	}
-	return errors.Join(podErr, secretErr)
+	return err
 }
 
 func graceOf(pod *corev1.Pod) int64 {

@@ -11,10 +11,12 @@ import (
 )
 
 // imageName leaves the fine points to whatever pulls it.
-var imageName = regexp.MustCompile(`^[A-Za-z0-9\[][\w.:/@\[\]+-]{0,511}$`)
+var imageName = regexp.MustCompile(`^[A-Za-z0-9\[][\w.:/@\[\]+-]*$`)
+
+const maxImageBytes = 512
 
 func (d *draft) checkImage(field, image string) {
-	if image != "" && !imageName.MatchString(image) {
+	if len(image) > maxImageBytes || image != "" && !imageName.MatchString(image) {
 		d.fail(field, "%.80q is not the name of an image; give one such as registry.example.com/team/ansible:2.18", image)
 	}
 }

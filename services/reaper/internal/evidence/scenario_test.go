@@ -84,6 +84,11 @@ func (s *story) run(t *testing.T, d *datadriven.TestData) string {
 		if d.Cmd == "run" {
 			j.Status, j.Started, j.Attempt.Claim = job.Running, timestamppb.New(s.now), &storev1.Claim{DataId: s.node.DataId}
 		}
+		if d.HasArg("pod") {
+			if j.Attempt.Pod = (&storev1.Pod{}); j.Attempt.Claim != nil {
+				j.Attempt.Claim.DataId = "the pod's UID"
+			}
+		}
 		s.putJob(id, j)
 	case "rewrite":
 		s.putJob(id, proto.CloneOf(s.jobs[id]))

@@ -181,7 +181,7 @@ func (q *Queue) Wake(groups ...string) {
 		for c := range q.classesIn[group] {
 			q.unpark(c)
 		}
-		q.wakeMovers(group)
+		q.wakeMovers(group, nil)
 	}
 }
 

@@ -215,7 +215,7 @@ func (q *Queue) explainRoom(e *entry) Explanation {
 	if keepers := q.keepersAhead(e); len(keepers) > 0 {
 		x.keeping = "; room is kept for " + nameJobs(x.Wait, keepers, len(keepers))
 	}
-	if kept := e.hold.room(); kept != nil {
+	if kept := e.hold.room(); kept.GetNode() != "" {
 		x.keeping += "; as it has waited long, room is kept for it on node " + kept.Node
 	}
 	return x

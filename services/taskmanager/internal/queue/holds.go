@@ -79,7 +79,7 @@ func (q *Queue) wakeBehind(e *entry, freed *clusterv1.KeptRoom) {
 				q.unpark(c)
 			}
 		}
-		q.wakeMovers(group)
+		q.wakeMovers(group, e)
 	}
 }
 
@@ -100,7 +100,7 @@ func (p passage) heldAgainst(e *entry) (holders []*entry) {
 func (q *Queue) keepersAhead(e *entry) (keepers []*entry) {
 	for _, group := range e.cohort.class.groups {
 		for keeper := range q.keepers[group] {
-			if keeper.phase != offered && ahead(keeper, e) {
+			if keeper.phase != offered && !keeper.moving && ahead(keeper, e) {
 				keepers = append(keepers, keeper)
 			}
 		}

@@ -3,8 +3,12 @@ package queue
 import (
 	"slices"
 
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	"github.com/outlast-run/outlast/pkg/job"
 )
+
+// noStage is for the hold of a job that is through all its gates.
+const noStage stage = -1
 
 // movers are the active jobs whose pods have stalled. They are offered to their other groups, in the order of the
 // queue. A container group holds few such pods, so these are searched, not indexed.
@@ -27,11 +31,13 @@ func (q *Queue) forgetMover(e *entry) {
 	delete(q.stalled, e)
 	delete(q.restless, e)
 	q.clearAlarm(e)
+	q.setHold(e, nil)
 }
 
-func (q *Queue) wakeMovers(group string) {
+// wakeMovers is for new room in a group. If a job had kept that room, only those behind it gain by it.
+func (q *Queue) wakeMovers(group string, keeper *entry) {
 	for e := range q.stalled {
-		if slices.Contains(e.Record.InstanceGroups, group) {
+		if slices.Contains(e.Record.InstanceGroups, group) && (keeper == nil || ahead(keeper, e)) {
 			q.restless[e] = struct{}{}
 		}
 	}
@@ -50,6 +56,9 @@ func (q *Queue) foremostMover() (foremost *entry) {
 func (q *Queue) offerMove(offers []Offer, e *entry) []Offer {
 	delete(q.restless, e)
 	groups, more := job.Elsewhere(e.Record, q.now)
+	if due := q.due(e.Record); due.After(q.now) && (more.IsZero() || due.Before(more)) {
+		more = due
+	}
 	if !more.IsZero() {
 		q.setAlarm(e, more)
 	}
@@ -57,6 +66,17 @@ func (q *Queue) offerMove(offers []Offer, e *entry) []Offer {
 		return offers
 	}
 	demand := q.demandOf(e)
-	demand.InstanceGroups, demand.Moving, demand.Overdue, demand.Class = groups, true, false, 0
+	// Its groups are not those of its class.
+	demand.InstanceGroups, demand.Moving, demand.Class, e.moving = groups, true, -e.Record.Id, true
 	return append(offers, Offer{e.Record.Id, demand})
+}
+
+// stay is Refuse for a move. An overdue job keeps room as a pending one does, or smaller ones could overtake it for good.
+func (q *Queue) stay(e *entry, refusal *clusterv1.Refusal) {
+	e.moving = false
+	if refusal.GetKept() != nil {
+		q.setHold(e, &hold{noStage, refusal.Kept})
+	} else if refusal != nil {
+		q.setHold(e, nil)
+	}
 }

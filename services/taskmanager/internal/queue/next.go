@@ -88,7 +88,8 @@ func (q *Queue) demandOf(e *entry) *clusterv1.Demand {
 func (q *Queue) Refuse(id int64, refusal *clusterv1.Refusal) {
 	e := q.jobs[id]
 	if e.phase == active {
-		return // It stays where it is.
+		q.stay(e, refusal)
+		return
 	}
 	e.countOffer(-1)
 	q.enqueue(e)

@@ -45,6 +45,8 @@ type entry struct {
 	alarm time.Time
 	// since is when it became active.
 	since time.Time
+	// moving is set while it is active, and on offer to its other groups.
+	moving bool
 }
 
 // senior is the order within an organization, and across them while none has a weight.

@@ -3,6 +3,7 @@ package queue
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -38,6 +39,10 @@ func TestScenarios(t *testing.T) {
 				w.act(t, &datadriven.TestData{Pos: d.Pos, Cmd: cmd, CmdArgs: args})
 			}
 			w.decide(func(j *storev1.Job) {
+				if job.AwaitsPod(j) {
+					fmt.Fprintf(&printed, "job %d gets a pod in %s\n", j.Id, j.Attempt.Group)
+					return
+				}
 				fmt.Fprintln(&printed, strings.TrimSuffix(fmt.Sprintf("job %d starts on %s", j.Id, j.Attempt.GetNode()), " on "))
 			})
 			return printed.String()
@@ -58,6 +63,19 @@ func (w *world) act(t *testing.T, d *datadriven.TestData) {
 	switch d.Cmd {
 	case "node":
 		w.setNode(name, number("capacity", 100), !d.HasArg("unreachable"), list("groups", "default")...)
+	case "cluster":
+		w.setNode(name, math.MaxInt32, true, name)
+		w.editNode(name, func(node *storev1.Node) { node.Profile = &storev1.Profile{Kubernetes: true} })
+		w.setGroup(name, &outlastv1.InstanceGroup{IsContainerGroup: true, Namespace: "jobs", Image: "ansible", MaxPendingPods: number("pending", 0), MaxConcurrentJobs: number("jobs", 0)})
+	case "stall":
+		w.edit(id, func(j *storev1.Job) error {
+			job.Stall(j, &outlastv1.Wait{Reason: outlastv1.Wait_unschedulable, Message: "Insufficient cpu"}, w.now)
+			return nil
+		})
+	case "claim":
+		w.edit(id, func(j *storev1.Job) error { return job.Start(j, &storev1.Claim{}, w.now) })
+	case "refuse":
+		w.edit(id, func(j *storev1.Job) error { return job.Refuse(j, "forbidden", w.now) })
 	case "bar":
 		w.editNode(name, func(node *storev1.Node) {
 			node.Profile = &storev1.Profile{Start: fmt.Sprintf("job.template != %q", text("template", ""))}
@@ -78,6 +96,9 @@ func (w *world) act(t *testing.T, d *datadriven.TestData) {
 			InstanceGroups: list("groups", "default"), Impact: number("impact", 1), Priority: number("priority", 0), SliceCount: number("slices", 0),
 			Locks: list("locks"), NestedWorkflows: list("nested"), WorkflowId: int64(number("in", 0)), LockHolder: int64(number("holder", 0)),
 			Retry: &storev1.RetryPolicy{Retries: 2, Delay: 10},
+		}
+		if d.HasArg("cpu") {
+			j.PodResources = &outlastv1.PodResources{Requests: map[string]string{"cpu": text("cpu", "")}}
 		}
 		if d.HasArg("update") {
 			j.Inputs = awaiting(j.Project, int64(number("update", 0)))

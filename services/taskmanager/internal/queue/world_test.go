@@ -98,8 +98,13 @@ func (w *world) edit(id int64, change func(*storev1.Job) error) {
 	j.Record = proto.CloneOf(j.Record)
 	j.Record.Timeline = nil
 	require.NoError(w.t, change(j.Record))
-	if before != nil && !job.Active(j.Record) {
-		w.fleet.Release(before)
+	var after *storev1.Attempt
+	if job.Active(j.Record) {
+		after = j.Record.Attempt
+	}
+	w.fleet.Release(before)
+	w.fleet.Place(after)
+	if before != nil && (before.Id != after.GetId() || len(before.Charges) != len(after.Charges)) {
 		w.queue.Wake(before.Group)
 		w.queue.Wake(w.nodes[before.Node].Groups...)
 	}
@@ -112,12 +117,17 @@ func (w *world) edit(id int64, change func(*storev1.Job) error) {
 	w.queue.Set(j)
 }
 
-// start takes nil for a workflow.
+// start takes nil for a workflow. A pod is left to claim its job.
 func (w *world) start(id int64, attempt *storev1.Attempt) {
-	if attempt != nil {
-		w.fleet.Place(attempt)
-	}
 	w.edit(id, func(j *storev1.Job) error {
+		switch {
+		case job.Stalled(j):
+			if err := job.Move(j, attempt, w.now); err != nil || attempt.Pod != nil {
+				return err
+			}
+		case attempt.GetPod() != nil:
+			return job.Assign(j, attempt, w.now)
+		}
 		j.Attempt = attempt
 		return job.Start(j, nil, w.now)
 	})
@@ -165,7 +175,7 @@ func (w *world) why(id int64) *outlastv1.Wait {
 func (w *world) requireNothingLeft() {
 	q := w.queue
 	require.Zero(w.t, len(q.jobs)+q.pending.Len()+q.alarms.Len()+len(q.lines)+len(q.gates)+len(q.cohorts)+len(q.classes)+
-		len(q.classesIn)+len(q.awake)+len(q.holders)+len(q.keepers)+len(q.unnoted)+len(q.running)+int(q.units), "the queue forgets jobs that have ended")
+		len(q.classesIn)+len(q.awake)+len(q.holders)+len(q.keepers)+len(q.unnoted)+len(q.stalled)+len(q.restless)+len(q.running)+int(q.units), "the queue forgets jobs that have ended")
 }
 
 // awaiting is an input that a job lacks.

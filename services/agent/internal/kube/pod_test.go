@@ -1,0 +1,50 @@
+package kube
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+)
+
+func TestAnOverrideWrittenForAWX(t *testing.T) {
+	order := &clusterv1.OrderPodResponse{
+		Token: "the-token", Image: "the-jobs:1", Resources: &outlastv1.PodResources{Requests: map[string]string{"cpu": "2"}},
+		Group: &outlastv1.InstanceGroup{PodSpecOverride: `
+apiVersion: v1
+kind: Pod
+metadata: {name: fixed, namespace: jobs, labels: {team: web, outlast.run/job: "1"}}
+spec:
+  restartPolicy: Always
+  containers:
+    - name: runner
+      image: the-groups:1
+      args: [ansible-runner, worker]
+      securityContext: {runAsUser: 1000}
+      resources: {requests: {cpu: 250m, memory: 100Mi}}
+    - {name: sidecar, image: "proxy:1"}
+`}}
+	meta := metaOf("here", &clusterv1.Assignment{JobId: 7, AttemptId: "A", Pod: &storev1.Pod{Namespace: "jobs", Name: "outlast-job-7-a"}})
+	pod, err := buildPod(Settings{Node: "cluster", Server: "http://outlast:7700", Image: "outlast:1"}, meta, order)
+	require.NoError(t, err)
+
+	assert.Equal(t, "outlast-job-7-a", pod.Name)
+	assert.Subset(t, pod.Labels, map[string]string{"team": "web", jobLabel: "7", installationLabel: "here"})
+	assert.Equal(t, corev1.RestartPolicyNever, pod.Spec.RestartPolicy)
+	assert.False(t, *pod.Spec.AutomountServiceAccountToken)
+	worker, copier := workerSpecOf(pod), pod.Spec.InitContainers[0]
+	assert.Equal(t, "runner the-jobs:1 2 100Mi", fmt.Sprint(worker.Name, " ", worker.Image, " ", worker.Resources.Requests.Cpu(), worker.Resources.Requests.Memory()))
+	assert.NotContains(t, worker.Args, "ansible-runner")
+	assert.Equal(t, "outlast:1", copier.Image)
+	assert.Equal(t, worker.Resources, copier.Resources)
+	assert.Equal(t, worker.SecurityContext, copier.SecurityContext)
+	assert.Equal(t, corev1.Container{Name: "sidecar", Image: "proxy:1"}, pod.Spec.Containers[1])
+	assert.NotContains(t, pod.String(), order.Token)
+	assert.NotContains(t, buildSecret(meta, pod, order.Token).Labels, "team")
+}
