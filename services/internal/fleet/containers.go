@@ -64,12 +64,17 @@ func (s survey) pendingPods(g *group) (alike, starting limit) {
 	return alike, starting
 }
 
+// startingAlike counts the pods that both of those do. It has no limit, and tells whether any of the job's size has stalled.
+func (s survey) startingAlike(g *group) *counter {
+	return s.fleet.counter("starting-pods/" + s.demand.PodSize + "/" + g.name)
+}
+
 func (s survey) podLimit(g *group) limit {
 	if !g.hasPods() {
 		return limit{}
 	}
 	switch alike, starting := s.pendingPods(g); {
-	case alike.exceeds(1, alike.most), s.demand.Moving && alike.load() > starting.load():
+	case alike.exceeds(1, alike.most), s.demand.Moving && alike.load() > s.startingAlike(g).load():
 		return alike
 	case starting.exceeds(1, starting.most):
 		return starting
@@ -79,9 +84,12 @@ func (s survey) podLimit(g *group) limit {
 
 func (s survey) addPod(attempt *storev1.Attempt, g *group) {
 	alike, starting := s.pendingPods(g)
-	untilClaimed, untilStalled := alike.charge(1, alike.most), starting.charge(1, starting.most)
-	untilClaimed.Until, untilStalled.Until = storev1.Charge_claimed, storev1.Charge_stalled
-	attempt.Charges = append(attempt.Charges, untilClaimed, untilStalled)
+	charge := func(c *counter, most int32, until storev1.Charge_Until) {
+		attempt.Charges = append(attempt.Charges, &storev1.Charge{Counter: c.name, Amount: 1, Limit: int64(most), Until: until})
+	}
+	charge(alike.counter, alike.most, storev1.Charge_claimed)
+	charge(starting.counter, starting.most, storev1.Charge_stalled)
+	charge(s.startingAlike(g), 0, storev1.Charge_stalled)
 	attempt.Pod = &storev1.Pod{
 		Namespace:    g.settings.Namespace,
 		Name:         fmt.Sprintf("outlast-job-%d-%.8s", s.demand.JobId, strings.ToLower(attempt.Id)),
