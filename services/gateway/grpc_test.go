@@ -25,7 +25,7 @@ func (patientCaller) Context() context.Context { return context.Background() }
 func TestAStreamThatOpensAsTheGatewayStopsMayBeTriedAgain(t *testing.T) {
 	life, stop := context.WithCancel(t.Context())
 	stop()
-	d := door{passage{router: router{"/watch": connecting{}}, identify: func(context.Context) (string, error) { return adminName, nil }}}
+	d := door{passage{router: router{"/watch": connecting{}}, identify: func(context.Context) (identity, error) { return identity{name: adminName}, nil }}}
 	err := relayStream(life, d, "/watch", grpc.StreamDesc{})(nil, patientCaller{})
 	require.Equal(t, codes.Unavailable, status.Code(err), err)
 }

@@ -38,7 +38,7 @@ func serveREST(t *testing.T, services *echo) func(request, body string) *httptes
 	for method := range owners {
 		routes[method] = services
 	}
-	handler, err := newRESTHandler(door{passage{routes, newMetrics(service.Replica{}, nil), func(context.Context) (string, error) { return adminName, nil }}})
+	handler, err := newRESTHandler(door{passage{routes, newMetrics(service.Replica{}, nil), func(context.Context) (identity, error) { return identity{name: adminName}, nil }}})
 	require.NoError(t, err)
 	return func(request, body string) *httptest.ResponseRecorder {
 		method, path, _ := strings.Cut(request, " ")

@@ -102,8 +102,7 @@ func gist(definition *outlastv1.Definition) string {
 	case *outlastv1.Definition_Lock:
 		return english.Plural(max(1, int(spec.Lock.Count)), "holder", "") + " at a time"
 	case *outlastv1.Definition_InstanceGroup:
-		limits := fmt.Sprintf("jobs: %s, forks: %s", limit(spec.InstanceGroup.MaxConcurrentJobs), limit(spec.InstanceGroup.MaxForks))
-		return strings.Join(append([]string{limits}, chainGist(spec.InstanceGroup.Strategies)...), ", ")
+		return groupGist(spec.InstanceGroup)
 	case *outlastv1.Definition_Installation:
 		return strings.Join(chainGist(spec.Installation.Strategies), ", ")
 	case *outlastv1.Definition_JobTemplate:
@@ -144,6 +143,18 @@ func inventoryGist(inventory *outlastv1.Inventory) string {
 		parts = append(parts, english.PluralWord(len(sources), "source", "")+" "+strings.Join(sources, ", "))
 	}
 	return strings.Join(parts, " and ")
+}
+
+func groupGist(group *outlastv1.InstanceGroup) string {
+	var parts []string
+	if group.IsContainerGroup {
+		parts = append(parts, "pods in "+group.Namespace)
+	}
+	if group.Image != "" {
+		parts = append(parts, "image: "+group.Image)
+	}
+	parts = append(parts, fmt.Sprintf("jobs: %s, forks: %s", limit(group.MaxConcurrentJobs), limit(group.MaxForks)))
+	return strings.Join(append(parts, chainGist(group.Strategies)...), ", ")
 }
 
 func organizationGist(organization *outlastv1.Organization) string {
