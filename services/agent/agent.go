@@ -57,6 +57,7 @@ type agent struct {
 	// These are set by start.
 	data        *dataFolder
 	cache       *cache.Cache
+	images      *images
 	probes      *probe.Board
 	supervisors *supervisor.Pool
 	cancel      context.CancelFunc
@@ -118,6 +119,9 @@ func newAgent(config Config, gateway Gateway, log *slog.Logger, shutdowner fx.Sh
 }
 
 func (a *agent) start() (err error) {
+	if a.images, err = newImages(a.config, a.env, a.log); err != nil {
+		return err
+	}
 	if a.data, err = openDataFolder(a.config.DataDir); err != nil {
 		return err
 	}

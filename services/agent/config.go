@@ -21,7 +21,7 @@ type Config struct {
 	// Labels go over the file's.
 	Labels map[string]string
 	// ContainerEngine is the podman or docker that runs jobs which have an image, as a name or a path. Empty
-	// means the first of the two on PATH.
+	// means the first of the two on PATH, and "none" that the node takes no such job.
 	ContainerEngine string
 	// ExitWhenDrained shuts the app down, with exit code 0, once the node is drained and has no job.
 	ExitWhenDrained bool

@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -24,44 +23,27 @@ import (
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/pkg/vars"
 	"github.com/outlast-run/outlast/services/agent/internal/ansible"
-	"github.com/outlast-run/outlast/services/agent/internal/gitfetch"
-	"github.com/outlast-run/outlast/services/agent/internal/supervisor"
+	"github.com/outlast-run/outlast/services/agent/internal/spool"
 )
 
 // maxTempPath leaves programs room for a socket under TMPDIR, whose path may not pass 107 bytes.
 const maxTempPath = 64
 
 // prepare writes an attempt's inputs. Its error is the explanation of an ending.
-func (t *attempt) prepare(ctx context.Context, order *clusterv1.WorkOrder) (*storev1.SupervisorLaunch, error) {
-	env, err := t.furnish(ctx, order)
-	if err != nil {
-		return nil, t.unprepared(err)
-	}
-	launch := &storev1.SupervisorLaunch{
+func (t *attempt) prepare(ctx context.Context, order *clusterv1.WorkOrder) (launch *storev1.SupervisorLaunch, err error) {
+	launch = &storev1.SupervisorLaunch{
 		AttemptId: t.id, Node: t.agent.config.Name, Timeout: order.GetTimeout(),
 		Grace: durationpb.New(t.agent.limits.grace), OutputLimit: t.agent.limits.outputBytes,
 		Image: order.GetImage(), Pod: t.agent.config.PodUID != "",
 	}
-	var argv []string
-	switch {
-	case len(order.GetCommand().GetArgv()) > 0:
-		launch.Kind, argv = storev1.SupervisorLaunch_command, order.GetCommand().GetArgv()
-	case order.GetPlaybook() != nil, order.GetInventoryUpdate() != nil:
-		invocation, err := t.prepareAnsible(ctx, order, env)
-		if err != nil {
-			return nil, err
-		}
-		launch.Kind, argv, env = storev1.SupervisorLaunch_playbook, invocation.Argv, invocation.Env
-		if order.GetInventoryUpdate() != nil {
-			launch.Kind = storev1.SupervisorLaunch_inventory_update
-		}
-	case order.GetProjectUpdate() != nil:
-		launch.Kind, argv = storev1.SupervisorLaunch_project_update, []string{supervisor.Self, gitfetch.Mode, string(t.dir), supervisor.Where(launch)}
-		env = append(env, gitfetch.Env(order.GetProjectUpdate()))
-	default:
-		return nil, fmt.Errorf("its work order holds nothing that the agent on node %s can run: upgrade that agent", launch.GetNode())
+	if launch.GetImage() == "" || launch.GetPod() {
+		err = t.prepareProcess(ctx, order, launch)
+	} else if launch.Container, err = t.prepareContainer(ctx, order); err != nil {
+		err = t.unprepared(err)
 	}
-	launch.Argv, launch.Env, launch.Scratch = asBytes(argv), asBytes(env), t.scratch
+	if err != nil {
+		return nil, err
+	}
 	if launch.SpoolSize, err = t.spool.Size(); err != nil {
 		return nil, t.unprepared(err)
 	}
@@ -72,80 +54,75 @@ func (t *attempt) unprepared(err error) error {
 	return fmt.Errorf("node %s could not prepare it: %w", t.agent.config.Name, err)
 }
 
-// furnish makes what every kind of job has, and returns its environment.
-func (t *attempt) furnish(ctx context.Context, order *clusterv1.WorkOrder) ([]string, error) {
-	if err := t.unpack(ctx, order.GetProjectArchive(), t.dir.Work()); err != nil {
-		return nil, err
+// prepareProcess is for a job that runs beside the agent.
+func (t *attempt) prepareProcess(ctx context.Context, order *clusterv1.WorkOrder, launch *storev1.SupervisorLaunch) error {
+	if err := t.furnish(ctx, order, t.dir); err != nil {
+		return t.unprepared(err)
+	}
+	temp, err := t.makeTemp()
+	if err != nil {
+		return t.unprepared(err)
+	}
+	if err := invoke(launch, order, t.dir, jobEnv(t.agent.env, order, t.dir, temp)); err != nil {
+		return err
+	}
+	if len(launch.GetScratch()) > 0 {
+		if err := t.keepScratch(launch.GetScratch()...); err != nil {
+			return t.unprepared(err)
+		}
+	}
+	launch.Scratch = t.scratch
+	return nil
+}
+
+// furnish fills dir with the job's project, variables and inventory.
+func (t *attempt) furnish(ctx context.Context, order *clusterv1.WorkOrder, dir spool.Dir) error {
+	if err := t.unpack(ctx, order.GetProjectArchive(), dir.Work()); err != nil {
+		return err
 	}
 	variables, err := vars.Parse(order.GetExtraVars())
 	if err != nil {
-		return nil, fmt.Errorf("read its variables: %w", err)
+		return fmt.Errorf("read its variables: %w", err)
 	}
-	if err := os.WriteFile(t.dir.Vars(), variables.JSON(), 0o600); err != nil {
-		return nil, err
+	if err := os.WriteFile(dir.Vars(), variables.JSON(), 0o600); err != nil || !runsAnsible(order) {
+		return err
 	}
-	temp := t.dir.Temp()
-	if len(temp) > maxTempPath {
+	return t.furnishAnsible(ctx, order, ansibleDirs(order, dir))
+}
+
+func (t *attempt) makeTemp() (temp string, err error) {
+	if temp = t.dir.Temp(); len(temp) > maxTempPath {
 		if temp, err = filepath.Abs(filepath.Join(os.TempDir(), "outlast-"+strings.ToLower(rand.Text()[:12]))); err != nil {
-			return nil, err
+			return "", err
 		}
 		if err := t.keepScratch(temp); err != nil {
-			return nil, err
+			return "", err
 		}
 	}
-	if err := os.Mkdir(temp, 0o700); err != nil {
-		return nil, err
-	}
-
-	env := append(slices.Clip(t.agent.env), "TMPDIR="+temp, "PWD="+t.dir.Work())
-	for _, name := range slices.Sorted(maps.Keys(order.GetEnv())) {
-		env = setEnv(env, name+"="+order.GetEnv()[name])
-	}
-	env = setEnv(env, "OUTLAST_JOB_ID="+strconv.FormatInt(t.opening.GetJobId(), 10))
-	env = setEnv(env, "OUTLAST_VARS_FILE="+t.dir.Vars())
-	return setEnv(env, t.artifactsVariable()), nil
-}
-
-// artifactsVariable is an entry of the job's environment that no other job's has.
-func (t *attempt) artifactsVariable() string {
-	return "OUTLAST_ARTIFACTS_FILE=" + t.dir.Artifacts()
-}
-
-func (t *attempt) prepareAnsible(ctx context.Context, order *clusterv1.WorkOrder, env []string) (ansible.Invocation, error) {
-	dirs, err := t.furnishAnsible(ctx, order)
-	if err != nil {
-		return ansible.Invocation{}, t.unprepared(err)
-	}
-	invocation, err := ansible.Prepare(order, dirs, env)
-	if keepErr := t.keepScratch(invocation.Scratch...); err == nil && keepErr != nil {
-		err = t.unprepared(keepErr)
-	}
-	return invocation, err
+	return temp, os.Mkdir(temp, 0o700)
 }
 
 // furnishAnsible downloads the inventory's archives and the fact cache.
-func (t *attempt) furnishAnsible(ctx context.Context, order *clusterv1.WorkOrder) (ansible.Dirs, error) {
-	dirs := ansible.Dirs{Private: t.dir.Ansible(), Project: t.dir.Work(), Archives: map[string]string{order.GetProjectArchive(): t.dir.Work()}}
+func (t *attempt) furnishAnsible(ctx context.Context, order *clusterv1.WorkOrder, dirs ansible.Dirs) error {
 	if err := os.Mkdir(dirs.Private, 0o700); err != nil {
-		return dirs, err
+		return err
 	}
-	playbook := order.GetPlaybook()
-	for i, part := range slices.Concat(playbook.GetInventory(), order.GetInventoryUpdate().GetInventory()) {
-		if digest := part.GetArchive(); digest != "" && dirs.Archives[digest] == "" {
-			dirs.Archives[digest] = t.dir.Inventory(i + 1)
-			if err := t.unpack(ctx, digest, dirs.Archives[digest]); err != nil {
-				return dirs, err
+	for _, digest := range slices.Sorted(maps.Keys(dirs.Archives)) {
+		if folder := dirs.Archives[digest]; folder != dirs.Project {
+			if err := t.unpack(ctx, digest, folder); err != nil {
+				return err
 			}
 		}
 	}
+	playbook := order.GetPlaybook()
 	place := func(cache io.Reader) error { return ansible.PlaceFacts(dirs.Private, cache) }
 	switch {
 	case !playbook.GetUseFactCache():
-		return dirs, nil
+		return nil
 	case playbook.GetFacts() == "":
-		return dirs, place(nil)
+		return place(nil)
 	default:
-		return dirs, t.readBlob(ctx, "fact cache", playbook.GetFacts(), "launch the job again", place)
+		return t.readBlob(ctx, "fact cache", playbook.GetFacts(), "launch the job again", place)
 	}
 }
 
@@ -189,25 +166,4 @@ func (t *attempt) readBlob(ctx context.Context, what, digest, remedy string, rea
 		return fmt.Errorf("%s %s: %w", what, digest, err)
 	}
 	return nil
-}
-
-// inheritedEnv leaves out the agent's own settings, its token among them, and what each job has its own of.
-func inheritedEnv(env []string) []string {
-	return slices.DeleteFunc(env, func(entry string) bool {
-		return strings.HasPrefix(entry, "OUTLAST_") || strings.HasPrefix(entry, "TMPDIR=") || strings.HasPrefix(entry, "PWD=")
-	})
-}
-
-// setEnv replaces rather than appends, as programs differ on which of two entries counts.
-func setEnv(env []string, entry string) []string {
-	prefix := entry[:strings.IndexByte(entry, '=')+1]
-	return append(slices.DeleteFunc(env, func(other string) bool { return strings.HasPrefix(other, prefix) }), entry)
-}
-
-func asBytes(texts []string) [][]byte {
-	result := make([][]byte, len(texts))
-	for i, text := range texts {
-		result[i] = []byte(text)
-	}
-	return result
 }

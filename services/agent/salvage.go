@@ -21,13 +21,17 @@ func (t *attempt) salvage(ctx context.Context) (over bool, err error) {
 	case err != nil:
 		return false, err
 	case survey.Last.GetEnding() != nil:
+		// Every container's job ends here, as its supervisor is not used again.
+		if image := head.Start.GetImage(); image != "" && survey.Last.GetEnding().ExitCode != nil {
+			t.agent.images.remember(image)
+		}
 		return true, nil
 	case head.Start != nil:
 		ending := t.lost("its supervisor on node %s was killed, so it was stopped and its result is unknown")
 		if survey.Broken {
 			ending = t.lost("its spool on node %s is damaged, by the disk or by a kill in the middle of a write, so the rest of its output and its result are unknown")
 		}
-		ending.Notes = t.endOrphans(head.Start)
+		ending.Notes = append(t.endOrphans(head.Start), t.removeContainer(head.Start.GetEngine())...)
 		return true, t.seal(ctx, ending, 0)
 	}
 	// An earlier launch may still be on its way to a supervisor. Void it before its inputs go.
@@ -41,7 +45,7 @@ func (t *attempt) salvage(ctx context.Context) (over bool, err error) {
 func (t *attempt) endOrphans(start *storev1.SpoolStart) (notes []string) {
 	cgroup := proctree.Cgroup(start.GetCgroup())
 	defer cgroup.Remove()
-	find := proctree.Traces{Cgroup: cgroup, Pipe: start.GetPipe(), Env: t.artifactsVariable()}.Finder()
+	find := proctree.Traces{Cgroup: cgroup, Pipe: start.GetPipe(), Env: artifactsVariable(t.dir)}.Finder()
 	found := find()
 	_, survivors := proctree.Tree{Find: find, Cgroup: cgroup}.End(found, t.agent.limits.grace)
 	if ended := len(found) - len(survivors); ended > 0 {
@@ -60,15 +64,22 @@ func (t *attempt) endAfterReboot(ctx context.Context) error {
 	if err != nil || survey.Last.GetEnding() != nil {
 		return err
 	}
+	engine := head.Start.GetEngine()
 	if head.Start == nil {
 		if !t.assignment.Load().GetClaimed() {
 			return errDisowned
 		}
-		if _, err := t.claim(ctx); err != nil { // only to learn whose it is
+		order, err := t.claim(ctx) // only to learn whose it is
+		if err != nil {
 			return err
 		}
+		if order.GetImage() != "" {
+			engine = t.agent.images.engine.Path
+		}
 	}
-	return t.mend(ctx, survey, t.lost("node %s restarted before it had recorded this job's end, so the result is unknown"))
+	ending := t.lost("node %s restarted before it had recorded this job's end, so the result is unknown")
+	ending.Notes = t.removeContainer(engine)
+	return t.mend(ctx, survey, ending)
 }
 
 // mend ends a spool that has lost its tail. The server may hold frames that the disk does not, and

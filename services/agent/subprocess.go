@@ -14,15 +14,14 @@ import (
 // Subprocess runs the hidden modes in which an agent starts its own program again. A program that
 // uses Module must first of all call it with os.Args[1:], and exit if they were handled.
 func Subprocess(args []string) (exitCode int, handled bool) {
-	if len(args) != 3 {
-		return 0, false
-	}
 	var err error
 	succeeded := true
-	switch args[0] {
-	case supervisor.Mode:
+	switch {
+	case len(args) == 1 && args[0] == supervisor.ContainedMode:
+		err = supervisor.ServeContained(invokeInImage)
+	case len(args) == 3 && args[0] == supervisor.Mode:
 		err = supervisor.Serve(args[1], args[2])
-	case gitfetch.Mode:
+	case len(args) == 3 && args[0] == gitfetch.Mode:
 		succeeded, err = gitfetch.Run(spool.Dir(args[1]), args[2])
 	default:
 		return 0, false

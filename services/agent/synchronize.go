@@ -128,7 +128,7 @@ func (a *agent) keepReporting(ctx context.Context, stream clusterv1.AgentService
 // report never omits an attempt that this agent claimed by its position, as the directory comes
 // before the claim.
 func (a *agent) report() *clusterv1.Report {
-	report := &clusterv1.Report{Cached: a.cache.Recent(reportedDigests)}
+	report := &clusterv1.Report{Cached: append(a.cache.Recent(reportedDigests), a.images.recent()...)}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	report.Position = a.position

@@ -16,6 +16,8 @@ func registerNode(flags *pflag.FlagSet, config *agent.Config) {
 	flags.Float64Var(&config.CapacityAdjustment, "capacity-adjustment", defaultAdjustment,
 		"without --capacity, a `NUMBER` from 0 for the lower of what CPUs and memory allow, to 1 for the higher")
 	flags.StringVar(&config.File, "config", "", "the `FILE` with the node's labels, hooks and the like; SIGHUP reads it again")
+	flags.StringVar(&config.ContainerEngine, "container-engine", "",
+		"the `NAME|PATH` of the podman or docker that runs jobs in images, or none (default: the first of the two on PATH)")
 	flags.StringToStringVar(&config.Labels, "label", nil, "a `NAME=VALUE` that templates can require; may be repeated")
 }
 

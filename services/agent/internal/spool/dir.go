@@ -40,6 +40,15 @@ func (d Dir) Ansible() string { return d.join("ansible") }
 // Outcome is where a project update leaves the beginnings of its Ending.
 func (d Dir) Outcome() string { return d.join("outcome") }
 
+// Home is for a job in an image that has no home for its user.
+func (d Dir) Home() string { return d.join("home") }
+
+// Shared is all that a job in an image can reach of the node. It is laid out as d is, with no spool.
+func (d Dir) Shared() Dir { return Dir(d.join("shared")) }
+
+// Program is the copy of this program that starts a job's container.
+func (d Dir) Program() string { return d.join("outlast") }
+
 func (d Dir) join(name string) string { return string(d) + "/" + name }
 
 // Scrub removes the job's inputs and whatever it left, here and in its scratch paths. Only what the

@@ -123,14 +123,20 @@ func (s *Spool) MarkStarted(start *storev1.SpoolStart) error {
 
 // Add queues a frame for the next Save.
 func (s *Spool) Add(frame *storev1.Frame) error {
-	if ending := frame.GetEnding(); ending != nil {
-		// These quote file names and programs' messages, and a protobuf string must be UTF-8.
-		ending.Explanation = presentable(ending.GetExplanation())
-		for i, note := range ending.GetNotes() {
-			ending.Notes[i] = presentable(note)
-		}
-	}
+	MakePresentable(frame.GetEnding())
 	return s.add(kindFrame, frame)
+}
+
+// MakePresentable bounds the texts of an ending, if there is one. They quote file names and
+// programs' messages, and a protobuf string must be UTF-8.
+func MakePresentable(ending *storev1.Ending) {
+	if ending == nil {
+		return
+	}
+	ending.Explanation = presentable(ending.GetExplanation())
+	for i, note := range ending.GetNotes() {
+		ending.Notes[i] = presentable(note)
+	}
 }
 
 // Save writes the queued frames. After a failure, such as a full disk, another call goes on from

@@ -7,12 +7,15 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
+	"syscall"
 
+	"github.com/outlast-run/outlast/pkg/archive"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 )
 
-// maxInline is the largest content that an ending holds itself.
-const maxInline = 8 << 10
+// MaxInline is the largest content that an ending holds itself.
+const MaxInline = 8 << 10
 
 // Upload is where a blob that the ending names waits for the agent.
 func (d Dir) Upload(digest string) string { return filepath.Join(d.join(uploadsName), digest) }
@@ -40,7 +43,7 @@ func (d Dir) KeepContent(data []byte) (*storev1.Content, error) {
 	switch {
 	case len(data) == 0:
 		return nil, nil
-	case len(data) <= maxInline:
+	case len(data) <= MaxInline:
 		return &storev1.Content{Place: &storev1.Content_Inline{Inline: data}}, nil
 	}
 	digest, err := d.Keep(func(w io.Writer) error {
@@ -51,4 +54,35 @@ func (d Dir) KeepContent(data []byte) (*storev1.Content, error) {
 		return nil, err
 	}
 	return &storev1.Content{Place: &storev1.Content_Digest{Digest: digest}}, nil
+}
+
+var validDigest = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+
+// KeepShared takes over a blob that was kept in d.Shared. The job may have put anything in its place.
+func (d Dir) KeepShared(digest string) error {
+	if !validDigest.MatchString(digest) {
+		return errors.New("its name is no digest")
+	}
+	shared, err := os.OpenRoot(string(d.Shared()))
+	if err != nil {
+		return err
+	}
+	defer shared.Close()
+	file, err := shared.OpenFile(filepath.Join(uploadsName, digest), os.O_RDONLY|syscall.O_NONBLOCK, 0) // opening a FIFO would hang
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() || info.Size() > archive.MaxSize {
+		return errors.New("it is not a regular file that the server would take")
+	}
+	kept, err := d.Keep(func(w io.Writer) error {
+		_, err := io.CopyN(w, file, info.Size())
+		return err
+	})
+	if err == nil && kept != digest {
+		return errors.New("it does not match its digest")
+	}
+	return err
 }

@@ -65,6 +65,9 @@ func (j *job) run() error {
 	} else if size != j.launch.GetSpoolSize() {
 		return errVoid
 	}
+	if j.launch.GetContainer() != nil {
+		return j.runImage(file)
+	}
 
 	out, err := newOutput(j, file)
 	if err != nil {

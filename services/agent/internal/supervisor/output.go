@@ -6,22 +6,16 @@ import (
 	"errors"
 	"io"
 	"os"
-	"sync/atomic"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/services/agent/internal/ansible"
-	"github.com/outlast-run/outlast/services/agent/internal/spool"
 )
 
 // pauseTime is how long an unfinished line is held back in case the rest follows.
 const pauseTime = 200 * time.Millisecond
-
-const fullDiskPause = 250 * time.Millisecond
 
 // readBuffer takes all that a pipe holds. Jobs run one at a time, so they can share it.
 var readBuffer [64 << 10]byte
@@ -35,26 +29,22 @@ type decoder interface {
 
 // output carries a job's stdout and stderr from one pipe to the spool.
 type output struct {
+	*spooler
 	job     *job
-	spool   *spool.Spool
-	tally   *spool.Tally
 	decoder decoder
 
 	pipe   *os.File
 	jobEnd int
 	inode  uint64
 
-	finishing atomic.Bool
-	holds     atomic.Int64  // counts the pauses for room on the disk
-	drained   chan struct{} // closed when pump returns; until then the rest is its own
-	err       error
-	room      int64 // bytes left under the limit
-	unsaved   bool
+	drained chan struct{} // closed when pump returns; until then the rest is its own
+	err     error
+	room    int64 // bytes left under the limit
 
 	overflowed bool
 }
 
-func newOutput(j *job, file *spool.Spool) (*output, error) {
+func newOutput(j *job, to sink) (*output, error) {
 	var ends [2]int
 	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
 		return nil, err
@@ -64,7 +54,7 @@ func newOutput(j *job, file *spool.Spool) (*output, error) {
 		return nil, err
 	}
 	o := &output{
-		job: j, spool: file, tally: spool.NewTally(),
+		spooler: newSpooler(j.supervisor, to), job: j,
 		pipe: os.NewFile(uintptr(ends[0]), "output"), jobEnd: ends[1], inode: info.Ino,
 		drained: make(chan struct{}), room: j.launch.GetOutputLimit(),
 	}
@@ -150,41 +140,6 @@ func (o *output) decode(data []byte) error {
 	return err
 }
 
-func (o *output) emit(frame *storev1.Frame) error {
-	o.tally.Count(frame)
-	o.unsaved = true
-	return o.spool.Add(frame)
-}
-
-func (o *output) publish() error {
-	if !o.unsaved {
-		return nil
-	}
-	o.unsaved = false
-	defer o.job.supervisor.notify(noticeGrew)
-	// What a job leaves behind is little, and saving it lets the job end and free its spool.
-	for o.spool.Cramped() && !o.finishing.Load() {
-		o.hold()
-	}
-	return o.save()
-}
-
-// save waits out a full disk. The job then blocks on its output, and none of it is lost.
-func (o *output) save() error {
-	for {
-		if err := o.spool.Save(); !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
-			return err
-		}
-		o.hold()
-	}
-}
-
-func (o *output) hold() {
-	o.holds.Add(1)
-	time.Sleep(fullDiskPause)
-	o.holds.Add(1)
-}
-
 // finish takes the last output of a job whose processes are gone.
 func (o *output) finish() (ansible.Verdict, error) {
 	o.finishing.Store(true)
@@ -195,14 +150,4 @@ func (o *output) finish() (ansible.Verdict, error) {
 		return ansible.Verdict{}, o.err
 	}
 	return o.decoder.Close()
-}
-
-// end writes the last frame.
-func (o *output) end(ending *storev1.Ending) error {
-	o.tally.Sign(ending)
-	ending.Finished = timestamppb.Now()
-	if err := o.spool.Add(&storev1.Frame{Ending: ending}); err != nil {
-		return err
-	}
-	return o.save()
 }

@@ -39,6 +39,9 @@ const (
 
 const listenerFD = 3
 
+// Handling these also undoes nohup and the like, whose ignored signals jobs would inherit.
+var stopSignals = []os.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP}
+
 type supervisor struct {
 	dataDir, name string
 	cgroup        *os.File // nil if there is none
@@ -53,8 +56,22 @@ func Serve(dataDir, name string) error {
 		return fmt.Errorf("only an agent can start a supervisor: %w", err)
 	}
 	defer os.Remove(filepath.Join(dataDir, SocketsFolder, name))
+	s, err := newSupervisor(dataDir, name)
+	if err != nil {
+		return err
+	}
+	if cgroup, err := proctree.NewCgroup(name); err == nil {
+		s.cgroup = cgroup
+		defer proctree.Cgroup(cgroup.Name()).Remove()
+	}
+	requests := make(chan *storev1.SupervisorRequest)
+	go s.listen(listener, requests)
+	return s.serve(requests)
+}
+
+func newSupervisor(dataDir, name string) (*supervisor, error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-		return fmt.Errorf("become a subreaper: %w", err)
+		return nil, fmt.Errorf("become a subreaper: %w", err)
 	}
 	// Both are niceties: a name for ps other than "exe", and keeping from jobs the files that
 	// whoever started the agent left open.
@@ -63,13 +80,7 @@ func Serve(dataDir, name string) error {
 
 	s := &supervisor{dataDir: dataDir, name: name, sigchld: make(chan os.Signal, 1)}
 	signal.Notify(s.sigchld, syscall.SIGCHLD)
-	if cgroup, err := proctree.NewCgroup(name); err == nil {
-		s.cgroup = cgroup
-		defer proctree.Cgroup(cgroup.Name()).Remove()
-	}
-	requests := make(chan *storev1.SupervisorRequest)
-	go s.listen(listener, requests)
-	return s.serve(requests)
+	return s, nil
 }
 
 func inheritListener() (*net.UnixListener, error) {
@@ -110,9 +121,8 @@ func (s *supervisor) listen(listener *net.UnixListener, requests chan<- *storev1
 }
 
 func (s *supervisor) serve(requests <-chan *storev1.SupervisorRequest) error {
-	// Handling these also undoes nohup and the like, whose ignored signals jobs would inherit.
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	signal.Notify(signals, stopSignals...)
 
 	var current *job
 	finished := make(chan error)

@@ -273,8 +273,11 @@ type SpoolStart struct {
 	Supervisor string `protobuf:"bytes,1,opt,name=supervisor,proto3" json:"supervisor,omitempty"`
 	// These identify the job's processes if the supervisor dies: the directory of their cgroup, if
 	// they have one, and the inode of the pipe that takes their output.
-	Cgroup        string `protobuf:"bytes,2,opt,name=cgroup,proto3" json:"cgroup,omitempty"`
-	Pipe          uint64 `protobuf:"varint,3,opt,name=pipe,proto3" json:"pipe,omitempty"`
+	Cgroup string `protobuf:"bytes,2,opt,name=cgroup,proto3" json:"cgroup,omitempty"`
+	Pipe   uint64 `protobuf:"varint,3,opt,name=pipe,proto3" json:"pipe,omitempty"`
+	// Set if the job has a container: the path of the engine that can remove it, and its image.
+	Engine        string `protobuf:"bytes,4,opt,name=engine,proto3" json:"engine,omitempty"`
+	Image         string `protobuf:"bytes,5,opt,name=image,proto3" json:"image,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -328,6 +331,20 @@ func (x *SpoolStart) GetPipe() uint64 {
 		return x.Pipe
 	}
 	return 0
+}
+
+func (x *SpoolStart) GetEngine() string {
+	if x != nil {
+		return x.Engine
+	}
+	return ""
+}
+
+func (x *SpoolStart) GetImage() string {
+	if x != nil {
+		return x.Image
+	}
+	return ""
 }
 
 // What an agent sends to a supervisor, which may be of an older version.
@@ -435,7 +452,9 @@ type SupervisorLaunch struct {
 	// What the job runs in. Empty means the node itself.
 	Image string `protobuf:"bytes,11,opt,name=image,proto3" json:"image,omitempty"`
 	// The agent is in a pod, and so already in the image.
-	Pod           bool `protobuf:"varint,12,opt,name=pod,proto3" json:"pod,omitempty"`
+	Pod bool `protobuf:"varint,12,opt,name=pod,proto3" json:"pod,omitempty"`
+	// Set if the supervisor is to run the image. `kind`, `argv` and `env` are then made inside it.
+	Container     *ContainerLaunch `protobuf:"bytes,13,opt,name=container,proto3" json:"container,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -554,6 +573,84 @@ func (x *SupervisorLaunch) GetPod() bool {
 	return false
 }
 
+func (x *SupervisorLaunch) GetContainer() *ContainerLaunch {
+	if x != nil {
+		return x.Container
+	}
+	return nil
+}
+
+// How a supervisor runs a job in an image.
+type ContainerLaunch struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The engine's path, which of podman and docker it is, and its own environment.
+	Engine     string   `protobuf:"bytes,1,opt,name=engine,proto3" json:"engine,omitempty"`
+	EngineKind string   `protobuf:"bytes,2,opt,name=engine_kind,json=engineKind,proto3" json:"engine_kind,omitempty"`
+	EngineEnv  [][]byte `protobuf:"bytes,3,rep,name=engine_env,json=engineEnv,proto3" json:"engine_env,omitempty"`
+	// The job's outlast.cluster.v1.WorkOrder.
+	Order         []byte `protobuf:"bytes,4,opt,name=order,proto3" json:"order,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ContainerLaunch) Reset() {
+	*x = ContainerLaunch{}
+	mi := &file_outlast_store_v1_spool_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ContainerLaunch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ContainerLaunch) ProtoMessage() {}
+
+func (x *ContainerLaunch) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_store_v1_spool_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ContainerLaunch.ProtoReflect.Descriptor instead.
+func (*ContainerLaunch) Descriptor() ([]byte, []int) {
+	return file_outlast_store_v1_spool_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ContainerLaunch) GetEngine() string {
+	if x != nil {
+		return x.Engine
+	}
+	return ""
+}
+
+func (x *ContainerLaunch) GetEngineKind() string {
+	if x != nil {
+		return x.EngineKind
+	}
+	return ""
+}
+
+func (x *ContainerLaunch) GetEngineEnv() [][]byte {
+	if x != nil {
+		return x.EngineEnv
+	}
+	return nil
+}
+
+func (x *ContainerLaunch) GetOrder() []byte {
+	if x != nil {
+		return x.Order
+	}
+	return nil
+}
+
 var File_outlast_store_v1_spool_proto protoreflect.FileDescriptor
 
 const file_outlast_store_v1_spool_proto_rawDesc = "" +
@@ -570,18 +667,20 @@ const file_outlast_store_v1_spool_proto_rawDesc = "" +
 	"\aboot_id\x18\x05 \x01(\tR\x06bootId\x12\x18\n" +
 	"\ajournal\x18\x06 \x01(\tR\ajournal\",\n" +
 	"\x10SpoolPreparation\x12\x18\n" +
-	"\ascratch\x18\x01 \x03(\tR\ascratch\"X\n" +
+	"\ascratch\x18\x01 \x03(\tR\ascratch\"\x86\x01\n" +
 	"\n" +
 	"SpoolStart\x12\x1e\n" +
 	"\n" +
 	"supervisor\x18\x01 \x01(\tR\n" +
 	"supervisor\x12\x16\n" +
 	"\x06cgroup\x18\x02 \x01(\tR\x06cgroup\x12\x12\n" +
-	"\x04pipe\x18\x03 \x01(\x04R\x04pipe\"v\n" +
+	"\x04pipe\x18\x03 \x01(\x04R\x04pipe\x12\x16\n" +
+	"\x06engine\x18\x04 \x01(\tR\x06engine\x12\x14\n" +
+	"\x05image\x18\x05 \x01(\tR\x05image\"v\n" +
 	"\x11SupervisorRequest\x12<\n" +
 	"\x06launch\x18\x01 \x01(\v2\".outlast.store.v1.SupervisorLaunchH\x00R\x06launch\x12\x18\n" +
 	"\x06cancel\x18\x02 \x01(\tH\x00R\x06cancelB\t\n" +
-	"\arequest\"\xf5\x03\n" +
+	"\arequest\"\xb6\x04\n" +
 	"\x10SupervisorLaunch\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12\x1d\n" +
@@ -597,13 +696,21 @@ const file_outlast_store_v1_spool_proto_rawDesc = "" +
 	"\foutput_limit\x18\n" +
 	" \x01(\x03R\voutputLimit\x12\x14\n" +
 	"\x05image\x18\v \x01(\tR\x05image\x12\x10\n" +
-	"\x03pod\x18\f \x01(\bR\x03pod\"a\n" +
+	"\x03pod\x18\f \x01(\bR\x03pod\x12?\n" +
+	"\tcontainer\x18\r \x01(\v2!.outlast.store.v1.ContainerLaunchR\tcontainer\"a\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10kind_unspecified\x10\x00\x12\v\n" +
 	"\acommand\x10\x01\x12\f\n" +
 	"\bplaybook\x10\x02\x12\x12\n" +
 	"\x0eproject_update\x10\x03\x12\x14\n" +
-	"\x10inventory_update\x10\x04BAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
+	"\x10inventory_update\x10\x04\"\x7f\n" +
+	"\x0fContainerLaunch\x12\x16\n" +
+	"\x06engine\x18\x01 \x01(\tR\x06engine\x12\x1f\n" +
+	"\vengine_kind\x18\x02 \x01(\tR\n" +
+	"engineKind\x12\x1d\n" +
+	"\n" +
+	"engine_env\x18\x03 \x03(\fR\tengineEnv\x12\x14\n" +
+	"\x05order\x18\x04 \x01(\fR\x05orderBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
 
 var (
 	file_outlast_store_v1_spool_proto_rawDescOnce sync.Once
@@ -618,7 +725,7 @@ func file_outlast_store_v1_spool_proto_rawDescGZIP() []byte {
 }
 
 var file_outlast_store_v1_spool_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_outlast_store_v1_spool_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_outlast_store_v1_spool_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_outlast_store_v1_spool_proto_goTypes = []any{
 	(SupervisorLaunch_Kind)(0),  // 0: outlast.store.v1.SupervisorLaunch.Kind
 	(*AgentIdentity)(nil),       // 1: outlast.store.v1.AgentIdentity
@@ -627,18 +734,20 @@ var file_outlast_store_v1_spool_proto_goTypes = []any{
 	(*SpoolStart)(nil),          // 4: outlast.store.v1.SpoolStart
 	(*SupervisorRequest)(nil),   // 5: outlast.store.v1.SupervisorRequest
 	(*SupervisorLaunch)(nil),    // 6: outlast.store.v1.SupervisorLaunch
-	(*durationpb.Duration)(nil), // 7: google.protobuf.Duration
+	(*ContainerLaunch)(nil),     // 7: outlast.store.v1.ContainerLaunch
+	(*durationpb.Duration)(nil), // 8: google.protobuf.Duration
 }
 var file_outlast_store_v1_spool_proto_depIdxs = []int32{
 	6, // 0: outlast.store.v1.SupervisorRequest.launch:type_name -> outlast.store.v1.SupervisorLaunch
 	0, // 1: outlast.store.v1.SupervisorLaunch.kind:type_name -> outlast.store.v1.SupervisorLaunch.Kind
-	7, // 2: outlast.store.v1.SupervisorLaunch.timeout:type_name -> google.protobuf.Duration
-	7, // 3: outlast.store.v1.SupervisorLaunch.grace:type_name -> google.protobuf.Duration
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	8, // 2: outlast.store.v1.SupervisorLaunch.timeout:type_name -> google.protobuf.Duration
+	8, // 3: outlast.store.v1.SupervisorLaunch.grace:type_name -> google.protobuf.Duration
+	7, // 4: outlast.store.v1.SupervisorLaunch.container:type_name -> outlast.store.v1.ContainerLaunch
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_outlast_store_v1_spool_proto_init() }
@@ -656,7 +765,7 @@ func file_outlast_store_v1_spool_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_store_v1_spool_proto_rawDesc), len(file_outlast_store_v1_spool_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,54 @@
+//go:build linux
+
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"google.golang.org/protobuf/proto"
+
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/services/agent/internal/spool"
+	"github.com/outlast-run/outlast/services/agent/internal/supervisor"
+)
+
+// invokeInImage is invoke for the first process of a job's container, whose environment is the image's.
+func invokeInImage(launch *storev1.SupervisorLaunch, dir spool.Dir) error {
+	order := &clusterv1.WorkOrder{}
+	if err := proto.Unmarshal(launch.GetContainer().GetOrder(), order); err != nil {
+		return err
+	}
+	if err := becomeOwner(dir); err != nil {
+		return fmt.Errorf("node %s cannot run it as its agent's user %s: %w. See that the container engine does not remap users or make images read-only",
+			launch.GetNode(), supervisor.Where(launch), err)
+	}
+	return invoke(launch, order, dir, jobEnv(inheritedEnv(os.Environ()), order, dir, dir.Temp()))
+}
+
+// becomeOwner leaves root for the owner of dir, so that the agent can remove whatever the job makes.
+// Under a rootless engine, that owner is the container's root.
+func becomeOwner(dir spool.Dir) error {
+	var owner syscall.Stat_t
+	if err := syscall.Stat(string(dir), &owner); err != nil || owner.Uid == 0 {
+		return err
+	}
+	// ssh and Ansible need their user to have a name and a home. The first entry for an id is the one that counts.
+	const usersFile = "/etc/passwd"
+	users, err := os.ReadFile(usersFile)
+	if err == nil {
+		entry := fmt.Appendf(nil, "outlast:x:%d:%d::%s:/bin/sh\n", owner.Uid, owner.Gid, dir.Home())
+		err = os.WriteFile(usersFile, append(entry, users...), 0o644)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := errors.Join(syscall.Setgroups(nil), syscall.Setgid(int(owner.Gid)), syscall.Setuid(int(owner.Uid))); err != nil {
+		return err
+	}
+	return errors.Join(os.Mkdir(dir.Home(), 0o700), os.Setenv("HOME", dir.Home()))
+}
