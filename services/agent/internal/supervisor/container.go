@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/encoding/protodelim"
 	"google.golang.org/protobuf/proto"
 
@@ -40,8 +41,11 @@ type container struct {
 
 // runImage is the rest of run for a job in an image.
 func (j *job) runImage(file *spool.Spool) (err error) {
-	// podman leaves helpers below a subreaper, and they would count as the next job's processes.
+	// podman's helpers must pass to init, which reaps them. So this supervisor takes no other job.
 	j.spent = true
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0); err != nil {
+		return err
+	}
 	settings := j.launch.GetContainer()
 	c := &container{
 		job:    j,
