@@ -1,5 +1,8 @@
 version: "2"
 
+run:
+  build-tags: [images, kube]
+
 linters:
   default: standard
   enable:

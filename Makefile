@@ -5,7 +5,7 @@ LINTERS := $(TOOLS)/linters
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null)
 GENERATED := pkg/gen docs/openapi.swagger.json
 
-.PHONY: bench build chaos check-generated demo generate lint test test-journal test-outage
+.PHONY: bench build chaos check-generated demo generate lint test test-images test-journal test-outage
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/outlast ./cmd/outlast
@@ -30,6 +30,13 @@ OUTAGE ?= 2m
 test-outage:
 	@scripts/install-missing ansible-playbook
 	go test ./test -count=1 -timeout=0 -v -run 'OutageOfNATS$$' -outage=$(OUTAGE)
+
+# Runs jobs in images under a real docker and podman. It needs what test/rigs/namespaces.sh does.
+test-images: export DOCKER_RIG_STATE ?= /tmp/outlast-images
+test-images:
+	@scripts/install-missing git
+	trap 'test/rigs/docker down' EXIT; trap 'exit 130' INT TERM; test/rigs/docker up && \
+		go test -tags images ./test -count=1 -timeout=30m -parallel=4 -v -run '^TestImage'
 
 # Runs a whole installation under load and faults, once for each seed. See docs/chaos.md.
 SEEDS ?= 1 2 3 4
@@ -59,7 +66,7 @@ check-generated: generate
 lint: $(TOOLS)/buf $(LINTERS)/installed
 	$(TOOLS)/buf lint
 	go build ./...
-	go vet ./...
+	go vet -tags images,kube ./...
 	go -C test/bench vet .
 	$(LINTERS)/bin/golangci-lint run
 	cd test/bench && $(LINTERS)/bin/golangci-lint run
