@@ -198,6 +198,15 @@ func (s *imageSite) openInner(gate string) {
 	require.NoError(s.t, os.WriteFile(filepath.Join(s.sharedFolder(), "tmp", gate), nil, 0o644))
 }
 
+// awaitInner returns once the job has made a file in its TMPDIR.
+func (s *imageSite) awaitInner(name string) {
+	s.t.Helper()
+	await(s.t, "the job's file "+name, func() bool {
+		_, err := os.Stat(filepath.Join(s.sharedFolder(), "tmp", name))
+		return err == nil
+	})
+}
+
 func timelineText(j *outlastv1.Job) (text string) {
 	for _, entry := range j.Timeline {
 		text += entry.Message + "\n"

@@ -24,7 +24,7 @@ func TestImageRunsACommand(t *testing.T) {
 		s.awaitNode("local", outlastv1.NodeState_ready)
 		assert.Equal(t, s.engine, s.node("local").ContainerEngine)
 		s.write("site/version", "one\n")
-		s.apply(`{kind: Project, name: site, path: site}` + "\n" + inImage("flood", "", flood) +
+		s.apply(`{kind: Project, name: site, path: site}` + "\n" + inImage("flood", "ask_variables_on_launch: true,", flood) +
 			inImage("show", "project: site, env: {COLOR: red}, ask_variables_on_launch: true,", `
 cat /etc/whereabouts version - $OUTLAST_VARS_FILE; echo " $FLAVOR $COLOR $OUTLAST_JOB_ID"
 printf '{"large": "%s"}' $(seq -s- 5000) > $OUTLAST_ARTIFACTS_FILE
@@ -36,7 +36,8 @@ sleep 3600 >/dev/null 2>&1 & until [ $(cat /proc/$!/comm) = sleep ]; do :; done;
 		assert.EqualValues(t, 3, job.GetExitCode())
 		assert.Contains(t, job.Artifacts, "-4999-5000")
 		assert.Contains(t, timelineText(job), "ended what the job left running: sleep")
-		assertWholeOutput(s.installation, s.succeeds(s.launch("flood")).Id, fingerprintOfScript(t, flood))
+		large := s.launchWith(&outlastv1.LaunchJobRequest{Template: "flood", ExtraVars: fmt.Sprintf(`{"text": %q}`, strings.Repeat("x", 3<<20))})
+		assertWholeOutput(s.installation, s.succeeds(large).Id, fingerprintOfScript(t, flood))
 		s.assertNothingLeft()
 	})
 }

@@ -3,8 +3,6 @@
 package test
 
 import (
-	"os"
-	"path/filepath"
 	"syscall"
 	"testing"
 	"time"
@@ -27,10 +25,7 @@ func (s *imageSite) outlasts(kill, restart func()) {
 
 	kill()
 	s.openInner("second")
-	await(s.t, "the job to print", func() bool {
-		_, err := os.Stat(filepath.Join(s.sharedFolder(), "tmp", "printed"))
-		return err == nil
-	})
+	s.awaitInner("printed")
 	restart()
 	s.awaitOutput(id, "\n200000\n")
 
@@ -124,6 +119,25 @@ func (s *imageSite) signalSupervisor(signal syscall.Signal) {
 	supervisors := supervisorsOf(s.agentData)
 	require.Len(s.t, supervisors, 1)
 	require.NoError(s.t, syscall.Kill(supervisors[0], signal))
+}
+
+// A supervisor stops reading when the disk is full.
+func TestImageLosesNoOutputWhileItIsHeldUp(t *testing.T) {
+	underEachEngine(t, func(t *testing.T, s *imageSite) {
+		s.start()
+		// A pipe that refuses a write for a second on end shows that every buffer on the way is full.
+		s.apply(inImage("flood", "", "echo ready; "+innerGate("go")+`; seq 5000000 &
+python3 -c 'import select, time
+while select.select([], [1], [], 1)[1]: time.sleep(0.01)'; touch $TMPDIR/held; wait`))
+		id := s.launch("flood")
+		s.awaitOutput(id, "ready")
+		s.signalSupervisor(syscall.SIGSTOP)
+		s.openInner("go")
+		s.awaitInner("held")
+		s.signalSupervisor(syscall.SIGCONT)
+		assertWholeOutput(s.installation, s.succeeds(id).Id, fingerprintOfScript(t, "echo ready; seq 5000000"))
+		s.assertNothingLeft()
+	})
 }
 
 func TestImageGoesWithItsSupervisor(t *testing.T) {

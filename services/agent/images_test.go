@@ -12,10 +12,12 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
@@ -133,6 +135,16 @@ func TestAContainerThatCannotBeRemovedIsNamed(t *testing.T) {
 	assert.Contains(t, strings.Join(ending.GetNotes(), "\n"), "rm --force outlast-"+job.id())
 	assert.Equal(t, "half an event", job.output())
 	assert.False(t, job.frames[len(job.frames)-2].GetContinued())
+}
+
+func TestTheNodeEnforcesATimeOutThatAContainerIgnores(t *testing.T) {
+	n := newNode(t, withEngine, func(n *node) { n.settings.Grace = 50 * time.Millisecond })
+	n.engineDoes("run", "exec sleep 3600")
+	order := inImage("ee")
+	order.Timeout = durationpb.New(time.Millisecond)
+	job := n.assign(order)
+	assert.Contains(t, job.ends(failed).GetExplanation(), "timed out after 1ms")
+	assert.Contains(t, n.read("calls"), "rm --force --volumes outlast-"+job.id())
 }
 
 func TestACancelEndsAPull(t *testing.T) {

@@ -23,11 +23,12 @@ import (
 	"github.com/outlast-run/outlast/services/agent/internal/spool"
 )
 
+// These count grace periods.
 const (
-	// stopPatience, times the grace period, is how long a container may take to stop its job, report and go.
+	// stopPatience is how long a container may take to stop its job, report and go.
 	stopPatience = 5
 	// startPatience is added to a time-out before the node enforces it, as the container counts from the job's own start.
-	startPatience = 2 * time.Minute
+	startPatience = 24
 )
 
 // A container is a job in an image, as the supervisor on the node sees it.
@@ -105,7 +106,7 @@ func (c *container) provideImage() (notes []string, ending *storev1.Ending) {
 
 // run returns once the container is gone and its output is in the spool.
 func (c *container) run() (*storev1.Ending, error) {
-	launch, dir := c.job.launch, c.job.dir
+	launch, dir, grace := c.job.launch, c.job.dir, c.job.launch.GetGrace().AsDuration()
 	ctx, kill := context.WithCancel(context.Background())
 	defer kill()
 	client := c.engine.Run(ctx, engine.Container{
@@ -138,14 +139,14 @@ func (c *container) run() (*storev1.Ending, error) {
 
 	var overdue <-chan time.Time
 	if limit := launch.GetTimeout().AsDuration(); limit > 0 {
-		overdue = time.After(limit + startPatience)
+		overdue = time.After(limit + startPatience*grace)
 	}
 	interruption := c.job.await(either.Done(), overdue)
 	c.relay.finishing.Store(true)
 	input.Close()
 	select {
 	case <-exited:
-	case <-time.After(stopPatience * launch.GetGrace().AsDuration()):
+	case <-time.After(stopPatience * grace):
 		kill()
 		<-exited
 	}
@@ -155,7 +156,7 @@ func (c *container) run() (*storev1.Ending, error) {
 	}
 	select {
 	case <-relayed:
-	case <-time.After(launch.GetGrace().AsDuration()): // a helper of the engine holds the pipe
+	case <-time.After(grace): // a helper of the engine holds the pipe
 		c.frames.Close()
 		<-relayed
 	}
