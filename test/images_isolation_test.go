@@ -39,16 +39,21 @@ func TestImageSeesNeitherAnotherJobNorTheAgentsSecrets(t *testing.T) {
 		s.apply(`{kind: InstanceGroup, name: default, image: ` + siteImage + "}\n" + inImage("survey", "", `
 cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>/dev/null; echo
 find /outlast -mindepth 1 | sort
-true >> /outlast/outlast || echo 'the program is read-only'
-true >> /proc/1/fd/1 || echo 'the way out is closed'
-mknod device c 1 3 || echo 'no device'`))
+for try in 'chmod 777 /outlast/outlast' 'readlink /proc/1/fd/1' 'mknod device c 1 3'; do $try 2>/dev/null || echo "refused: $try"; done`))
 		forced, survey := s.output(s.succeeds(s.launch("look")).Id), s.output(s.succeeds(s.launch("survey")).Id)
 		assert.Contains(t, forced, "FLAVOR=vanilla")
 		for _, secret := range append(secrets, "of-the-neighbor") {
 			assert.NotContains(t, forced+survey, secret)
 		}
-		assert.Contains(t, survey, "\n/outlast/job\n/outlast/job/tmp\n/outlast/job/vars.json\n/outlast/job/work\n/outlast/outlast\nsh: ")
-		assert.Regexp(t, "(?s)the program is read-only.*the way out is closed.*no device", survey)
+		assert.Equal(t, `/outlast/job
+/outlast/job/tmp
+/outlast/job/vars.json
+/outlast/job/work
+/outlast/outlast
+refused: chmod 777 /outlast/outlast
+refused: readlink /proc/1/fd/1
+refused: mknod device c 1 3
+`, survey[strings.LastIndex(survey, "\x00\n")+2:])
 
 		settings := s.ask("inspect", s.onlyContainer())
 		assert.NotContains(t, settings, "of-the-", "the engine is told neither the job's environment nor the agent's")
