@@ -5,7 +5,7 @@ LINTERS := $(TOOLS)/linters
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null)
 GENERATED := pkg/gen docs/openapi.swagger.json
 
-.PHONY: bench build chaos check-generated demo generate lint test test-journal test-kube test-outage
+.PHONY: bench build chaos check-generated demo generate lint test test-images test-journal test-kube test-outage
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/outlast ./cmd/outlast
@@ -37,6 +37,13 @@ test-kube: build
 	go test ./test -tags kube -c -o bin/kube.test
 	cd test && OUTLAST_TEST_BINARY=$(CURDIR)/bin/outlast rigs/with-kube ../bin/kube.test -test.v -test.parallel=3 -test.timeout=30m -test.run '^TestKube.*($(RUN))'
 
+# Runs jobs in images under a real docker and podman. It needs what test/rigs/namespaces.sh does.
+test-images: export DOCKER_RIG_STATE ?= /tmp/outlast-images
+test-images:
+	@scripts/install-missing git
+	trap 'test/rigs/docker down' EXIT; trap 'exit 130' INT TERM; test/rigs/docker up && \
+		go test -tags images ./test -count=1 -timeout=30m -parallel=4 -v -run '^TestImage'
+
 # Runs a whole installation under load and faults, once for each seed. See docs/chaos.md.
 SEEDS ?= 1 2 3 4
 FAULTS ?= 250
@@ -65,7 +72,7 @@ check-generated: generate
 lint: $(TOOLS)/buf $(LINTERS)/installed
 	$(TOOLS)/buf lint
 	go build ./...
-	go vet ./...
+	go vet -tags images,kube ./...
 	go -C test/bench vet .
 	$(LINTERS)/bin/golangci-lint run
 	cd test/bench && $(LINTERS)/bin/golangci-lint run
