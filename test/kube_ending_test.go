@@ -23,7 +23,7 @@ func TestKubeEachLossHasItsOwnExplanation(t *testing.T) {
   command: [python3, -uc, 'print("so far"); import time; time.sleep(1); b"x" * 2**30']},
  {kind: JobTemplate, name: littering, instance_groups: [pods], pod_resources: {limits: {ephemeral-storage: 150Mi}},
   command: [sh, -c, 'echo so far; head -c 200M /dev/zero >big; ` + podGate + `']}]`)
-	k.startGroupAgent("outlast-agent")
+	k.startGroupAgent()
 	greedy, littering := k.launch("greedy"), k.launch("littering")
 	lose := func(how func(pod string)) (explanation, output string) {
 		id := k.launch("lasting")
@@ -67,7 +67,7 @@ func TestKubeCancelAndTimeOut(t *testing.T) {
 	k.define(`[{kind: InstanceGroup, name: pods, $POD},
  {kind: JobTemplate, name: stubborn, instance_groups: [pods], allow_simultaneous: true, command: [sh, -c, 'trap "echo no" TERM; echo so far; ` + podGate + `']},
  {kind: JobTemplate, name: slow, instance_groups: [pods], timeout: 1, retries: 1, retry_delay: 0, command: [sleep, "600"]}]`)
-	k.startGroupAgent("outlast-agent")
+	k.startGroupAgent()
 	slow, running, forced := k.launch("slow"), k.launch("stubborn"), k.launch("stubborn")
 	k.awaitOutput(running, "so far")
 	k.cancel(running)
@@ -95,7 +95,7 @@ func TestKubeLeftoversAreReaped(t *testing.T) {
 	k := startKube(t)
 	k.define(`[{kind: InstanceGroup, name: pods, $POD},
  {kind: JobTemplate, name: held, instance_groups: [pods], env: {PASSWORD: hunter2}, command: [sh, -c, 'echo so far; ` + podGate + `']}]`)
-	agent := k.startGroupAgent("outlast-agent")
+	agent := k.startGroupAgent()
 	id := k.launch("held")
 	k.awaitOutput(id, "so far")
 	pod := k.pods()[0]
@@ -118,7 +118,7 @@ func TestKubeLeftoversAreReaped(t *testing.T) {
 	}
 	require.Len(t, k.pods(), 3)
 
-	k.startGroupAgent("outlast-agent")
+	k.startGroupAgent()
 	left := func() string { return k.kubectl("", "get", "pods,secrets", "-o", "name") }
 	await(t, "the leftovers to go", func() bool { return !strings.Contains(left(), "ours") && !strings.Contains(left(), pod.Name) })
 	assert.Equal(t, "pod/theirs\nsecret/theirs-alone", left())

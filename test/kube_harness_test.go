@@ -79,14 +79,14 @@ func (k *kube) clusterSetting(name string) string {
 	return k.kubectl("", "config", "view", "--minify", "--flatten", "-o", "jsonpath={.clusters[0].cluster."+name+"}")
 }
 
-// startGroupAgent runs an agent outside the cluster, as a service account, for the group "pods" and any in its flags.
-func (k *kube) startGroupAgent(account string, flags ...string) *process {
+// startGroupAgent runs an agent outside the cluster, as the service account that we ship, for the group "pods" and any in its flags.
+func (k *kube) startGroupAgent(flags ...string) *process {
 	k.t.Helper()
 	host, _, _ := strings.Cut(k.api.target, ":")
-	kubeconfig := k.write(account+".kubeconfig", fmt.Sprintf(`{apiVersion: v1, kind: Config, current-context: c,
+	kubeconfig := k.write("agent.kubeconfig", fmt.Sprintf(`{apiVersion: v1, kind: Config, current-context: c,
   contexts: [{name: c, context: {cluster: c, user: u}}], users: [{name: u, user: {token: %q}}],
   clusters: [{name: c, cluster: {server: "https://%s", tls-server-name: %q, certificate-authority-data: %q}}]}`,
-		k.kubectl("", "create", "token", account), k.api.listener.Addr(), host, k.clusterSetting("certificate-authority-data")))
+		k.kubectl("", "create", "token", "outlast-agent"), k.api.listener.Addr(), host, k.clusterSetting("certificate-authority-data")))
 	args := []string{"agent", "--kubernetes", "--name", "cluster", "--group", "pods", "--kubeconfig", kubeconfig, "--outlast-image", outlastImage}
 	agent := startProcess(k.t, k.env(), append(args, flags...)...)
 	agent.awaitOutput("connected to the server|standing by")

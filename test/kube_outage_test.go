@@ -38,7 +38,7 @@ func TestKubeOutputSurvivesKills(t *testing.T) {
 	k.define(fmt.Sprintf(`[{kind: InstanceGroup, name: pods, $POD}, {kind: Project, name: site, path: site},
  {kind: JobTemplate, name: play, instance_groups: [pods], project: site, playbook: play.yml, extra_vars: {greeting: hello}},
  {kind: JobTemplate, name: flood, instance_groups: [pods], command: [sh, -c, 'seq %d; %s; seq %d %d']}]`, half, podGate, half+1, 2*half))
-	agent := k.startGroupAgent("outlast-agent")
+	agent := k.startGroupAgent()
 	play := k.launch("play")
 	k.awaitOutput(play, "before 19")
 	flood := k.launch("flood")
@@ -61,10 +61,10 @@ func TestKubeOutputSurvivesKills(t *testing.T) {
 	}
 	// Once more, while the pods catch up.
 	k.startServer()
-	k.startGroupAgent("outlast-agent").kill()
+	k.startGroupAgent().kill()
 	k.server.kill()
 	k.startServer()
-	k.startGroupAgent("outlast-agent")
+	k.startGroupAgent()
 
 	for _, id := range []int64{play, flood} {
 		k.ends(id, job.Successful)
@@ -93,14 +93,14 @@ func TestKubeAnUnreachableAPIIsNoDeadPod(t *testing.T) {
 	k.define(`[{kind: InstanceGroup, name: pods, $POD},
  {kind: JobTemplate, name: held, instance_groups: [pods], command: [sh, -c, 'echo so far; ` + podGate + `']},
  {kind: JobTemplate, name: next, instance_groups: [pods], command: ["true"]}]`)
-	agent := k.startGroupAgent("outlast-agent")
+	agent := k.startGroupAgent()
 	held := k.launch("held")
 	k.awaitOutput(held, "so far")
 
 	// The new agent has never seen the pod.
 	k.api.cut(true)
 	agent.kill()
-	k.startGroupAgent("outlast-agent")
+	k.startGroupAgent()
 	next := k.launch("next")
 	t.Log(k.waitsFor(next, outlastv1.Wait_pod))
 	assert.Equal(t, job.Running, k.job(held).Status)
@@ -166,7 +166,7 @@ func TestKubeUpdatesRunAsPods(t *testing.T) {
 	k.define(`[{kind: InstanceGroup, name: pods, $POD}, {kind: Project, name: site, scm_url: "` + git.URL + `"},
  {kind: Inventory, name: lab, sources: [{name: file, source_project: site, source_path: hosts.ini}]},
  {kind: JobTemplate, name: play, instance_groups: [pods], project: site, inventory: lab, playbook: play.yml, use_fact_cache: true}]`)
-	k.startGroupAgent("outlast-agent")
+	k.startGroupAgent()
 	played := k.succeeds(k.launch("play"))
 	assert.Equal(t, revision, played.ScmRevision)
 	assert.Contains(t, k.output(played.Id), "hello web1")

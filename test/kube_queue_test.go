@@ -27,7 +27,7 @@ func TestKubeWorksThroughAFullCluster(t *testing.T) {
 	k.define(`[{kind: InstanceGroup, name: pods, $POD, max_pending_pods: 3, pod_spec_override: ` + k.roomForOne() + `},
  {kind: JobTemplate, name: step, instance_groups: [pods], allow_simultaneous: true, timeout: 5, command: [sh, -c, 'echo job $OUTLAST_JOB_ID; sleep 0.5']},
  {kind: WorkflowTemplate, name: wide, allow_simultaneous: true, nodes: [` + strings.Join(nodes, ", ") + `]}]`)
-	k.startGroupAgent("outlast-agent")
+	k.startGroupAgent()
 	runs := []int64{k.launch("wide"), k.launch("wide"), k.launch("wide")}
 
 	canceled, mostPending := map[int64]outlastv1.JobStatus{}, 0
@@ -77,7 +77,7 @@ func TestKubeJobsMoveToNodesThatFreeUp(t *testing.T) {
  {kind: JobTemplate, name: fill-cluster, instance_groups: [pods], command: [sh, -c, '` + podGate + `']},
  {kind: JobTemplate, name: work, instance_groups: [default, pods], allow_simultaneous: true, command: [sh, -c, 'echo $OUTLAST_JOB_ID >>$DIR/ran']}]`)
 	k.startAgent("metal", "--capacity", "1")
-	k.startGroupAgent("outlast-agent")
+	k.startGroupAgent()
 	k.becomes(k.launch("fill-node"), job.Running)
 	inPod := k.becomes(k.launch("fill-cluster"), job.Running).Id
 
@@ -113,7 +113,7 @@ func TestKubeAPodThatNeverFitsHoldsUpNoOther(t *testing.T) {
  {kind: JobTemplate, name: huge, instance_groups: [pods], allow_simultaneous: true, pod_resources: {requests: {cpu: 2000}}, command: ["true"]},
  {kind: JobTemplate, name: hasty, instance_groups: [pods], max_wait: 8, pod_resources: {requests: {cpu: 2001}}, command: ["true"]},
  {kind: JobTemplate, name: small, instance_groups: [pods], allow_simultaneous: true, command: ["true"]}]`)
-	k.startGroupAgent("outlast-agent")
+	k.startGroupAgent()
 	huge, behind, hasty := k.launch("huge"), k.launch("huge"), k.launch("hasty")
 	assert.Contains(t, k.waitsFor(huge, outlastv1.Wait_unschedulable), "Insufficient cpu")
 	why := k.cli("why", fmt.Sprint(huge)).stdout
@@ -149,7 +149,7 @@ func TestKubeQuota(t *testing.T) {
  {kind: JobTemplate, name: fallback, instance_groups: [pods, default], pod_resources: {requests: {cpu: 200m}}, command: ["true"]},
  {kind: JobTemplate, name: bare, instance_groups: [pods], command: ["true"]}]`)
 	k.startAgent("metal")
-	k.startGroupAgent("outlast-agent")
+	k.startGroupAgent()
 	held := k.becomes(k.launch("held"), job.Running).Id
 	next := k.launch("next")
 	assert.Contains(t, k.waitsFor(next, outlastv1.Wait_quota), "limited: pods=1")
@@ -184,7 +184,7 @@ func TestKubeRefusals(t *testing.T) {
 		flags = append(flags, "--group", name)
 	}
 	k.define(`[{kind: InstanceGroup, name: pods, $POD}, {kind: JobTemplate, name: persistent, instance_groups: [no-image, forbidden, pods], command: ["true"]}]`)
-	k.startGroupAgent("outlast-agent", flags...)
+	k.startGroupAgent(flags...)
 	ids := map[string]int64{}
 	for name := range cases {
 		ids[name] = k.launch(name)
@@ -201,7 +201,7 @@ func TestKubeAnAgentThatMayNotCreatePods(t *testing.T) {
 	k := startKube(t)
 	k.kubectl("", "patch", "role", "outlast-agent", "--type=json", `--patch=[{"op": "remove", "path": "/rules/0/verbs/0"}]`)
 	k.define(`[{kind: InstanceGroup, name: pods, $POD}, {kind: JobTemplate, name: any, instance_groups: [pods], command: ["true"]}]`)
-	k.startGroupAgent("outlast-agent")
+	k.startGroupAgent()
 	assert.Contains(t, k.ends(k.launch("any"), job.Error), `cannot create resource "pods"`)
 }
 
@@ -210,7 +210,7 @@ func TestKubeAPodThatCannotReachTheServer(t *testing.T) {
 	k := startKube(t)
 	k.define(`[{kind: InstanceGroup, name: pods, $POD}, {kind: JobTemplate, name: any, instance_groups: [pods], command: ["true"]}]`)
 	// That is the pod's own loopback.
-	k.startGroupAgent("outlast-agent", "--pod-server", "http://127.0.0.1:7700")
+	k.startGroupAgent("--pod-server", "http://127.0.0.1:7700")
 	assert.Contains(t, k.ends(k.launch("any"), job.Error), "--pod-server")
 	k.awaitNothingLeft()
 }

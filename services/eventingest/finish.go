@@ -15,11 +15,13 @@ import (
 // finish ends an attempt as its node says that it ended.
 func (p *processor) finish(ctx context.Context, tx *journal.Tx, j *storev1.Job, ending *storev1.Ending, now time.Time) error {
 	final, explanation, node := ending.Status, ending.Explanation, j.Attempt.Node
-	if final == job.Canceled && j.CanceledBy != "" {
+	switch {
+	case final != job.Canceled:
+	case j.CanceledBy != "":
 		explanation = "canceled by " + j.CanceledBy
-	} else if final == job.Canceled && j.Attempt.Eviction != "" {
+	case j.Attempt.Eviction != "":
 		final, explanation = job.Error, j.Attempt.Eviction
-	} else if final == job.Canceled && j.Attempt.Pod != nil {
+	case j.Attempt.Pod != nil:
 		final, explanation = job.Error, "Kubernetes stopped its pod, as when a pod is deleted or evicted, or its node shuts down"
 	}
 	_, isUpdate := job.Updates(j)
