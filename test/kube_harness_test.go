@@ -70,7 +70,7 @@ func (k *kube) routeToNode() string {
 
 // startServer starts `up` with no agent, or starts it again at the same address.
 func (k *kube) startServer() {
-	k.up("--no-agent", "--listen", k.address)
+	k.up("--no-agent", "--allow-plaintext", "--listen", k.address)
 	k.address = strings.TrimPrefix(k.url, "http://")
 	k.ctx = context.WithoutCancel(k.ctx) // Pods take longer than one test's patience.
 }

@@ -3,6 +3,7 @@ package bus
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -27,14 +28,14 @@ type Bus struct {
 }
 
 // Connect dials the servers, given as URLs separated by commas, and redials for as long as it is open.
-func Connect(urls string, replicas int, log *slog.Logger) (*Bus, error) {
-	b, err := connect(urls, log, nats.DisconnectErrHandler(func(conn *nats.Conn, err error) {
+func Connect(urls string, replicas int, log *slog.Logger, options ...nats.Option) (*Bus, error) {
+	b, err := connect(urls, log, append(options, nats.DisconnectErrHandler(func(conn *nats.Conn, err error) {
 		if !conn.IsClosed() {
 			log.Warn("lost the connection to NATS; jobs keep running", "error", err)
 		}
 	}), nats.ReconnectHandler(func(*nats.Conn) {
 		log.Info("connected to NATS again")
-	}))
+	}))...)
 	if _, malformed := errors.AsType[*url.Error](err); malformed {
 		// The parser's own message would show the password.
 		err = errors.New("that is not a valid URL")
@@ -45,6 +46,14 @@ func Connect(urls string, replicas int, log *slog.Logger) (*Bus, error) {
 	b.Replicas = replicas
 	go b.leaveStrayServers(log)
 	return b, nil
+}
+
+// WithTLS gives the settings for a server that takes TLS. A URL that begins with tls:// insists on that.
+func WithTLS(config *tls.Config) nats.Option {
+	return func(options *nats.Options) error {
+		options.TLSConfig = config
+		return nil
+	}
 }
 
 func connect(urls string, log *slog.Logger, options ...nats.Option) (*Bus, error) {

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"slices"
 
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/pkg/journal"
@@ -28,18 +27,17 @@ func (m *Membership) Lead(ctx context.Context, j *journal.Journal, service Servi
 	for ctx.Err() == nil && j.Err() == nil {
 		members, changed := m.Of(service)
 		tx := j.Begin()
-		leader := record.Leaders.Get(tx, string(service)).GetReplica()
+		leader := record.Leaders.Get(tx, string(service))
 		if now := (Fence{service, record.Leaders.Version(tx, string(service))}); now != term {
 			stop()
 			term, stop = now, func() {}
-			if leader == m.self.Replica {
+			if leader.GetReplica() == m.name {
 				stop = start(ctx, func(ctx context.Context) { lead(ctx, now) })
 			}
 		}
 
-		alive := slices.ContainsFunc(members, func(member Member) bool { return member.Replica == leader })
-		if !alive && owner(members, "leader") == m.self.Replica {
-			record.Leaders.Put(tx, string(service), &storev1.Leader{Replica: m.self.Replica})
+		if standings := Standings(members); !mayLead(standings, leader) && owner(withoutCanaries(standings), "leader").Replica == m.name {
+			record.Leaders.Put(tx, string(service), &storev1.Leader{Replica: m.name})
 			// Whoever won, the next round reads it.
 			_, _ = tx.Commit(ctx)
 			continue
@@ -53,4 +51,9 @@ func (m *Membership) Lead(ctx context.Context, j *journal.Journal, service Servi
 		}
 		stopWatching()
 	}
+}
+
+func mayLead(standings []Standing, leader *storev1.Leader) bool {
+	standing := standingOf(standings, leader.GetReplica())
+	return standing.Share > 0 && (leader.Promoted || !standing.Canary)
 }

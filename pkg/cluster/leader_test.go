@@ -23,7 +23,7 @@ type term struct {
 func (r replica) stand(t *testing.T, j *journal.Journal, terms chan<- term) (stop func()) {
 	return background(t, func(ctx context.Context) {
 		r.Lead(ctx, j, TaskManager, func(ctx context.Context, fence Fence) {
-			terms <- term{r.self.Replica, j, fence, ctx.Done()}
+			terms <- term{r.name, j, fence, ctx.Done()}
 			<-ctx.Done()
 		})
 	})

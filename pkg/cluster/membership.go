@@ -3,9 +3,11 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -13,10 +15,12 @@ import (
 
 	"github.com/outlast-run/outlast/pkg/bus"
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	"github.com/outlast-run/outlast/pkg/journal"
 )
 
 const (
 	subject           = "outlast.members"
+	weighSubject      = "outlast.members.weigh"
 	heartbeatInterval = time.Second
 	// missedLimit is how many of our own heartbeats may come back before a silent replica is dropped.
 	// Counting those, not seconds, means that silence counts only while we could have heard.
@@ -25,77 +29,131 @@ const (
 	settleTime = 250 * time.Millisecond
 )
 
-// Member is a replica as it announces itself.
+// Member is a replica as it announces itself, less its reason and position. It is replaced when it changes.
 type Member = *clusterv1.Announcement
 
 // Membership is this process's view of the live replicas. Views may differ for a moment, so nothing
 // but effort may depend on it.
 type Membership struct {
-	bus  *bus.Bus
-	self Member
+	bus      *bus.Bus
+	name     string
+	position atomic.Uint64
 
 	mu      sync.Mutex
 	members map[string]Member
-	missed  map[string]int
+	others  map[string]hearing
+	doubts  map[string]doubt
 	changed chan struct{}
 	left    bool
+}
+
+// hearing is what changes with each heartbeat.
+type hearing struct {
+	missed   int
+	position journal.Position
 }
 
 // NewMembership returns a view that holds only this process, until Join.
 func NewMembership(b *bus.Bus, self Member) *Membership {
 	return &Membership{
 		bus:     b,
-		self:    self,
+		name:    self.Replica,
 		members: map[string]Member{self.Replica: self},
-		missed:  map[string]int{},
+		others:  map[string]hearing{},
+		doubts:  map[string]doubt{},
 		changed: make(chan struct{}),
 	}
 }
 
 // Self returns the name of this replica.
-func (m *Membership) Self() string { return m.self.Replica }
+func (m *Membership) Self() string { return m.name }
+
+// Own returns what this replica announces.
+func (m *Membership) Own() Member {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.members[m.name]
+}
 
 // Join announces this process until leave is called, which hands its work over at once.
 func (m *Membership) Join() (leave func(), err error) {
 	if m.bus.Exclusive {
 		return func() {}, nil
 	}
-	subscription, err := m.bus.Conn.Subscribe(subject, m.hear)
-	if err != nil {
+	announcements, err := m.bus.Conn.Subscribe(subject, m.hear)
+	weighings, weighErr := m.bus.Conn.Subscribe(weighSubject, m.hearWeight)
+	if err := errors.Join(err, weighErr); err != nil {
 		return nil, fmt.Errorf("listen for other replicas: %w", err)
 	}
-	m.announce(clusterv1.Announcement_joining)
+	m.say(clusterv1.Announcement_joining)
 
-	ctx, stop := context.WithCancel(context.Background())
-	var beating sync.WaitGroup
-	beating.Go(func() {
+	stop := start(context.Background(), func(ctx context.Context) {
 		for ticks := time.Tick(heartbeatInterval); ; {
 			select {
 			case <-ctx.Done():
 				return
-			case <-ticks:
-				m.announce(clusterv1.Announcement_heartbeat)
+			case now := <-ticks:
+				m.lapseDoubts(now)
+				m.say(clusterv1.Announcement_heartbeat)
 			}
 		}
 	})
 	time.Sleep(settleTime)
 	return func() {
 		stop()
-		beating.Wait()
-		_ = subscription.Unsubscribe()
-		// An answer to a newcomer, sent after the farewell, would bring this replica back.
-		m.mu.Lock()
-		m.left = true
-		m.mu.Unlock()
-		m.announce(clusterv1.Announcement_leaving)
+		_, _ = announcements.Unsubscribe(), weighings.Unsubscribe()
+		m.say(clusterv1.Announcement_leaving)
 		_ = m.bus.Conn.FlushTimeout(time.Second)
 	}, nil
 }
 
-// announce may fail: the next heartbeat says the same.
+// Withdraw hands this replica's work and calls over to any others. It stays a member, and so can finish its own.
+func (m *Membership) Withdraw() {
+	if !m.bus.Exclusive {
+		m.change(func(self Member) bool { self.Stopping = true; return true })
+	}
+}
+
+// Weigh asks a replica to take another weight, and may go unheard.
+func (m *Membership) Weigh(replica string, weight Weight) error {
+	data, err := proto.Marshal(&clusterv1.Reweighing{Replica: replica, Weight: weight.Amount, Percent: weight.Percent})
+	if err != nil {
+		return err
+	}
+	return m.bus.Conn.Publish(weighSubject, data)
+}
+
+func (m *Membership) hearWeight(msg *nats.Msg) {
+	if asked := (&clusterv1.Reweighing{}); proto.Unmarshal(msg.Data, asked) == nil && asked.Replica == m.name {
+		m.change(func(self Member) bool { self.Weight, self.Percent = asked.Weight, asked.Percent; return true })
+	}
+}
+
+// change gives edit a copy of what this replica announces, under the lock, and takes it if edit says so.
+func (m *Membership) change(edit func(self Member) bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if self := proto.CloneOf(m.members[m.name]); edit(self) {
+		m.members[m.name] = self
+		m.notify()
+		m.announce(clusterv1.Announcement_changed)
+	}
+}
+
+func (m *Membership) say(reason clusterv1.Announcement_Reason) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.announce(reason)
+}
+
+// announce needs the lock, which keeps announcements in order. It may fail: the next heartbeat says the same.
 func (m *Membership) announce(reason clusterv1.Announcement_Reason) {
-	announcement := proto.CloneOf(m.self)
-	announcement.Reason = reason
+	if m.left { // Any word after the farewell would bring this replica back.
+		return
+	}
+	m.left = reason == clusterv1.Announcement_leaving
+	announcement := proto.CloneOf(m.members[m.name])
+	announcement.Reason, announcement.Position = reason, m.position.Load()
 	if data, err := proto.Marshal(announcement); err == nil {
 		_ = m.bus.Conn.Publish(subject, data)
 	}
@@ -106,30 +164,33 @@ func (m *Membership) hear(msg *nats.Msg) {
 	if proto.Unmarshal(msg.Data, heard) != nil {
 		return
 	}
+	reason, position := heard.Reason, journal.Position(heard.Position)
+	heard.Reason, heard.Position = 0, 0
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch {
-	case heard.Replica == m.self.Replica:
-		if heard.Reason == clusterv1.Announcement_heartbeat {
+	case heard.Replica == m.name:
+		if reason == clusterv1.Announcement_heartbeat {
 			m.countSilence()
 		}
-	case heard.Reason == clusterv1.Announcement_leaving:
+	case reason == clusterv1.Announcement_leaving:
 		m.drop(heard.Replica)
 	default:
-		m.missed[heard.Replica] = 0
-		if m.members[heard.Replica] == nil {
+		m.others[heard.Replica] = hearing{position: position}
+		if !proto.Equal(m.members[heard.Replica], heard) {
 			m.members[heard.Replica] = heard
 			m.notify()
 		}
-		if heard.Reason == clusterv1.Announcement_joining && !m.left {
+		if reason == clusterv1.Announcement_joining {
 			m.announce(clusterv1.Announcement_answer)
 		}
 	}
 }
 
 func (m *Membership) countSilence() {
-	for replica := range m.missed {
-		if m.missed[replica]++; m.missed[replica] > missedLimit {
+	for replica, last := range m.others {
+		last.missed++
+		if m.others[replica] = last; last.missed > missedLimit {
 			m.drop(replica)
 		}
 	}
@@ -137,13 +198,24 @@ func (m *Membership) countSilence() {
 
 func (m *Membership) drop(replica string) {
 	delete(m.members, replica)
-	delete(m.missed, replica)
+	delete(m.others, replica)
+	delete(m.doubts, replica)
 	m.notify()
 }
 
 func (m *Membership) notify() {
 	close(m.changed)
 	m.changed = make(chan struct{})
+}
+
+// Furthest is the most that another replica has said that it has read of the journal.
+func (m *Membership) Furthest() (furthest journal.Position) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, last := range m.others {
+		furthest = max(furthest, last.position)
+	}
+	return furthest
 }
 
 // All returns the live replicas in a stable order, and a channel that is closed when they change.

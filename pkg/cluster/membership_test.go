@@ -44,7 +44,7 @@ func TestANewcomerNeedNotWaitForHeartbeats(t *testing.T) {
 	server := natsproc.Start(t, 1)
 	listener(t, server, "quiet", Reaper)
 	newcomer := listener(t, server, "new", Reaper)
-	newcomer.announce(clusterv1.Announcement_joining)
+	newcomer.say(clusterv1.Announcement_joining)
 	newcomer.awaitView(t, "new", "quiet")
 }
 
@@ -91,7 +91,7 @@ func TestWorkStartsAgainWithEachNewShare(t *testing.T) {
 	t.Parallel()
 	server := natsproc.Start(t, 1)
 	a := listener(t, server, "a", Reaper)
-	a.self.Weight = 1
+	a.Own().Weight = 1
 	owned := make(chan int, 10)
 	background(t, func(ctx context.Context) {
 		a.WithShare(ctx, Reaper, func(ctx context.Context, share Share) {

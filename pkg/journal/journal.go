@@ -20,7 +20,9 @@ var ErrClosed = errors.New("the journal is closed")
 type Options struct {
 	// Kinds are those whose values it reads. Nil means all, which taking snapshots needs.
 	Kinds []Kind
-	Log   *slog.Logger
+	// Version is that of the program.
+	Version string
+	Log     *slog.Logger
 }
 
 // Journal is one process's view of the records. It is safe for concurrent use.
@@ -34,6 +36,7 @@ type core struct {
 	log    *slog.Logger
 	// writer names this process in its batches.
 	writer   string
+	version  string
 	keepsAll bool
 	keeps    func(kind string) bool
 	outbox   outbox
@@ -63,6 +66,7 @@ func Open(ctx context.Context, b *bus.Bus, options Options) (*Journal, error) {
 		stream:   s,
 		log:      options.Log,
 		writer:   rand.Text()[:16],
+		version:  options.Version,
 		keepsAll: options.Kinds == nil,
 		outbox:   outbox{filled: make(chan struct{}, 1)},
 		watchers: map[*Watcher]struct{}{},

@@ -24,11 +24,19 @@ type Table[K comparable, V proto.Message] struct {
 	kind  string
 	name  func(K) string
 	parse func(string) K
+	// finish, if set, completes each value that is put.
+	finish func(*Tx, V)
 }
 
 // NewTable describes a kind. name and parse turn a key into a record's name, and back.
 func NewTable[K comparable, V proto.Message](kind string, name func(K) string, parse func(string) K) Table[K, V] {
-	return Table[K, V]{kind, name, parse}
+	return Table[K, V]{kind: kind, name: name, parse: parse}
+}
+
+// Finishing returns the table with a function that may change each value before it is put.
+func (t Table[K, V]) Finishing(finish func(*Tx, V)) Table[K, V] {
+	t.finish = finish
+	return t
 }
 
 // Reader is a *Journal, for the latest state, or a *Tx, which then expects what it has read.
@@ -66,6 +74,9 @@ func (t Table[K, V]) Expect(tx *Tx, k K, version Position) {
 
 // Put writes a whole record, as it is now.
 func (t Table[K, V]) Put(tx *Tx, k K, value V) {
+	if t.finish != nil {
+		t.finish(tx, value)
+	}
 	data, err := proto.Marshal(value)
 	if err != nil {
 		tx.err = fmt.Errorf("encode %s/%s: %w", t.kind, t.name(k), err)

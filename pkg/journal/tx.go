@@ -28,6 +28,15 @@ func (j *Journal) Begin() *Tx {
 	return &Tx{journal: j, start: j.Position(), reads: map[key]*record{}}
 }
 
+// Author names the service that writes tx, and its version.
+func (tx *Tx) Author() (service, version string) { return tx.journal.author, tx.journal.version }
+
+// WouldWrite runs decide, commits nothing, and reports whether it had something to write.
+func (j *Journal) WouldWrite(decide func(*Tx) error) bool {
+	tx := j.Begin()
+	return decide(tx) == nil && len(tx.writes) > 0 && tx.isCurrent()
+}
+
 // Update runs decide and commits what it wrote. On a conflict it runs decide again, with what the
 // other writer left. If decide fails or writes nothing, Update first makes sure that it saw every
 // write acknowledged before the call, so that a refusal never rests on stale records.

@@ -1,6 +1,9 @@
 package journal
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // Watcher follows the records of some kinds. Several changes to one record count as one, so a slow
 // watcher costs no more memory than the records themselves.
@@ -9,6 +12,8 @@ type Watcher struct {
 	ready   chan struct{}
 	// changed has an entry for each watched kind, and is guarded by the journal's lock.
 	changed map[string]map[string]*record
+	// since is when the first of those changes came.
+	since time.Time
 }
 
 // Changes are the records that changed up to a position. Table.In reads them. They never hold
@@ -43,6 +48,7 @@ func (w *Watcher) Take() Changes {
 	taken := make(map[string]map[string]*record)
 	w.journal.mu.Lock()
 	defer w.journal.mu.Unlock()
+	w.since = time.Time{}
 	for kind, records := range w.changed {
 		taken[kind], w.changed[kind] = records, nil
 	}
@@ -78,8 +84,23 @@ func (w *Watcher) note(k key, r *record) {
 		records = map[string]*record{}
 		w.changed[k.kind] = records
 	}
+	if w.since.IsZero() {
+		w.since = time.Now()
+	}
 	records[k.name] = r
 	signal(w.ready)
+}
+
+// Neglect is the longest that one of this process's watchers has left a change untaken.
+func (j *Journal) Neglect() (longest time.Duration) {
+	j.mu.RLock()
+	defer j.mu.RUnlock()
+	for w := range j.watchers {
+		if !w.since.IsZero() {
+			longest = max(longest, time.Since(w.since))
+		}
+	}
+	return longest
 }
 
 // Outdated yields once a record that tx has read is no longer as it was read. Call stop afterwards.

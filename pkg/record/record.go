@@ -23,7 +23,7 @@ var (
 	Checkouts   = journal.NewTable[InputKey, *storev1.Checkout]("checkout", InputKey.name, parseInputKey)
 	Facts       = journal.NewTable[Ref, *storev1.Facts]("facts", Ref.name, parseRef)
 
-	Jobs     = byJob[*storev1.Job]("job")
+	Jobs     = byJob[*storev1.Job]("job").Finishing(func(tx *journal.Tx, j *storev1.Job) { Credit(tx, j) })
 	Specs    = byJob[*storev1.JobSpec]("spec")
 	Requests = byName[*storev1.Request]("request")
 	Counters = byName[*storev1.Counter]("counter")
@@ -33,9 +33,11 @@ var (
 	Outputs  = byName[*storev1.Output]("output")
 	Passes   = byJob[*storev1.Pass]("pass")
 
-	Nodes   = byName[*storev1.Node]("node")
-	Leaders = byName[*storev1.Leader]("leader")
-	Pauses  = byName[*storev1.Pause]("pause")
+	Nodes      = byName[*storev1.Node]("node")
+	Identities = byName[*storev1.Identity]("identity")
+	JoinTokens = byName[*storev1.JoinToken]("join")
+	Leaders    = byName[*storev1.Leader]("leader")
+	Pauses     = byName[*storev1.Pause]("pause")
 )
 
 // All lists every table.
@@ -43,7 +45,7 @@ func All() []journal.Kind {
 	return []journal.Kind{
 		Definitions, Names, Guards, Blobs, Tokens, Checkouts, Facts,
 		Jobs, Specs, Requests, Counters, Runs, Steps, Pins, Outputs, Passes,
-		Nodes, Leaders, Pauses,
+		Nodes, Identities, JoinTokens, Leaders, Pauses,
 	}
 }
 

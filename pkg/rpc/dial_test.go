@@ -34,7 +34,7 @@ func startReplica(t *testing.T, nats *natsproc.Cluster, service cluster.Service)
 	members := cluster.NewMembership(b, &clusterv1.Announcement{
 		Replica: string(service), Services: []string{string(service)}, Address: listener.Addr().String(),
 	})
-	network := NewNetwork(members, NewKey(), listener, log)
+	network := NewNetwork(members, NewKey(), Endpoint{Listener: listener}, log)
 	network.Server(service)
 	network.Start()
 	t.Cleanup(network.Stop)
@@ -48,7 +48,7 @@ func TestAProcessThatInheritsAReplicasAddressGetsNoneOfItsCalls(t *testing.T) {
 	nats := natsproc.Start(t, 1)
 	heir, b := startReplica(t, nats, cluster.Placement)
 	leave, err := cluster.NewMembership(b, &clusterv1.Announcement{
-		Replica: "killed", Services: []string{string(cluster.History)}, Address: heir.listener.Addr().String(),
+		Replica: "killed", Services: []string{string(cluster.History)}, Address: heir.endpoint.Listener.Addr().String(),
 	}).Join()
 	require.NoError(t, err)
 	t.Cleanup(leave)

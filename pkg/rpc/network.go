@@ -2,12 +2,17 @@ package rpc
 
 import (
 	"context"
+	"crypto/tls"
 	"log/slog"
+	"maps"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
@@ -22,11 +27,10 @@ const windowBytes = 4 << 20
 
 // Network is a process's gRPC servers, and its connections to the other services.
 type Network struct {
-	members *cluster.Membership
-	key     Key
-	log     *slog.Logger
-	// listener, if there is one, serves the process's only service.
-	listener net.Listener
+	members  *cluster.Membership
+	key      Key
+	log      *slog.Logger
+	endpoint Endpoint
 	// life ends when the servers begin to stop.
 	life context.Context
 	stop context.CancelFunc
@@ -41,10 +45,30 @@ type server struct {
 	listener net.Listener
 }
 
-// NewNetwork serves one service on listener or, if that is nil, all of them in memory.
-func NewNetwork(members *cluster.Membership, key Key, listener net.Listener, log *slog.Logger) *Network {
+// Endpoint is how a process is reached by the others. With the zero value, it holds every service that it calls.
+type Endpoint struct {
+	// Listener serves its one service. A gateway serves no other process in this way.
+	Listener net.Listener
+	// TLS, if set, is for both ends of each connection.
+	TLS *tls.Config
+}
+
+// inMemory reports whether a service is called within this process.
+func (e Endpoint) inMemory(service cluster.Service) bool {
+	return e.Listener == nil || service == cluster.Gateway
+}
+
+func (e Endpoint) transport(service cluster.Service) credentials.TransportCredentials {
+	if e.TLS == nil || e.inMemory(service) {
+		return insecure.NewCredentials()
+	}
+	return credentials.NewTLS(e.TLS)
+}
+
+// NewNetwork serves nothing until Start.
+func NewNetwork(members *cluster.Membership, key Key, endpoint Endpoint, log *slog.Logger) *Network {
 	n := &Network{
-		members: members, key: key, listener: listener, log: log,
+		members: members, key: key, endpoint: endpoint, log: log,
 		servers: map[cluster.Service]*server{}, peers: map[cluster.Service]*peer{},
 	}
 	n.life, n.stop = context.WithCancel(context.Background())
@@ -58,9 +82,9 @@ func (n *Network) server(service cluster.Service) *server {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.servers[service] == nil {
-		s := &server{listener: n.listener, Server: grpc.NewServer(append(ServerOptions(),
+		s := &server{listener: n.endpoint.Listener, Server: grpc.NewServer(append(ServerOptions(), grpc.Creds(n.endpoint.transport(service)),
 			grpc.UnaryInterceptor(n.serveCall), grpc.StreamInterceptor(n.serveStream))...)}
-		if s.listener == nil {
+		if n.endpoint.inMemory(service) {
 			s.listener = bufconn.Listen(128 << 10)
 		}
 		checks := health.NewServer()
@@ -95,22 +119,35 @@ func (n *Network) Start() {
 	}
 }
 
-// Stop ends the streams at once, and gives single calls a moment to finish.
-func (n *Network) Stop() {
+// StopServing ends the endless streams at once, and lets other calls finish. Those may still make calls.
+func (n *Network) StopServing() {
 	n.stop()
 	n.mu.Lock()
-	defer n.mu.Unlock()
-	for _, s := range n.servers {
-		StopServer(s.Server)
+	servers := slices.Collect(maps.Values(n.servers))
+	n.mu.Unlock()
+	var stopping sync.WaitGroup
+	for _, s := range servers {
+		stopping.Go(func() { StopServer(s.Server) })
 	}
+	stopping.Wait()
+}
+
+// Stop is StopServing, and then ends this process's own calls.
+func (n *Network) Stop() {
+	n.StopServing()
+	n.mu.Lock()
+	defer n.mu.Unlock()
 	for _, p := range n.peers {
 		_ = p.conn.Close()
 	}
 }
 
-// StopServer gives the calls in flight a moment to finish.
+// StopGrace is how long a server that stops lets its calls run on.
+const StopGrace = 6 * time.Second
+
+// StopServer takes no new call, and lets those in flight finish.
 func StopServer(s *grpc.Server) {
-	deadline := time.AfterFunc(2*time.Second, s.Stop)
+	deadline := time.AfterFunc(StopGrace, s.Stop)
 	defer deadline.Stop()
 	s.GracefulStop()
 }

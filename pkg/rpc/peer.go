@@ -4,12 +4,13 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/attributes"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/resolver"
 	"google.golang.org/grpc/status"
@@ -18,9 +19,9 @@ import (
 	"github.com/outlast-run/outlast/pkg/cluster"
 )
 
-func (n *Network) dialOptions() []grpc.DialOption {
+func (n *Network) dialOptions(service cluster.Service) []grpc.DialOption {
 	return []grpc.DialOption{
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithTransportCredentials(n.endpoint.transport(service)),
 		grpc.WithPerRPCCredentials(n.key),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxMessageBytes)),
 		grpc.WithStaticStreamWindowSize(windowBytes),
@@ -34,7 +35,7 @@ func (n *Network) Replica(service cluster.Service, name string) (*grpc.ClientCon
 	members, _ := p.replicas()
 	for _, member := range members {
 		if member.Replica == name {
-			return grpc.NewClient("passthrough:///"+member.Address, append(n.dialOptions(), grpc.WithContextDialer(p.dial), p.balancing())...)
+			return grpc.NewClient("passthrough:///"+member.Address, append(n.dialOptions(service), grpc.WithContextDialer(p.dial), p.balancing("round_robin"))...)
 		}
 	}
 	return nil, status.Errorf(codes.Unavailable, "replica %s is not heard of", name)
@@ -42,16 +43,16 @@ func (n *Network) Replica(service cluster.Service, name string) (*grpc.ClientCon
 
 // Conn returns a connection whose calls spread over the live replicas of a service.
 func (n *Network) Conn(service cluster.Service) grpc.ClientConnInterface {
-	options, p := n.dialOptions(), &peer{service: service, members: n.members}
+	options, p := n.dialOptions(service), &peer{service: service, members: n.members}
 	target := "passthrough:///" + string(service)
-	if n.listener == nil {
+	if n.endpoint.inMemory(service) {
 		memory := n.server(service).listener.(*bufconn.Listener)
 		options = append(options, grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 			return memory.DialContext(ctx)
 		}))
 	} else {
 		target = p.Scheme() + ":///" + string(service)
-		options = append(options, grpc.WithResolvers(p), grpc.WithContextDialer(p.dial), p.balancing(),
+		options = append(options, grpc.WithResolvers(p), grpc.WithContextDialer(p.dial), p.balancing(byShare),
 			grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second}),
 			grpc.WithConnectParams(grpc.ConnectParams{
 				Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 2, MaxDelay: 250 * time.Millisecond},
@@ -76,6 +77,8 @@ type peer struct {
 	service cluster.Service
 	members *cluster.Membership
 	conn    *grpc.ClientConn
+	// shares is by address.
+	shares atomic.Pointer[map[string]float64]
 }
 
 func (p *peer) Invoke(ctx context.Context, method string, request, response any, options ...grpc.CallOption) error {
@@ -94,9 +97,9 @@ func (p *peer) NewStream(ctx context.Context, desc *grpc.StreamDesc, method stri
 
 // balancing calls only the processes that say they are this service. A killed replica stays announced for
 // a few seconds, in which another process may get its address, and would refuse its calls for good.
-func (p *peer) balancing() grpc.DialOption {
+func (p *peer) balancing(policy string) grpc.DialOption {
 	return grpc.WithDefaultServiceConfig(fmt.Sprintf(
-		`{"loadBalancingConfig": [{"round_robin": {}}], "healthCheckConfig": {"serviceName": %q}}`, p.service))
+		`{"loadBalancingConfig": [{%q: {}}], "healthCheckConfig": {"serviceName": %q}}`, policy, p.service))
 }
 
 func (p *peer) replicas() ([]cluster.Member, <-chan struct{}) { return p.members.Of(p.service) }
@@ -116,9 +119,12 @@ func (p *peer) Build(_ resolver.Target, conn resolver.ClientConn, _ resolver.Bui
 		for {
 			members, changed := p.replicas()
 			var state resolver.State
-			for _, member := range members {
-				state.Addresses = append(state.Addresses, resolver.Address{Addr: member.Address})
+			shares := map[string]float64{}
+			for _, replica := range cluster.Standings(members) {
+				state.Addresses = append(state.Addresses, resolver.Address{Addr: replica.Address, BalancerAttributes: attributes.New(peerKey{}, p)})
+				shares[replica.Address] += replica.Share
 			}
+			p.shares.Store(&shares)
 			// An empty list is refused, and the next change brings a new one.
 			_ = conn.UpdateState(state)
 			select {

@@ -4,12 +4,17 @@ import (
 	"context"
 	"errors"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
+
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
 const (
@@ -36,12 +41,22 @@ func (n *Network) serveStream(service any, stream grpc.ServerStream, info *grpc.
 	}
 	ctx, cancel := context.WithCancel(stream.Context())
 	defer cancel()
-	defer context.AfterFunc(n.life, cancel)()
+	if Endless(info.FullMethod) {
+		defer context.AfterFunc(n.life, cancel)()
+	}
 	err = handle(service, streamWithContext{stream, ctx})
 	if err != nil && n.Stopping() {
 		return status.Error(codes.Unavailable, "the service is stopping; try again")
 	}
 	return asStatus(err)
+}
+
+// Endless reports whether a stream may last as long as a job or a node does. A server that stops does not wait for it.
+func Endless(method string) bool {
+	return slices.Contains([]string{
+		clusterv1.AgentService_Synchronize_FullMethodName, outlastv1.JobService_WatchJob_FullMethodName,
+		outlastv1.JobService_ReadOutput_FullMethodName, healthv1.Health_Watch_FullMethodName,
+	}, method)
 }
 
 // Stopping tells a stream whose context has ended that the cause is here, not at its caller.

@@ -5,12 +5,15 @@ import (
 	"crypto/rand"
 	"log/slog"
 	"net"
+	"os"
 	"time"
 
 	"go.uber.org/fx"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/outlast-run/outlast/pkg/blob"
 	"github.com/outlast-run/outlast/pkg/bus"
+	"github.com/outlast-run/outlast/pkg/certs"
 	"github.com/outlast-run/outlast/pkg/cluster"
 	"github.com/outlast-run/outlast/pkg/definition"
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
@@ -23,12 +26,22 @@ import (
 // Replica describes a process to the others.
 type Replica struct {
 	Version string
-	// Weight is its share of the work, relative to the other replicas of its service.
-	Weight uint32
+	Weight  cluster.Weight
 	// Listener serves its one service to the others, who dial Address. Without one, the process
 	// holds every service that it calls.
 	Listener net.Listener
 	Address  string
+	// Monitor, if set, serves probes and metrics.
+	Monitor net.Listener
+	// Identity, if set, secures its calls with the other services, and is offered to Redis.
+	Identity *certs.Identity
+}
+
+func (r Replica) endpoint() rpc.Endpoint {
+	if r.Identity == nil {
+		return rpc.Endpoint{Listener: r.Listener}
+	}
+	return rpc.Endpoint{Listener: r.Listener, TLS: r.Identity.Mutual()}
 }
 
 // OpenTimeout bounds the wait for NATS when a process starts.
@@ -42,18 +55,18 @@ func Process(replica Replica, services ...fx.Option) fx.Option {
 			fx.Annotate(openJournal, fx.ParamTags(`group:"services"`)),
 			fx.Annotate(newMembership, fx.ParamTags(`group:"services"`)),
 			func(members *cluster.Membership, key rpc.Key, log *slog.Logger) *rpc.Network {
-				return rpc.NewNetwork(members, key, replica.Listener, log)
+				return rpc.NewNetwork(members, key, replica.endpoint(), log)
 			},
 			func(log *slog.Logger, shutdown fx.Shutdowner) *Loops { return &Loops{log: log, shutdown: shutdown} },
-			openBlobs, definition.NewStore, launch.NewLauncher,
+			newReadiness, openBlobs, definition.NewStore, launch.NewLauncher,
 		),
 		fx.Options(services...),
 		// As a module, it is invoked right after the services and before whatever follows Process.
-		fx.Module("process", fx.Invoke(run)),
+		fx.Module("process", fx.Invoke(serveMonitor, run)),
 	)
 }
 
-func openJournal(services []declaration, lifecycle fx.Lifecycle, b *bus.Bus, log *slog.Logger) (*journal.Journal, error) {
+func openJournal(services []declaration, lifecycle fx.Lifecycle, b *bus.Bus, replica Replica, log *slog.Logger) (*journal.Journal, error) {
 	kinds := []journal.Kind{record.Blobs}
 	for _, service := range services {
 		if kinds = append(kinds, service.reads...); service.reads == nil {
@@ -63,7 +76,7 @@ func openJournal(services []declaration, lifecycle fx.Lifecycle, b *bus.Bus, log
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), OpenTimeout)
 	defer cancel()
-	j, err := journal.Open(ctx, b, journal.Options{Kinds: kinds, Log: log})
+	j, err := journal.Open(ctx, b, journal.Options{Kinds: kinds, Version: replica.Version, Log: log})
 	if err == nil {
 		lifecycle.Append(fx.StopHook(j.Close))
 	}
@@ -77,9 +90,10 @@ func openBlobs(b *bus.Bus, j *journal.Journal) (*blob.Store, error) {
 }
 
 func newMembership(services []declaration, b *bus.Bus, replica Replica, key rpc.Key) *cluster.Membership {
+	host, _ := os.Hostname() // It is only shown.
 	self := &clusterv1.Announcement{
-		Replica: rand.Text()[:12], Version: replica.Version, Weight: replica.Weight,
-		Address: replica.Address, KeyHash: key.Hash(),
+		Replica: rand.Text()[:12], Version: replica.Version, Weight: replica.Weight.Amount, Percent: replica.Weight.Percent,
+		Address: replica.Address, KeyHash: key.Hash(), Host: host, Started: timestamppb.Now(),
 	}
 	for _, service := range services {
 		self.Services = append(self.Services, string(service.name))
@@ -87,7 +101,7 @@ func newMembership(services []declaration, b *bus.Bus, replica Replica, key rpc.
 	return cluster.NewMembership(b, self)
 }
 
-func run(lifecycle fx.Lifecycle, j *journal.Journal, network *rpc.Network, members *cluster.Membership, loops *Loops) {
+func run(lifecycle fx.Lifecycle, replica Replica, j *journal.Journal, network *rpc.Network, members *cluster.Membership, loops *Loops) {
 	loops.Add(func(ctx context.Context) error {
 		select {
 		case <-j.Done():
@@ -96,14 +110,24 @@ func run(lifecycle fx.Lifecycle, j *journal.Journal, network *rpc.Network, membe
 			return nil
 		}
 	})
-	var leave, stopLoops func()
+	loops.Add(func(ctx context.Context) error {
+		members.MindProgress(ctx, j)
+		return nil
+	})
+	var leave, stopLoops, closeDoors func()
 	lifecycle.Append(fx.StartStopHook(func() (err error) {
 		network.Start()
 		if leave, err = members.Join(); err == nil {
-			stopLoops = loops.start()
+			stopLoops, closeDoors = loops.start(loops.loops), loops.start(loops.doors)
 		}
 		return err
 	}, func() {
+		// The calls in flight need the loops, and other services answer them only while this is a member.
+		members.Withdraw()
+		closeDoors()
+		if replica.Listener != nil { // Otherwise the loops are the only callers left.
+			network.StopServing()
+		}
 		stopLoops()
 		leave()
 		network.Stop()

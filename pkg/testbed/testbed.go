@@ -10,6 +10,7 @@ import (
 	"go.uber.org/fx/fxtest"
 
 	"github.com/outlast-run/outlast/pkg/bus"
+	"github.com/outlast-run/outlast/pkg/cluster"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/rpc"
 	"github.com/outlast-run/outlast/pkg/service"
@@ -35,7 +36,7 @@ func Start(t testing.TB, options ...fx.Option) *Bed {
 	t.Cleanup(bed.Bus.Close)
 
 	app := fxtest.New(t, fx.NopLogger, fx.Supply(bed.Bus, log),
-		service.Process(service.Replica{Version: "test", Weight: 1}, append(options, service.Module("test", nil))...),
+		service.Process(service.Replica{Version: "test", Weight: cluster.DefaultWeight}, append(options, service.Module("test", nil))...),
 		fx.Populate(&bed.Journal, &bed.Network))
 	app.RequireStart()
 	t.Cleanup(app.RequireStop)

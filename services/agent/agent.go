@@ -130,6 +130,9 @@ func (a *agent) start() (err error) {
 	if a.cache, err = cache.New(a.data.cache(), a.limits.cacheBytes); err == nil {
 		a.supervisors, err = supervisor.NewPool(a.data.path, a.limits.supervisorIdle)
 	}
+	if err == nil && a.config.Enrols {
+		err = a.enrolOnDemand()
+	}
 	if err != nil {
 		return errors.Join(err, a.data.close())
 	}

@@ -27,6 +27,8 @@ type Config struct {
 	ExitWhenDrained bool
 	// Version is the program's version, shown with the node.
 	Version string
+	// Enrols makes the agent get a token of its own, with the one that its Gateway carries.
+	Enrols bool
 	// PodUID is set for the agent in a pod. That runs the one attempt that its token is for, and then shuts the app down.
 	PodUID string
 }
@@ -39,9 +41,12 @@ type Kubernetes struct {
 	Image string
 	// PodServer is the URL at which pods reach a gateway.
 	PodServer string
+	// PodAuthorities, if set, are the certificates by which pods know it, in PEM form.
+	PodAuthorities string
 }
 
-// Gateway is the connection to the server. Its calls must already carry the agent's token.
+// Gateway is the connection to the server. It must put the token that the agent was given on each call
+// that has none.
 //
 // While the server is away, the agent calls the connection's ResetConnectBackoff, if it has one as
 // a *grpc.ClientConn does, so that it is back within a second of the server.

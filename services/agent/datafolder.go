@@ -90,6 +90,8 @@ func (d *dataFolder) identify() (string, error) {
 	return identity.GetDataId(), nil
 }
 
+func (d *dataFolder) tokenFile() string { return filepath.Join(d.path, "node.token") }
+
 func (d *dataFolder) drainsFile() string { return filepath.Join(d.path, "drains") }
 
 func (d *dataFolder) drains() (*storev1.OwnDrains, error) {

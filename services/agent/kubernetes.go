@@ -48,13 +48,17 @@ func newGroupAgent(config Config, cluster Kubernetes, gateway Gateway, log *slog
 	}
 	log = log.With("node", config.Name)
 	api, err := kube.Connect(cluster.Kubeconfig, config.Version, log)
+	server := newServer(gateway, log, shutdowner)
+	if config.Enrols {
+		server.callThrough(newEnrolment(gateway, config.Name, "", true))
+	}
 	return &groupAgent{
 		hello: &clusterv1.Hello{
 			Node: config.Name, DataId: rand.Text(), Capacity: int32(cmp.Or(config.Capacity, maxCapacity)), Groups: config.Groups, Version: config.Version,
 			Profile: &storev1.Profile{Kubernetes: true, Labels: config.Labels},
 		},
-		settings: kube.Settings{Node: config.Name, Server: cluster.PodServer, Image: cluster.Image},
-		api:      api, server: newServer(gateway, log, shutdowner), log: log,
+		settings: kube.Settings{Node: config.Name, Server: cluster.PodServer, Authorities: cluster.PodAuthorities, Image: cluster.Image},
+		api:      api, server: server, log: log,
 	}, err
 }
 

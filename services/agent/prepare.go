@@ -147,7 +147,7 @@ func (t *attempt) readBlob(ctx context.Context, what, digest, remedy string, rea
 	var file *os.File
 	err := t.retry(ctx, "download a job's "+what, func() (err error) {
 		file, err = t.agent.cache.Open(ctx, digest, func(w io.Writer) error {
-			return t.agent.server.download(ctx, digest, w)
+			return t.agent.server.download(ctx, t.opening.GetJobId(), digest, w)
 		})
 		if _, fromServer := status.FromError(err); !fromServer {
 			return localError{err}

@@ -45,11 +45,13 @@ type server struct {
 }
 
 func newServer(gateway Gateway, log *slog.Logger, shutdowner fx.Shutdowner) *server {
-	return &server{
-		AgentServiceClient: clusterv1.NewAgentServiceClient(gateway),
-		catalog:            outlastv1.NewCatalogServiceClient(gateway),
-		gateway:            gateway, log: log, shutdowner: shutdowner, exited: newLatch(),
-	}
+	s := &server{gateway: gateway, log: log, shutdowner: shutdowner, exited: newLatch()}
+	s.callThrough(gateway)
+	return s
+}
+
+func (s *server) callThrough(conn grpc.ClientConnInterface) {
+	s.AgentServiceClient, s.catalog = clusterv1.NewAgentServiceClient(conn), outlastv1.NewCatalogServiceClient(conn)
 }
 
 func refusesToken(err error) bool {
@@ -59,7 +61,7 @@ func refusesToken(err error) bool {
 // quit shuts the app down, as the server will not have this agent.
 func (s *server) quit(err error) {
 	s.exit(2, func() {
-		message := "the server refused this agent's token: set OUTLAST_TOKEN to one that may act for this node"
+		message := "the server refused this agent's token: to enrol it, set OUTLAST_TOKEN to a join token"
 		if !refusesToken(err) {
 			message = "another agent is connected under this name: stop it, or give this one another name"
 		}
@@ -120,10 +122,10 @@ func untilSilent(ctx context.Context) (_ context.Context, progress, release func
 	return ctx, func() { timer.Reset(callPatience) }, func() { timer.Stop(); cancel() }
 }
 
-func (s *server) download(ctx context.Context, digest string, w io.Writer) error {
+func (s *server) download(ctx context.Context, job int64, digest string, w io.Writer) error {
 	ctx, progress, release := untilSilent(ctx)
 	defer release()
-	stream, err := s.DownloadBlob(ctx, &clusterv1.DownloadBlobRequest{Digest: digest}, largeAnswer)
+	stream, err := s.DownloadBlob(ctx, &clusterv1.DownloadBlobRequest{Digest: digest, JobId: job}, largeAnswer)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -63,23 +64,29 @@ type downloads struct {
 	blobs   *blob.Store
 }
 
-// permit keeps a pod to the blobs of its work order.
-func (d downloads) permit(ctx context.Context, digest string) error {
+// permit keeps a pod or a node to the blobs of its work orders.
+func (d downloads) permit(ctx context.Context, request *clusterv1.DownloadBlobRequest) error {
 	pod, isPod := rpc.CallingPod(ctx)
-	if !isPod {
+	node := rpc.CallingNode(ctx)
+	if !isPod && node == "" {
 		return nil
 	}
 	if err := d.journal.Sync(ctx); err != nil {
 		return err
 	}
-	if pass := record.Passes.Get(d.journal, pod.Job); pass.GetAttemptId() != pod.Attempt || !slices.Contains(pass.GetBlobs(), digest) {
+	pass := record.Passes.Get(d.journal, cmp.Or(pod.Job, request.JobId))
+	switch named := slices.Contains(pass.GetBlobs(), request.Digest); {
+	case isPod && (!named || pass.AttemptId != pod.Attempt):
 		return rpc.ErrBeyondPod
+	case !isPod && (!named || pass.Node != node):
+		// An honest node meets this if its job was given up, and must not take it for a refusal of its token.
+		return status.Errorf(codes.FailedPrecondition, "node %s has no job %d that needs this", node, request.JobId)
 	}
 	return nil
 }
 
 func (d downloads) DownloadBlob(request *clusterv1.DownloadBlobRequest, stream clusterv1.AgentService_DownloadBlobServer) error {
-	if err := d.permit(stream.Context(), request.GetDigest()); err != nil {
+	if err := d.permit(stream.Context(), request); err != nil {
 		return err
 	}
 	object, err := d.blobs.Open(stream.Context(), request.GetDigest())

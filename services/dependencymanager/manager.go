@@ -2,6 +2,7 @@ package dependencymanager
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -32,8 +33,14 @@ func (m *manager) run(ctx context.Context) error {
 		queue := reconcile.NewQueue(ctx, m.log, m.serve)
 		defer queue.Wait()
 		lookAt := func(key record.InputKey, jobs ...int64) {
-			if share.Owns(key.Organization + "/" + key.Name) {
+			if name := key.Organization + "/" + key.Name; share.Owns(name) {
 				queue.Add(key, jobs...)
+			} else if share.Oversees(name) {
+				for _, id := range jobs {
+					share.Check(name, fmt.Sprintf("the update of %s for job %d", job.DescribeInput(key), id), func() bool {
+						return m.journal.WouldWrite(m.resolving(ctx, key, []int64{id}))
+					})
+				}
 			}
 		}
 		waiting := waitingList{byInput: map[record.InputKey]map[int64]struct{}{}, byJob: map[int64][]record.InputKey{}}
@@ -55,7 +62,11 @@ func (m *manager) run(ctx context.Context) error {
 }
 
 func (m *manager) serve(ctx context.Context, key record.InputKey, jobs []int64) error {
-	return m.journal.React(ctx, func(tx *journal.Tx) error {
+	return m.journal.React(ctx, m.resolving(ctx, key, jobs))
+}
+
+func (m *manager) resolving(ctx context.Context, key record.InputKey, jobs []int64) func(*journal.Tx) error {
+	return func(tx *journal.Tx) error {
 		r := newResolver(tx, m.launcher, key)
 		for _, id := range jobs {
 			if err := r.resolve(ctx, id); err != nil {
@@ -63,7 +74,7 @@ func (m *manager) serve(ctx context.Context, key record.InputKey, jobs []int64) 
 			}
 		}
 		return nil
-	})
+	}
 }
 
 // waitingList indexes the jobs that lack an input.

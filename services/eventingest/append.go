@@ -19,8 +19,8 @@ import (
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/pkg/rpc"
-	"github.com/outlast-run/outlast/services/eventingest/internal/chunks"
 	"github.com/outlast-run/outlast/services/eventingest/internal/progress"
+	"github.com/outlast-run/outlast/services/internal/chunks"
 )
 
 // maxAppendBytes leaves room within NATS's default limit of 1 MiB for a message.
@@ -43,7 +43,7 @@ func newAppendServer(j *journal.Journal, stream *chunks.Stream) (*appendServer, 
 }
 
 func (s *appendServer) AppendFrames(ctx context.Context, request *clusterv1.AppendFramesRequest) (*clusterv1.AppendFramesResponse, error) {
-	if err := rpc.Permit(ctx, request.JobId, request.AttemptId); err != nil {
+	if err := s.permit(ctx, request); err != nil {
 		return nil, err
 	}
 	ending := slices.IndexFunc(request.Frames, func(frame *storev1.Frame) bool { return frame.Ending != nil })
@@ -85,6 +85,16 @@ func (s *appendServer) AppendFrames(ctx context.Context, request *clusterv1.Appe
 			return nil, err
 		}
 	}
+}
+
+// permit lets a node through about an attempt that this process does not know: it may lag, and only that node was told the id.
+func (s *appendServer) permit(ctx context.Context, request *clusterv1.AppendFramesRequest) error {
+	if attempt := record.Jobs.Get(s.journal, request.JobId).GetAttempt(); attempt != nil && attempt.Id == request.AttemptId {
+		if err := rpc.PermitNode(ctx, attempt.Node); err != nil {
+			return err
+		}
+	}
+	return rpc.Permit(ctx, request.JobId, request.AttemptId)
 }
 
 func answerOf(tail progress.Span) *clusterv1.AppendFramesResponse {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/outlast-run/outlast/pkg/bus"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
-	"github.com/outlast-run/outlast/services/eventingest/internal/chunks"
 	"github.com/outlast-run/outlast/services/eventingest/internal/progress"
+	"github.com/outlast-run/outlast/services/internal/chunks"
 )
 
 // maxLagPauses is how long a NATS server may lack a chunk that the journal says is stored.

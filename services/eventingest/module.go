@@ -13,7 +13,7 @@ import (
 	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/pkg/rpc"
 	"github.com/outlast-run/outlast/pkg/service"
-	"github.com/outlast-run/outlast/services/eventingest/internal/chunks"
+	"github.com/outlast-run/outlast/services/internal/chunks"
 )
 
 // Module is the event-ingest service.

@@ -17,8 +17,8 @@ import (
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/reconcile"
 	"github.com/outlast-run/outlast/pkg/record"
-	"github.com/outlast-run/outlast/services/eventingest/internal/chunks"
 	"github.com/outlast-run/outlast/services/eventingest/internal/progress"
+	"github.com/outlast-run/outlast/services/internal/chunks"
 )
 
 // progressInterval is how long a running attempt's chunks gather before its record is written.
@@ -57,10 +57,28 @@ func (p *processor) run(ctx context.Context) error {
 			if share.Owns(strconv.Itoa(partition)) {
 				gathered := &gatherer{queue: queue, waiting: map[attemptKey][]delivery{}}
 				consumers.Go(func() { p.stream.Consume(ctx, partition, p.log, gathered.add) })
+			} else if share.Oversees(strconv.Itoa(partition)) {
+				consumers.Go(func() { p.oversee(ctx, share, partition) })
 			}
 		}
 	})
 	return nil
+}
+
+// oversee sets a canary aside if its partition has chunks to process, and its offset stands still.
+func (p *processor) oversee(ctx context.Context, share cluster.Share, partition int) {
+	for before, ticks := (chunks.Offset{}), time.Tick(cluster.CanaryPatience); ; {
+		now, _ := p.stream.Offset(ctx, partition) // With no answer, nothing is known to wait.
+		if before.Waiting > 0 && now.Waiting > 0 && now.Next == before.Next {
+			share.Doubt(strconv.Itoa(partition), fmt.Sprintf("it left the output in partition %d unprocessed for %s", partition, cluster.CanaryPatience))
+		}
+		before = now
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+	}
 }
 
 // gatherer holds an attempt's chunks back until its ending comes or the interval has passed.

@@ -12,16 +12,20 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/rpc"
 )
 
 // opaque carries any message unread: all its fields are unknown to it, and those survive.
 type opaque = emptypb.Empty
 
-// newGRPCServer passes every method of services through the door. Its streams end with life.
-func newGRPCServer(life context.Context, d door) *grpc.Server {
+func newOpaque() proto.Message { return &opaque{} }
+
+// newGRPCServer passes every method of services through the door. Its endless streams end with life.
+func newGRPCServer(life context.Context, d door, checks *health.Server) *grpc.Server {
 	server := grpc.NewServer(rpc.ServerOptions()...)
 	for _, offered := range services {
 		relay := &grpc.ServiceDesc{ServiceName: offered.ServiceName, Metadata: offered.Metadata}
@@ -39,7 +43,7 @@ func newGRPCServer(life context.Context, d door) *grpc.Server {
 		server.RegisterService(relay, nil)
 	}
 	// These two say nothing that the published protos do not, so they need no token.
-	healthv1.RegisterHealthServer(server, health.NewServer())
+	healthv1.RegisterHealthServer(server, checks)
 	reflection.Register(server)
 	return server
 }
@@ -77,20 +81,26 @@ func relayStream(life context.Context, d door, method string, desc grpc.StreamDe
 		}()
 		ctx, cancel := context.WithCancel(passAuthorization(caller.Context()))
 		defer cancel()
-		defer context.AfterFunc(life, cancel)()
+		if rpc.Endless(method) {
+			defer context.AfterFunc(life, cancel)()
+		}
 		owner, err := d.NewStream(ctx, &desc, method)
 		if err != nil {
 			return err
 		}
 		go func() {
 			// If sending fails, the owner's answer says why.
-			if sendErr, receiveErr := pump(caller, owner); errors.Is(receiveErr, io.EOF) {
+			if sendErr, receiveErr := pump(caller, owner, newOpaque); errors.Is(receiveErr, io.EOF) {
 				_ = owner.CloseSend()
-			} else if sendErr == nil {
+			} else if !errors.Is(sendErr, io.EOF) {
 				cancel()
 			}
 		}()
-		sendErr, receiveErr := pump(owner, caller)
+		newAnswer := newOpaque
+		if method == outlastv1.JobService_ReadOutput_FullMethodName { // To resume it, its bytes are counted.
+			newAnswer = func() proto.Message { return &outlastv1.ReadOutputResponse{} }
+		}
+		sendErr, receiveErr := pump(owner, caller, newAnswer)
 		switch {
 		case errors.Is(receiveErr, io.EOF):
 			return nil
@@ -108,9 +118,9 @@ type messageStream interface {
 }
 
 // pump copies messages until one side fails.
-func pump(from, to messageStream) (sendErr, receiveErr error) {
+func pump(from, to messageStream, newMessage func() proto.Message) (sendErr, receiveErr error) {
 	for {
-		message := &opaque{}
+		message := newMessage()
 		if err := from.RecvMsg(message); err != nil {
 			return nil, err
 		}

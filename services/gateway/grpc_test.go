@@ -8,6 +8,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
 // connecting is a service to which no stream has opened by the time that its context ends.
@@ -25,7 +27,7 @@ func (patientCaller) Context() context.Context { return context.Background() }
 func TestAStreamThatOpensAsTheGatewayStopsMayBeTriedAgain(t *testing.T) {
 	life, stop := context.WithCancel(t.Context())
 	stop()
-	d := door{passage{router: router{"/watch": connecting{}}, identify: func(context.Context) (identity, error) { return identity{name: adminName}, nil }}}
-	err := relayStream(life, d, "/watch", grpc.StreamDesc{})(nil, patientCaller{})
+	d := door{passage{router: router{outlastv1.JobService_WatchJob_FullMethodName: connecting{}}, identify: func(context.Context) (identity, error) { return identity{name: adminName}, nil }}}
+	err := relayStream(life, d, outlastv1.JobService_WatchJob_FullMethodName, grpc.StreamDesc{})(nil, patientCaller{})
 	require.Equal(t, codes.Unavailable, status.Code(err), err)
 }

@@ -2,25 +2,39 @@ package gateway
 
 import (
 	"net"
+	"time"
 
 	"go.uber.org/fx"
 
+	"github.com/outlast-run/outlast/pkg/certs"
 	"github.com/outlast-run/outlast/pkg/cluster"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/pkg/rpc"
 	"github.com/outlast-run/outlast/pkg/service"
 )
 
 // Config is what the module needs.
 type Config struct {
 	Listener net.Listener
-	// AdminTokenFile, if set, holds a token that is to be the admin's. If it is missing, it is made.
-	AdminTokenFile string
+	// Certificate, if set, puts TLS on the listener.
+	Certificate *certs.Pair
+	// AdminTokenFile, if set, holds a token that is to be the admin's, and JoinTokenFile one with which agents may
+	// enrol. One that is missing is made.
+	AdminTokenFile, JoinTokenFile string
+	// StopDelay is how long it goes on serving once it is told to stop, while it says that it is not ready. It should
+	// cover the time that a load balancer takes to notice.
+	StopDelay time.Duration
 }
 
 // Module is the gateway. It provides Inside.
-var Module = service.Module(cluster.Gateway, []journal.Kind{record.Tokens, record.Passes},
+var Module = service.Module(cluster.Gateway, []journal.Kind{record.Tokens, record.Passes, record.Identities, record.JoinTokens, record.Leaders},
 	fx.Provide(fx.Private, newLeaderClient, newMetrics, newRouter, newDoor, newServer),
 	fx.Provide(newInside),
-	fx.Invoke(registerAdminToken, func(loops *service.Loops, s *server) { loops.Add(s.serve) }),
+	fx.Invoke(registerAdminToken, registerJoinToken),
+	fx.Invoke(func(network *rpc.Network, loops *service.Loops, s *server, j *journal.Journal, members *cluster.Membership) {
+		outlastv1.RegisterReplicaServiceServer(network.Server(cluster.Gateway), &replicaServer{journal: j, members: members})
+		loops.AddDoor(s.serve)
+	}),
 )

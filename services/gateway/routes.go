@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"slices"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -21,6 +20,8 @@ var services = []*grpc.ServiceDesc{
 	&outlastv1.CatalogService_ServiceDesc,
 	&outlastv1.NodeService_ServiceDesc,
 	&outlastv1.JournalService_ServiceDesc,
+	&outlastv1.JoinTokenService_ServiceDesc,
+	&outlastv1.ReplicaService_ServiceDesc,
 	&clusterv1.AgentService_ServiceDesc,
 }
 
@@ -60,8 +61,18 @@ var owners = map[string]cluster.Service{
 	outlastv1.NodeService_ResumeNode_FullMethodName:      cluster.Placement,
 	outlastv1.NodeService_ReconfigureNode_FullMethodName: cluster.Placement,
 	outlastv1.NodeService_ForgetNode_FullMethodName:      cluster.Placement,
+	outlastv1.NodeService_RevokeNode_FullMethodName:      cluster.Placement,
 	outlastv1.JournalService_DumpJournal_FullMethodName:  cluster.History,
 
+	outlastv1.JoinTokenService_CreateJoinToken_FullMethodName: cluster.Placement,
+	outlastv1.JoinTokenService_ListJoinTokens_FullMethodName:  cluster.Placement,
+	outlastv1.JoinTokenService_RevokeJoinToken_FullMethodName: cluster.Placement,
+
+	outlastv1.ReplicaService_ListReplicas_FullMethodName:   cluster.Gateway,
+	outlastv1.ReplicaService_PromoteReplica_FullMethodName: cluster.Gateway,
+	outlastv1.ReplicaService_WeighReplica_FullMethodName:   cluster.Gateway,
+
+	clusterv1.AgentService_Enrol_FullMethodName:        cluster.Placement,
 	clusterv1.AgentService_Synchronize_FullMethodName:  cluster.Placement,
 	clusterv1.AgentService_Claim_FullMethodName:        cluster.TaskManager,
 	clusterv1.AgentService_AppendFrames_FullMethodName: cluster.EventIngest,
@@ -69,15 +80,6 @@ var owners = map[string]cluster.Service{
 	clusterv1.AgentService_OrderPod_FullMethodName:     cluster.TaskManager,
 	clusterv1.AgentService_ReportPod_FullMethodName:    cluster.TaskManager,
 	clusterv1.AgentService_CheckAttempt_FullMethodName: cluster.TaskManager,
-}
-
-// forPods are the methods that a pod may call. Their owners keep it to its own attempt.
-var forPods = []string{
-	clusterv1.AgentService_Synchronize_FullMethodName,
-	clusterv1.AgentService_Claim_FullMethodName,
-	clusterv1.AgentService_AppendFrames_FullMethodName,
-	clusterv1.AgentService_DownloadBlob_FullMethodName,
-	outlastv1.CatalogService_UploadBlob_FullMethodName,
 }
 
 // router holds the connection for each method.
@@ -104,15 +106,10 @@ func (p passage) enter(ctx context.Context, method string) (context.Context, grp
 		return nil, nil, status.Errorf(codes.Unimplemented, "this gateway does not know %s", method)
 	}
 	who, err := p.identify(ctx)
-	// This replaces the caller's own metadata, so its token goes no further.
-	ctx = rpc.WithCaller(ctx, who.name)
-	switch {
-	case who.pod == nil:
-		return ctx, conn, err
-	case !slices.Contains(forPods, method):
-		return nil, nil, rpc.ErrBeyondPod
+	if err == nil {
+		ctx, err = who.calling(ctx, method)
 	}
-	return rpc.WithPod(ctx, *who.pod), conn, nil
+	return ctx, conn, err
 }
 
 func (p passage) Invoke(ctx context.Context, method string, request, response any, options ...grpc.CallOption) error {
@@ -130,7 +127,12 @@ func (p passage) NewStream(ctx context.Context, desc *grpc.StreamDesc, method st
 	if err != nil {
 		return nil, err
 	}
-	return conn.NewStream(ctx, desc, method, options...)
+	open := func() (grpc.ClientStream, error) { return conn.NewStream(ctx, desc, method, options...) }
+	stream, err := open()
+	if newRequest := resumable[method]; newRequest != nil && err == nil {
+		return &resuming{ClientStream: stream, open: open, request: newRequest()}, nil
+	}
+	return stream, err
 }
 
 // Inside is the gateway for an agent in its own process, which needs no token.

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/soheilhy/cmux"
+	"google.golang.org/grpc/health"
 
 	"github.com/outlast-run/outlast/pkg/bus"
 	"github.com/outlast-run/outlast/pkg/cluster"
@@ -28,30 +30,33 @@ var needed = []cluster.Service{
 }
 
 type server struct {
-	listener net.Listener
-	door     door
-	metrics  *metrics
-	bus      *bus.Bus
-	members  *cluster.Membership
-	log      *slog.Logger
+	config  Config
+	door    door
+	metrics *metrics
+	bus     *bus.Bus
+	members *cluster.Membership
+	log     *slog.Logger
 }
 
 func newServer(config Config, d door, m *metrics, b *bus.Bus, members *cluster.Membership, log *slog.Logger) *server {
-	return &server{config.Listener, d, m, b, members, log}
+	return &server{config, d, m, b, members, log}
 }
 
 // serve tells gRPC from REST by how a connection begins, so that each has its own, faster, server.
 func (s *server) serve(ctx context.Context) error {
-	handler, err := s.httpHandler()
+	life, end := context.WithCancel(context.Background())
+	defer end()
+	handler, err := s.httpHandler(life)
 	if err != nil {
 		return err
 	}
-	grpcServer := newGRPCServer(ctx, s.door)
+	checks := health.NewServer()
+	grpcServer := newGRPCServer(life, s.door, checks)
 	httpServer := &http.Server{
 		Handler: handler, ReadHeaderTimeout: headerTimeout, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 	}
-	port := cmux.New(s.listener)
+	port := cmux.New(s.listener())
 	port.SetReadTimeout(headerTimeout)
 	grpcListener, httpListener := port.Match(cmux.HTTP2()), port.Match(cmux.Any())
 
@@ -63,13 +68,16 @@ func (s *server) serve(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
 	case err := <-failed:
-		return fmt.Errorf("listen on %s: %w", s.listener.Addr(), err)
+		return fmt.Errorf("listen on %s: %w", s.config.Listener.Addr(), err)
 	}
 
+	checks.Shutdown()
+	time.Sleep(s.config.StopDelay)
+	end()
 	port.Close()
 	var stopping sync.WaitGroup
 	stopping.Go(func() { rpc.StopServer(grpcServer) })
-	grace, cancel := context.WithTimeout(context.Background(), time.Second)
+	grace, cancel := context.WithTimeout(context.Background(), rpc.StopGrace)
 	defer cancel()
 	if httpServer.Shutdown(grace) != nil {
 		_ = httpServer.Close()
@@ -78,7 +86,18 @@ func (s *server) serve(ctx context.Context) error {
 	return nil
 }
 
-func (s *server) httpHandler() (http.Handler, error) {
+func (s *server) listener() net.Listener {
+	if s.config.Certificate == nil {
+		return s.config.Listener
+	}
+	config := s.config.Certificate.Config()
+	// A gRPC client offers only h2. Any other must get HTTP/1.1, or it would be taken for one.
+	config.NextProtos = []string{"http/1.1", "h2"}
+	return tls.NewListener(s.config.Listener, config)
+}
+
+// httpHandler ends a request that follows output with life.
+func (s *server) httpHandler(life context.Context) (http.Handler, error) {
 	rest, err := newRESTHandler(s.door)
 	mux := http.NewServeMux()
 	mux.Handle("/", s.withToken(rest))
@@ -90,11 +109,25 @@ func (s *server) httpHandler() (http.Handler, error) {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// A job's output must never be taken for a page.
 		w.Header().Set("X-Content-Type-Options", "nosniff")
+		if s.members.Own().Stopping {
+			// Closing an idle connection would race with its next request.
+			w.Header().Set("Connection", "close")
+		}
+		if r.URL.Query().Has("follow") {
+			ctx, cancel := context.WithCancel(r.Context())
+			defer cancel()
+			defer context.AfterFunc(life, cancel)()
+			r = r.WithContext(ctx)
+		}
 		mux.ServeHTTP(w, r)
 	}), err
 }
 
 func (s *server) writeReadiness(w http.ResponseWriter, r *http.Request) {
+	if s.members.Own().Stopping {
+		http.Error(w, "stopping", http.StatusServiceUnavailable)
+		return
+	}
 	var missing []string
 	if !s.bus.Conn.IsConnected() {
 		missing = append(missing, "NATS")
@@ -124,8 +157,8 @@ func (s *server) writeReadiness(w http.ResponseWriter, r *http.Request) {
 func (s *server) withToken(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		who, err := s.door.identify(withAuthorization(r.Context(), r.Header.Values("Authorization")))
-		if who.pod != nil {
-			err = rpc.ErrBeyondPod
+		if who.bounds != nil {
+			err = who.bounds.refusal
 		}
 		if err != nil {
 			refuse(w, err)

@@ -1,8 +1,10 @@
 package placement
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"log/slog"
 	"slices"
 
@@ -27,7 +29,10 @@ const (
 	maxGroups    = 64
 )
 
-var errReplaced = status.Error(codes.Unavailable, "this connection was taken for lost; connect again")
+var (
+	errReplaced   = status.Error(codes.Unavailable, "this connection was taken for lost; connect again")
+	errHandedOver = status.Error(codes.Unavailable, "another replica of placement takes this one's agents; connect again")
+)
 
 type agentStream = clusterv1.AgentService_SynchronizeServer
 
@@ -37,11 +42,12 @@ type agentServer struct {
 	journal *journal.Journal
 	bus     *bus.Bus
 	network *rpc.Network
+	members *cluster.Membership
 	log     *slog.Logger
 }
 
-func newAgentServer(v *view, j *journal.Journal, b *bus.Bus, network *rpc.Network, log *slog.Logger) *agentServer {
-	return &agentServer{view: v, journal: j, bus: b, network: network, log: log}
+func newAgentServer(v *view, j *journal.Journal, b *bus.Bus, network *rpc.Network, members *cluster.Membership, log *slog.Logger) *agentServer {
+	return &agentServer{view: v, journal: j, bus: b, network: network, members: members, log: log}
 }
 
 func (s *agentServer) Synchronize(stream agentStream) error {
@@ -51,8 +57,9 @@ func (s *agentServer) Synchronize(stream agentStream) error {
 	}
 	ctx, end := context.WithCancelCause(stream.Context())
 	defer end(nil)
+	go func() { end(cmp.Or(s.members.AwaitLoss(ctx, cluster.Placement), errHandedOver)) }()
 	if pod, isPod := rpc.CallingPod(ctx); isPod {
-		return s.synchronizePod(stream, pod)
+		return s.synchronizePod(ctx, stream, pod)
 	}
 
 	// The agent's list is replaced by the first answer, so that must not be older than what it knows.
@@ -61,7 +68,7 @@ func (s *agentServer) Synchronize(stream agentStream) error {
 	if err != nil {
 		return err
 	}
-	defer s.disconnect(node)
+	defer s.disconnect(ctx, node)
 	session, answer, err := s.view.openSession(ctx, node.Name)
 	if err != nil {
 		return err
@@ -91,8 +98,9 @@ func (s *agentServer) keepTelling(ctx context.Context, stream agentStream, node 
 	}
 }
 
+func badName(name string) bool { return name == "" || len(name) > maxNameBytes }
+
 func (s *agentServer) connect(ctx context.Context, hello *clusterv1.Hello) (node *storev1.Node, err error) {
-	badName := func(name string) bool { return name == "" || len(name) > maxNameBytes }
 	if badName(hello.GetNode()) || hello.DataId == "" || hello.Capacity < 1 ||
 		len(hello.Groups) > maxGroups || slices.ContainsFunc(hello.Groups, badName) {
 		return nil, status.Errorf(codes.InvalidArgument,
@@ -103,6 +111,9 @@ func (s *agentServer) connect(ctx context.Context, hello *clusterv1.Hello) (node
 	}
 	var silent string
 	err = s.journal.Update(ctx, func(tx *journal.Tx) error {
+		if err := admit(ctx, tx, hello); err != nil {
+			return err
+		}
 		if node = record.Nodes.Edit(tx, hello.Node); node == nil {
 			node = &storev1.Node{Name: hello.Node}
 		}
@@ -160,8 +171,8 @@ func (s *agentServer) stillThere(ctx context.Context, node *storev1.Node) (bool,
 }
 
 // disconnect stops new jobs from being sent to the node. If it fails, the reaper notices the silence.
-func (s *agentServer) disconnect(node *storev1.Node) {
-	if s.network.Stopping() {
+func (s *agentServer) disconnect(stream context.Context, node *storev1.Node) {
+	if s.network.Stopping() || errors.Is(context.Cause(stream), errHandedOver) {
 		// The node is well, and will be back through another replica.
 		return
 	}

@@ -25,12 +25,13 @@ func (s *nodeServer) ForgetNode(ctx context.Context, request *outlastv1.ForgetNo
 
 func (s *nodeServer) forget(ctx context.Context, tx *journal.Tx, name, by string) (givenUp []int64, err error) {
 	switch node := record.Nodes.Get(tx, name); {
-	case node == nil:
+	case node == nil && record.Identities.Get(tx, name) == nil:
 		return nil, noSuchNode(name)
-	case node.State == outlastv1.NodeState_ready:
+	case node.GetState() == outlastv1.NodeState_ready:
 		return nil, status.Errorf(codes.FailedPrecondition, "node %s is connected, and would join again at once; stop its agent first", name)
 	}
 	record.Nodes.Delete(tx, name)
+	record.Identities.Delete(tx, name)
 
 	// No job can join these while the record stays as it was read: assignments expect it to be ready.
 	ids, err := s.view.jobsOn(ctx, name)

@@ -23,23 +23,24 @@ type Config struct {
 }
 
 // Module is the placement service.
-var Module = service.Module(cluster.Placement, []journal.Kind{record.Jobs, record.Nodes, record.Definitions, record.Leaders},
+var Module = service.Module(cluster.Placement, []journal.Kind{record.Jobs, record.Nodes, record.Definitions, record.Leaders, record.Identities, record.JoinTokens},
 	fx.Provide(fx.Private, newView, newAgentServer, openLedger),
-	fx.Invoke(func(network *rpc.Network, loops *service.Loops, view *view, agents *agentServer, l ledger.Ledger) {
+	fx.Invoke(func(network *rpc.Network, loops *service.Loops, view *view, agents *agentServer, l ledger.Ledger, replica service.Replica) {
 		server := network.Server(cluster.Placement)
-		clusterv1.RegisterPlacementServiceServer(server, &reserveServer{view: view, ledger: l})
+		clusterv1.RegisterPlacementServiceServer(server, &reserveServer{view: view, ledger: l, version: replica.Version})
 		clusterv1.RegisterAgentServiceServer(server, agents)
 		outlastv1.RegisterNodeServiceServer(server, &nodeServer{view: view})
+		outlastv1.RegisterJoinTokenServiceServer(server, &joinTokenServer{journal: view.journal})
 		loops.Add(view.follow)
 		loops.Add(view.keepDeadlines)
 	}, (*view).hearContent),
 )
 
-func openLedger(config Config, j *journal.Journal, lifecycle fx.Lifecycle) (ledger.Ledger, error) {
+func openLedger(config Config, replica service.Replica, j *journal.Journal, lifecycle fx.Lifecycle) (ledger.Ledger, error) {
 	if config.Redis == "" {
 		return ledger.NewMemory(), nil
 	}
-	shared, err := ledger.NewRedis(config.Redis, j.ID())
+	shared, err := ledger.NewRedis(config.Redis, j.ID(), replica.Identity.ForStores())
 	if err != nil {
 		return nil, fmt.Errorf("--redis cannot be used: %w; give one such as redis://HOST:6379", err)
 	}

@@ -31,7 +31,7 @@ func (s *nodeServer) ListNodes(ctx context.Context, _ *outlastv1.ListNodesReques
 	response := &outlastv1.ListNodesResponse{}
 	return response, s.view.current(ctx, func() {
 		for _, name := range slices.Sorted(maps.Keys(s.view.nodes)) {
-			response.Nodes = append(response.Nodes, describe(s.view.nodes[name], s.view.onNode[name]))
+			response.Nodes = append(response.Nodes, s.view.describe(name))
 		}
 	})
 }
@@ -46,8 +46,8 @@ func (s *nodeServer) GetNode(ctx context.Context, request *outlastv1.GetNodeRequ
 
 func (s *nodeServer) get(ctx context.Context, name string) (node *outlastv1.Node, err error) {
 	err = s.view.current(ctx, func() {
-		if stored := s.view.nodes[name]; stored != nil {
-			node = describe(stored, s.view.onNode[name])
+		if s.view.nodes[name] != nil {
+			node = s.view.describe(name)
 		}
 	})
 	if err == nil && node == nil {
@@ -73,14 +73,16 @@ func (s *nodeServer) edit(ctx context.Context, name string, change func(*storev1
 	return s.get(ctx, name)
 }
 
-func describe(stored *storev1.Node, jobs map[int64]*storev1.Job) *outlastv1.Node {
+// describe needs the view's lock.
+func (v *view) describe(name string) *outlastv1.Node {
+	stored, jobs := v.nodes[name], v.onNode[name]
 	profile := stored.Profile
 	node := &outlastv1.Node{
 		Name: stored.Name, State: stored.State, Since: stored.Since, Groups: stored.Groups, Capacity: stored.Capacity, Version: stored.Version,
 		Closures: job.Closures(stored), JobsRunning: int32(len(jobs)), JobIds: slices.Sorted(maps.Keys(jobs)),
 		Labels: profile.GetLabels(), Organization: profile.GetOrganization(), Start: profile.GetStart(),
 		Attributes: profile.GetAttributes(), Probes: profile.GetProbes(), ConfigFile: profile.GetConfigFile(), ConfigError: profile.GetConfigError(),
-		Kubernetes: profile.GetKubernetes(), ContainerEngine: profile.GetContainerEngine(),
+		Kubernetes: profile.GetKubernetes(), ContainerEngine: profile.GetContainerEngine(), Revoked: record.Identities.Get(v.journal, name).GetRevoked(),
 	}
 	for _, j := range jobs {
 		node.ConsumedCapacity += j.Impact

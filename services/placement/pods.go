@@ -9,8 +9,8 @@ import (
 )
 
 // synchronizePod tells a pod of its one attempt. A pod is no node, and has no record.
-func (s *agentServer) synchronizePod(stream agentStream, pod rpc.Pod) error {
-	ctx, end := context.WithCancelCause(stream.Context())
+func (s *agentServer) synchronizePod(ctx context.Context, stream agentStream, pod rpc.Pod) error {
+	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	// An answer that lacks the attempt makes the pod stop it, so that must not come from a replica that lags.
 	if err := s.journal.Sync(ctx); err != nil {

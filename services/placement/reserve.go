@@ -18,8 +18,9 @@ import (
 // reserveServer never calls the ledger under the view's lock, so a Redis that hangs holds up no agent.
 type reserveServer struct {
 	clusterv1.UnimplementedPlacementServiceServer
-	view   *view
-	ledger ledger.Ledger
+	view    *view
+	ledger  ledger.Ledger
+	version string
 }
 
 func (s *reserveServer) Reserve(ctx context.Context, request *clusterv1.ReserveRequest) (*clusterv1.ReserveResponse, error) {
@@ -35,6 +36,7 @@ func (s *reserveServer) Reserve(ctx context.Context, request *clusterv1.ReserveR
 			book, err = s.ledger.Exchange(ctx, change, time.Now())
 		}
 		if err == nil && (len(change.Reserve) == 0 || book.Reserved) {
+			response.Version = s.version
 			return response, nil
 		}
 	}

@@ -1,8 +1,10 @@
 package taskmanager
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -37,13 +39,13 @@ func (s *claimServer) Claim(ctx context.Context, request *clusterv1.ClaimRequest
 	if request.Claim.GetNonce() == "" {
 		return nil, status.Error(codes.InvalidArgument, "a claim needs a nonce")
 	}
-	if err := rpc.Permit(ctx, request.JobId, request.AttemptId); err != nil {
+	if err := cmp.Or(rpc.Permit(ctx, request.JobId, request.AttemptId), rpc.PermitNode(ctx, request.Node)); err != nil {
 		return nil, err
 	}
 	var order *clusterv1.WorkOrder
 	err := s.journal.Update(ctx, func(tx *journal.Tx) (err error) {
 		if order, err = s.claim(ctx, tx, request); err == nil && order != nil {
-			admitPodTo(tx, order)
+			admitTo(ctx, tx, request, order)
 		}
 		return err
 	})
@@ -51,6 +53,25 @@ func (s *claimServer) Claim(ctx context.Context, request *clusterv1.ClaimRequest
 		err = status.Errorf(codes.FailedPrecondition, "job %d has ended, or has gone back to the queue", request.JobId)
 	}
 	return &clusterv1.ClaimResponse{Order: order}, err
+}
+
+// admitTo lets the pod or the node that has claimed download what a work order names.
+func admitTo(ctx context.Context, tx *journal.Tx, claim *clusterv1.ClaimRequest, order *clusterv1.WorkOrder) {
+	blobs := []string{order.ProjectArchive, order.GetPlaybook().GetFacts()}
+	for _, part := range slices.Concat(order.GetPlaybook().GetInventory(), order.GetInventoryUpdate().GetInventory()) {
+		blobs = append(blobs, part.Archive)
+	}
+	slices.Sort(blobs)
+	blobs = slices.DeleteFunc(slices.Compact(blobs), func(digest string) bool { return digest == "" })
+	pass := &storev1.Pass{AttemptId: claim.AttemptId, Node: rpc.CallingNode(ctx)}
+	if _, isPod := rpc.CallingPod(ctx); len(blobs) == 0 || !isPod && pass.Node == "" {
+		return
+	}
+	if earlier := record.Passes.Edit(tx, claim.JobId); earlier.GetAttemptId() == claim.AttemptId {
+		pass = earlier
+	}
+	pass.Blobs = blobs
+	record.Passes.Put(tx, claim.JobId, pass)
 }
 
 // claim returns no order if it ends the job, or takes it back, instead.
@@ -86,6 +107,7 @@ func (s *claimServer) claim(ctx context.Context, tx *journal.Tx, request *cluste
 		err = job.End(j, job.Error, "what it was launched with is no longer stored: "+status.Convert(err).Message(), time.Now())
 	} else if err == nil {
 		err = job.Start(j, request.Claim, time.Now())
+		record.Credit(tx, j, &outlastv1.Handler{Service: "agent", Version: node.Version})
 	}
 	record.Jobs.Put(tx, j.Id, j)
 	return order, err

@@ -9,8 +9,10 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/outlast-run/outlast/pkg/bus"
+	"github.com/outlast-run/outlast/pkg/cluster"
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
@@ -43,7 +45,7 @@ func (l *leader) pass(ctx context.Context, offers []queue.Offer, position journa
 	for _, offer := range offers {
 		if offer.Demand == nil {
 			l.decide(ctx, l.journal.Begin(), offer.ID, func(j *storev1.Job) error { return job.Start(j, nil, time.Now()) })
-		} else if attempt := response.GetReserved()[offer.Demand.AttemptId]; attempt == nil || !l.assign(ctx, offer.ID, attempt) {
+		} else if attempt := response.GetReserved()[offer.Demand.AttemptId]; attempt == nil || !l.assign(ctx, offer.ID, attempt, response.Version) {
 			l.books.queue.Refuse(offer.ID, response.GetRefused()[offer.Demand.AttemptId])
 			admitted--
 		}
@@ -81,7 +83,7 @@ func (l *leader) retryIn(delay time.Duration) {
 }
 
 // assign expects the node's record, so no job is sent to a node after it has left or was drained.
-func (l *leader) assign(ctx context.Context, id int64, attempt *storev1.Attempt) bool {
+func (l *leader) assign(ctx context.Context, id int64, attempt *storev1.Attempt, placementVersion string) bool {
 	tx := l.journal.Begin()
 	node := record.Nodes.Get(tx, attempt.Node)
 	if !job.Takes(node) || !slices.Contains(node.Groups, attempt.Group) || !l.books.fits(attempt) {
@@ -90,6 +92,7 @@ func (l *leader) assign(ctx context.Context, id int64, attempt *storev1.Attempt)
 		return false
 	}
 	l.decide(ctx, tx, id, func(j *storev1.Job) error {
+		defer record.Credit(tx, j, &outlastv1.Handler{Service: string(cluster.Placement), Version: placementVersion})
 		if job.Stalled(j) {
 			return job.Move(j, attempt, time.Now())
 		}

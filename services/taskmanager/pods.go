@@ -2,7 +2,6 @@ package taskmanager
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -15,7 +14,8 @@ import (
 	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
-	"github.com/outlast-run/outlast/services/internal/podtoken"
+	"github.com/outlast-run/outlast/pkg/rpc"
+	"github.com/outlast-run/outlast/services/internal/tokens"
 )
 
 func (s *claimServer) OrderPod(ctx context.Context, request *clusterv1.OrderPodRequest) (order *clusterv1.OrderPodResponse, err error) {
@@ -23,6 +23,9 @@ func (s *claimServer) OrderPod(ctx context.Context, request *clusterv1.OrderPodR
 		j := record.Jobs.Get(tx, request.JobId)
 		if !job.AwaitsPod(j) || j.Attempt.Id != request.AttemptId {
 			return status.Errorf(codes.FailedPrecondition, "job %d no longer waits for this pod", request.JobId)
+		}
+		if err := rpc.PermitNode(ctx, j.Attempt.Node); err != nil {
+			return err
 		}
 		stored := record.Definitions.Get(tx, definition.RefTo(outlastv1.DefinitionKind_instance_group, j.Organization, j.Attempt.Group))
 		group, err := s.definitions.Decode(ctx, stored.GetBody())
@@ -33,29 +36,11 @@ func (s *claimServer) OrderPod(ctx context.Context, request *clusterv1.OrderPodR
 		if pass.GetAttemptId() != j.Attempt.Id {
 			pass = &storev1.Pass{AttemptId: j.Attempt.Id}
 		}
-		order = &clusterv1.OrderPodResponse{Token: podtoken.Issue(pass, j.Id), Image: j.Attempt.Image, Group: group.GetInstanceGroup(), Resources: j.PodResources}
+		order = &clusterv1.OrderPodResponse{Token: tokens.ForPod(pass, j.Id), Image: j.Attempt.Image, Group: group.GetInstanceGroup(), Resources: j.PodResources}
 		record.Passes.Put(tx, j.Id, pass)
 		return nil
 	})
 	return order, err
-}
-
-// admitPodTo lets a job's pod, if it has one, download what a work order names.
-func admitPodTo(tx *journal.Tx, order *clusterv1.WorkOrder) {
-	if order.Image == "" {
-		return
-	}
-	pass := record.Passes.Edit(tx, order.JobId)
-	if pass == nil {
-		return
-	}
-	pass.Blobs = append(pass.Blobs, order.ProjectArchive, order.GetPlaybook().GetFacts())
-	for _, part := range slices.Concat(order.GetPlaybook().GetInventory(), order.GetInventoryUpdate().GetInventory()) {
-		pass.Blobs = append(pass.Blobs, part.Archive)
-	}
-	slices.Sort(pass.Blobs)
-	pass.Blobs = slices.DeleteFunc(slices.Compact(pass.Blobs), func(digest string) bool { return digest == "" })
-	record.Passes.Put(tx, order.JobId, pass)
 }
 
 func (s *claimServer) ReportPod(ctx context.Context, request *clusterv1.ReportPodRequest) (*clusterv1.ReportPodResponse, error) {
@@ -64,6 +49,8 @@ func (s *claimServer) ReportPod(ctx context.Context, request *clusterv1.ReportPo
 		switch {
 		case j.GetAttempt().GetId() != request.AttemptId:
 			return nil
+		case rpc.PermitNode(ctx, j.GetAttempt().GetNode()) != nil:
+			return rpc.ErrBeyondNode
 		case request.GetEviction() != "":
 			if !job.Evict(j, request.GetEviction(), now) {
 				return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/outlast-run/outlast/pkg/blob"
@@ -56,8 +57,8 @@ func (m *manager) run(ctx context.Context) error {
 				s.seeJob(ctx, change.Key, change.Value)
 			}
 			for change := range record.Steps.In(changes) {
-				if change.Value.GetEdgesLeft() > 0 && s.owns(change.Key.Workflow) {
-					s.turns.Add(change.Key.Workflow, change.Key.Node)
+				if change.Value.GetEdgesLeft() > 0 {
+					s.wantTurn(ctx, change.Key.Workflow, change.Key.Node)
 				}
 			}
 		})
@@ -70,13 +71,26 @@ func (m *manager) run(ctx context.Context) error {
 
 func (s *shift) owns(workflow int64) bool { return s.share.Owns(strconv.FormatInt(workflow, 10)) }
 
+// wantTurn takes the turn if the workflow is this replica's. If it is a canary's, it sees that that one does.
+func (s *shift) wantTurn(ctx context.Context, workflow int64, news ...string) {
+	if key := strconv.FormatInt(workflow, 10); s.share.Owns(key) {
+		s.turns.Add(workflow, news...)
+	} else if s.share.Oversees(key) {
+		s.share.Check(key, strings.Join(append([]string{"a step of workflow " + key}, news...), " after node "), func() bool {
+			return s.journal.WouldWrite(func(tx *journal.Tx) error {
+				_, err := s.takeTurn(ctx, tx, workflow, news)
+				return err
+			})
+		})
+	}
+}
+
 // seeJob takes nil for a job that has retired.
 func (s *shift) seeJob(ctx context.Context, id int64, j *storev1.Job) {
 	s.alarms.Clear(id)
 	if j.GetKind() != outlastv1.JobKind_workflow_job || j.Status != job.Running {
 		s.planner.forget(id)
-	} else if s.owns(id) {
-		s.turns.Add(id)
+	} else if s.wantTurn(ctx, id); s.owns(id) {
 		if j.CanceledBy != "" || record.Runs.Get(s.journal, id).GetTimedOut() {
 			s.cancels.Add(id)
 		} else if at, ok := deadlineOf(j); ok {
@@ -84,12 +98,12 @@ func (s *shift) seeJob(ctx context.Context, id int64, j *storev1.Job) {
 		}
 	}
 
-	if j.GetWorkflowId() == 0 || !s.owns(j.WorkflowId) {
+	if j.GetWorkflowId() == 0 {
 		return
 	}
 	if job.Ended(j.Status) {
-		s.turns.Add(j.WorkflowId, j.WorkflowNode)
-	} else if at, ok := approval.Deadline(j); ok {
+		s.wantTurn(ctx, j.WorkflowId, j.WorkflowNode)
+	} else if at, ok := approval.Deadline(j); ok && s.owns(j.WorkflowId) {
 		s.alarms.Set(ctx, id, at, func() { s.expiries.Add(id) })
 	}
 }
@@ -97,20 +111,9 @@ func (s *shift) seeJob(ctx context.Context, id int64, j *storev1.Job) {
 // advance takes one turn of a workflow, and asks for another if that was not enough.
 func (s *shift) advance(ctx context.Context, id int64, news []string) error {
 	var t *turn
-	err := s.journal.React(ctx, func(tx *journal.Tx) error {
-		workflow := record.Jobs.Edit(tx, id)
-		if t = nil; workflow.GetStatus() != job.Running {
-			return nil
-		}
-		plan, err := s.planner.planOf(ctx, workflow)
-		if err != nil {
-			return err
-		}
-		if plan.flaw != "" {
-			return end(tx, workflow, job.Error, plan.flaw, time.Now())
-		}
-		t = newTurn(s.manager, tx, workflow, plan, news)
-		return t.take(ctx)
+	err := s.journal.React(ctx, func(tx *journal.Tx) (err error) {
+		t, err = s.takeTurn(ctx, tx, id, news)
+		return err
 	})
 	if err == nil && t != nil {
 		if nodes, more := t.leftOver(); more {
@@ -118,4 +121,21 @@ func (s *shift) advance(ctx context.Context, id int64, news []string) error {
 		}
 	}
 	return err
+}
+
+// takeTurn returns no turn for a workflow that has ended, or that it ends for a flaw.
+func (m *manager) takeTurn(ctx context.Context, tx *journal.Tx, id int64, news []string) (*turn, error) {
+	workflow := record.Jobs.Edit(tx, id)
+	if workflow.GetStatus() != job.Running {
+		return nil, nil
+	}
+	plan, err := m.planner.planOf(ctx, workflow)
+	if err != nil {
+		return nil, err
+	}
+	if plan.flaw != "" {
+		return nil, end(tx, workflow, job.Error, plan.flaw, time.Now())
+	}
+	t := newTurn(m, tx, workflow, plan, news)
+	return t, t.take(ctx)
 }

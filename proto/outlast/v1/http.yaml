@@ -88,3 +88,21 @@ http:
       response_body: node
     - selector: outlast.v1.NodeService.ForgetNode
       post: /v1/nodes/{name}:forget
+    - selector: outlast.v1.NodeService.RevokeNode
+      post: /v1/nodes/{name}:revoke
+    - selector: outlast.v1.JoinTokenService.CreateJoinToken
+      post: /v1/join_tokens
+      body: "*"
+    - selector: outlast.v1.JoinTokenService.ListJoinTokens
+      get: /v1/join_tokens
+    - selector: outlast.v1.JoinTokenService.RevokeJoinToken
+      post: /v1/join_tokens/{name}:revoke
+      response_body: join_token
+    - selector: outlast.v1.ReplicaService.ListReplicas
+      get: /v1/replicas
+    - selector: outlast.v1.ReplicaService.PromoteReplica
+      post: /v1/replicas/{name}:promote
+    - selector: outlast.v1.ReplicaService.WeighReplica
+      post: /v1/replicas/{name}:weigh
+      body: "*"
+      response_body: replica

@@ -35,7 +35,7 @@ func TestContractOfRedis(t *testing.T) {
 }
 
 func dial(t *testing.T, url string) *Redis {
-	r, err := NewRedis(url, t.Name())
+	r, err := NewRedis(url, t.Name(), nil)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = r.Close() })
 	return r

@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	_ "embed"
 	"encoding/json"
 	"errors"
@@ -36,8 +37,8 @@ type Redis struct {
 }
 
 // NewRedis takes a URL with the scheme redis, rediss or unix. With the parameter master_name, it names Sentinels.
-// Nothing is dialled yet. Installations with different journals can share a server.
-func NewRedis(address, journalID string) (*Redis, error) {
+// Nothing is dialled yet. Installations with different journals can share a server. trust, which may be nil, is for rediss.
+func NewRedis(address, journalID string, trust *tls.Config) (*Redis, error) {
 	// Callers get each error, and the library would print it again for every try.
 	logging.Disable()
 	parsed, err := url.Parse(address)
@@ -51,6 +52,7 @@ func NewRedis(address, journalID string) (*Redis, error) {
 		options, err := redis.ParseURL(address)
 		if err == nil {
 			options.ContextTimeoutEnabled, options.DialerRetries, options.MaxRetries = true, 1, 1
+			addTrust(options.TLSConfig, trust)
 			r.client = redis.NewClient(options)
 		}
 		return r, err
@@ -63,8 +65,15 @@ func NewRedis(address, journalID string) (*Redis, error) {
 		options.TLSConfig.ServerName = "" // Each server is checked against its own name, not the first Sentinel's.
 	}
 	options.ContextTimeoutEnabled, options.DialerRetries, options.MaxRetries = true, 1, 1
+	addTrust(options.TLSConfig, trust)
 	r.client = redis.NewFailoverClient(options)
 	return r, nil
+}
+
+func addTrust(config, trust *tls.Config) {
+	if config != nil && trust != nil {
+		config.RootCAs, config.GetClientCertificate = trust.RootCAs, trust.GetClientCertificate
+	}
 }
 
 // Close ends the connections.

@@ -91,7 +91,7 @@ func TestRedisOverTLS(t *testing.T) {
 
 func TestABadRedisURLIsRefusedWithoutItsPassword(t *testing.T) {
 	for _, url := range []string{"127.0.0.1:6379", "http://:swordfish@host", "redis://:swordfish/x@host", "redis://:12/swordfish@host", "redis://:swordfish@host?master_name=m&typo=1"} {
-		_, err := NewRedis(url, "id")
+		_, err := NewRedis(url, "id", nil)
 		require.Error(t, err, url)
 		assert.NotContains(t, err.Error(), "swordfish")
 	}

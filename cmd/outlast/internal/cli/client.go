@@ -20,11 +20,13 @@ import (
 
 // client is what a command has to work with.
 type client struct {
-	catalog outlastv1.CatalogServiceClient
-	jobs    outlastv1.JobServiceClient
-	queue   outlastv1.QueueServiceClient
-	nodes   outlastv1.NodeServiceClient
-	journal outlastv1.JournalServiceClient
+	catalog    outlastv1.CatalogServiceClient
+	jobs       outlastv1.JobServiceClient
+	queue      outlastv1.QueueServiceClient
+	nodes      outlastv1.NodeServiceClient
+	journal    outlastv1.JournalServiceClient
+	joinTokens outlastv1.JoinTokenServiceClient
+	replicas   outlastv1.ReplicaServiceClient
 	// out gets what was asked for, and remarks what Outlast has to say about it.
 	out, remarks *display.Screen
 	format       format
@@ -59,14 +61,16 @@ func remote(cmd *cobra.Command, run func(context.Context, *client, []string) err
 		}
 		defer conn.Close()
 		c := &client{
-			catalog: outlastv1.NewCatalogServiceClient(conn),
-			jobs:    outlastv1.NewJobServiceClient(conn),
-			queue:   outlastv1.NewQueueServiceClient(conn),
-			nodes:   outlastv1.NewNodeServiceClient(conn),
-			journal: outlastv1.NewJournalServiceClient(conn),
-			out:     display.NewScreen(cmd.OutOrStdout(), color),
-			remarks: display.NewScreen(cmd.ErrOrStderr(), color),
-			format:  output.chosen,
+			catalog:    outlastv1.NewCatalogServiceClient(conn),
+			jobs:       outlastv1.NewJobServiceClient(conn),
+			queue:      outlastv1.NewQueueServiceClient(conn),
+			nodes:      outlastv1.NewNodeServiceClient(conn),
+			journal:    outlastv1.NewJournalServiceClient(conn),
+			joinTokens: outlastv1.NewJoinTokenServiceClient(conn),
+			replicas:   outlastv1.NewReplicaServiceClient(conn),
+			out:        display.NewScreen(cmd.OutOrStdout(), color),
+			remarks:    display.NewScreen(cmd.ErrOrStderr(), color),
+			format:     output.chosen,
 		}
 		err = run(cmd.Context(), c, args)
 		if c.out.Err() != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
+	"github.com/outlast-run/outlast/cmd/outlast/internal/connect"
 )
 
 const (
@@ -56,10 +56,13 @@ func variableOf(flag *pflag.Flag) string {
 func readVariables(flags *pflag.FlagSet) error {
 	var problems []error
 	flags.VisitAll(func(flag *pflag.Flag) {
-		name := variableOf(flag)
-		value := os.Getenv(name)
 		// Cobra's own flags, --help and --version, are commands in all but name.
-		if value == "" || flag.Changed || flag.Annotations[cobra.FlagSetByCobraAnnotation] != nil {
+		if flag.Changed || flag.Annotations[cobra.FlagSetByCobraAnnotation] != nil {
+			return
+		}
+		name := variableOf(flag)
+		value, err := connect.Getenv(flag, name)
+		if problems = append(problems, err); value == "" {
 			return
 		}
 		if err := errors.Join(flags.Set(flag.Name, value), flags.SetAnnotation(flag.Name, setByVariable, []string{name})); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,7 +59,11 @@ func printJob(out *display.Screen, job *outlastv1.Job, hosts []*outlastv1.HostRe
 	printSection(out, "Variables", variablesTable(job.ExtraVars))
 	printSection(out, "Artifacts", variablesTable(job.Artifacts))
 	printSection(out, "Earlier attempts", attemptsTable(job.EarlierAttempts, now))
-	printSection(out, "Timeline", timelineTable(job))
+	title := "Timeline"
+	if versions := versionsOf(job); len(versions) == 1 {
+		title += ", all by version " + versions[0]
+	}
+	printSection(out, title, timelineTable(job))
 	printReceipt(out, job)
 }
 
@@ -130,15 +135,32 @@ func variablesTable(text string) display.Table {
 }
 
 func timelineTable(job *outlastv1.Job) display.Table {
-	table := display.Table{Indent: 2}
+	table, several := display.Table{Indent: 2}, len(versionsOf(job)) > 1
 	for _, entry := range job.Timeline {
+		var handlers []string
+		for _, handler := range entry.Handlers {
+			if several {
+				handlers = append(handlers, handler.Service+" "+handler.Version)
+			}
+		}
 		at := entry.Time.AsTime()
 		tone := display.Plain
 		if lifecycle.Event(entry.Event) == lifecycle.EventResumed {
 			tone = display.Cyan
 		}
 		table.Add(display.Dim.Text(at.Local().Format(time.TimeOnly)), display.Dim.Text("+"+display.Duration(at.Sub(job.Created.AsTime()))),
-			display.Dim.Text(entry.Event), tone.Text(entry.Message))
+			display.Dim.Text(entry.Event), display.Dim.Text(strings.Join(handlers, ", ")), tone.Text(entry.Message))
 	}
 	return table
+}
+
+func versionsOf(job *outlastv1.Job) (versions []string) {
+	for _, entry := range job.Timeline {
+		for _, handler := range entry.Handlers {
+			if !slices.Contains(versions, handler.Version) {
+				versions = append(versions, handler.Version)
+			}
+		}
+	}
+	return versions
 }

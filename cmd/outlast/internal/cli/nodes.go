@@ -71,6 +71,9 @@ func stateOf(node *outlastv1.Node) display.Span {
 // notesOn leaves out what an agent that is gone last said of its own health.
 func notesOn(node *outlastv1.Node, now time.Time) (notes []string) {
 	connected := node.State != outlastv1.NodeState_unreachable
+	if node.Revoked {
+		notes = append(notes, "revoked")
+	}
 	for _, closure := range node.Closures {
 		if connected || lifecycle.IsDrain(closure.Reason) {
 			notes = append(notes, describeClosure(closure, now))
@@ -100,7 +103,7 @@ func describeClosure(closure *outlastv1.NodeClosure, now time.Time) string {
 func nodeCommand() *cobra.Command {
 	cmd := parent(&cobra.Command{Use: "node", Short: "Show, drain or resume one machine", Example: `  outlast node drain web7 --reason "new kernel" --wait
   outlast node resume web7`})
-	cmd.AddCommand(showNodeCommand(), drainCommand(), resumeNodeCommand(), reconfigCommand(), forgetCommand())
+	cmd.AddCommand(showNodeCommand(), drainCommand(), resumeNodeCommand(), reconfigCommand(), revokeNodeCommand(), forgetCommand())
 	return cmd
 }
 
@@ -110,7 +113,7 @@ func forgetCommand() *cobra.Command {
 		Short: "Remove a node that is gone for good, and give up its jobs",
 		Long: `Remove a node that is gone for good, and give up the jobs that ran on it. Its agent must not be connected.
 
-Should it come back, it kills those jobs, sends their output, and joins as a new node.`,
+Should it come back and enrol again, it kills those jobs, sends their output, and joins as a new node.`,
 		Example: "  outlast node forget web7",
 	}, func(ctx context.Context, c *client, args []string) error {
 		response, err := c.nodes.ForgetNode(ctx, &outlastv1.ForgetNodeRequest{Name: args[0]})

@@ -14,21 +14,29 @@ import (
 
 	"github.com/spf13/pflag"
 	"google.golang.org/grpc"
+
+	"github.com/outlast-run/outlast/pkg/certs"
 )
 
 // Flags is what the user said about the server. What is empty comes from the data folder.
 type Flags struct {
 	Server string
 	Token  string
+	// CACert is a file with the certificates by which an https server is known. Empty means the system's.
+	CACert string
+	// Tokenless lets Resolve do without a token, for an agent that may have one of its own.
+	Tokenless bool
 	// Data is the folder of an `outlast up`. Empty means OUTLAST_DATA, or else DefaultDataDir.
 	// Register gives it no flag, as an agent's --data is a folder of its own.
 	Data string
 }
 
-// Register adds --server and --token.
+// Register adds --server, --token and --ca-cert.
 func (f *Flags) Register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Server, "server", "", "the server's `URL`, as http://HOST:PORT (default: that of the local \"outlast up\")")
 	flags.StringVar(&f.Token, "token", "", "the `TOKEN` to show it; OUTLAST_TOKEN keeps it out of the process list")
+	AllowFile(flags, "token")
+	flags.StringVar(&f.CACert, "ca-cert", "", "the `FILE` with the authority that signed the server's certificate (default: the system's)")
 }
 
 // Dial resolves the flags and returns a connection, which connects on its first call.
@@ -49,8 +57,15 @@ func (f *Flags) Resolve() (Target, error) {
 			return Target{}, err
 		}
 	}
+	if f.CACert != "" {
+		if target.Authorities, target.roots, err = certs.ReadAuthorities(f.CACert); err != nil {
+			return Target{}, fmt.Errorf("--ca-cert: %w", err)
+		}
+	}
 	if target.server == (address{}) || target.token == "" {
-		if err := f.complete(&target); err != nil {
+		if err := f.complete(&target); f.Tokenless && errors.Is(err, errNoToken) {
+			return target, nil
+		} else if err != nil {
 			return Target{}, err
 		}
 	}
@@ -59,6 +74,8 @@ func (f *Flags) Resolve() (Target, error) {
 	}
 	return target, nil
 }
+
+var errNoToken = errors.New("there is no token")
 
 // complete takes what target lacks from the data folder.
 func (f *Flags) complete(target *Target) error {
@@ -71,7 +88,7 @@ func (f *Flags) complete(target *Target) error {
 		target.server, target.movable = local, true
 	case err != nil || target.server != local:
 		// A folder's admin token goes to that folder's server and to no other.
-		return fmt.Errorf("there is no token for %s: set OUTLAST_TOKEN, or give --token", target.server)
+		return fmt.Errorf("%w for %s: set OUTLAST_TOKEN, or give --token", errNoToken, target.server)
 	}
 	target.dataDir = dir
 	if target.token == "" {

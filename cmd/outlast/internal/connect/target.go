@@ -2,6 +2,8 @@ package connect
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"net"
 	"regexp"
@@ -14,6 +16,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 )
 
@@ -21,6 +24,10 @@ const maxMessageBytes = 64 << 20
 
 // Target is a server, and the token to show it.
 type Target struct {
+	// Authorities, if set, are those that it is known by, in PEM form.
+	Authorities []byte
+	roots       *x509.CertPool
+
 	server address
 	token  string
 	// dataDir is set if the server is that folder's, and tokenFile if the token is.
@@ -42,7 +49,7 @@ func (t Target) IsLoopback() bool {
 func (t Target) Dial() (*grpc.ClientConn, error) {
 	transport := insecure.NewCredentials()
 	if t.server.scheme == "https" {
-		transport = credentials.NewTLS(nil)
+		transport = credentials.NewTLS(&tls.Config{RootCAs: t.roots})
 	}
 	options := []grpc.DialOption{
 		grpc.WithTransportCredentials(transport),
@@ -84,8 +91,15 @@ func (t Target) Explain(err error) error {
 		return fmt.Errorf("%s refused the token: set OUTLAST_TOKEN to one of its own, such as that in its data folder's %s", t.server, TokenFile)
 	case failure.Code() == codes.Unavailable && transportFailure.MatchString(failure.Message()):
 		remedy := "check that it runs, and that --server or OUTLAST_SERVER is right"
-		if t.dataDir != "" {
+		switch text := failure.Message(); {
+		case strings.Contains(text, "x509: "):
+			remedy = "call it by a name in its certificate, and give --ca-cert or OUTLAST_CA_CERT the authority that signed that"
+		case strings.Contains(text, "does not look like a TLS handshake"):
+			remedy = "it does not take TLS, so write http://"
+		case t.dataDir != "":
 			remedy = fmt.Sprintf("start it with `outlast up --data %s`", t.dataDir)
+		case t.server.scheme == "http" && strings.Contains(text, "server preface"):
+			remedy += "; if it takes TLS, write https://"
 		}
 		return fmt.Errorf("cannot reach Outlast at %s (%s): %s", t.server, rootCause(failure.Message()), remedy)
 	}
@@ -110,7 +124,11 @@ func (t Target) tokenName() string {
 
 type bearer string
 
-func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
+// GetRequestMetadata leaves a call alone that has a token of its own.
+func (b bearer) GetRequestMetadata(ctx context.Context, _ ...string) (map[string]string, error) {
+	if own, _ := metadata.FromOutgoingContext(ctx); b == "" || own["authorization"] != nil {
+		return nil, nil
+	}
 	return map[string]string{"authorization": "Bearer " + string(b)}, nil
 }
 

@@ -11,8 +11,8 @@ import (
 )
 
 func agentCommand(version string) *cobra.Command {
-	config := agent.Config{Version: version}
-	var server connect.Flags
+	config := agent.Config{Version: version, Enrols: true}
+	server := connect.Flags{Tokenless: true}
 	var logs logFlags
 	var cluster clusterFlags
 	command := &cobra.Command{
@@ -20,11 +20,13 @@ func agentCommand(version string) *cobra.Command {
 		Short: "Run jobs on this machine, for a server elsewhere",
 		Long: `Join the fleet as a node. The agent only dials out, to a gateway.
 
+It first enrols with a join token, or the admin's. From then on it uses a token of its own, kept in its folder.
+
 Stopping it leaves jobs running. Start it again on the same folder, and it adopts them.
 
 With --kubernetes it serves container groups, and runs each job as a pod. It then needs no folder.
 Of several with one name, one works and the others stand by.`,
-		Example: `  export OUTLAST_SERVER=http://outlast.example:7700 OUTLAST_TOKEN=...
+		Example: `  export OUTLAST_SERVER=https://outlast.example:7700 OUTLAST_TOKEN=outlast_join_...
   outlast agent --name web1 --data /var/lib/outlast-agent --group edge
   outlast agent --kubernetes --name cluster --group pods --outlast-image registry.example/outlast`,
 		Args: cobra.NoArgs,

@@ -19,12 +19,12 @@ import (
 
 const (
 	defaultListen = "127.0.0.1:7700"
-	stopTimeout   = 20 * time.Second
+	stopTimeout   = 50 * time.Second
 )
 
-// Commands returns up, serve and agent, and the hidden ones that pods run.
+// Commands returns those that set Outlast up and run it, and the hidden ones that pods run.
 func Commands(version string) []*cobra.Command {
-	commands := []*cobra.Command{upCommand(version), serveCommand(version), agentCommand(version)}
+	commands := []*cobra.Command{upCommand(version), serveCommand(version), agentCommand(version), secretsCommand()}
 	for _, command := range commands {
 		command.GroupID = "server"
 	}
@@ -53,13 +53,13 @@ func (f *logFlags) logger() (*slog.Logger, error) {
 	return nil, fmt.Errorf("--log-format %q is unknown; give text or json", f.format)
 }
 
-func listen(address string) (net.Listener, error) {
+func listen(flag, address string) (net.Listener, error) {
 	listener, err := net.Listen("tcp", address)
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
-		return nil, fmt.Errorf("%s is in use; stop what listens there, or choose another with --listen", address)
+		return nil, fmt.Errorf("%s is in use; stop what listens there, or choose another with %s", address, flag)
 	case err != nil:
-		return nil, fmt.Errorf("cannot listen on %q: %w; give --listen as HOST:PORT", address, errors.Unwrap(err))
+		return nil, fmt.Errorf("cannot listen on %q: %w; give %s as HOST:PORT", address, errors.Unwrap(err), flag)
 	}
 	return listener, nil
 }

@@ -42,5 +42,6 @@ func (f *clusterFlags) module(config agent.Config, server connect.Target) (fx.Op
 	if err := connect.CheckServer(f.PodServer); err != nil {
 		return nil, fmt.Errorf("--pod-server: %w", err)
 	}
+	f.PodAuthorities = string(server.Authorities)
 	return fx.Options(fx.Supply(f.Kubernetes), agent.KubernetesModule), nil
 }

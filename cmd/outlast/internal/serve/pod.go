@@ -44,6 +44,7 @@ func podCommand(version string) *cobra.Command {
 	flags.StringVar(&config.DataDir, "data", "", "the `DIR` for the job's files")
 	flags.StringVar(&config.PodUID, "pod-uid", "", "this pod's `UID`")
 	flags.StringVar(&server.Server, "server", "", "the server's `URL`")
+	flags.StringVar(&server.CACert, "ca-cert", "", "the `FILE` with the authority that signed its certificate")
 	flags.StringVar(&tokenFile, "token-file", "", "the `FILE` with this pod's token")
 	return command
 }

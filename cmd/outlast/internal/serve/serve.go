@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	"go.uber.org/fx"
 
 	"github.com/outlast-run/outlast/pkg/bus"
@@ -28,8 +27,6 @@ import (
 	"github.com/outlast-run/outlast/services/workflowmanager"
 )
 
-const defaultWeight = 100
-
 var modules = map[cluster.Service]fx.Option{
 	cluster.Gateway:           gateway.Module,
 	cluster.Catalog:           catalog.Module,
@@ -43,11 +40,12 @@ var modules = map[cluster.Service]fx.Option{
 }
 
 type serveFlags struct {
-	nats, listen, advertise, data, adminTokenFile string
-	natsReplicas                                  int
-	weight                                        uint32
-	placement                                     placement.Config
-	log                                           logFlags
+	listen, advertise, monitor, data string
+	weight                           cluster.Weight
+	nats                             natsFlags
+	redis                            redisFlags
+	door                             doorFlags
+	log                              logFlags
 }
 
 func serveCommand(version string) *cobra.Command {
@@ -79,20 +77,19 @@ with sync_interval: always. An installation needs at least one of each:
 		},
 	}
 	flags := command.Flags()
-	flags.StringVar(&f.nats, "nats", "nats://127.0.0.1:4222", "the `URL` of NATS, or several with commas between")
-	flags.IntVar(&f.natsReplicas, "nats-replicas", 1, "how many NATS servers keep each stream, when it is first created")
+	f.nats.register(flags, "nats://127.0.0.1:4222")
 	flags.StringVar(&f.listen, "listen", "", "the `HOST:PORT` to serve on (default "+defaultListen+" for a gateway, else a free port on 127.0.0.1)")
-	flags.StringVar(&f.advertise, "advertise", "", "the `HOST:PORT` at which other services reach this one (default: that of --listen)")
-	flags.Uint32Var(&f.weight, "weight", defaultWeight, "this replica's share of the work, relative to the others of its service")
+	flags.StringVar(&f.advertise, "advertise", "", "the `HOST:PORT` at which other services reach this one (default: from --listen, or the address that reaches NATS)")
+	flags.StringVar(&f.monitor, "monitor-listen", "", "the `HOST:PORT` for this process's /healthz, /readyz and /metrics, in plain HTTP and with no token")
+	flags.TextVar(&f.weight, "weight", cluster.DefaultWeight, "this replica's `WEIGHT`: a number that counts against the others', or a fixed share such as 10%")
 	flags.StringVar(&f.data, "data", "", "history only: the `DIR` for its database")
-	flags.StringVar(&f.adminTokenFile, "admin-token-file", "", "gateway only: the `FILE` with the admin's token, made if it is missing")
-	registerRedis(flags, &f.placement)
+	flags.StringVar(&f.door.AdminTokenFile, "admin-token-file", "", "gateway only: the `FILE` with the admin's token, made if it is missing")
+	flags.StringVar(&f.door.JoinTokenFile, "join-token-file", "", "gateway only: the `FILE` with a token that lets agents enrol, made if it is missing")
+	flags.DurationVar(&f.door.StopDelay, "stop-delay", 0, "gateway only: how long it serves on when told to stop, until a load balancer has noticed")
+	f.door.register(flags, "gateway only: ")
+	f.redis.register(flags)
 	f.log.register(flags)
 	return command
-}
-
-func registerRedis(flags *pflag.FlagSet, config *placement.Config) {
-	flags.StringVar(&config.Redis, "redis", "", "the `URL` of the Redis in which placement keeps its reservations (default: in memory)")
 }
 
 func (f *serveFlags) run(command *cobra.Command, name cluster.Service, version string) error {
@@ -103,33 +100,59 @@ func (f *serveFlags) run(command *cobra.Command, name cluster.Service, version s
 	if name == cluster.History && f.data == "" {
 		return errors.New("history keeps a database on disk; give it a folder with --data")
 	}
-	fallback := "127.0.0.1:0"
-	if name == cluster.Gateway {
-		fallback = defaultListen
-	}
-	listener, err := listen(cmp.Or(f.listen, fallback))
+	listener, err := f.listenAs(name)
 	if err != nil {
 		return err
 	}
-	if name != cluster.Gateway && f.advertise == "" && listener.Addr().(*net.TCPAddr).IP.IsUnspecified() {
-		return fmt.Errorf("other services cannot dial %s; say with --advertise HOST:PORT where they reach this one", listener.Addr())
-	}
-	connection, err := bus.Connect(f.nats, f.natsReplicas, log)
+	connection, identity, err := f.nats.connect(command.Context(), log)
 	if err != nil {
 		return err
 	}
 	defer connection.Close()
+	address, err := f.addressOf(name, listener, connection)
+	if err != nil {
+		return err
+	}
 
 	services := []fx.Option{modules[name]}
 	if name != cluster.Gateway {
 		// A service that takes no calls still answers health checks.
 		services = append(services, fx.Module("health", fx.Invoke(func(network *rpc.Network) { network.Server(name) })))
 	}
-	replica := service.Replica{Version: version, Weight: f.weight, Listener: listener, Address: cmp.Or(f.advertise, listener.Addr().String())}
+	replica := service.Replica{Version: version, Weight: f.weight, Listener: listener, Address: address, Identity: identity}
+	if f.monitor != "" {
+		if replica.Monitor, err = listen("--monitor-listen", f.monitor); err != nil {
+			return err
+		}
+	}
 	return run(command.Context(), log, func() error {
 		log.Info("serving", "service", name, "address", listener.Addr().String(), "version", version)
 		return nil
 	},
-		fx.Supply(connection, f.placement, history.Config{DataDir: f.data}, gateway.Config{Listener: listener, AdminTokenFile: f.adminTokenFile}),
+		fx.Supply(connection, f.redis.config(), history.Config{DataDir: f.data}, f.door.Config),
 		service.Process(replica, services...))
+}
+
+func (f *serveFlags) listenAs(name cluster.Service) (listener net.Listener, err error) {
+	if name == cluster.Gateway {
+		if listener, err = listen("--listen", cmp.Or(f.listen, defaultListen)); err == nil {
+			err = f.door.complete(listener)
+		}
+	} else if listener, err = listen("--listen", cmp.Or(f.listen, "127.0.0.1:0")); err == nil && f.nats.identityDir == "" {
+		err = f.door.checkPlaintext(listener, "--cluster-tls")
+	}
+	return listener, err
+}
+
+// addressOf takes the way to NATS for the way to the other services, if the listener has no address of its own.
+func (f *serveFlags) addressOf(name cluster.Service, listener net.Listener, connection *bus.Bus) (string, error) {
+	own := *listener.Addr().(*net.TCPAddr)
+	if f.advertise != "" || !own.IP.IsUnspecified() {
+		return cmp.Or(f.advertise, own.String()), nil
+	}
+	host, _, _ := net.SplitHostPort(connection.Conn.LocalAddr())
+	if own.IP = net.ParseIP(host); name != cluster.Gateway && (own.IP == nil || own.IP.IsLoopback()) {
+		return "", fmt.Errorf("other services cannot dial %s; say with --advertise HOST:PORT where they reach this one", listener.Addr())
+	}
+	return own.String(), nil
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net"
 	"path/filepath"
 	"slices"
 
@@ -15,6 +14,7 @@ import (
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/connect"
 	"github.com/outlast-run/outlast/pkg/bus"
+	"github.com/outlast-run/outlast/pkg/cluster"
 	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
@@ -22,13 +22,13 @@ import (
 	"github.com/outlast-run/outlast/services/agent"
 	"github.com/outlast-run/outlast/services/gateway"
 	"github.com/outlast-run/outlast/services/history"
-	"github.com/outlast-run/outlast/services/placement"
 )
 
 type upFlags struct {
 	data, listen string
 	agent        agent.Config
-	placement    placement.Config
+	redis        redisFlags
+	door         doorFlags
 	noAgent      bool
 	log          logFlags
 }
@@ -49,7 +49,8 @@ Stopping it leaves jobs running. Start it again, and they are picked up where th
 	flags.StringVar(&f.data, "data", "", "the `DIR` that holds everything (default ~/.local/share/outlast)")
 	flags.StringVar(&f.listen, "listen", defaultListen, "the `HOST:PORT` for gRPC and REST")
 	registerNode(flags, &f.agent)
-	registerRedis(flags, &f.placement)
+	f.door.register(flags, "")
+	f.redis.register(flags)
 	flags.BoolVar(&f.noAgent, "no-agent", false, "run no jobs on this machine")
 	f.log.register(flags)
 	return command
@@ -75,8 +76,12 @@ func (f *upFlags) run(command *cobra.Command, version string) error {
 	if err := checkStreamsKept(dir); err != nil {
 		return err
 	}
-	listener, err := listen(f.listen)
+	listener, err := listen("--listen", f.listen)
 	if err != nil {
+		return err
+	}
+	f.door.AdminTokenFile = filepath.Join(dir, connect.TokenFile)
+	if err := f.door.complete(listener); err != nil {
 		return err
 	}
 	nats, err := bus.StartServer(filepath.Join(dir, natsFolder), log)
@@ -96,9 +101,8 @@ func (f *upFlags) run(command *cobra.Command, version string) error {
 		services = append(services, modules[name])
 	}
 	options := []fx.Option{
-		fx.Supply(connection, f.placement, history.Config{DataDir: filepath.Join(dir, "history")},
-			gateway.Config{Listener: listener, AdminTokenFile: filepath.Join(dir, connect.TokenFile)}),
-		service.Process(service.Replica{Version: version, Weight: defaultWeight}, services...),
+		fx.Supply(connection, f.redis.config(), history.Config{DataDir: filepath.Join(dir, "history")}, f.door.Config),
+		service.Process(service.Replica{Version: version, Weight: cluster.DefaultWeight}, services...),
 		fx.Populate(&j),
 	}
 	if !f.noAgent {
@@ -106,7 +110,7 @@ func (f *upFlags) run(command *cobra.Command, version string) error {
 		options = append(options, agent.Module, fx.Supply(f.agent),
 			fx.Provide(func(inside gateway.Inside) agent.Gateway { return agent.Gateway{ClientConnInterface: inside} }))
 	}
-	err = run(command.Context(), log, func() error { return announce(command.OutOrStdout(), dir, listener, f.data != "") }, options...)
+	err = run(command.Context(), log, func() error { return announce(command.OutOrStdout(), dir, f.door.localURL(), f.data != "") }, options...)
 	if err == nil {
 		farewell(command.OutOrStdout(), j)
 	}
@@ -121,12 +125,7 @@ func (f *upFlags) dataDir() (string, error) {
 }
 
 // announce comes before the first call is served, so whoever finds the server ready finds these files.
-func announce(out io.Writer, dir string, listener net.Listener, ownFolder bool) error {
-	address := *listener.Addr().(*net.TCPAddr)
-	if address.IP.IsUnspecified() {
-		address.IP = net.IPv4(127, 0, 0, 1)
-	}
-	url := "http://" + address.String()
+func announce(out io.Writer, dir, url string, ownFolder bool) error {
 	if err := renameio.WriteFile(filepath.Join(dir, connect.ServerFile), []byte(url+"\n"), 0o600); err != nil {
 		return err
 	}

@@ -1322,8 +1322,10 @@ type TimelineEntry struct {
 	Time  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
 	// A word for programs: launched, waiting-for-update, updated, waiting-for-worker, selected-worker, waiting-for-pod,
 	// withdrawn, started, resumed, retrying, cancel-requested, evicted, note or ended. More may be added.
-	Event         string `protobuf:"bytes,2,opt,name=event,proto3" json:"event,omitempty"`
-	Message       string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	Event   string `protobuf:"bytes,2,opt,name=event,proto3" json:"event,omitempty"`
+	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	// The service that recorded it, and then any other that had a part in it.
+	Handlers      []*Handler `protobuf:"bytes,4,rep,name=handlers,proto3" json:"handlers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1379,6 +1381,67 @@ func (x *TimelineEntry) GetMessage() string {
 	return ""
 }
 
+func (x *TimelineEntry) GetHandlers() []*Handler {
+	if x != nil {
+		return x.Handlers
+	}
+	return nil
+}
+
+// A part of Outlast that has handled a job.
+type Handler struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A service's name, or `agent`.
+	Service       string `protobuf:"bytes,1,opt,name=service,proto3" json:"service,omitempty"`
+	Version       string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Handler) Reset() {
+	*x = Handler{}
+	mi := &file_outlast_v1_job_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Handler) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Handler) ProtoMessage() {}
+
+func (x *Handler) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_job_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Handler.ProtoReflect.Descriptor instead.
+func (*Handler) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_job_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Handler) GetService() string {
+	if x != nil {
+		return x.Service
+	}
+	return ""
+}
+
+func (x *Handler) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
 // One thing that happened in a job, with AWX's names. The `stdout` of all events, in order, is the
 // job's output.
 type Event struct {
@@ -1409,7 +1472,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_outlast_v1_job_proto_msgTypes[8]
+	mi := &file_outlast_v1_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1421,7 +1484,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_job_proto_msgTypes[8]
+	mi := &file_outlast_v1_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1434,7 +1497,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_job_proto_rawDescGZIP(), []int{8}
+	return file_outlast_v1_job_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Event) GetCounter() int64 {
@@ -1670,11 +1733,15 @@ const file_outlast_v1_job_proto_rawDesc = "" +
 	" \x03(\tR\ffailureNodes\x12!\n" +
 	"\falways_nodes\x18\v \x03(\tR\valwaysNodes\x12'\n" +
 	"\x04kind\x18\f \x01(\x0e2\x13.outlast.v1.JobKindR\x04kind\x12\x12\n" +
-	"\x04kept\x18\r \x01(\bR\x04kept\"o\n" +
+	"\x04kept\x18\r \x01(\bR\x04kept\"\xa0\x01\n" +
 	"\rTimelineEntry\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
 	"\x05event\x18\x02 \x01(\tR\x05event\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage\"\xa4\x03\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\x12/\n" +
+	"\bhandlers\x18\x04 \x03(\v2\x13.outlast.v1.HandlerR\bhandlers\"=\n" +
+	"\aHandler\x12\x18\n" +
+	"\aservice\x18\x01 \x01(\tR\aservice\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\tR\aversion\"\xa4\x03\n" +
 	"\x05Event\x12\x18\n" +
 	"\acounter\x18\x01 \x01(\x03R\acounter\x12\x14\n" +
 	"\x05event\x18\x02 \x01(\tR\x05event\x124\n" +
@@ -1737,7 +1804,7 @@ func file_outlast_v1_job_proto_rawDescGZIP() []byte {
 }
 
 var file_outlast_v1_job_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_outlast_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_outlast_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_outlast_v1_job_proto_goTypes = []any{
 	(JobStatus)(0),                // 0: outlast.v1.JobStatus
 	(JobKind)(0),                  // 1: outlast.v1.JobKind
@@ -1750,42 +1817,44 @@ var file_outlast_v1_job_proto_goTypes = []any{
 	(*Receipt)(nil),               // 8: outlast.v1.Receipt
 	(*WorkflowNode)(nil),          // 9: outlast.v1.WorkflowNode
 	(*TimelineEntry)(nil),         // 10: outlast.v1.TimelineEntry
-	(*Event)(nil),                 // 11: outlast.v1.Event
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
-	(JobType)(0),                  // 13: outlast.v1.JobType
-	(*Wait)(nil),                  // 14: outlast.v1.Wait
+	(*Handler)(nil),               // 11: outlast.v1.Handler
+	(*Event)(nil),                 // 12: outlast.v1.Event
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(JobType)(0),                  // 14: outlast.v1.JobType
+	(*Wait)(nil),                  // 15: outlast.v1.Wait
 }
 var file_outlast_v1_job_proto_depIdxs = []int32{
 	1,  // 0: outlast.v1.Job.kind:type_name -> outlast.v1.JobKind
 	0,  // 1: outlast.v1.Job.status:type_name -> outlast.v1.JobStatus
 	9,  // 2: outlast.v1.Job.nodes:type_name -> outlast.v1.WorkflowNode
 	2,  // 3: outlast.v1.Job.launch_type:type_name -> outlast.v1.LaunchType
-	12, // 4: outlast.v1.Job.created:type_name -> google.protobuf.Timestamp
-	12, // 5: outlast.v1.Job.started:type_name -> google.protobuf.Timestamp
-	12, // 6: outlast.v1.Job.finished:type_name -> google.protobuf.Timestamp
-	13, // 7: outlast.v1.Job.job_type:type_name -> outlast.v1.JobType
+	13, // 4: outlast.v1.Job.created:type_name -> google.protobuf.Timestamp
+	13, // 5: outlast.v1.Job.started:type_name -> google.protobuf.Timestamp
+	13, // 6: outlast.v1.Job.finished:type_name -> google.protobuf.Timestamp
+	14, // 7: outlast.v1.Job.job_type:type_name -> outlast.v1.JobType
 	10, // 8: outlast.v1.Job.timeline:type_name -> outlast.v1.TimelineEntry
 	8,  // 9: outlast.v1.Job.receipt:type_name -> outlast.v1.Receipt
-	14, // 10: outlast.v1.Job.wait:type_name -> outlast.v1.Wait
+	15, // 10: outlast.v1.Job.wait:type_name -> outlast.v1.Wait
 	5,  // 11: outlast.v1.Job.revisions:type_name -> outlast.v1.ProjectRevision
 	6,  // 12: outlast.v1.Job.approval:type_name -> outlast.v1.Approval
 	4,  // 13: outlast.v1.Job.earlier_attempts:type_name -> outlast.v1.Attempt
 	0,  // 14: outlast.v1.Attempt.status:type_name -> outlast.v1.JobStatus
-	12, // 15: outlast.v1.Attempt.started:type_name -> google.protobuf.Timestamp
-	12, // 16: outlast.v1.Attempt.finished:type_name -> google.protobuf.Timestamp
+	13, // 15: outlast.v1.Attempt.started:type_name -> google.protobuf.Timestamp
+	13, // 16: outlast.v1.Attempt.finished:type_name -> google.protobuf.Timestamp
 	8,  // 17: outlast.v1.Attempt.receipt:type_name -> outlast.v1.Receipt
-	12, // 18: outlast.v1.Approval.expires:type_name -> google.protobuf.Timestamp
+	13, // 18: outlast.v1.Approval.expires:type_name -> google.protobuf.Timestamp
 	0,  // 19: outlast.v1.WorkflowNode.status:type_name -> outlast.v1.JobStatus
-	12, // 20: outlast.v1.WorkflowNode.started:type_name -> google.protobuf.Timestamp
-	12, // 21: outlast.v1.WorkflowNode.finished:type_name -> google.protobuf.Timestamp
+	13, // 20: outlast.v1.WorkflowNode.started:type_name -> google.protobuf.Timestamp
+	13, // 21: outlast.v1.WorkflowNode.finished:type_name -> google.protobuf.Timestamp
 	1,  // 22: outlast.v1.WorkflowNode.kind:type_name -> outlast.v1.JobKind
-	12, // 23: outlast.v1.TimelineEntry.time:type_name -> google.protobuf.Timestamp
-	12, // 24: outlast.v1.Event.created:type_name -> google.protobuf.Timestamp
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	13, // 23: outlast.v1.TimelineEntry.time:type_name -> google.protobuf.Timestamp
+	11, // 24: outlast.v1.TimelineEntry.handlers:type_name -> outlast.v1.Handler
+	13, // 25: outlast.v1.Event.created:type_name -> google.protobuf.Timestamp
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_outlast_v1_job_proto_init() }
@@ -1804,7 +1873,7 @@ func file_outlast_v1_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_v1_job_proto_rawDesc), len(file_outlast_v1_job_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -184,8 +184,10 @@ type Node struct {
 	Kubernetes bool `protobuf:"varint,18,opt,name=kubernetes,proto3" json:"kubernetes,omitempty"`
 	// What runs its jobs that have an image: podman or docker. Empty if it has neither, and so takes no such job.
 	ContainerEngine string `protobuf:"bytes,19,opt,name=container_engine,json=containerEngine,proto3" json:"container_engine,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// See RevokeNode.
+	Revoked       bool `protobuf:"varint,20,opt,name=revoked,proto3" json:"revoked,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
@@ -349,6 +351,13 @@ func (x *Node) GetContainerEngine() string {
 		return x.ContainerEngine
 	}
 	return ""
+}
+
+func (x *Node) GetRevoked() bool {
+	if x != nil {
+		return x.Revoked
+	}
+	return false
 }
 
 // One reason for a node to take no new job.
@@ -955,6 +964,86 @@ func (x *ReconfigureNodeResponse) GetNode() *Node {
 	return nil
 }
 
+type RevokeNodeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeNodeRequest) Reset() {
+	*x = RevokeNodeRequest{}
+	mi := &file_outlast_v1_node_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeNodeRequest) ProtoMessage() {}
+
+func (x *RevokeNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_node_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeNodeRequest.ProtoReflect.Descriptor instead.
+func (*RevokeNodeRequest) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *RevokeNodeRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type RevokeNodeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeNodeResponse) Reset() {
+	*x = RevokeNodeResponse{}
+	mi := &file_outlast_v1_node_service_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeNodeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeNodeResponse) ProtoMessage() {}
+
+func (x *RevokeNodeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_node_service_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeNodeResponse.ProtoReflect.Descriptor instead.
+func (*RevokeNodeResponse) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{14}
+}
+
 type ForgetNodeRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -964,7 +1053,7 @@ type ForgetNodeRequest struct {
 
 func (x *ForgetNodeRequest) Reset() {
 	*x = ForgetNodeRequest{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[13]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -976,7 +1065,7 @@ func (x *ForgetNodeRequest) String() string {
 func (*ForgetNodeRequest) ProtoMessage() {}
 
 func (x *ForgetNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[13]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -989,7 +1078,7 @@ func (x *ForgetNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetNodeRequest.ProtoReflect.Descriptor instead.
 func (*ForgetNodeRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{13}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ForgetNodeRequest) GetName() string {
@@ -1009,7 +1098,7 @@ type ForgetNodeResponse struct {
 
 func (x *ForgetNodeResponse) Reset() {
 	*x = ForgetNodeResponse{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[14]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1021,7 +1110,7 @@ func (x *ForgetNodeResponse) String() string {
 func (*ForgetNodeResponse) ProtoMessage() {}
 
 func (x *ForgetNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[14]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1034,7 +1123,7 @@ func (x *ForgetNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetNodeResponse.ProtoReflect.Descriptor instead.
 func (*ForgetNodeResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{14}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ForgetNodeResponse) GetGivenUp() []int64 {
@@ -1049,7 +1138,7 @@ var File_outlast_v1_node_service_proto protoreflect.FileDescriptor
 const file_outlast_v1_node_service_proto_rawDesc = "" +
 	"\n" +
 	"\x1doutlast/v1/node_service.proto\x12\n" +
-	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18outlast/v1/options.proto\"\xf4\x05\n" +
+	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18outlast/v1/options.proto\"\x8e\x06\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x15.outlast.v1.NodeStateR\x05state\x120\n" +
@@ -1075,7 +1164,8 @@ const file_outlast_v1_node_service_proto_rawDesc = "" +
 	"\n" +
 	"kubernetes\x18\x12 \x01(\bR\n" +
 	"kubernetes\x12)\n" +
-	"\x10container_engine\x18\x13 \x01(\tR\x0fcontainerEngine\x1a9\n" +
+	"\x10container_engine\x18\x13 \x01(\tR\x0fcontainerEngine\x12\x18\n" +
+	"\arevoked\x18\x14 \x01(\bR\arevoked\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc8\x02\n" +
@@ -1120,6 +1210,9 @@ const file_outlast_v1_node_service_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"?\n" +
 	"\x17ReconfigureNodeResponse\x12$\n" +
 	"\x04node\x18\x01 \x01(\v2\x10.outlast.v1.NodeR\x04node\"'\n" +
+	"\x11RevokeNodeRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\x14\n" +
+	"\x12RevokeNodeResponse\"'\n" +
 	"\x11ForgetNodeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"/\n" +
 	"\x12ForgetNodeResponse\x12\x19\n" +
@@ -1131,7 +1224,7 @@ const file_outlast_v1_node_service_proto_rawDesc = "" +
 	"\bdraining\x10\x03\x12\v\n" +
 	"\adrained\x10\x04\x12\n" +
 	"\n" +
-	"\x06closed\x10\x052\xdb\x03\n" +
+	"\x06closed\x10\x052\xa8\x04\n" +
 	"\vNodeService\x12H\n" +
 	"\tListNodes\x12\x1c.outlast.v1.ListNodesRequest\x1a\x1d.outlast.v1.ListNodesResponse\x12B\n" +
 	"\aGetNode\x12\x1a.outlast.v1.GetNodeRequest\x1a\x1b.outlast.v1.GetNodeResponse\x12H\n" +
@@ -1139,6 +1232,8 @@ const file_outlast_v1_node_service_proto_rawDesc = "" +
 	"\n" +
 	"ResumeNode\x12\x1d.outlast.v1.ResumeNodeRequest\x1a\x1e.outlast.v1.ResumeNodeResponse\x12Z\n" +
 	"\x0fReconfigureNode\x12\".outlast.v1.ReconfigureNodeRequest\x1a#.outlast.v1.ReconfigureNodeResponse\x12K\n" +
+	"\n" +
+	"RevokeNode\x12\x1d.outlast.v1.RevokeNodeRequest\x1a\x1e.outlast.v1.RevokeNodeResponse\x12K\n" +
 	"\n" +
 	"ForgetNode\x12\x1d.outlast.v1.ForgetNodeRequest\x1a\x1e.outlast.v1.ForgetNodeResponseB=Z;github.com/outlast-run/outlast/pkg/gen/outlast/v1;outlastv1b\x06proto3"
 
@@ -1155,7 +1250,7 @@ func file_outlast_v1_node_service_proto_rawDescGZIP() []byte {
 }
 
 var file_outlast_v1_node_service_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_outlast_v1_node_service_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_outlast_v1_node_service_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_outlast_v1_node_service_proto_goTypes = []any{
 	(NodeState)(0),                  // 0: outlast.v1.NodeState
 	(NodeClosure_Reason)(0),         // 1: outlast.v1.NodeClosure.Reason
@@ -1172,20 +1267,22 @@ var file_outlast_v1_node_service_proto_goTypes = []any{
 	(*ResumeNodeResponse)(nil),      // 12: outlast.v1.ResumeNodeResponse
 	(*ReconfigureNodeRequest)(nil),  // 13: outlast.v1.ReconfigureNodeRequest
 	(*ReconfigureNodeResponse)(nil), // 14: outlast.v1.ReconfigureNodeResponse
-	(*ForgetNodeRequest)(nil),       // 15: outlast.v1.ForgetNodeRequest
-	(*ForgetNodeResponse)(nil),      // 16: outlast.v1.ForgetNodeResponse
-	nil,                             // 17: outlast.v1.Node.LabelsEntry
-	(*timestamppb.Timestamp)(nil),   // 18: google.protobuf.Timestamp
+	(*RevokeNodeRequest)(nil),       // 15: outlast.v1.RevokeNodeRequest
+	(*RevokeNodeResponse)(nil),      // 16: outlast.v1.RevokeNodeResponse
+	(*ForgetNodeRequest)(nil),       // 17: outlast.v1.ForgetNodeRequest
+	(*ForgetNodeResponse)(nil),      // 18: outlast.v1.ForgetNodeResponse
+	nil,                             // 19: outlast.v1.Node.LabelsEntry
+	(*timestamppb.Timestamp)(nil),   // 20: google.protobuf.Timestamp
 }
 var file_outlast_v1_node_service_proto_depIdxs = []int32{
 	0,  // 0: outlast.v1.Node.state:type_name -> outlast.v1.NodeState
-	18, // 1: outlast.v1.Node.since:type_name -> google.protobuf.Timestamp
+	20, // 1: outlast.v1.Node.since:type_name -> google.protobuf.Timestamp
 	3,  // 2: outlast.v1.Node.closures:type_name -> outlast.v1.NodeClosure
-	17, // 3: outlast.v1.Node.labels:type_name -> outlast.v1.Node.LabelsEntry
+	19, // 3: outlast.v1.Node.labels:type_name -> outlast.v1.Node.LabelsEntry
 	4,  // 4: outlast.v1.Node.probes:type_name -> outlast.v1.NodeProbe
 	1,  // 5: outlast.v1.NodeClosure.reason:type_name -> outlast.v1.NodeClosure.Reason
-	18, // 6: outlast.v1.NodeClosure.since:type_name -> google.protobuf.Timestamp
-	18, // 7: outlast.v1.NodeClosure.deadline:type_name -> google.protobuf.Timestamp
+	20, // 6: outlast.v1.NodeClosure.since:type_name -> google.protobuf.Timestamp
+	20, // 7: outlast.v1.NodeClosure.deadline:type_name -> google.protobuf.Timestamp
 	2,  // 8: outlast.v1.ListNodesResponse.nodes:type_name -> outlast.v1.Node
 	2,  // 9: outlast.v1.GetNodeResponse.node:type_name -> outlast.v1.Node
 	2,  // 10: outlast.v1.DrainNodeResponse.node:type_name -> outlast.v1.Node
@@ -1196,15 +1293,17 @@ var file_outlast_v1_node_service_proto_depIdxs = []int32{
 	9,  // 15: outlast.v1.NodeService.DrainNode:input_type -> outlast.v1.DrainNodeRequest
 	11, // 16: outlast.v1.NodeService.ResumeNode:input_type -> outlast.v1.ResumeNodeRequest
 	13, // 17: outlast.v1.NodeService.ReconfigureNode:input_type -> outlast.v1.ReconfigureNodeRequest
-	15, // 18: outlast.v1.NodeService.ForgetNode:input_type -> outlast.v1.ForgetNodeRequest
-	6,  // 19: outlast.v1.NodeService.ListNodes:output_type -> outlast.v1.ListNodesResponse
-	8,  // 20: outlast.v1.NodeService.GetNode:output_type -> outlast.v1.GetNodeResponse
-	10, // 21: outlast.v1.NodeService.DrainNode:output_type -> outlast.v1.DrainNodeResponse
-	12, // 22: outlast.v1.NodeService.ResumeNode:output_type -> outlast.v1.ResumeNodeResponse
-	14, // 23: outlast.v1.NodeService.ReconfigureNode:output_type -> outlast.v1.ReconfigureNodeResponse
-	16, // 24: outlast.v1.NodeService.ForgetNode:output_type -> outlast.v1.ForgetNodeResponse
-	19, // [19:25] is the sub-list for method output_type
-	13, // [13:19] is the sub-list for method input_type
+	15, // 18: outlast.v1.NodeService.RevokeNode:input_type -> outlast.v1.RevokeNodeRequest
+	17, // 19: outlast.v1.NodeService.ForgetNode:input_type -> outlast.v1.ForgetNodeRequest
+	6,  // 20: outlast.v1.NodeService.ListNodes:output_type -> outlast.v1.ListNodesResponse
+	8,  // 21: outlast.v1.NodeService.GetNode:output_type -> outlast.v1.GetNodeResponse
+	10, // 22: outlast.v1.NodeService.DrainNode:output_type -> outlast.v1.DrainNodeResponse
+	12, // 23: outlast.v1.NodeService.ResumeNode:output_type -> outlast.v1.ResumeNodeResponse
+	14, // 24: outlast.v1.NodeService.ReconfigureNode:output_type -> outlast.v1.ReconfigureNodeResponse
+	16, // 25: outlast.v1.NodeService.RevokeNode:output_type -> outlast.v1.RevokeNodeResponse
+	18, // 26: outlast.v1.NodeService.ForgetNode:output_type -> outlast.v1.ForgetNodeResponse
+	20, // [20:27] is the sub-list for method output_type
+	13, // [13:20] is the sub-list for method input_type
 	13, // [13:13] is the sub-list for extension type_name
 	13, // [13:13] is the sub-list for extension extendee
 	0,  // [0:13] is the sub-list for field type_name
@@ -1223,7 +1322,7 @@ func file_outlast_v1_node_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_v1_node_service_proto_rawDesc), len(file_outlast_v1_node_service_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   16,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

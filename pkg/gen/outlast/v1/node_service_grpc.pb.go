@@ -24,6 +24,7 @@ const (
 	NodeService_DrainNode_FullMethodName       = "/outlast.v1.NodeService/DrainNode"
 	NodeService_ResumeNode_FullMethodName      = "/outlast.v1.NodeService/ResumeNode"
 	NodeService_ReconfigureNode_FullMethodName = "/outlast.v1.NodeService/ReconfigureNode"
+	NodeService_RevokeNode_FullMethodName      = "/outlast.v1.NodeService/RevokeNode"
 	NodeService_ForgetNode_FullMethodName      = "/outlast.v1.NodeService/ForgetNode"
 )
 
@@ -45,8 +46,12 @@ type NodeServiceClient interface {
 	// Has the node's agent read its config again and rerun its hooks, and waits until it has read it. Safe to repeat.
 	// FAILED_PRECONDITION: the agent is not connected or has no config, or it cannot use the new one and keeps the old.
 	ReconfigureNode(ctx context.Context, in *ReconfigureNodeRequest, opts ...grpc.CallOption) (*ReconfigureNodeResponse, error)
-	// Removes a node that is gone for good, and gives up the jobs that ran on it. Should it come back, it
-	// kills them, sends their output, and joins as a new node.
+	// Takes a node's own tokens away and disconnects it. No agent can enrol under its name until it is forgotten.
+	// Its jobs stay `running` until then. Safe to repeat.
+	// FAILED_PRECONDITION: it did not enrol, as with the agent inside `outlast up`.
+	RevokeNode(ctx context.Context, in *RevokeNodeRequest, opts ...grpc.CallOption) (*RevokeNodeResponse, error)
+	// Removes a node that is gone for good, and gives up the jobs that ran on it. Should it come back and
+	// enrol again, it kills them, sends their output, and joins as a new node.
 	// FAILED_PRECONDITION: its agent is connected.
 	ForgetNode(ctx context.Context, in *ForgetNodeRequest, opts ...grpc.CallOption) (*ForgetNodeResponse, error)
 }
@@ -109,6 +114,16 @@ func (c *nodeServiceClient) ReconfigureNode(ctx context.Context, in *Reconfigure
 	return out, nil
 }
 
+func (c *nodeServiceClient) RevokeNode(ctx context.Context, in *RevokeNodeRequest, opts ...grpc.CallOption) (*RevokeNodeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RevokeNodeResponse)
+	err := c.cc.Invoke(ctx, NodeService_RevokeNode_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *nodeServiceClient) ForgetNode(ctx context.Context, in *ForgetNodeRequest, opts ...grpc.CallOption) (*ForgetNodeResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ForgetNodeResponse)
@@ -137,8 +152,12 @@ type NodeServiceServer interface {
 	// Has the node's agent read its config again and rerun its hooks, and waits until it has read it. Safe to repeat.
 	// FAILED_PRECONDITION: the agent is not connected or has no config, or it cannot use the new one and keeps the old.
 	ReconfigureNode(context.Context, *ReconfigureNodeRequest) (*ReconfigureNodeResponse, error)
-	// Removes a node that is gone for good, and gives up the jobs that ran on it. Should it come back, it
-	// kills them, sends their output, and joins as a new node.
+	// Takes a node's own tokens away and disconnects it. No agent can enrol under its name until it is forgotten.
+	// Its jobs stay `running` until then. Safe to repeat.
+	// FAILED_PRECONDITION: it did not enrol, as with the agent inside `outlast up`.
+	RevokeNode(context.Context, *RevokeNodeRequest) (*RevokeNodeResponse, error)
+	// Removes a node that is gone for good, and gives up the jobs that ran on it. Should it come back and
+	// enrol again, it kills them, sends their output, and joins as a new node.
 	// FAILED_PRECONDITION: its agent is connected.
 	ForgetNode(context.Context, *ForgetNodeRequest) (*ForgetNodeResponse, error)
 	mustEmbedUnimplementedNodeServiceServer()
@@ -165,6 +184,9 @@ func (UnimplementedNodeServiceServer) ResumeNode(context.Context, *ResumeNodeReq
 }
 func (UnimplementedNodeServiceServer) ReconfigureNode(context.Context, *ReconfigureNodeRequest) (*ReconfigureNodeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReconfigureNode not implemented")
+}
+func (UnimplementedNodeServiceServer) RevokeNode(context.Context, *RevokeNodeRequest) (*RevokeNodeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RevokeNode not implemented")
 }
 func (UnimplementedNodeServiceServer) ForgetNode(context.Context, *ForgetNodeRequest) (*ForgetNodeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ForgetNode not implemented")
@@ -280,6 +302,24 @@ func _NodeService_ReconfigureNode_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _NodeService_RevokeNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RevokeNodeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NodeServiceServer).RevokeNode(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NodeService_RevokeNode_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NodeServiceServer).RevokeNode(ctx, req.(*RevokeNodeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _NodeService_ForgetNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ForgetNodeRequest)
 	if err := dec(in); err != nil {
@@ -324,6 +364,10 @@ var NodeService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ReconfigureNode",
 			Handler:    _NodeService_ReconfigureNode_Handler,
+		},
+		{
+			MethodName: "RevokeNode",
+			Handler:    _NodeService_RevokeNode_Handler,
 		},
 		{
 			MethodName: "ForgetNode",

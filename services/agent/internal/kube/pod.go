@@ -29,15 +29,18 @@ const (
 	podCommand  = "agent-pod"
 
 	// ours names the init container, and the volume that it copies the program to.
-	ours        = "outlast"
-	tokenVolume = "outlast-token"
-	tokenKey    = "token"
+	ours           = "outlast"
+	tokenVolume    = "outlast-token"
+	tokenKey       = "token"
+	authoritiesKey = "ca.crt"
 )
 
 // Settings are the same for all of an agent's pods.
 type Settings struct {
 	// Node is the agent's name, and Server the URL at which pods reach a gateway.
 	Node, Server string
+	// Authorities, if set, are the certificates by which pods know that gateway, in PEM form.
+	Authorities string
 	// Image has this program on its PATH.
 	Image string
 }
@@ -89,6 +92,9 @@ func fillWorker(c *corev1.Container, settings Settings, order *clusterv1.OrderPo
 	c.Name, c.Image, c.RestartPolicy = cmp.Or(c.Name, "worker"), order.Image, nil
 	c.Command = []string{"/outlast/outlast", podCommand}
 	c.Args = []string{"--name=" + settings.Node, "--server=" + settings.Server, "--data=/outlast/data", "--token-file=/outlast-token/" + tokenKey}
+	if settings.Authorities != "" {
+		c.Args = append(c.Args, "--ca-cert=/outlast-token/"+authoritiesKey)
+	}
 	c.Env = append(c.Env, corev1.EnvVar{Name: "OUTLAST_POD_UID", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.uid"}}})
 	c.VolumeMounts = append(c.VolumeMounts,
 		corev1.VolumeMount{Name: ours, MountPath: "/outlast"}, corev1.VolumeMount{Name: tokenVolume, MountPath: "/outlast-token", ReadOnly: true})
@@ -118,7 +124,7 @@ func addCopier(spec *corev1.PodSpec, settings Settings) {
 }
 
 // buildSecret makes the pod its owner, so that it goes with the pod even while no agent runs.
-func buildSecret(meta metav1.ObjectMeta, pod *corev1.Pod, token string) *corev1.Secret {
+func buildSecret(settings Settings, meta metav1.ObjectMeta, pod *corev1.Pod, token string) *corev1.Secret {
 	meta.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}}
-	return &corev1.Secret{ObjectMeta: meta, Immutable: new(true), Data: map[string][]byte{tokenKey: []byte(token)}}
+	return &corev1.Secret{ObjectMeta: meta, Immutable: new(true), Data: map[string][]byte{tokenKey: []byte(token), authoritiesKey: []byte(settings.Authorities)}}
 }

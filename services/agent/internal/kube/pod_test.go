@@ -46,5 +46,5 @@ spec:
 	assert.Equal(t, worker.SecurityContext, copier.SecurityContext)
 	assert.Equal(t, corev1.Container{Name: "sidecar", Image: "proxy:1"}, pod.Spec.Containers[1])
 	assert.NotContains(t, pod.String(), order.Token)
-	assert.NotContains(t, buildSecret(meta, pod, order.Token).Labels, "team")
+	assert.NotContains(t, buildSecret(Settings{}, meta, pod, order.Token).Labels, "team")
 }

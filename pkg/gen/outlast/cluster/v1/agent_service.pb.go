@@ -25,6 +25,104 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type EnrolRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Node  string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// The SHA-256 of the token.
+	TokenHash []byte `protobuf:"bytes,2,opt,name=token_hash,json=tokenHash,proto3" json:"token_hash,omitempty"`
+	// It serves container groups, so others may enrol under its name with the same join token.
+	Shared        bool `protobuf:"varint,3,opt,name=shared,proto3" json:"shared,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EnrolRequest) Reset() {
+	*x = EnrolRequest{}
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EnrolRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EnrolRequest) ProtoMessage() {}
+
+func (x *EnrolRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EnrolRequest.ProtoReflect.Descriptor instead.
+func (*EnrolRequest) Descriptor() ([]byte, []int) {
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *EnrolRequest) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *EnrolRequest) GetTokenHash() []byte {
+	if x != nil {
+		return x.TokenHash
+	}
+	return nil
+}
+
+func (x *EnrolRequest) GetShared() bool {
+	if x != nil {
+		return x.Shared
+	}
+	return false
+}
+
+type EnrolResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EnrolResponse) Reset() {
+	*x = EnrolResponse{}
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EnrolResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EnrolResponse) ProtoMessage() {}
+
+func (x *EnrolResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EnrolResponse.ProtoReflect.Descriptor instead.
+func (*EnrolResponse) Descriptor() ([]byte, []int) {
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{1}
+}
+
 type SynchronizeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Message:
@@ -39,7 +137,7 @@ type SynchronizeRequest struct {
 
 func (x *SynchronizeRequest) Reset() {
 	*x = SynchronizeRequest{}
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[0]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -51,7 +149,7 @@ func (x *SynchronizeRequest) String() string {
 func (*SynchronizeRequest) ProtoMessage() {}
 
 func (x *SynchronizeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[0]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -64,7 +162,7 @@ func (x *SynchronizeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SynchronizeRequest.ProtoReflect.Descriptor instead.
 func (*SynchronizeRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{0}
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *SynchronizeRequest) GetMessage() isSynchronizeRequest_Message {
@@ -141,7 +239,7 @@ type Hello struct {
 
 func (x *Hello) Reset() {
 	*x = Hello{}
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[1]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -153,7 +251,7 @@ func (x *Hello) String() string {
 func (*Hello) ProtoMessage() {}
 
 func (x *Hello) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[1]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -166,7 +264,7 @@ func (x *Hello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hello.ProtoReflect.Descriptor instead.
 func (*Hello) Descriptor() ([]byte, []int) {
-	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{1}
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Hello) GetNode() string {
@@ -233,7 +331,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[2]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -245,7 +343,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[2]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -258,7 +356,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{2}
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Report) GetPosition() uint64 {
@@ -307,7 +405,7 @@ type SynchronizeResponse struct {
 
 func (x *SynchronizeResponse) Reset() {
 	*x = SynchronizeResponse{}
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[3]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -319,7 +417,7 @@ func (x *SynchronizeResponse) String() string {
 func (*SynchronizeResponse) ProtoMessage() {}
 
 func (x *SynchronizeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[3]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -332,7 +430,7 @@ func (x *SynchronizeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SynchronizeResponse.ProtoReflect.Descriptor instead.
 func (*SynchronizeResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{3}
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *SynchronizeResponse) GetPosition() uint64 {
@@ -412,7 +510,7 @@ type Assignment struct {
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[4]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -424,7 +522,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[4]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -437,7 +535,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{4}
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Assignment) GetAttemptId() string {
@@ -508,7 +606,7 @@ type ClaimRequest struct {
 
 func (x *ClaimRequest) Reset() {
 	*x = ClaimRequest{}
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[5]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -520,7 +618,7 @@ func (x *ClaimRequest) String() string {
 func (*ClaimRequest) ProtoMessage() {}
 
 func (x *ClaimRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[5]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -533,7 +631,7 @@ func (x *ClaimRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimRequest.ProtoReflect.Descriptor instead.
 func (*ClaimRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{5}
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ClaimRequest) GetNode() string {
@@ -573,7 +671,7 @@ type ClaimResponse struct {
 
 func (x *ClaimResponse) Reset() {
 	*x = ClaimResponse{}
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[6]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -585,7 +683,7 @@ func (x *ClaimResponse) String() string {
 func (*ClaimResponse) ProtoMessage() {}
 
 func (x *ClaimResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[6]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -598,7 +696,7 @@ func (x *ClaimResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimResponse.ProtoReflect.Descriptor instead.
 func (*ClaimResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{6}
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ClaimResponse) GetOrder() *WorkOrder {
@@ -626,7 +724,7 @@ type AppendFramesRequest struct {
 
 func (x *AppendFramesRequest) Reset() {
 	*x = AppendFramesRequest{}
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[7]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -638,7 +736,7 @@ func (x *AppendFramesRequest) String() string {
 func (*AppendFramesRequest) ProtoMessage() {}
 
 func (x *AppendFramesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[7]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -651,7 +749,7 @@ func (x *AppendFramesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppendFramesRequest.ProtoReflect.Descriptor instead.
 func (*AppendFramesRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{7}
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *AppendFramesRequest) GetJobId() int64 {
@@ -709,7 +807,7 @@ type Interruption struct {
 
 func (x *Interruption) Reset() {
 	*x = Interruption{}
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[8]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -721,7 +819,7 @@ func (x *Interruption) String() string {
 func (*Interruption) ProtoMessage() {}
 
 func (x *Interruption) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[8]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -734,7 +832,7 @@ func (x *Interruption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interruption.ProtoReflect.Descriptor instead.
 func (*Interruption) Descriptor() ([]byte, []int) {
-	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{8}
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Interruption) GetSince() *timestamppb.Timestamp {
@@ -763,7 +861,7 @@ type AppendFramesResponse struct {
 
 func (x *AppendFramesResponse) Reset() {
 	*x = AppendFramesResponse{}
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[9]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -775,7 +873,7 @@ func (x *AppendFramesResponse) String() string {
 func (*AppendFramesResponse) ProtoMessage() {}
 
 func (x *AppendFramesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[9]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -788,7 +886,7 @@ func (x *AppendFramesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppendFramesResponse.ProtoReflect.Descriptor instead.
 func (*AppendFramesResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{9}
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *AppendFramesResponse) GetStored() int64 {
@@ -806,15 +904,17 @@ func (x *AppendFramesResponse) GetComplete() bool {
 }
 
 type DownloadBlobRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Digest        string                 `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Digest string                 `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	// The job whose work order names it.
+	JobId         int64 `protobuf:"varint,2,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DownloadBlobRequest) Reset() {
 	*x = DownloadBlobRequest{}
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[10]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -826,7 +926,7 @@ func (x *DownloadBlobRequest) String() string {
 func (*DownloadBlobRequest) ProtoMessage() {}
 
 func (x *DownloadBlobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[10]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -839,7 +939,7 @@ func (x *DownloadBlobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DownloadBlobRequest.ProtoReflect.Descriptor instead.
 func (*DownloadBlobRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{10}
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DownloadBlobRequest) GetDigest() string {
@@ -847,6 +947,13 @@ func (x *DownloadBlobRequest) GetDigest() string {
 		return x.Digest
 	}
 	return ""
+}
+
+func (x *DownloadBlobRequest) GetJobId() int64 {
+	if x != nil {
+		return x.JobId
+	}
+	return 0
 }
 
 type DownloadBlobResponse struct {
@@ -858,7 +965,7 @@ type DownloadBlobResponse struct {
 
 func (x *DownloadBlobResponse) Reset() {
 	*x = DownloadBlobResponse{}
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[11]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -870,7 +977,7 @@ func (x *DownloadBlobResponse) String() string {
 func (*DownloadBlobResponse) ProtoMessage() {}
 
 func (x *DownloadBlobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[11]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -883,7 +990,7 @@ func (x *DownloadBlobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DownloadBlobResponse.ProtoReflect.Descriptor instead.
 func (*DownloadBlobResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{11}
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DownloadBlobResponse) GetData() []byte {
@@ -903,7 +1010,7 @@ type OrderPodRequest struct {
 
 func (x *OrderPodRequest) Reset() {
 	*x = OrderPodRequest{}
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[12]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -915,7 +1022,7 @@ func (x *OrderPodRequest) String() string {
 func (*OrderPodRequest) ProtoMessage() {}
 
 func (x *OrderPodRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[12]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -928,7 +1035,7 @@ func (x *OrderPodRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OrderPodRequest.ProtoReflect.Descriptor instead.
 func (*OrderPodRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{12}
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *OrderPodRequest) GetJobId() int64 {
@@ -958,7 +1065,7 @@ type OrderPodResponse struct {
 
 func (x *OrderPodResponse) Reset() {
 	*x = OrderPodResponse{}
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[13]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -970,7 +1077,7 @@ func (x *OrderPodResponse) String() string {
 func (*OrderPodResponse) ProtoMessage() {}
 
 func (x *OrderPodResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[13]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -983,7 +1090,7 @@ func (x *OrderPodResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OrderPodResponse.ProtoReflect.Descriptor instead.
 func (*OrderPodResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{13}
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *OrderPodResponse) GetToken() string {
@@ -1033,7 +1140,7 @@ type ReportPodRequest struct {
 
 func (x *ReportPodRequest) Reset() {
 	*x = ReportPodRequest{}
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[14]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1045,7 +1152,7 @@ func (x *ReportPodRequest) String() string {
 func (*ReportPodRequest) ProtoMessage() {}
 
 func (x *ReportPodRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[14]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1058,7 +1165,7 @@ func (x *ReportPodRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportPodRequest.ProtoReflect.Descriptor instead.
 func (*ReportPodRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{14}
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ReportPodRequest) GetJobId() int64 {
@@ -1158,7 +1265,7 @@ type ReportPodResponse struct {
 
 func (x *ReportPodResponse) Reset() {
 	*x = ReportPodResponse{}
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[15]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1170,7 +1277,7 @@ func (x *ReportPodResponse) String() string {
 func (*ReportPodResponse) ProtoMessage() {}
 
 func (x *ReportPodResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[15]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1183,7 +1290,7 @@ func (x *ReportPodResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportPodResponse.ProtoReflect.Descriptor instead.
 func (*ReportPodResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{15}
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{17}
 }
 
 type CheckAttemptRequest struct {
@@ -1196,7 +1303,7 @@ type CheckAttemptRequest struct {
 
 func (x *CheckAttemptRequest) Reset() {
 	*x = CheckAttemptRequest{}
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[16]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1208,7 +1315,7 @@ func (x *CheckAttemptRequest) String() string {
 func (*CheckAttemptRequest) ProtoMessage() {}
 
 func (x *CheckAttemptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[16]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1221,7 +1328,7 @@ func (x *CheckAttemptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckAttemptRequest.ProtoReflect.Descriptor instead.
 func (*CheckAttemptRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{16}
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CheckAttemptRequest) GetJobId() int64 {
@@ -1249,7 +1356,7 @@ type CheckAttemptResponse struct {
 
 func (x *CheckAttemptResponse) Reset() {
 	*x = CheckAttemptResponse{}
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[17]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1261,7 +1368,7 @@ func (x *CheckAttemptResponse) String() string {
 func (*CheckAttemptResponse) ProtoMessage() {}
 
 func (x *CheckAttemptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[17]
+	mi := &file_outlast_cluster_v1_agent_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1274,7 +1381,7 @@ func (x *CheckAttemptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckAttemptResponse.ProtoReflect.Descriptor instead.
 func (*CheckAttemptResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{17}
+	return file_outlast_cluster_v1_agent_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *CheckAttemptResponse) GetActive() bool {
@@ -1295,7 +1402,13 @@ var File_outlast_cluster_v1_agent_service_proto protoreflect.FileDescriptor
 
 const file_outlast_cluster_v1_agent_service_proto_rawDesc = "" +
 	"\n" +
-	"&outlast/cluster/v1/agent_service.proto\x12\x12outlast.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#outlast/cluster/v1/work_order.proto\x1a\x1coutlast/store/v1/fleet.proto\x1a\x1aoutlast/store/v1/job.proto\x1a\x1doutlast/store/v1/output.proto\x1a\x1boutlast/v1/definition.proto\x1a\x1doutlast/v1/node_service.proto\x1a\x1eoutlast/v1/queue_service.proto\"\xbf\x01\n" +
+	"&outlast/cluster/v1/agent_service.proto\x12\x12outlast.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#outlast/cluster/v1/work_order.proto\x1a\x1coutlast/store/v1/fleet.proto\x1a\x1aoutlast/store/v1/job.proto\x1a\x1doutlast/store/v1/output.proto\x1a\x1boutlast/v1/definition.proto\x1a\x1doutlast/v1/node_service.proto\x1a\x1eoutlast/v1/queue_service.proto\"Y\n" +
+	"\fEnrolRequest\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1d\n" +
+	"\n" +
+	"token_hash\x18\x02 \x01(\fR\ttokenHash\x12\x16\n" +
+	"\x06shared\x18\x03 \x01(\bR\x06shared\"\x0f\n" +
+	"\rEnrolResponse\"\xbf\x01\n" +
 	"\x12SynchronizeRequest\x121\n" +
 	"\x05hello\x18\x01 \x01(\v2\x19.outlast.cluster.v1.HelloH\x00R\x05hello\x124\n" +
 	"\x06report\x18\x02 \x01(\v2\x1a.outlast.cluster.v1.ReportH\x00R\x06report\x125\n" +
@@ -1358,9 +1471,10 @@ const file_outlast_cluster_v1_agent_service_proto_rawDesc = "" +
 	"\x0fagent_restarted\x18\x02 \x01(\bR\x0eagentRestarted\"J\n" +
 	"\x14AppendFramesResponse\x12\x16\n" +
 	"\x06stored\x18\x01 \x01(\x03R\x06stored\x12\x1a\n" +
-	"\bcomplete\x18\x02 \x01(\bR\bcomplete\"-\n" +
+	"\bcomplete\x18\x02 \x01(\bR\bcomplete\"D\n" +
 	"\x13DownloadBlobRequest\x12\x16\n" +
-	"\x06digest\x18\x01 \x01(\tR\x06digest\"*\n" +
+	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x15\n" +
+	"\x06job_id\x18\x02 \x01(\x03R\x05jobId\"*\n" +
 	"\x14DownloadBlobResponse\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\"G\n" +
 	"\x0fOrderPodRequest\x12\x15\n" +
@@ -1388,8 +1502,9 @@ const file_outlast_cluster_v1_agent_service_proto_rawDesc = "" +
 	"attempt_id\x18\x02 \x01(\tR\tattemptId\"H\n" +
 	"\x14CheckAttemptResponse\x12\x16\n" +
 	"\x06active\x18\x01 \x01(\bR\x06active\x12\x18\n" +
-	"\ajournal\x18\x02 \x01(\tR\ajournal2\x9c\x05\n" +
-	"\fAgentService\x12b\n" +
+	"\ajournal\x18\x02 \x01(\tR\ajournal2\xea\x05\n" +
+	"\fAgentService\x12L\n" +
+	"\x05Enrol\x12 .outlast.cluster.v1.EnrolRequest\x1a!.outlast.cluster.v1.EnrolResponse\x12b\n" +
 	"\vSynchronize\x12&.outlast.cluster.v1.SynchronizeRequest\x1a'.outlast.cluster.v1.SynchronizeResponse(\x010\x01\x12L\n" +
 	"\x05Claim\x12 .outlast.cluster.v1.ClaimRequest\x1a!.outlast.cluster.v1.ClaimResponse\x12a\n" +
 	"\fAppendFrames\x12'.outlast.cluster.v1.AppendFramesRequest\x1a(.outlast.cluster.v1.AppendFramesResponse\x12c\n" +
@@ -1410,72 +1525,76 @@ func file_outlast_cluster_v1_agent_service_proto_rawDescGZIP() []byte {
 	return file_outlast_cluster_v1_agent_service_proto_rawDescData
 }
 
-var file_outlast_cluster_v1_agent_service_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_outlast_cluster_v1_agent_service_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_outlast_cluster_v1_agent_service_proto_goTypes = []any{
-	(*SynchronizeRequest)(nil),    // 0: outlast.cluster.v1.SynchronizeRequest
-	(*Hello)(nil),                 // 1: outlast.cluster.v1.Hello
-	(*Report)(nil),                // 2: outlast.cluster.v1.Report
-	(*SynchronizeResponse)(nil),   // 3: outlast.cluster.v1.SynchronizeResponse
-	(*Assignment)(nil),            // 4: outlast.cluster.v1.Assignment
-	(*ClaimRequest)(nil),          // 5: outlast.cluster.v1.ClaimRequest
-	(*ClaimResponse)(nil),         // 6: outlast.cluster.v1.ClaimResponse
-	(*AppendFramesRequest)(nil),   // 7: outlast.cluster.v1.AppendFramesRequest
-	(*Interruption)(nil),          // 8: outlast.cluster.v1.Interruption
-	(*AppendFramesResponse)(nil),  // 9: outlast.cluster.v1.AppendFramesResponse
-	(*DownloadBlobRequest)(nil),   // 10: outlast.cluster.v1.DownloadBlobRequest
-	(*DownloadBlobResponse)(nil),  // 11: outlast.cluster.v1.DownloadBlobResponse
-	(*OrderPodRequest)(nil),       // 12: outlast.cluster.v1.OrderPodRequest
-	(*OrderPodResponse)(nil),      // 13: outlast.cluster.v1.OrderPodResponse
-	(*ReportPodRequest)(nil),      // 14: outlast.cluster.v1.ReportPodRequest
-	(*ReportPodResponse)(nil),     // 15: outlast.cluster.v1.ReportPodResponse
-	(*CheckAttemptRequest)(nil),   // 16: outlast.cluster.v1.CheckAttemptRequest
-	(*CheckAttemptResponse)(nil),  // 17: outlast.cluster.v1.CheckAttemptResponse
-	(*v1.Profile)(nil),            // 18: outlast.store.v1.Profile
-	(*durationpb.Duration)(nil),   // 19: google.protobuf.Duration
-	(v11.NodeClosure_Reason)(0),   // 20: outlast.v1.NodeClosure.Reason
-	(*v1.Pod)(nil),                // 21: outlast.store.v1.Pod
-	(*v1.Claim)(nil),              // 22: outlast.store.v1.Claim
-	(*WorkOrder)(nil),             // 23: outlast.cluster.v1.WorkOrder
-	(*v1.Frame)(nil),              // 24: outlast.store.v1.Frame
-	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
-	(*v11.InstanceGroup)(nil),     // 26: outlast.v1.InstanceGroup
-	(*v11.PodResources)(nil),      // 27: outlast.v1.PodResources
-	(*v11.Wait)(nil),              // 28: outlast.v1.Wait
+	(*EnrolRequest)(nil),          // 0: outlast.cluster.v1.EnrolRequest
+	(*EnrolResponse)(nil),         // 1: outlast.cluster.v1.EnrolResponse
+	(*SynchronizeRequest)(nil),    // 2: outlast.cluster.v1.SynchronizeRequest
+	(*Hello)(nil),                 // 3: outlast.cluster.v1.Hello
+	(*Report)(nil),                // 4: outlast.cluster.v1.Report
+	(*SynchronizeResponse)(nil),   // 5: outlast.cluster.v1.SynchronizeResponse
+	(*Assignment)(nil),            // 6: outlast.cluster.v1.Assignment
+	(*ClaimRequest)(nil),          // 7: outlast.cluster.v1.ClaimRequest
+	(*ClaimResponse)(nil),         // 8: outlast.cluster.v1.ClaimResponse
+	(*AppendFramesRequest)(nil),   // 9: outlast.cluster.v1.AppendFramesRequest
+	(*Interruption)(nil),          // 10: outlast.cluster.v1.Interruption
+	(*AppendFramesResponse)(nil),  // 11: outlast.cluster.v1.AppendFramesResponse
+	(*DownloadBlobRequest)(nil),   // 12: outlast.cluster.v1.DownloadBlobRequest
+	(*DownloadBlobResponse)(nil),  // 13: outlast.cluster.v1.DownloadBlobResponse
+	(*OrderPodRequest)(nil),       // 14: outlast.cluster.v1.OrderPodRequest
+	(*OrderPodResponse)(nil),      // 15: outlast.cluster.v1.OrderPodResponse
+	(*ReportPodRequest)(nil),      // 16: outlast.cluster.v1.ReportPodRequest
+	(*ReportPodResponse)(nil),     // 17: outlast.cluster.v1.ReportPodResponse
+	(*CheckAttemptRequest)(nil),   // 18: outlast.cluster.v1.CheckAttemptRequest
+	(*CheckAttemptResponse)(nil),  // 19: outlast.cluster.v1.CheckAttemptResponse
+	(*v1.Profile)(nil),            // 20: outlast.store.v1.Profile
+	(*durationpb.Duration)(nil),   // 21: google.protobuf.Duration
+	(v11.NodeClosure_Reason)(0),   // 22: outlast.v1.NodeClosure.Reason
+	(*v1.Pod)(nil),                // 23: outlast.store.v1.Pod
+	(*v1.Claim)(nil),              // 24: outlast.store.v1.Claim
+	(*WorkOrder)(nil),             // 25: outlast.cluster.v1.WorkOrder
+	(*v1.Frame)(nil),              // 26: outlast.store.v1.Frame
+	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
+	(*v11.InstanceGroup)(nil),     // 28: outlast.v1.InstanceGroup
+	(*v11.PodResources)(nil),      // 29: outlast.v1.PodResources
+	(*v11.Wait)(nil),              // 30: outlast.v1.Wait
 }
 var file_outlast_cluster_v1_agent_service_proto_depIdxs = []int32{
-	1,  // 0: outlast.cluster.v1.SynchronizeRequest.hello:type_name -> outlast.cluster.v1.Hello
-	2,  // 1: outlast.cluster.v1.SynchronizeRequest.report:type_name -> outlast.cluster.v1.Report
-	18, // 2: outlast.cluster.v1.SynchronizeRequest.profile:type_name -> outlast.store.v1.Profile
-	18, // 3: outlast.cluster.v1.Hello.profile:type_name -> outlast.store.v1.Profile
-	4,  // 4: outlast.cluster.v1.SynchronizeResponse.assignments:type_name -> outlast.cluster.v1.Assignment
-	19, // 5: outlast.cluster.v1.SynchronizeResponse.report_interval:type_name -> google.protobuf.Duration
-	20, // 6: outlast.cluster.v1.SynchronizeResponse.closed_for:type_name -> outlast.v1.NodeClosure.Reason
-	21, // 7: outlast.cluster.v1.Assignment.pod:type_name -> outlast.store.v1.Pod
-	22, // 8: outlast.cluster.v1.ClaimRequest.claim:type_name -> outlast.store.v1.Claim
-	23, // 9: outlast.cluster.v1.ClaimResponse.order:type_name -> outlast.cluster.v1.WorkOrder
-	24, // 10: outlast.cluster.v1.AppendFramesRequest.frames:type_name -> outlast.store.v1.Frame
-	8,  // 11: outlast.cluster.v1.AppendFramesRequest.interruption:type_name -> outlast.cluster.v1.Interruption
-	25, // 12: outlast.cluster.v1.AppendFramesRequest.sent:type_name -> google.protobuf.Timestamp
-	25, // 13: outlast.cluster.v1.Interruption.since:type_name -> google.protobuf.Timestamp
-	26, // 14: outlast.cluster.v1.OrderPodResponse.group:type_name -> outlast.v1.InstanceGroup
-	27, // 15: outlast.cluster.v1.OrderPodResponse.resources:type_name -> outlast.v1.PodResources
-	28, // 16: outlast.cluster.v1.ReportPodRequest.stall:type_name -> outlast.v1.Wait
-	0,  // 17: outlast.cluster.v1.AgentService.Synchronize:input_type -> outlast.cluster.v1.SynchronizeRequest
-	5,  // 18: outlast.cluster.v1.AgentService.Claim:input_type -> outlast.cluster.v1.ClaimRequest
-	7,  // 19: outlast.cluster.v1.AgentService.AppendFrames:input_type -> outlast.cluster.v1.AppendFramesRequest
-	10, // 20: outlast.cluster.v1.AgentService.DownloadBlob:input_type -> outlast.cluster.v1.DownloadBlobRequest
-	12, // 21: outlast.cluster.v1.AgentService.OrderPod:input_type -> outlast.cluster.v1.OrderPodRequest
-	14, // 22: outlast.cluster.v1.AgentService.ReportPod:input_type -> outlast.cluster.v1.ReportPodRequest
-	16, // 23: outlast.cluster.v1.AgentService.CheckAttempt:input_type -> outlast.cluster.v1.CheckAttemptRequest
-	3,  // 24: outlast.cluster.v1.AgentService.Synchronize:output_type -> outlast.cluster.v1.SynchronizeResponse
-	6,  // 25: outlast.cluster.v1.AgentService.Claim:output_type -> outlast.cluster.v1.ClaimResponse
-	9,  // 26: outlast.cluster.v1.AgentService.AppendFrames:output_type -> outlast.cluster.v1.AppendFramesResponse
-	11, // 27: outlast.cluster.v1.AgentService.DownloadBlob:output_type -> outlast.cluster.v1.DownloadBlobResponse
-	13, // 28: outlast.cluster.v1.AgentService.OrderPod:output_type -> outlast.cluster.v1.OrderPodResponse
-	15, // 29: outlast.cluster.v1.AgentService.ReportPod:output_type -> outlast.cluster.v1.ReportPodResponse
-	17, // 30: outlast.cluster.v1.AgentService.CheckAttempt:output_type -> outlast.cluster.v1.CheckAttemptResponse
-	24, // [24:31] is the sub-list for method output_type
-	17, // [17:24] is the sub-list for method input_type
+	3,  // 0: outlast.cluster.v1.SynchronizeRequest.hello:type_name -> outlast.cluster.v1.Hello
+	4,  // 1: outlast.cluster.v1.SynchronizeRequest.report:type_name -> outlast.cluster.v1.Report
+	20, // 2: outlast.cluster.v1.SynchronizeRequest.profile:type_name -> outlast.store.v1.Profile
+	20, // 3: outlast.cluster.v1.Hello.profile:type_name -> outlast.store.v1.Profile
+	6,  // 4: outlast.cluster.v1.SynchronizeResponse.assignments:type_name -> outlast.cluster.v1.Assignment
+	21, // 5: outlast.cluster.v1.SynchronizeResponse.report_interval:type_name -> google.protobuf.Duration
+	22, // 6: outlast.cluster.v1.SynchronizeResponse.closed_for:type_name -> outlast.v1.NodeClosure.Reason
+	23, // 7: outlast.cluster.v1.Assignment.pod:type_name -> outlast.store.v1.Pod
+	24, // 8: outlast.cluster.v1.ClaimRequest.claim:type_name -> outlast.store.v1.Claim
+	25, // 9: outlast.cluster.v1.ClaimResponse.order:type_name -> outlast.cluster.v1.WorkOrder
+	26, // 10: outlast.cluster.v1.AppendFramesRequest.frames:type_name -> outlast.store.v1.Frame
+	10, // 11: outlast.cluster.v1.AppendFramesRequest.interruption:type_name -> outlast.cluster.v1.Interruption
+	27, // 12: outlast.cluster.v1.AppendFramesRequest.sent:type_name -> google.protobuf.Timestamp
+	27, // 13: outlast.cluster.v1.Interruption.since:type_name -> google.protobuf.Timestamp
+	28, // 14: outlast.cluster.v1.OrderPodResponse.group:type_name -> outlast.v1.InstanceGroup
+	29, // 15: outlast.cluster.v1.OrderPodResponse.resources:type_name -> outlast.v1.PodResources
+	30, // 16: outlast.cluster.v1.ReportPodRequest.stall:type_name -> outlast.v1.Wait
+	0,  // 17: outlast.cluster.v1.AgentService.Enrol:input_type -> outlast.cluster.v1.EnrolRequest
+	2,  // 18: outlast.cluster.v1.AgentService.Synchronize:input_type -> outlast.cluster.v1.SynchronizeRequest
+	7,  // 19: outlast.cluster.v1.AgentService.Claim:input_type -> outlast.cluster.v1.ClaimRequest
+	9,  // 20: outlast.cluster.v1.AgentService.AppendFrames:input_type -> outlast.cluster.v1.AppendFramesRequest
+	12, // 21: outlast.cluster.v1.AgentService.DownloadBlob:input_type -> outlast.cluster.v1.DownloadBlobRequest
+	14, // 22: outlast.cluster.v1.AgentService.OrderPod:input_type -> outlast.cluster.v1.OrderPodRequest
+	16, // 23: outlast.cluster.v1.AgentService.ReportPod:input_type -> outlast.cluster.v1.ReportPodRequest
+	18, // 24: outlast.cluster.v1.AgentService.CheckAttempt:input_type -> outlast.cluster.v1.CheckAttemptRequest
+	1,  // 25: outlast.cluster.v1.AgentService.Enrol:output_type -> outlast.cluster.v1.EnrolResponse
+	5,  // 26: outlast.cluster.v1.AgentService.Synchronize:output_type -> outlast.cluster.v1.SynchronizeResponse
+	8,  // 27: outlast.cluster.v1.AgentService.Claim:output_type -> outlast.cluster.v1.ClaimResponse
+	11, // 28: outlast.cluster.v1.AgentService.AppendFrames:output_type -> outlast.cluster.v1.AppendFramesResponse
+	13, // 29: outlast.cluster.v1.AgentService.DownloadBlob:output_type -> outlast.cluster.v1.DownloadBlobResponse
+	15, // 30: outlast.cluster.v1.AgentService.OrderPod:output_type -> outlast.cluster.v1.OrderPodResponse
+	17, // 31: outlast.cluster.v1.AgentService.ReportPod:output_type -> outlast.cluster.v1.ReportPodResponse
+	19, // 32: outlast.cluster.v1.AgentService.CheckAttempt:output_type -> outlast.cluster.v1.CheckAttemptResponse
+	25, // [25:33] is the sub-list for method output_type
+	17, // [17:25] is the sub-list for method input_type
 	17, // [17:17] is the sub-list for extension type_name
 	17, // [17:17] is the sub-list for extension extendee
 	0,  // [0:17] is the sub-list for field type_name
@@ -1487,12 +1606,12 @@ func file_outlast_cluster_v1_agent_service_proto_init() {
 		return
 	}
 	file_outlast_cluster_v1_work_order_proto_init()
-	file_outlast_cluster_v1_agent_service_proto_msgTypes[0].OneofWrappers = []any{
+	file_outlast_cluster_v1_agent_service_proto_msgTypes[2].OneofWrappers = []any{
 		(*SynchronizeRequest_Hello)(nil),
 		(*SynchronizeRequest_Report)(nil),
 		(*SynchronizeRequest_Profile)(nil),
 	}
-	file_outlast_cluster_v1_agent_service_proto_msgTypes[14].OneofWrappers = []any{
+	file_outlast_cluster_v1_agent_service_proto_msgTypes[16].OneofWrappers = []any{
 		(*ReportPodRequest_Stall)(nil),
 		(*ReportPodRequest_Lost)(nil),
 		(*ReportPodRequest_Refusal)(nil),
@@ -1504,7 +1623,7 @@ func file_outlast_cluster_v1_agent_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_cluster_v1_agent_service_proto_rawDesc), len(file_outlast_cluster_v1_agent_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,6 +19,7 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
+	AgentService_Enrol_FullMethodName        = "/outlast.cluster.v1.AgentService/Enrol"
 	AgentService_Synchronize_FullMethodName  = "/outlast.cluster.v1.AgentService/Synchronize"
 	AgentService_Claim_FullMethodName        = "/outlast.cluster.v1.AgentService/Claim"
 	AgentService_AppendFrames_FullMethodName = "/outlast.cluster.v1.AgentService/AppendFrames"
@@ -34,7 +35,12 @@ const (
 //
 // What an agent calls, through a gateway. Every call is safe to repeat, and an agent repeats it
 // after any failure that is not listed.
+//
+// PERMISSION_DENIED: a node's token was used for another node, or for a group that it may not join.
 type AgentServiceClient interface {
+	// Makes a token that the agent has chosen good for its node. This is the only call that takes a join token.
+	// PERMISSION_DENIED: the join token is spent, or the name is revoked or another machine's.
+	Enrol(ctx context.Context, in *EnrolRequest, opts ...grpc.CallOption) (*EnrolResponse, error)
 	// The agent says what it has, and is told what it should have. It sends a Hello, reads the first
 	// answer, and then sends a Report at once and at every `report_interval`, and its Profile when that changes.
 	// A pod is told only of its own attempt, and what it sends changes nothing.
@@ -47,10 +53,10 @@ type AgentServiceClient interface {
 	// Stores frames if they directly follow those already stored. Either way, the answer says where
 	// to go on. A call with no frames only asks that.
 	AppendFrames(ctx context.Context, in *AppendFramesRequest, opts ...grpc.CallOption) (*AppendFramesResponse, error)
-	// Sends an archive that a work order names. NOT_FOUND: it is gone.
+	// Sends an archive that a work order names. NOT_FOUND: it is gone. FAILED_PRECONDITION: the job is now another node's.
 	DownloadBlob(ctx context.Context, in *DownloadBlobRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DownloadBlobResponse], error)
 	// The agent of a container group calls this before it makes a pod. The token that it gets is for the pod, and
-	// is good for the four calls above and UploadBlob, about that attempt alone.
+	// is good for Synchronize, Claim, AppendFrames, DownloadBlob and UploadBlob, about that attempt alone.
 	// FAILED_PRECONDITION: the attempt was taken back or has ended.
 	OrderPod(ctx context.Context, in *OrderPodRequest, opts ...grpc.CallOption) (*OrderPodResponse, error)
 	// Tells what has become of a pod. It does nothing if the attempt is no longer as the report assumes.
@@ -65,6 +71,16 @@ type agentServiceClient struct {
 
 func NewAgentServiceClient(cc grpc.ClientConnInterface) AgentServiceClient {
 	return &agentServiceClient{cc}
+}
+
+func (c *agentServiceClient) Enrol(ctx context.Context, in *EnrolRequest, opts ...grpc.CallOption) (*EnrolResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(EnrolResponse)
+	err := c.cc.Invoke(ctx, AgentService_Enrol_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
 }
 
 func (c *agentServiceClient) Synchronize(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SynchronizeRequest, SynchronizeResponse], error) {
@@ -155,7 +171,12 @@ func (c *agentServiceClient) CheckAttempt(ctx context.Context, in *CheckAttemptR
 //
 // What an agent calls, through a gateway. Every call is safe to repeat, and an agent repeats it
 // after any failure that is not listed.
+//
+// PERMISSION_DENIED: a node's token was used for another node, or for a group that it may not join.
 type AgentServiceServer interface {
+	// Makes a token that the agent has chosen good for its node. This is the only call that takes a join token.
+	// PERMISSION_DENIED: the join token is spent, or the name is revoked or another machine's.
+	Enrol(context.Context, *EnrolRequest) (*EnrolResponse, error)
 	// The agent says what it has, and is told what it should have. It sends a Hello, reads the first
 	// answer, and then sends a Report at once and at every `report_interval`, and its Profile when that changes.
 	// A pod is told only of its own attempt, and what it sends changes nothing.
@@ -168,10 +189,10 @@ type AgentServiceServer interface {
 	// Stores frames if they directly follow those already stored. Either way, the answer says where
 	// to go on. A call with no frames only asks that.
 	AppendFrames(context.Context, *AppendFramesRequest) (*AppendFramesResponse, error)
-	// Sends an archive that a work order names. NOT_FOUND: it is gone.
+	// Sends an archive that a work order names. NOT_FOUND: it is gone. FAILED_PRECONDITION: the job is now another node's.
 	DownloadBlob(*DownloadBlobRequest, grpc.ServerStreamingServer[DownloadBlobResponse]) error
 	// The agent of a container group calls this before it makes a pod. The token that it gets is for the pod, and
-	// is good for the four calls above and UploadBlob, about that attempt alone.
+	// is good for Synchronize, Claim, AppendFrames, DownloadBlob and UploadBlob, about that attempt alone.
 	// FAILED_PRECONDITION: the attempt was taken back or has ended.
 	OrderPod(context.Context, *OrderPodRequest) (*OrderPodResponse, error)
 	// Tells what has become of a pod. It does nothing if the attempt is no longer as the report assumes.
@@ -188,6 +209,9 @@ type AgentServiceServer interface {
 // pointer dereference when methods are called.
 type UnimplementedAgentServiceServer struct{}
 
+func (UnimplementedAgentServiceServer) Enrol(context.Context, *EnrolRequest) (*EnrolResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Enrol not implemented")
+}
 func (UnimplementedAgentServiceServer) Synchronize(grpc.BidiStreamingServer[SynchronizeRequest, SynchronizeResponse]) error {
 	return status.Error(codes.Unimplemented, "method Synchronize not implemented")
 }
@@ -228,6 +252,24 @@ func RegisterAgentServiceServer(s grpc.ServiceRegistrar, srv AgentServiceServer)
 		t.testEmbeddedByValue()
 	}
 	s.RegisterService(&AgentService_ServiceDesc, srv)
+}
+
+func _AgentService_Enrol_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EnrolRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServiceServer).Enrol(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AgentService_Enrol_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServiceServer).Enrol(ctx, req.(*EnrolRequest))
+	}
+	return interceptor(ctx, in, info, handler)
 }
 
 func _AgentService_Synchronize_Handler(srv interface{}, stream grpc.ServerStream) error {
@@ -345,6 +387,10 @@ var AgentService_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "outlast.cluster.v1.AgentService",
 	HandlerType: (*AgentServiceServer)(nil),
 	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Enrol",
+			Handler:    _AgentService_Enrol_Handler,
+		},
 		{
 			MethodName: "Claim",
 			Handler:    _AgentService_Claim_Handler,

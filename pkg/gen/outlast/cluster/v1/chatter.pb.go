@@ -9,6 +9,7 @@ package clusterv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -31,6 +32,8 @@ const (
 	Announcement_joining Announcement_Reason = 2
 	Announcement_answer  Announcement_Reason = 3
 	Announcement_leaving Announcement_Reason = 4
+	// Its weight, its doubts or `stopping` have changed.
+	Announcement_changed Announcement_Reason = 5
 )
 
 // Enum value maps for Announcement_Reason.
@@ -41,6 +44,7 @@ var (
 		2: "joining",
 		3: "answer",
 		4: "leaving",
+		5: "changed",
 	}
 	Announcement_Reason_value = map[string]int32{
 		"reason_unspecified": 0,
@@ -48,6 +52,7 @@ var (
 		"joining":            2,
 		"answer":             3,
 		"leaving":            4,
+		"changed":            5,
 	}
 )
 
@@ -85,13 +90,22 @@ type Announcement struct {
 	Replica  string   `protobuf:"bytes,1,opt,name=replica,proto3" json:"replica,omitempty"`
 	Services []string `protobuf:"bytes,2,rep,name=services,proto3" json:"services,omitempty"`
 	Version  string   `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
-	// Its share of the work, relative to the other replicas of a service.
-	Weight uint32 `protobuf:"varint,4,opt,name=weight,proto3" json:"weight,omitempty"`
+	// Its share of the work, relative to the other replicas of a service, or with `percent` in hundredths of it all.
+	Weight  uint32 `protobuf:"varint,4,opt,name=weight,proto3" json:"weight,omitempty"`
+	Percent bool   `protobuf:"varint,8,opt,name=percent,proto3" json:"percent,omitempty"`
 	// Where it serves gRPC.
 	Address string `protobuf:"bytes,5,opt,name=address,proto3" json:"address,omitempty"`
 	// The SHA-256 of the key that it shows when it calls another service.
-	KeyHash       []byte              `protobuf:"bytes,6,opt,name=key_hash,json=keyHash,proto3" json:"key_hash,omitempty"`
-	Reason        Announcement_Reason `protobuf:"varint,7,opt,name=reason,proto3,enum=outlast.cluster.v1.Announcement_Reason" json:"reason,omitempty"`
+	KeyHash []byte                 `protobuf:"bytes,6,opt,name=key_hash,json=keyHash,proto3" json:"key_hash,omitempty"`
+	Reason  Announcement_Reason    `protobuf:"varint,7,opt,name=reason,proto3,enum=outlast.cluster.v1.Announcement_Reason" json:"reason,omitempty"`
+	Host    string                 `protobuf:"bytes,9,opt,name=host,proto3" json:"host,omitempty"`
+	Started *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=started,proto3" json:"started,omitempty"`
+	// It wants no more work or calls.
+	Stopping bool `protobuf:"varint,11,opt,name=stopping,proto3" json:"stopping,omitempty"`
+	// The canaries of its service that it has found making no progress, itself included, with what it saw.
+	Doubts map[string]string `protobuf:"bytes,12,rep,name=doubts,proto3" json:"doubts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// How far it has read the journal.
+	Position      uint64 `protobuf:"varint,13,opt,name=position,proto3" json:"position,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -154,6 +168,13 @@ func (x *Announcement) GetWeight() uint32 {
 	return 0
 }
 
+func (x *Announcement) GetPercent() bool {
+	if x != nil {
+		return x.Percent
+	}
+	return false
+}
+
 func (x *Announcement) GetAddress() string {
 	if x != nil {
 		return x.Address
@@ -175,6 +196,102 @@ func (x *Announcement) GetReason() Announcement_Reason {
 	return Announcement_reason_unspecified
 }
 
+func (x *Announcement) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Announcement) GetStarted() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Started
+	}
+	return nil
+}
+
+func (x *Announcement) GetStopping() bool {
+	if x != nil {
+		return x.Stopping
+	}
+	return false
+}
+
+func (x *Announcement) GetDoubts() map[string]string {
+	if x != nil {
+		return x.Doubts
+	}
+	return nil
+}
+
+func (x *Announcement) GetPosition() uint64 {
+	if x != nil {
+		return x.Position
+	}
+	return 0
+}
+
+// Asks a replica, on core NATS, to announce another weight from now on.
+type Reweighing struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Replica       string                 `protobuf:"bytes,1,opt,name=replica,proto3" json:"replica,omitempty"`
+	Weight        uint32                 `protobuf:"varint,2,opt,name=weight,proto3" json:"weight,omitempty"`
+	Percent       bool                   `protobuf:"varint,3,opt,name=percent,proto3" json:"percent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reweighing) Reset() {
+	*x = Reweighing{}
+	mi := &file_outlast_cluster_v1_chatter_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reweighing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reweighing) ProtoMessage() {}
+
+func (x *Reweighing) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_cluster_v1_chatter_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reweighing.ProtoReflect.Descriptor instead.
+func (*Reweighing) Descriptor() ([]byte, []int) {
+	return file_outlast_cluster_v1_chatter_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Reweighing) GetReplica() string {
+	if x != nil {
+		return x.Replica
+	}
+	return ""
+}
+
+func (x *Reweighing) GetWeight() uint32 {
+	if x != nil {
+		return x.Weight
+	}
+	return 0
+}
+
+func (x *Reweighing) GetPercent() bool {
+	if x != nil {
+		return x.Percent
+	}
+	return false
+}
+
 // Placement passes on each report of an agent, on core NATS.
 type NodeReport struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -188,7 +305,7 @@ type NodeReport struct {
 
 func (x *NodeReport) Reset() {
 	*x = NodeReport{}
-	mi := &file_outlast_cluster_v1_chatter_proto_msgTypes[1]
+	mi := &file_outlast_cluster_v1_chatter_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -200,7 +317,7 @@ func (x *NodeReport) String() string {
 func (*NodeReport) ProtoMessage() {}
 
 func (x *NodeReport) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_cluster_v1_chatter_proto_msgTypes[1]
+	mi := &file_outlast_cluster_v1_chatter_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -213,7 +330,7 @@ func (x *NodeReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeReport.ProtoReflect.Descriptor instead.
 func (*NodeReport) Descriptor() ([]byte, []int) {
-	return file_outlast_cluster_v1_chatter_proto_rawDescGZIP(), []int{1}
+	return file_outlast_cluster_v1_chatter_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *NodeReport) GetNode() string {
@@ -248,22 +365,38 @@ var File_outlast_cluster_v1_chatter_proto protoreflect.FileDescriptor
 
 const file_outlast_cluster_v1_chatter_proto_rawDesc = "" +
 	"\n" +
-	" outlast/cluster/v1/chatter.proto\x12\x12outlast.cluster.v1\x1a&outlast/cluster/v1/agent_service.proto\"\xc3\x02\n" +
+	" outlast/cluster/v1/chatter.proto\x12\x12outlast.cluster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a&outlast/cluster/v1/agent_service.proto\"\xed\x04\n" +
 	"\fAnnouncement\x12\x18\n" +
 	"\areplica\x18\x01 \x01(\tR\areplica\x12\x1a\n" +
 	"\bservices\x18\x02 \x03(\tR\bservices\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\tR\aversion\x12\x16\n" +
 	"\x06weight\x18\x04 \x01(\rR\x06weight\x12\x18\n" +
+	"\apercent\x18\b \x01(\bR\apercent\x12\x18\n" +
 	"\aaddress\x18\x05 \x01(\tR\aaddress\x12\x19\n" +
 	"\bkey_hash\x18\x06 \x01(\fR\akeyHash\x12?\n" +
-	"\x06reason\x18\a \x01(\x0e2'.outlast.cluster.v1.Announcement.ReasonR\x06reason\"U\n" +
+	"\x06reason\x18\a \x01(\x0e2'.outlast.cluster.v1.Announcement.ReasonR\x06reason\x12\x12\n" +
+	"\x04host\x18\t \x01(\tR\x04host\x124\n" +
+	"\astarted\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x12\x1a\n" +
+	"\bstopping\x18\v \x01(\bR\bstopping\x12D\n" +
+	"\x06doubts\x18\f \x03(\v2,.outlast.cluster.v1.Announcement.DoubtsEntryR\x06doubts\x12\x1a\n" +
+	"\bposition\x18\r \x01(\x04R\bposition\x1a9\n" +
+	"\vDoubtsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"b\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12reason_unspecified\x10\x00\x12\r\n" +
 	"\theartbeat\x10\x01\x12\v\n" +
 	"\ajoining\x10\x02\x12\n" +
 	"\n" +
 	"\x06answer\x10\x03\x12\v\n" +
-	"\aleaving\x10\x04\"\x92\x01\n" +
+	"\aleaving\x10\x04\x12\v\n" +
+	"\achanged\x10\x05\"X\n" +
+	"\n" +
+	"Reweighing\x12\x18\n" +
+	"\areplica\x18\x01 \x01(\tR\areplica\x12\x16\n" +
+	"\x06weight\x18\x02 \x01(\rR\x06weight\x12\x18\n" +
+	"\apercent\x18\x03 \x01(\bR\apercent\"\x92\x01\n" +
 	"\n" +
 	"NodeReport\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x17\n" +
@@ -284,21 +417,26 @@ func file_outlast_cluster_v1_chatter_proto_rawDescGZIP() []byte {
 }
 
 var file_outlast_cluster_v1_chatter_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_outlast_cluster_v1_chatter_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_outlast_cluster_v1_chatter_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_outlast_cluster_v1_chatter_proto_goTypes = []any{
-	(Announcement_Reason)(0), // 0: outlast.cluster.v1.Announcement.Reason
-	(*Announcement)(nil),     // 1: outlast.cluster.v1.Announcement
-	(*NodeReport)(nil),       // 2: outlast.cluster.v1.NodeReport
-	(*Report)(nil),           // 3: outlast.cluster.v1.Report
+	(Announcement_Reason)(0),      // 0: outlast.cluster.v1.Announcement.Reason
+	(*Announcement)(nil),          // 1: outlast.cluster.v1.Announcement
+	(*Reweighing)(nil),            // 2: outlast.cluster.v1.Reweighing
+	(*NodeReport)(nil),            // 3: outlast.cluster.v1.NodeReport
+	nil,                           // 4: outlast.cluster.v1.Announcement.DoubtsEntry
+	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
+	(*Report)(nil),                // 6: outlast.cluster.v1.Report
 }
 var file_outlast_cluster_v1_chatter_proto_depIdxs = []int32{
 	0, // 0: outlast.cluster.v1.Announcement.reason:type_name -> outlast.cluster.v1.Announcement.Reason
-	3, // 1: outlast.cluster.v1.NodeReport.report:type_name -> outlast.cluster.v1.Report
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	5, // 1: outlast.cluster.v1.Announcement.started:type_name -> google.protobuf.Timestamp
+	4, // 2: outlast.cluster.v1.Announcement.doubts:type_name -> outlast.cluster.v1.Announcement.DoubtsEntry
+	6, // 3: outlast.cluster.v1.NodeReport.report:type_name -> outlast.cluster.v1.Report
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_outlast_cluster_v1_chatter_proto_init() }
@@ -313,7 +451,7 @@ func file_outlast_cluster_v1_chatter_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_cluster_v1_chatter_proto_rawDesc), len(file_outlast_cluster_v1_chatter_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   2,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

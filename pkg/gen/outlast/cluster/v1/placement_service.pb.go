@@ -306,7 +306,9 @@ type ReserveResponse struct {
 	Reserved map[string]*v1.Attempt `protobuf:"bytes,1,rep,name=reserved,proto3" json:"reserved,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Refused  map[string]*Refusal    `protobuf:"bytes,3,rep,name=refused,proto3" json:"refused,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Set if a demand found no room while some is held by reservations that may lapse by then.
-	RetryAfter    *durationpb.Duration `protobuf:"bytes,2,opt,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty"`
+	RetryAfter *durationpb.Duration `protobuf:"bytes,2,opt,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty"`
+	// That of the replica that answers, for the jobs' timelines.
+	Version       string `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -360,6 +362,13 @@ func (x *ReserveResponse) GetRetryAfter() *durationpb.Duration {
 		return x.RetryAfter
 	}
 	return nil
+}
+
+func (x *ReserveResponse) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
 }
 
 // A demand found no room.
@@ -611,12 +620,13 @@ const file_outlast_cluster_v1_placement_service_proto_rawDesc = "" +
 	"\x06labels\x18\x12 \x03(\tR\x06labels\x123\n" +
 	"\x15execution_environment\x18\x13 \x01(\tR\x14executionEnvironment\x12\x19\n" +
 	"\bpod_size\x18\x14 \x01(\tR\apodSize\x12\x16\n" +
-	"\x06moving\x18\x15 \x01(\bR\x06moving\"\x99\x03\n" +
+	"\x06moving\x18\x15 \x01(\bR\x06moving\"\xb3\x03\n" +
 	"\x0fReserveResponse\x12M\n" +
 	"\breserved\x18\x01 \x03(\v21.outlast.cluster.v1.ReserveResponse.ReservedEntryR\breserved\x12J\n" +
 	"\arefused\x18\x03 \x03(\v20.outlast.cluster.v1.ReserveResponse.RefusedEntryR\arefused\x12:\n" +
 	"\vretry_after\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\n" +
-	"retryAfter\x1aV\n" +
+	"retryAfter\x12\x18\n" +
+	"\aversion\x18\x04 \x01(\tR\aversion\x1aV\n" +
 	"\rReservedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
 	"\x05value\x18\x02 \x01(\v2\x19.outlast.store.v1.AttemptR\x05value:\x028\x01\x1aW\n" +

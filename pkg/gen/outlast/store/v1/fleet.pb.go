@@ -332,17 +332,145 @@ func (x *OwnDrains) GetDrains() []*v1.NodeClosure {
 	return nil
 }
 
+// The record `identity/NODE`: who may act for a node.
+type Identity struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The SHA-256 of each of its tokens. A container group's agents keep no state, and so have one each.
+	TokenHashes [][]byte `protobuf:"bytes,1,rep,name=token_hashes,json=tokenHashes,proto3" json:"token_hashes,omitempty"`
+	// The groups that it may join. Empty means any.
+	Groups []string `protobuf:"bytes,2,rep,name=groups,proto3" json:"groups,omitempty"`
+	// For a container group's agent: the SHA-256 of the join token with which its replicas may enrol.
+	SharedWith    []byte `protobuf:"bytes,3,opt,name=shared_with,json=sharedWith,proto3" json:"shared_with,omitempty"`
+	Revoked       bool   `protobuf:"varint,4,opt,name=revoked,proto3" json:"revoked,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Identity) Reset() {
+	*x = Identity{}
+	mi := &file_outlast_store_v1_fleet_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Identity) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Identity) ProtoMessage() {}
+
+func (x *Identity) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_store_v1_fleet_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Identity.ProtoReflect.Descriptor instead.
+func (*Identity) Descriptor() ([]byte, []int) {
+	return file_outlast_store_v1_fleet_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Identity) GetTokenHashes() [][]byte {
+	if x != nil {
+		return x.TokenHashes
+	}
+	return nil
+}
+
+func (x *Identity) GetGroups() []string {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *Identity) GetSharedWith() []byte {
+	if x != nil {
+		return x.SharedWith
+	}
+	return nil
+}
+
+func (x *Identity) GetRevoked() bool {
+	if x != nil {
+		return x.Revoked
+	}
+	return false
+}
+
+// The record `join/NAME`.
+type JoinToken struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The SHA-256 of the token.
+	Hash          []byte        `protobuf:"bytes,1,opt,name=hash,proto3" json:"hash,omitempty"`
+	Terms         *v1.JoinToken `protobuf:"bytes,2,opt,name=terms,proto3" json:"terms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JoinToken) Reset() {
+	*x = JoinToken{}
+	mi := &file_outlast_store_v1_fleet_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JoinToken) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JoinToken) ProtoMessage() {}
+
+func (x *JoinToken) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_store_v1_fleet_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JoinToken.ProtoReflect.Descriptor instead.
+func (*JoinToken) Descriptor() ([]byte, []int) {
+	return file_outlast_store_v1_fleet_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *JoinToken) GetHash() []byte {
+	if x != nil {
+		return x.Hash
+	}
+	return nil
+}
+
+func (x *JoinToken) GetTerms() *v1.JoinToken {
+	if x != nil {
+		return x.Terms
+	}
+	return nil
+}
+
 // The record `leader/SERVICE`. Each decision of a leader expects it.
 type Leader struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Replica       string                 `protobuf:"bytes,1,opt,name=replica,proto3" json:"replica,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Replica string                 `protobuf:"bytes,1,opt,name=replica,proto3" json:"replica,omitempty"`
+	// An operator chose it, so it may be a canary.
+	Promoted      bool `protobuf:"varint,2,opt,name=promoted,proto3" json:"promoted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Leader) Reset() {
 	*x = Leader{}
-	mi := &file_outlast_store_v1_fleet_proto_msgTypes[3]
+	mi := &file_outlast_store_v1_fleet_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -354,7 +482,7 @@ func (x *Leader) String() string {
 func (*Leader) ProtoMessage() {}
 
 func (x *Leader) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_fleet_proto_msgTypes[3]
+	mi := &file_outlast_store_v1_fleet_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -367,7 +495,7 @@ func (x *Leader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leader.ProtoReflect.Descriptor instead.
 func (*Leader) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_fleet_proto_rawDescGZIP(), []int{3}
+	return file_outlast_store_v1_fleet_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Leader) GetReplica() string {
@@ -377,11 +505,18 @@ func (x *Leader) GetReplica() string {
 	return ""
 }
 
+func (x *Leader) GetPromoted() bool {
+	if x != nil {
+		return x.Promoted
+	}
+	return false
+}
+
 var File_outlast_store_v1_fleet_proto protoreflect.FileDescriptor
 
 const file_outlast_store_v1_fleet_proto_rawDesc = "" +
 	"\n" +
-	"\x1coutlast/store/v1/fleet.proto\x12\x10outlast.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1doutlast/v1/node_service.proto\"\xa0\x03\n" +
+	"\x1coutlast/store/v1/fleet.proto\x12\x10outlast.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#outlast/v1/join_token_service.proto\x1a\x1doutlast/v1/node_service.proto\"\xa0\x03\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x15.outlast.v1.NodeStateR\x05state\x120\n" +
@@ -418,9 +553,19 @@ const file_outlast_store_v1_fleet_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"<\n" +
 	"\tOwnDrains\x12/\n" +
-	"\x06drains\x18\x01 \x03(\v2\x17.outlast.v1.NodeClosureR\x06drains\"\"\n" +
+	"\x06drains\x18\x01 \x03(\v2\x17.outlast.v1.NodeClosureR\x06drains\"\x80\x01\n" +
+	"\bIdentity\x12!\n" +
+	"\ftoken_hashes\x18\x01 \x03(\fR\vtokenHashes\x12\x16\n" +
+	"\x06groups\x18\x02 \x03(\tR\x06groups\x12\x1f\n" +
+	"\vshared_with\x18\x03 \x01(\fR\n" +
+	"sharedWith\x12\x18\n" +
+	"\arevoked\x18\x04 \x01(\bR\arevoked\"L\n" +
+	"\tJoinToken\x12\x12\n" +
+	"\x04hash\x18\x01 \x01(\fR\x04hash\x12+\n" +
+	"\x05terms\x18\x02 \x01(\v2\x15.outlast.v1.JoinTokenR\x05terms\">\n" +
 	"\x06Leader\x12\x18\n" +
-	"\areplica\x18\x01 \x01(\tR\areplicaBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
+	"\areplica\x18\x01 \x01(\tR\areplica\x12\x1a\n" +
+	"\bpromoted\x18\x02 \x01(\bR\bpromotedBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
 
 var (
 	file_outlast_store_v1_fleet_proto_rawDescOnce sync.Once
@@ -434,32 +579,36 @@ func file_outlast_store_v1_fleet_proto_rawDescGZIP() []byte {
 	return file_outlast_store_v1_fleet_proto_rawDescData
 }
 
-var file_outlast_store_v1_fleet_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_outlast_store_v1_fleet_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_outlast_store_v1_fleet_proto_goTypes = []any{
 	(*Node)(nil),                  // 0: outlast.store.v1.Node
 	(*Profile)(nil),               // 1: outlast.store.v1.Profile
 	(*OwnDrains)(nil),             // 2: outlast.store.v1.OwnDrains
-	(*Leader)(nil),                // 3: outlast.store.v1.Leader
-	nil,                           // 4: outlast.store.v1.Profile.LabelsEntry
-	(v1.NodeState)(0),             // 5: outlast.v1.NodeState
-	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
-	(*v1.NodeClosure)(nil),        // 7: outlast.v1.NodeClosure
-	(*v1.NodeProbe)(nil),          // 8: outlast.v1.NodeProbe
+	(*Identity)(nil),              // 3: outlast.store.v1.Identity
+	(*JoinToken)(nil),             // 4: outlast.store.v1.JoinToken
+	(*Leader)(nil),                // 5: outlast.store.v1.Leader
+	nil,                           // 6: outlast.store.v1.Profile.LabelsEntry
+	(v1.NodeState)(0),             // 7: outlast.v1.NodeState
+	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
+	(*v1.NodeClosure)(nil),        // 9: outlast.v1.NodeClosure
+	(*v1.NodeProbe)(nil),          // 10: outlast.v1.NodeProbe
+	(*v1.JoinToken)(nil),          // 11: outlast.v1.JoinToken
 }
 var file_outlast_store_v1_fleet_proto_depIdxs = []int32{
-	5, // 0: outlast.store.v1.Node.state:type_name -> outlast.v1.NodeState
-	6, // 1: outlast.store.v1.Node.since:type_name -> google.protobuf.Timestamp
-	1, // 2: outlast.store.v1.Node.profile:type_name -> outlast.store.v1.Profile
-	7, // 3: outlast.store.v1.Node.drain:type_name -> outlast.v1.NodeClosure
-	4, // 4: outlast.store.v1.Profile.labels:type_name -> outlast.store.v1.Profile.LabelsEntry
-	7, // 5: outlast.store.v1.Profile.closures:type_name -> outlast.v1.NodeClosure
-	8, // 6: outlast.store.v1.Profile.probes:type_name -> outlast.v1.NodeProbe
-	7, // 7: outlast.store.v1.OwnDrains.drains:type_name -> outlast.v1.NodeClosure
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	7,  // 0: outlast.store.v1.Node.state:type_name -> outlast.v1.NodeState
+	8,  // 1: outlast.store.v1.Node.since:type_name -> google.protobuf.Timestamp
+	1,  // 2: outlast.store.v1.Node.profile:type_name -> outlast.store.v1.Profile
+	9,  // 3: outlast.store.v1.Node.drain:type_name -> outlast.v1.NodeClosure
+	6,  // 4: outlast.store.v1.Profile.labels:type_name -> outlast.store.v1.Profile.LabelsEntry
+	9,  // 5: outlast.store.v1.Profile.closures:type_name -> outlast.v1.NodeClosure
+	10, // 6: outlast.store.v1.Profile.probes:type_name -> outlast.v1.NodeProbe
+	9,  // 7: outlast.store.v1.OwnDrains.drains:type_name -> outlast.v1.NodeClosure
+	11, // 8: outlast.store.v1.JoinToken.terms:type_name -> outlast.v1.JoinToken
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_outlast_store_v1_fleet_proto_init() }
@@ -473,7 +622,7 @@ func file_outlast_store_v1_fleet_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_store_v1_fleet_proto_rawDesc), len(file_outlast_store_v1_fleet_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1009,14 +1009,16 @@ func (x *Pod) GetStartTimeout() int32 {
 	return 0
 }
 
-// The record `pass/JOB_ID`: what the pod of a job's latest attempt may do.
+// The record `pass/JOB_ID`: what the pod or the node of a job's latest attempt may do.
 type Pass struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	AttemptId string                 `protobuf:"bytes,1,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
 	// The SHA-256 of each token that was made for it. An agent that restarts cannot tell which one the pod has.
 	TokenHashes [][]byte `protobuf:"bytes,2,rep,name=token_hashes,json=tokenHashes,proto3" json:"token_hashes,omitempty"`
 	// The digests that its work order names, from the claim on.
-	Blobs         []string `protobuf:"bytes,3,rep,name=blobs,proto3" json:"blobs,omitempty"`
+	Blobs []string `protobuf:"bytes,3,rep,name=blobs,proto3" json:"blobs,omitempty"`
+	// Set if a node claimed it, and not a pod.
+	Node          string `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1070,6 +1072,13 @@ func (x *Pass) GetBlobs() []string {
 		return x.Blobs
 	}
 	return nil
+}
+
+func (x *Pass) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
 }
 
 // An amount taken from a counter, such as a node's capacity.
@@ -1760,12 +1769,13 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12&\n" +
 	"\x05stall\x18\x03 \x01(\v2\x10.outlast.v1.WaitR\x05stall\x12#\n" +
-	"\rstart_timeout\x18\x04 \x01(\x05R\fstartTimeout\"^\n" +
+	"\rstart_timeout\x18\x04 \x01(\x05R\fstartTimeout\"r\n" +
 	"\x04Pass\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12!\n" +
 	"\ftoken_hashes\x18\x02 \x03(\fR\vtokenHashes\x12\x14\n" +
-	"\x05blobs\x18\x03 \x03(\tR\x05blobs\"\xc0\x01\n" +
+	"\x05blobs\x18\x03 \x03(\tR\x05blobs\x12\x12\n" +
+	"\x04node\x18\x04 \x01(\tR\x04node\"\xc0\x01\n" +
 	"\x06Charge\x12\x18\n" +
 	"\acounter\x18\x01 \x01(\tR\acounter\x12\x16\n" +
 	"\x06amount\x18\x02 \x01(\x03R\x06amount\x12\x14\n" +

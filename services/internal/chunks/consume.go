@@ -65,19 +65,47 @@ func (s *Stream) consume(ctx context.Context, partition int, log *slog.Logger, d
 	}
 }
 
-func (s *Stream) takeOver(ctx context.Context, partition int) (jetstream.Consumer, error) {
-	name := fmt.Sprintf("ingest-%d", partition)
-	consumer, err := s.stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
-		Durable:       name,
+func consumerOf(partition int) string { return fmt.Sprintf("ingest-%d", partition) }
+
+func (s *Stream) openConsumer(ctx context.Context, partition int) (jetstream.Consumer, error) {
+	return s.stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
+		Durable:       consumerOf(partition),
 		FilterSubject: fmt.Sprintf("outlast.events.%d.*", partition),
 		AckPolicy:     jetstream.AckExplicitPolicy,
 		AckWait:       15 * time.Second,
 		MaxAckPending: -1,
 	})
+}
+
+func (s *Stream) takeOver(ctx context.Context, partition int) (jetstream.Consumer, error) {
+	consumer, err := s.openConsumer(ctx, partition)
 	if err != nil || consumer.CachedInfo().NumAckPending == 0 {
 		return consumer, err
 	}
 	// What the last reader left unacknowledged would otherwise come back only after AckWait.
-	_, err = s.stream.ResetConsumer(ctx, name)
+	_, err = s.stream.ResetConsumer(ctx, consumerOf(partition))
 	return consumer, err
+}
+
+// Offset is how far a partition has been processed.
+type Offset struct {
+	// Every chunk of the partition before Next has been.
+	Next uint64
+	// Waiting counts those that have not.
+	Waiting uint64
+}
+
+// Offset creates the partition's consumer if there is none.
+func (s *Stream) Offset(ctx context.Context, partition int) (Offset, error) {
+	ctx, cancel := context.WithTimeout(ctx, bus.RequestTimeout)
+	defer cancel()
+	consumer, err := s.stream.Consumer(ctx, consumerOf(partition))
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		consumer, err = s.openConsumer(ctx, partition)
+	}
+	if err != nil {
+		return Offset{}, fmt.Errorf("look up the offset of partition %d: %w", partition, err)
+	}
+	info := consumer.CachedInfo()
+	return Offset{Next: info.AckFloor.Stream + 1, Waiting: info.NumPending + uint64(info.NumAckPending)}, nil
 }

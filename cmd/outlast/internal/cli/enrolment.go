@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+)
+
+func joinTokenCommand() *cobra.Command {
+	cmd := parent(&cobra.Command{
+		Use: "join-token", Short: "Make, list or revoke the tokens with which agents enrol",
+		Example: "  outlast join-token create rack7 --group edge",
+	})
+	cmd.AddCommand(createJoinTokenCommand(), listJoinTokensCommand(), revokeJoinTokenCommand())
+	return cmd
+}
+
+func createJoinTokenCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "create NAME",
+		Short: "Make a token with which agents can enrol",
+		Long: `Make a token with which any number of agents can enrol, and print it this once. It is good for nothing else.
+Each agent then has a token of its own, and no longer needs this one.`,
+		Example: `  outlast join-token create rack7 --group edge
+  outlast join-token create autoscaled --group cloud --lifetime 0`,
+	}
+	groups := cmd.Flags().StringSlice("group", nil, "an instance `GROUP` that its nodes may join; may be repeated (default: any)")
+	lifetime := cmd.Flags().Duration("lifetime", 24*time.Hour, "how long it is good for; 0 means until it is revoked")
+	return remote(cmd, func(ctx context.Context, c *client, args []string) error {
+		seconds := math.Ceil(lifetime.Seconds())
+		if *lifetime < 0 || seconds > math.MaxInt32 {
+			return errors.New("--lifetime is out of range; give a duration such as 1h, or 0 for no end")
+		}
+		response, err := c.joinTokens.CreateJoinToken(ctx, &outlastv1.CreateJoinTokenRequest{Name: args[0], Groups: *groups, Lifetime: int32(seconds)})
+		if err != nil {
+			return err
+		}
+		if c.format == asJSON {
+			return c.printJSON(response)
+		}
+		c.out.Line(display.Plain.Text(response.Token))
+		c.remarks.Line(display.Dim.Textf("Give it to agents as OUTLAST_TOKEN. It is good until %s.", cmp.Or(display.Date(response.JoinToken.Expires), "it is revoked")))
+		return nil
+	}, asText, asJSON)
+}
+
+func listJoinTokensCommand() *cobra.Command {
+	return remote(&cobra.Command{Use: "list", Short: "List the join tokens", Example: "  outlast join-token list"}, func(ctx context.Context, c *client, _ []string) error {
+		response, err := c.joinTokens.ListJoinTokens(ctx, &outlastv1.ListJoinTokensRequest{})
+		switch {
+		case err != nil:
+			return err
+		case c.format == asJSON:
+			return c.printJSON(response)
+		case len(response.JoinTokens) == 0:
+			c.remarks.Line(display.Plain.Text("There is no join token. To make one: outlast join-token create NAME"))
+			return nil
+		}
+		table, now := display.Table{Header: []string{"NAME", "GROUPS", "EXPIRES", "MADE", "BY"}}, time.Now()
+		for _, token := range response.JoinTokens {
+			expires := display.Plain.Text("never")
+			if token.Revoked {
+				expires = display.Red.Text("revoked")
+			} else if token.Expires != nil {
+				expires = display.Plain.Text(ago(token.Expires.AsTime(), now))
+			}
+			table.Add(display.Bold.Text(token.Name), display.Plain.Text(cmp.Or(strings.Join(token.Groups, ", "), "any")), expires,
+				display.Plain.Text(ago(token.Created.AsTime(), now)), display.Dim.Text(token.CreatedBy))
+		}
+		c.out.Table(table)
+		return nil
+	}, asTable, asJSON)
+}
+
+func revokeJoinTokenCommand() *cobra.Command {
+	return remote(&cobra.Command{
+		Use: "revoke NAME", Short: "Let no more agents enrol with a token", Example: "  outlast join-token revoke rack7",
+	}, func(ctx context.Context, c *client, args []string) error {
+		response, err := c.joinTokens.RevokeJoinToken(ctx, &outlastv1.RevokeJoinTokenRequest{Name: args[0]})
+		if err != nil {
+			return err
+		}
+		if c.format == asJSON {
+			return c.printJSON(response.JoinToken)
+		}
+		c.out.Line(display.Plain.Textf("Join token %s is revoked. The nodes that have enrolled with it go on.", args[0]))
+		return nil
+	}, asText, asJSON)
+}
+
+func revokeNodeCommand() *cobra.Command {
+	return remote(&cobra.Command{
+		Use:   "revoke NAME",
+		Short: "Take a node's token away, and disconnect it",
+		Long: `Take a node's token away, and disconnect it. No agent can enrol under its name until the node is forgotten.
+
+If the machine still has a join token, revoke that too.`,
+		Example: "  outlast node revoke web7",
+	}, func(ctx context.Context, c *client, args []string) error {
+		response, err := c.nodes.RevokeNode(ctx, &outlastv1.RevokeNodeRequest{Name: args[0]})
+		if err != nil {
+			return err
+		}
+		if c.format == asJSON {
+			return c.printJSON(response)
+		}
+		c.out.Line(display.Plain.Textf("Node %s is revoked.", args[0]))
+		c.out.Line(display.Dim.Textf("Any jobs on it show as running. To give them up, and free its name: outlast node forget %s", args[0]))
+		return nil
+	}, asText, asJSON)
+}

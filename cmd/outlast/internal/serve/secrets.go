@@ -1,0 +1,159 @@
+package serve
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/outlast-run/outlast/pkg/certs"
+)
+
+const authorityKeyFile = "ca.key"
+
+func secretsCommand() *cobra.Command {
+	var s secrets
+	command := &cobra.Command{
+		Use:   "secrets DIR",
+		Short: "Make the certificates, passwords and tokens for a cluster",
+		Long: `Make a certificate authority, and a folder in DIR for each part of a cluster with only what that part needs:
+
+  services   their certificate, and the passwords of NATS and Redis
+  gateway    its certificate, the admin's token and a join token
+  nats       its certificate, and its password as a line of configuration
+  redis      the same
+  agent      the authority's certificate, and the join token
+
+What is there already is kept. Certificates last two years.`,
+		Example: "  outlast secrets secrets --host outlast.example.com\n  outlast secrets secrets --renew",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("name one folder: write `outlast secrets DIR`")
+			}
+			return nil
+		},
+		RunE: func(command *cobra.Command, args []string) error {
+			s.dir = args[0]
+			if err := s.make(); err != nil {
+				return err
+			}
+			fmt.Fprintf(command.OutOrStdout(), "Wrote %s in %s. For a client:\n  export OUTLAST_CA_CERT=%q OUTLAST_TOKEN_FILE=%q\n",
+				english.Plural(s.written, "file", ""), s.dir, s.path("agent", certs.CAFile), s.path("gateway", "admin.token"))
+			return nil
+		},
+	}
+	flags := command.Flags()
+	flags.StringSliceVar(&s.hosts, "host", nil, "a `NAME` or address at which clients reach the gateway; may be repeated")
+	flags.StringSliceVar(&s.storeHosts, "store-host", nil, "a `NAME` or address of NATS or Redis, beside nats and redis; may be repeated")
+	flags.BoolVar(&s.renew, "renew", false, "sign new certificates with the same authority and names")
+	return command
+}
+
+// secrets fills a folder. After a failure, its steps do nothing.
+type secrets struct {
+	dir               string
+	hosts, storeHosts []string
+	renew             bool
+
+	written int
+	err     error
+}
+
+func (s *secrets) make() error {
+	for _, host := range slices.Concat(s.hosts, s.storeHosts) {
+		if net.ParseIP(host) == nil && (host == "" || strings.ContainsAny(host, ":/ ")) {
+			return fmt.Errorf("%q is no host; give a name or an address alone, such as outlast.example.com", host)
+		}
+	}
+	authority := s.authority()
+	local := []string{"localhost", "127.0.0.1", "::1"}
+	s.certify(authority, "services", []string{certs.ServicesName})
+	s.certify(authority, "gateway", slices.Concat([]string{"gateway"}, local, s.hosts))
+	for store, line := range map[string]string{"nats": "OUTLAST_NATS_PASSWORD: %q\n", "redis": "requirepass %q\n"} {
+		s.certify(authority, store, slices.Concat([]string{store, "*." + store}, local, s.storeHosts))
+		s.put(fmt.Appendf(nil, line, s.secret("outlast_", "services", store+".password")), store, "password.conf")
+	}
+	s.secret("outlast_", "gateway", "admin.token")
+	s.put([]byte(s.secret("outlast_join_", "gateway", "join.token")), "agent", "join.token")
+	s.put(authority.Cert, "agent", certs.CAFile)
+	return s.err
+}
+
+func (s *secrets) authority() certs.Issued {
+	authority := certs.Issued{Cert: s.get("authority", certs.CAFile), Key: s.get("authority", authorityKeyFile)}
+	switch inUse := s.get("services", certs.CAFile) != nil; {
+	case s.err != nil || authority.Cert != nil && authority.Key != nil:
+	case inUse:
+		s.err = fmt.Errorf("%s lacks the authority that signed what is there; put it back, or start afresh in another folder", s.path("authority"))
+	default:
+		authority, s.err = certs.NewAuthority()
+		s.put(authority.Key, "authority", authorityKeyFile)
+		s.put(authority.Cert, "authority", certs.CAFile)
+	}
+	return authority
+}
+
+// certify keeps a certificate that has all the names. A new one also has those of the old.
+func (s *secrets) certify(authority certs.Issued, part string, names []string) {
+	if old, err := tls.X509KeyPair(s.get(part, certs.CertFile), s.get(part, certs.KeyFile)); err == nil {
+		had := slices.Clone(old.Leaf.DNSNames)
+		for _, ip := range old.Leaf.IPAddresses {
+			had = append(had, ip.String())
+		}
+		added := slices.DeleteFunc(names, func(name string) bool { return slices.Contains(had, name) || old.Leaf.VerifyHostname(name) == nil })
+		if len(added) == 0 && !s.renew {
+			return
+		}
+		names = append(had, added...)
+	}
+	if s.err != nil {
+		return
+	}
+	var issued certs.Issued
+	issued, s.err = authority.Sign(names...)
+	s.put(authority.Cert, part, certs.CAFile)
+	s.put(issued.Key, part, certs.KeyFile)
+	s.put(issued.Cert, part, certs.CertFile)
+}
+
+// secret writes no line feed, which a variable filled from the file would keep.
+func (s *secrets) secret(prefix string, names ...string) string {
+	if kept := strings.TrimSpace(string(s.get(names...))); kept != "" {
+		return kept
+	}
+	made := prefix + strings.ToLower(rand.Text())
+	s.put([]byte(made), names...)
+	return made
+}
+
+func (s *secrets) path(names ...string) string { return filepath.Join(s.dir, filepath.Join(names...)) }
+
+// get returns nil for a file that is missing.
+func (s *secrets) get(names ...string) []byte {
+	data, err := os.ReadFile(s.path(names...))
+	if !errors.Is(err, fs.ErrNotExist) {
+		s.err = cmp.Or(s.err, err)
+	}
+	return data
+}
+
+func (s *secrets) put(data []byte, names ...string) {
+	if bytes.Equal(s.get(names...), data) || s.err != nil {
+		return
+	}
+	if s.err = os.MkdirAll(filepath.Dir(s.path(names...)), 0o700); s.err == nil {
+		s.written, s.err = s.written+1, renameio.WriteFile(s.path(names...), data, 0o600)
+	}
+}

@@ -1,0 +1,77 @@
+package serve
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/outlast-run/outlast/cmd/outlast/internal/connect"
+	"github.com/outlast-run/outlast/pkg/bus"
+	"github.com/outlast-run/outlast/pkg/certs"
+	"github.com/outlast-run/outlast/services/placement"
+)
+
+// natsFlags say how to reach a NATS server of one's own.
+type natsFlags struct {
+	urls, password, identityDir string
+	replicas                    int
+	wait                        time.Duration
+}
+
+func (f *natsFlags) register(flags *pflag.FlagSet, defaultURL string) {
+	flags.StringVar(&f.urls, "nats", defaultURL, "the `URL` of NATS, or several with commas between; tls:// insists on TLS")
+	flags.StringVar(&f.password, "nats-password", "", "the `PASSWORD` of the user in those URLs")
+	flags.IntVar(&f.replicas, "nats-replicas", 1, "how many NATS servers keep each stream, when it is first created")
+	flags.DurationVar(&f.wait, "nats-wait", 0, "how long to keep trying if NATS is not there at the start")
+	flags.StringVar(&f.identityDir, "cluster-tls", "", "the `DIR` with ca.crt, tls.crt and tls.key, for TLS between services and to NATS and Redis")
+	connect.AllowFile(flags, "nats", "nats-password")
+}
+
+// connect returns no identity if none was given.
+func (f *natsFlags) connect(ctx context.Context, log *slog.Logger) (b *bus.Bus, identity *certs.Identity, err error) {
+	if f.identityDir != "" {
+		if identity, err = certs.LoadIdentity(f.identityDir); err != nil {
+			return nil, nil, fmt.Errorf("--cluster-tls: %w; `outlast secrets` makes such a folder", err)
+		}
+	}
+	urls := strings.Split(f.urls, ",")
+	for i := range urls {
+		urls[i] = withPassword(strings.TrimSpace(urls[i]), f.password)
+	}
+	for began, told := time.Now(), false; ; told = true {
+		b, err = bus.Connect(strings.Join(urls, ","), f.replicas, log, bus.WithTLS(identity.ForStores()))
+		if err == nil || time.Since(began) >= f.wait || !bus.Pause(ctx) {
+			return b, identity, err
+		}
+		if !told {
+			log.Warn("waiting for NATS", "error", err)
+		}
+	}
+}
+
+// withPassword leaves what is no URL for its user to refuse.
+func withPassword(address, password string) string {
+	parsed, err := url.Parse(address)
+	if err != nil || address == "" || password == "" {
+		return address
+	}
+	parsed.User = url.UserPassword(parsed.User.Username(), password)
+	return parsed.String()
+}
+
+type redisFlags struct{ url, password string }
+
+func (f *redisFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.url, "redis", "", "the `URL` of the Redis in which placement keeps its reservations (default: in memory)")
+	flags.StringVar(&f.password, "redis-password", "", "the `PASSWORD` for that URL")
+	connect.AllowFile(flags, "redis", "redis-password")
+}
+
+func (f *redisFlags) config() placement.Config {
+	return placement.Config{Redis: withPassword(f.url, f.password)}
+}

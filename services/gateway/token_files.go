@@ -1,0 +1,90 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/pkg/service"
+	"github.com/outlast-run/outlast/services/internal/tokens"
+)
+
+const (
+	adminName     = "admin"
+	fileJoinToken = "from-file"
+	// minTokenLength is what makes a fast hash enough.
+	minTokenLength = 20
+)
+
+// registerAdminToken makes the token in the file the admin's only one, so a token that has leaked is
+// replaced by deleting the file and starting again.
+func registerAdminToken(config Config, j *journal.Journal) error {
+	if config.AdminTokenFile == "" {
+		return nil
+	}
+	token, err := readOrMakeToken(config.AdminTokenFile, "outlast_")
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), service.OpenTimeout)
+	defer cancel()
+	return j.Update(ctx, func(tx *journal.Tx) error {
+		if record.Tokens.Get(tx, hashOf(token)) != nil {
+			return nil
+		}
+		for hash, other := range record.Tokens.All(j) {
+			if other.Name == adminName {
+				record.Tokens.Delete(tx, hash)
+			}
+		}
+		record.Tokens.Put(tx, hashOf(token), &storev1.Token{Name: adminName, Created: timestamppb.Now()})
+		return nil
+	})
+}
+
+// registerJoinToken leaves one that has been revoked as it is, until the file has another.
+func registerJoinToken(config Config, j *journal.Journal) error {
+	if config.JoinTokenFile == "" {
+		return nil
+	}
+	token, err := readOrMakeToken(config.JoinTokenFile, tokens.JoinPrefix)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), service.OpenTimeout)
+	defer cancel()
+	return j.Update(ctx, func(tx *journal.Tx) error {
+		if !bytes.Equal(record.JoinTokens.Get(tx, fileJoinToken).GetHash(), tokens.Hash(token)) {
+			terms := &outlastv1.JoinToken{Name: fileJoinToken, Created: timestamppb.Now(), CreatedBy: "--join-token-file"}
+			record.JoinTokens.Put(tx, fileJoinToken, &storev1.JoinToken{Hash: tokens.Hash(token), Terms: terms})
+		}
+		return nil
+	})
+}
+
+func readOrMakeToken(path, prefix string) (string, error) {
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		text = []byte(tokens.New(prefix) + "\n")
+		err = renameio.WriteFile(path, text, 0o600)
+	}
+	if err != nil {
+		return "", fmt.Errorf("cannot use a token's file: %w", err)
+	}
+	token := strings.TrimSpace(strings.TrimPrefix(string(text), "\uFEFF"))
+	if len(token) < minTokenLength {
+		return "", fmt.Errorf("the token in %s has fewer than %d characters; put a longer random one there, or delete the file to have one made", path, minTokenLength)
+	}
+	return token, nil
+}
