@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,6 +24,8 @@ import (
 
 const authorityKeyFile = "ca.key"
 
+var dnsName = regexp.MustCompile(`^(\*\.)?[\w-]+(\.[\w-]+)*$`)
+
 func secretsCommand() *cobra.Command {
 	var s secrets
 	command := &cobra.Command{
@@ -30,6 +33,7 @@ func secretsCommand() *cobra.Command {
 		Short: "Make the certificates, passwords and tokens for a cluster",
 		Long: `Make a certificate authority, and a folder in DIR for each part of a cluster with only what that part needs:
 
+  authority  its key, which only this command needs
   services   their certificate, and the passwords of NATS and Redis
   gateway    its certificate, the admin's token and a join token
   nats       its certificate, and its password as a line of configuration
@@ -73,31 +77,34 @@ type secrets struct {
 
 func (s *secrets) make() error {
 	for _, host := range slices.Concat(s.hosts, s.storeHosts) {
-		if net.ParseIP(host) == nil && (host == "" || strings.ContainsAny(host, ":/ ")) {
+		if net.ParseIP(host) == nil && !dnsName.MatchString(host) {
 			return fmt.Errorf("%q is no host; give a name or an address alone, such as outlast.example.com", host)
 		}
 	}
 	authority := s.authority()
 	local := []string{"localhost", "127.0.0.1", "::1"}
 	s.certify(authority, "services", []string{certs.ServicesName})
-	s.certify(authority, "gateway", slices.Concat([]string{"gateway"}, local, s.hosts))
+	// The first two are its names under docker-compose.yml and deploy/.
+	s.certify(authority, "gateway", slices.Concat([]string{"gateway", "gateway.outlast"}, local, s.hosts))
 	for store, line := range map[string]string{"nats": "OUTLAST_NATS_PASSWORD: %q\n", "redis": "requirepass %q\n"} {
 		s.certify(authority, store, slices.Concat([]string{store, "*." + store}, local, s.storeHosts))
 		s.put(fmt.Appendf(nil, line, s.secret("outlast_", "services", store+".password")), store, "password.conf")
 	}
 	s.secret("outlast_", "gateway", "admin.token")
 	s.put([]byte(s.secret("outlast_join_", "gateway", "join.token")), "agent", "join.token")
-	s.put(authority.Cert, "agent", certs.CAFile)
+	s.trust(authority, "agent")
 	return s.err
 }
 
 func (s *secrets) authority() certs.Issued {
 	authority := certs.Issued{Cert: s.get("authority", certs.CAFile), Key: s.get("authority", authorityKeyFile)}
-	switch inUse := s.get("services", certs.CAFile) != nil; {
-	case s.err != nil || authority.Cert != nil && authority.Key != nil:
-	case inUse:
-		s.err = fmt.Errorf("%s lacks the authority that signed what is there; put it back, or start afresh in another folder", s.path("authority"))
-	default:
+	_, unusable := tls.X509KeyPair(authority.Cert, authority.Key)
+	for _, part := range []string{"services", "gateway", "nats", "redis", "agent"} {
+		if trusted := s.get(part, certs.CAFile); trusted != nil && (unusable != nil || !bytes.Contains(trusted, authority.Cert)) {
+			s.err = cmp.Or(s.err, fmt.Errorf("%s lacks the authority that %s trusts; put it back, or start afresh in another folder", s.path("authority"), s.path(part)))
+		}
+	}
+	if s.err == nil && unusable != nil {
 		authority, s.err = certs.NewAuthority()
 		s.put(authority.Key, "authority", authorityKeyFile)
 		s.put(authority.Cert, "authority", certs.CAFile)
@@ -105,8 +112,16 @@ func (s *secrets) authority() certs.Issued {
 	return authority
 }
 
+// trust keeps a file that is there, to which other authorities may have been added.
+func (s *secrets) trust(authority certs.Issued, part string) {
+	if s.get(part, certs.CAFile) == nil {
+		s.put(authority.Cert, part, certs.CAFile)
+	}
+}
+
 // certify keeps a certificate that has all the names. A new one also has those of the old.
 func (s *secrets) certify(authority certs.Issued, part string, names []string) {
+	s.trust(authority, part)
 	if old, err := tls.X509KeyPair(s.get(part, certs.CertFile), s.get(part, certs.KeyFile)); err == nil {
 		had := slices.Clone(old.Leaf.DNSNames)
 		for _, ip := range old.Leaf.IPAddresses {
@@ -123,7 +138,6 @@ func (s *secrets) certify(authority certs.Issued, part string, names []string) {
 	}
 	var issued certs.Issued
 	issued, s.err = authority.Sign(names...)
-	s.put(authority.Cert, part, certs.CAFile)
 	s.put(issued.Key, part, certs.KeyFile)
 	s.put(issued.Cert, part, certs.CertFile)
 }
