@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [images, kube]
+  build-tags: [compose, images, kube]
 
 linters:
   default: standard

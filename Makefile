@@ -5,7 +5,7 @@ LINTERS := $(TOOLS)/linters
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null)
 GENERATED := pkg/gen docs/openapi.swagger.json
 
-.PHONY: bench build chaos check-generated demo generate lint test test-images test-journal test-kube test-outage
+.PHONY: bench build chaos check-generated demo generate lint test test-compose test-images test-journal test-kube test-outage
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/outlast ./cmd/outlast
@@ -31,11 +31,16 @@ test-outage:
 	@scripts/install-missing ansible-playbook
 	go test ./test -count=1 -timeout=0 -v -run 'OutageOfNATS$$' -outage=$(OUTAGE)
 
-# Runs container groups on the cluster in KUBECONFIG, or else on one of its own. See test/rigs/with-kube.
+# Runs container groups and the files in deploy/ on the cluster in KUBECONFIG, or else on one of its own. See test/rigs/with-kube.
 RUN ?= .
 test-kube: build
 	go test ./test -tags kube -c -o bin/kube.test
 	cd test && OUTLAST_TEST_BINARY=$(CURDIR)/bin/outlast rigs/with-kube ../bin/kube.test -test.v -test.parallel=3 -test.timeout=30m -test.run '^TestKube.*($(RUN))'
+
+# Builds the Dockerfile, and runs docker-compose.yml on a real engine. It needs what test/rigs/namespaces.sh does.
+test-compose: build
+	go test ./test -tags compose -c -o bin/compose.test
+	cd test && OUTLAST_TEST_BINARY=$(CURDIR)/bin/outlast rigs/with-compose ../bin/compose.test -test.v -test.timeout=30m -test.run '^TestCompose'
 
 # Runs jobs in images under a real docker and podman. It needs what test/rigs/namespaces.sh does.
 test-images: export DOCKER_RIG_STATE ?= /tmp/outlast-images
@@ -72,7 +77,7 @@ check-generated: generate
 lint: $(TOOLS)/buf $(LINTERS)/installed
 	$(TOOLS)/buf lint
 	go build ./...
-	go vet -tags images,kube ./...
+	go vet -tags compose,images,kube ./...
 	go -C test/bench vet .
 	$(LINTERS)/bin/golangci-lint run
 	cd test/bench && $(LINTERS)/bin/golangci-lint run
