@@ -120,10 +120,14 @@ func TestKubeTwoReplicasInTheCluster(t *testing.T) {
    runAsNonRoot: true, runAsUser: 65534, allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}}]}}},
  {kind: JobTemplate, name: held, instance_groups: [pods], command: [sh, -c, 'echo so far; ` + podGate + `']},
  {kind: JobTemplate, name: next, instance_groups: [pods], command: [id, -u]}]`)
-	k.kubectl("", "create", "secret", "generic", "outlast-agent", "--from-literal=OUTLAST_SERVER="+k.url, "--from-literal=OUTLAST_TOKEN="+k.token)
-	deployment, err := os.ReadFile("../deploy/container-group/agent.yaml")
-	require.NoError(t, err)
-	k.kubectl(strings.ReplaceAll(string(deployment), "registry.example/outlast:1", outlastImage), "apply", "-f", "-")
+	require.Zero(t, k.cli("secrets", "secrets").exitCode)
+	join := strings.TrimSpace(k.cli("join-token", "create", "cluster", "--group", "pods").stdout)
+	k.kubectl("", "create", "secret", "generic", "outlast-agent", "--from-file="+k.path("secrets/agent/ca.crt"), "--from-literal=join.token="+join)
+	require.NoError(t, os.CopyFS(k.path("deploy"), os.DirFS("../deploy")))
+	k.write("kustomization.yaml", fmt.Sprintf(`{resources: [deploy/container-group], images: [%s], patches: [{patch: %q}]}`, renamed("outlast", outlastImage),
+		`{apiVersion: apps/v1, kind: Deployment, metadata: {name: outlast-agent},
+  spec: {template: {spec: {containers: [{name: agent, env: [{name: OUTLAST_SERVER, value: "`+k.url+`"}]}]}}}}`))
+	k.kubectl("", "apply", "-k", k.dir)
 	t.Cleanup(func() { k.kubectl("", "delete", "deployment", "outlast-agent", "--wait=false") })
 	k.kubectl("", "rollout", "status", "deployment/outlast-agent")
 	saying := func(text string) (pod string) {

@@ -12,21 +12,29 @@ spec:
       labels: {app.kubernetes.io/name: outlast-agent}
     spec:
       serviceAccountName: outlast-agent
-      enableServiceLinks: false
       containers:
         - name: agent
-          # Put your image with outlast on its PATH in both places.
-          image: registry.example/outlast:1
-          command: [outlast, agent, --kubernetes, --name=cluster, --group=pods, --outlast-image=registry.example/outlast:1]
-          envFrom:
-            # It has OUTLAST_SERVER and OUTLAST_TOKEN.
-            - secretRef: {name: outlast-agent}
+          image: outlast
+          command: [outlast, agent, --kubernetes]
+          env:
+            - {name: OUTLAST_NAME, value: cluster}
+            - {name: OUTLAST_GROUP, value: pods}
+            - {name: OUTLAST_OUTLAST_IMAGE, value: outlast}
+            - {name: OUTLAST_SERVER, value: "https://gateway.outlast:7700"}
+            - {name: OUTLAST_CA_CERT, value: /secrets/agent/ca.crt}
+            - {name: OUTLAST_TOKEN_FILE, value: /secrets/agent/join.token}
           resources:
             requests: {cpu: 20m, memory: 64Mi}
-          securityContext:
-            runAsNonRoot: true
-            runAsUser: 65532
-            readOnlyRootFilesystem: true
-            allowPrivilegeEscalation: false
-            capabilities: {drop: [ALL]}
-            seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: secrets, mountPath: /secrets/agent}
+      volumes:
+        - {name: secrets, secret: {secretName: outlast-agent}}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: outlast-agent
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app.kubernetes.io/name: outlast-agent}

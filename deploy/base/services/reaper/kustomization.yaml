@@ -1,0 +1,3 @@
+components: [../../../components/service]
+nameSuffix: -reaper
+labels: [{pairs: {app.kubernetes.io/component: reaper}, includeSelectors: true}]

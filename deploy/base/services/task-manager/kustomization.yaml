@@ -1,0 +1,3 @@
+components: [../../../components/service, ../../../components/autoscaled]
+nameSuffix: -task-manager
+labels: [{pairs: {app.kubernetes.io/component: task-manager}, includeSelectors: true}]
