@@ -9,7 +9,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -19,9 +18,6 @@ import (
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
 )
-
-// newerField is a field that no message of this release has.
-var newerField = protowire.AppendString(protowire.AppendTag(nil, 9999, protowire.BytesType), "from a newer release")
 
 func TestRaceOfAnOldReplicaAndANewerRecord(t *testing.T) {
 	t.Parallel()

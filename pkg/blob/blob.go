@@ -25,6 +25,8 @@ import (
 
 const (
 	bucket = "OUTLAST_BLOBS"
+	// Stream holds the bucket.
+	Stream = objects.StreamPrefix + bucket
 	// maxInline is the most that a record holds itself.
 	maxInline = 8 << 10
 )
@@ -33,6 +35,12 @@ const (
 type Store struct {
 	journal *journal.Journal
 	objects *objects.Store
+}
+
+// CreateBucket is for a restore, which fills it before there is a journal.
+func CreateBucket(ctx context.Context, b *bus.Bus) error {
+	_, err := objects.Open(ctx, b, bucket)
+	return err
 }
 
 // NewStore opens the bucket.
@@ -46,6 +54,10 @@ func NewStore(ctx context.Context, b *bus.Bus, j *journal.Journal) (*Store, erro
 
 // Upload stores what r gives. A record that comes to name the digest must Keep it.
 func (s *Store) Upload(ctx context.Context, r io.Reader) (digest string, err error) {
+	return s.upload(ctx, r, false)
+}
+
+func (s *Store) upload(ctx context.Context, r io.Reader, nested bool) (digest string, err error) {
 	info, err := s.objects.Put(ctx, disk.NewWork, "", r)
 	if err != nil {
 		return "", err
@@ -61,7 +73,7 @@ func (s *Store) Upload(ctx context.Context, r io.Reader) (digest string, err err
 		if kept = record.Blobs.Edit(tx, digest); kept == nil {
 			kept = &storev1.Blob{Object: info.Name, Size: int64(info.Size)}
 		}
-		kept.Referenced = timestamppb.Now()
+		kept.Referenced, kept.Nested = timestamppb.Now(), kept.Nested || nested
 		record.Blobs.Put(tx, digest, kept)
 		return nil
 	})
@@ -139,7 +151,7 @@ func (s *Store) Put(ctx context.Context, tx *journal.Tx, data []byte) (*storev1.
 	sum := sha256.Sum256(data)
 	digest := formatDigest(sum[:])
 	if record.Blobs.Get(s.journal, digest) == nil || Keep(tx, digest) != nil {
-		if _, err := s.Upload(ctx, bytes.NewReader(data)); err != nil {
+		if _, err := s.upload(ctx, bytes.NewReader(data), digestPattern.Match(data)); err != nil {
 			return nil, err
 		}
 		if err := Keep(tx, digest); err != nil {

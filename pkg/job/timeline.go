@@ -27,6 +27,7 @@ const (
 	EventRetrying         Event = "retrying"
 	EventCancelRequested  Event = "cancel-requested"
 	EventEvicted          Event = "evicted"
+	EventRestored         Event = "restored"
 	EventNote             Event = "note"
 	EventEnded            Event = "ended"
 )

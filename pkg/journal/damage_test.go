@@ -37,7 +37,7 @@ func (s *site) backUp(folder string) (restore func()) {
 	}
 }
 
-func (s *site) streamFolder() string { return s.Dir(0) + "/jetstream/$G/streams/" + streamName }
+func (s *site) streamFolder() string { return s.Dir(0) + "/jetstream/$G/streams/" + Stream }
 
 func TestAStartNeedsNothingFromBeforeTheSnapshot(t *testing.T) {
 	t.Parallel()
@@ -92,7 +92,7 @@ func TestAReplacedStreamStopsItsReaders(t *testing.T) {
 	s := newSite(t, 1)
 	old := s.open()
 	s.put(old, "old", 1)
-	require.NoError(t, s.connect().JetStream.DeleteStream(s.ctx, streamName))
+	require.NoError(t, s.connect().JetStream.DeleteStream(s.ctx, Stream))
 	go func() { _ = old.Update(s.ctx, increment("stray")) }()
 	replacement := s.open()
 
@@ -106,7 +106,7 @@ func TestALostStreamIsNotTakenForANewInstallation(t *testing.T) {
 	j := s.open()
 	s.snapshot(j)
 	j.Close()
-	require.NoError(t, s.connect().JetStream.DeleteStream(s.ctx, streamName))
+	require.NoError(t, s.connect().JetStream.DeleteStream(s.ctx, Stream))
 	s.requireNoStart("the journal ends at message 0, but a snapshot shows that it reached 1: NATS has lost data; restore")
 }
 
@@ -171,7 +171,7 @@ func TestAStreamCutShortAndWrittenAgainStopsAnIdleReader(t *testing.T) {
 	s.Restart(0)
 
 	newcomer := s.open()
-	for range idle.Position().sequence() {
+	for range idle.Position().Sequence() {
 		s.put(newcomer, "other", 1)
 	}
 	s.requireStops(idle, "is no longer the one that this process read: NATS has lost data")

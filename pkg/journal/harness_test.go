@@ -105,14 +105,13 @@ func (s *site) current(j *Journal) map[string]int64 {
 // snapshot takes one, and returns the last message that it covers.
 func (s *site) snapshot(j *Journal) uint64 {
 	s.t.Helper()
-	require.NoError(s.t, j.Snapshot(s.ctx))
-	j.mu.RLock()
-	defer j.mu.RUnlock()
-	return j.snapshots.sequence
+	at, err := j.Snapshot(s.ctx)
+	require.NoError(s.t, err)
+	return at.Sequence()
 }
 
 func (s *site) stream() jetstream.Stream {
-	stream, err := s.connect().JetStream.Stream(s.ctx, streamName)
+	stream, err := s.connect().JetStream.Stream(s.ctx, Stream)
 	require.NoError(s.t, err)
 	return stream
 }

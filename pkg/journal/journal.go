@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/outlast-run/outlast/pkg/bus"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
@@ -58,10 +59,14 @@ type core struct {
 
 // Open reads the journal up to the present, and creates it if there is none.
 func Open(ctx context.Context, b *bus.Bus, options Options) (*Journal, error) {
-	s, err := openStream(ctx, b, options.Log)
+	s, err := openStream(ctx, b, options.Log, configOf(rand.Text()[:16]))
 	if err != nil {
 		return nil, err
 	}
+	return s.open(ctx, options)
+}
+
+func (s *stream) open(ctx context.Context, options Options) (*Journal, error) {
 	c := &core{
 		stream:   s,
 		log:      options.Log,
@@ -81,7 +86,7 @@ func Open(ctx context.Context, b *bus.Bus, options Options) (*Journal, error) {
 
 	c.life, c.end = context.WithCancelCause(context.Background())
 	loaded := c.state.sequence
-	c.loops.Go(func() { c.end(s.follow(c.life, loaded, c.receive)) })
+	c.loops.Go(func() { c.end(s.follow(c.life, loaded, c.void, c.receive)) })
 	c.loops.Go(func() { c.end(c.writeBatches(c.life)) })
 
 	// Only a write proves where the stream ends.
@@ -96,8 +101,11 @@ func Open(ctx context.Context, b *bus.Bus, options Options) (*Journal, error) {
 // As returns the same journal, with another author's name on its transactions.
 func (j *Journal) As(author string) *Journal { return &Journal{core: j.core, author: author} }
 
-// ID tells this journal from any other.
+// ID tells this journal from any other, and from itself before a restore.
 func (j *Journal) ID() string { return j.stream.id }
+
+// Created is when its stream was.
+func (j *Journal) Created() time.Time { return j.stream.created }
 
 // Close stops reading. Transactions in flight may or may not be applied.
 func (j *Journal) Close() {
@@ -165,6 +173,12 @@ func (c *core) mustKeep(kind string) {
 	if !c.keeps(kind) {
 		panic(fmt.Sprintf("this process keeps no %q records: add their table to the service's module", kind))
 	}
+}
+
+func (c *core) void(batch *storev1.Batch) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.state.void(batch)
 }
 
 // receive applies a message if it is the next. The stream's reader offers every message in order,

@@ -46,7 +46,7 @@ func TestWhatArrivesDuringAWriteSharesTheNext(t *testing.T) {
 
 	messages := map[uint64]bool{}
 	for name := range s.current(j) {
-		messages[numbers.Version(j, name).sequence()] = true
+		messages[numbers.Version(j, name).Sequence()] = true
 	}
 	require.Len(t, messages, 2)
 	require.Len(t, s.current(j), count, "what was abandoned before it was sent is never sent")
@@ -198,7 +198,8 @@ func TestAProcessReadsOnlyTheKindsThatItKeeps(t *testing.T) {
 	s := newSite(t, 1)
 	j := s.open(files)
 	require.Panics(t, func() { numbers.Get(j, "n") })
-	require.ErrorContains(t, j.Snapshot(s.ctx), "needs the values of every kind")
+	_, refusal := j.Snapshot(s.ctx)
+	require.ErrorContains(t, refusal, "needs the values of every kind")
 }
 
 func TestReadingResumesAfterNATSRestarts(t *testing.T) {

@@ -171,7 +171,7 @@ func (r *race) freezeWorker() {
 func (r *race) killLeader() {
 	leader := 0
 	r.eventually("a leader", func() bool {
-		stream, err := r.bus.JetStream.Stream(r.ctx, streamName)
+		stream, err := r.bus.JetStream.Stream(r.ctx, Stream)
 		if err == nil {
 			leader, err = strconv.Atoi(stream.CachedInfo().Cluster.Leader)
 		}
@@ -197,7 +197,7 @@ func (r *race) killAllServers() {
 func (r *race) repeatOldBatches() {
 	for range 80 {
 		r.eventually("a repeat", func() bool {
-			stream, err := r.bus.JetStream.Stream(r.ctx, streamName)
+			stream, err := r.bus.JetStream.Stream(r.ctx, Stream)
 			if err != nil {
 				return false
 			}

@@ -19,6 +19,7 @@ func positionOf(sequence uint64, index int) Position {
 // endOf lies after every transaction of the message.
 func endOf(sequence uint64) Position { return Position(sequence<<indexBits | lastIndex) }
 
-func (p Position) sequence() uint64 { return uint64(p) >> indexBits }
+// Sequence is the message's.
+func (p Position) Sequence() uint64 { return uint64(p) >> indexBits }
 
-func (p Position) String() string { return fmt.Sprintf("%d.%d", p.sequence(), p&lastIndex) }
+func (p Position) String() string { return fmt.Sprintf("%d.%d", p.Sequence(), p&lastIndex) }

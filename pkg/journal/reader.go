@@ -8,6 +8,8 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/nats-io/nats.go/jetstream"
+
+	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 )
 
 // cursor is the last message that a reader took.
@@ -19,13 +21,13 @@ type cursor struct {
 
 // follow gives receive each message after a sequence, in order and once. It outlasts any outage, and
 // returns only when ctx ends, receive fails or the stream cannot be trusted.
-func (s *stream) follow(ctx context.Context, after uint64, receive func(message) error) error {
+func (s *stream) follow(ctx context.Context, after uint64, void func(*storev1.Batch) bool, receive func(message) error) error {
 	last := cursor{sequence: after}
-	return s.persist(ctx, func() error { return s.consume(ctx, &last, receive) })
+	return s.persist(ctx, func() error { return s.consume(ctx, &last, void, receive) })
 }
 
 // consume reads through one consumer, and advances last, until something goes wrong.
-func (s *stream) consume(ctx context.Context, last *cursor, receive func(message) error) error {
+func (s *stream) consume(ctx context.Context, last *cursor, void func(*storev1.Batch) bool, receive func(message) error) error {
 	first, _, err := s.bounds(ctx)
 	if err != nil {
 		return err
@@ -61,7 +63,7 @@ func (s *stream) consume(ctx context.Context, last *cursor, receive func(message
 		case at.sequence > last.sequence+1:
 			return gap(last.sequence+1, at.sequence)
 		}
-		m, err := s.decode(ctx, at.sequence, msg.Data())
+		m, err := s.decode(ctx, at.sequence, msg.Data(), void)
 		if err != nil {
 			return err
 		}
@@ -78,7 +80,7 @@ func gap(missing, found uint64) error {
 
 func (s *stream) subscribe(ctx context.Context, from uint64) (messages jetstream.MessagesContext, stop func(), err error) {
 	return s.bus.Messages(ctx, time.Second, func(ctx context.Context) (jetstream.Consumer, error) {
-		return s.bus.JetStream.CreateConsumer(ctx, streamName, jetstream.ConsumerConfig{
+		return s.bus.JetStream.CreateConsumer(ctx, Stream, jetstream.ConsumerConfig{
 			FilterSubject:     subjectOf(s.id),
 			DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
 			OptStartSeq:       from,

@@ -8,6 +8,9 @@ import (
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 )
 
+// FromSnapshot is the author of what Replay shows of a snapshot.
+const FromSnapshot = "snapshot"
+
 // Replay shows visit every transaction after a position, past and future, one message at a time,
 // with the position reached. It returns only when visit fails, ctx ends or the journal is done.
 //
@@ -38,7 +41,7 @@ func (s *stream) replay(ctx context.Context, after Position, visit func(Position
 				return nil
 			}
 			write := &storev1.Write{Kind: r.Kind, Name: r.Name, Value: r.Value}
-			tx := &storev1.Transaction{Author: "snapshot", Writes: []*storev1.Write{write}}
+			tx := &storev1.Transaction{Author: FromSnapshot, Writes: []*storev1.Write{write}}
 			return visit(after, []Entry{{Position: Position(r.Created), Applied: true, Transaction: tx}})
 		})
 		if err == nil && unseen {
@@ -48,13 +51,33 @@ func (s *stream) replay(ctx context.Context, after Position, visit func(Position
 			return err
 		}
 	}
-	return s.follow(ctx, past.sequence, func(m message) error {
+	return s.follow(ctx, past.sequence, past.void, func(m message) error {
 		entries, _ := past.apply(m.batch)
 		if endOf(m.sequence) <= after {
 			return nil
 		}
 		return visit(endOf(m.sequence), slices.DeleteFunc(entries, func(e Entry) bool { return e.Position <= after }))
 	})
+}
+
+// ReplayThrough is Replay that returns once it has reached a position, which must be beyond the first.
+func (j *Journal) ReplayThrough(ctx context.Context, after, through Position, visit func(Entry) error) error {
+	errReached := errors.New("reached")
+	err := j.Replay(ctx, after, func(reached Position, entries []Entry) error {
+		for _, entry := range entries {
+			if err := visit(entry); err != nil {
+				return err
+			}
+		}
+		if reached >= through {
+			return errReached
+		}
+		return nil
+	})
+	if errors.Is(err, errReached) {
+		return nil
+	}
+	return err
 }
 
 // snapshotFor picks the snapshot from which the messages after a position are reached soonest, or,

@@ -82,7 +82,7 @@ func TestReplayGoesOnFromAnyPosition(t *testing.T) {
 	for _, write := range story {
 		positions = append(positions, write.position)
 	}
-	for sequence := range j.Position().sequence() + 1 {
+	for sequence := range j.Position().Sequence() + 1 {
 		positions = append(positions, endOf(sequence))
 	}
 	after := func(position Position) []shown {

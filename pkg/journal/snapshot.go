@@ -49,11 +49,11 @@ func (j *Journal) SnapshotDue() bool {
 	return j.snapshots.growth >= max(j.snapshots.size, minSnapshotGrowth)
 }
 
-// Snapshot stores the present state and announces it. Deletes from before the previous snapshot
+// Snapshot stores the present state and announces it, and returns its position. Deletes from before the previous snapshot
 // are then forgotten. Only a process that keeps every kind can take one.
-func (j *Journal) Snapshot(ctx context.Context) error {
+func (j *Journal) Snapshot(ctx context.Context) (Position, error) {
 	if !j.keepsAll {
-		return errors.New("a snapshot needs the values of every kind")
+		return 0, errors.New("a snapshot needs the values of every kind")
 	}
 	j.mu.RLock()
 	header, records := j.state.export(j.stream.id)
@@ -62,14 +62,14 @@ func (j *Journal) Snapshot(ctx context.Context) error {
 
 	size, err := j.stream.putSnapshot(ctx, header, records)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	checkpoint := &storev1.Checkpoint{Sequence: header.Sequence, Hash: header.Hash, Size: size, Horizon: uint64(endOf(previous))}
 	for {
 		tx := j.Begin()
 		tx.checkpoint = checkpoint
 		if applied, err := tx.Commit(ctx); applied || err != nil {
-			return err
+			return endOf(header.Sequence), err
 		}
 	}
 }
@@ -107,7 +107,7 @@ func (s *state) export(journalID string) (*storev1.SnapshotHeader, []*storev1.Sn
 		records = append(records, &storev1.SnapshotRecord{Kind: k.kind, Name: k.name, Version: uint64(deleted)})
 	}
 	header := &storev1.SnapshotHeader{
-		Format: format, Journal: journalID, Sequence: s.sequence, Hash: s.hash,
+		Format: format, Journal: InstallationOf(journalID), Sequence: s.sequence, Hash: s.hash,
 		Horizon: uint64(s.horizon), Records: uint64(len(records)),
 	}
 	for id, mark := range s.writers {

@@ -96,7 +96,7 @@ func decodeSnapshot(r io.Reader, journalID string, into *state, visit func(*stor
 	if header.Format != format {
 		return unknownFormat("the snapshot", fmt.Sprint(header.Format))
 	}
-	if header.Journal != journalID {
+	if header.Journal != InstallationOf(journalID) {
 		return errors.New("it belongs to another journal, so NATS has lost the stream; " + lossRemedy)
 	}
 	into.importHeader(header)

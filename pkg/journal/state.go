@@ -66,10 +66,19 @@ type Entry struct {
 	Transaction *storev1.Transaction
 }
 
+func (s *state) repeats(batch *storev1.Batch) bool {
+	return batch.Number <= s.writers[batch.Writer].number
+}
+
+// void takes a batch that only points to its transactions, and reports whether none of them could be applied.
+func (s *state) void(pointer *storev1.Batch) bool {
+	return s.repeats(pointer) || Position(pointer.OverflowRead) < s.horizon
+}
+
 // apply takes the next message. A batch that was sent twice counts once: the repeat is not fresh.
 func (s *state) apply(batch *storev1.Batch) (entries []Entry, fresh bool) {
 	s.sequence++
-	if batch.Number <= s.writers[batch.Writer].number {
+	if s.repeats(batch) {
 		return nil, false
 	}
 	s.writers[batch.Writer] = writerMark{batch.Number, endOf(s.sequence)}

@@ -3,12 +3,12 @@ package journal
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -25,15 +25,21 @@ const (
 	// format stamps the stream, each batch and each snapshot.
 	format = 1
 
-	streamName = "OUTLAST_JOURNAL"
+	// Stream holds the batches, and ObjectStream the bucket.
+	Stream, ObjectStream = "OUTLAST_JOURNAL", objects.StreamPrefix + objectBucket
 	// objectBucket holds snapshots, and batches too large for a message.
 	objectBucket = "OUTLAST_JOURNAL_OBJECTS"
 
 	// maxMessage holds even if the server allows more, since it must fit in what a reader asks for.
 	maxMessage = 1 << 20
 
+	// overflowPrefix begins the name of a batch that is an object.
+	overflowPrefix = "batch-"
+
 	idField     = "outlast.id"
 	formatField = "outlast.format"
+	// restoringField is there until a restore has finished.
+	restoringField = "outlast.restoring"
 
 	lossRemedy = "restore its data from a backup, and run it with sync_interval: always"
 )
@@ -43,6 +49,7 @@ type stream struct {
 	bus     *bus.Bus
 	log     *slog.Logger
 	id      string
+	created time.Time
 	objects *objects.Store
 }
 
@@ -50,16 +57,25 @@ type stream struct {
 // taken the place of its own.
 func subjectOf(id string) string { return "outlast.journal." + id }
 
-func openStream(ctx context.Context, b *bus.Bus, log *slog.Logger) (*stream, error) {
-	newID := rand.Text()[:16]
-	opened, err := b.Stream(ctx, jetstream.StreamConfig{
-		Name:     streamName,
-		Subjects: []string{subjectOf(newID)},
-		Metadata: map[string]string{idField: newID, formatField: strconv.Itoa(format)},
+// InstallationOf returns the part of a journal's id that a restore keeps. A dash and an epoch may follow it.
+func InstallationOf(id string) string {
+	installation, _, _ := strings.Cut(id, "-")
+	return installation
+}
+
+func configOf(id string) jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name:     Stream,
+		Subjects: []string{subjectOf(id)},
+		Metadata: map[string]string{idField: id, formatField: strconv.Itoa(format)},
 		Discard:  jetstream.DiscardNew,
 		// A message deleted from the middle can come back after a crash.
 		DenyDelete: true,
-	})
+	}
+}
+
+func openStream(ctx context.Context, b *bus.Bus, log *slog.Logger, config jetstream.StreamConfig) (*stream, error) {
+	opened, err := b.Stream(ctx, config)
 	if err != nil {
 		return nil, err
 	}
@@ -67,11 +83,18 @@ func openStream(ctx context.Context, b *bus.Bus, log *slog.Logger) (*stream, err
 	if found := metadata[formatField]; found != strconv.Itoa(format) {
 		return nil, unknownFormat("the journal", found)
 	}
+	switch own := config.Metadata[restoringField]; {
+	case metadata[restoringField] == own:
+	case own != "":
+		return nil, errors.New("another process has just created a journal in this NATS; stop every service first")
+	default:
+		return nil, errors.New("a restore has not finished here; wait for it or, if it broke off, run `outlast restore` again")
+	}
 	bucket, err := objects.Open(ctx, b, objectBucket)
 	if err != nil {
 		return nil, err
 	}
-	return &stream{bus: b, log: log, id: metadata[idField], objects: bucket}, nil
+	return &stream{bus: b, log: log, id: metadata[idField], created: opened.CachedInfo().Created, objects: bucket}, nil
 }
 
 func unknownFormat(what, found string) error {
@@ -82,7 +105,7 @@ func unknownFormat(what, found string) error {
 func (s *stream) bounds(ctx context.Context) (first, last uint64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, bus.RequestTimeout)
 	defer cancel()
-	found, err := s.bus.JetStream.Stream(ctx, streamName)
+	found, err := s.bus.JetStream.Stream(ctx, Stream)
 	if err != nil {
 		return 0, 0, passing{fmt.Errorf("look up the journal's stream: %w", err)}
 	}
@@ -101,7 +124,7 @@ func (s *stream) encode(ctx context.Context, batch *storev1.Batch) ([]byte, erro
 	}
 	var object *jetstream.ObjectInfo
 	err = s.persist(ctx, func() (err error) {
-		if object, err = s.objects.Put(ctx, disk.Journal, "batch-", bytes.NewReader(data)); err != nil {
+		if object, err = s.objects.Put(ctx, disk.Journal, overflowPrefix, bytes.NewReader(data)); err != nil {
 			return passing{fmt.Errorf("store a large batch: %w", err)}
 		}
 		return nil
@@ -109,10 +132,16 @@ func (s *stream) encode(ctx context.Context, batch *storev1.Batch) ([]byte, erro
 	if err != nil {
 		return nil, err
 	}
-	return proto.Marshal(&storev1.Batch{Format: format, Overflow: object.Name})
+	pointer := &storev1.Batch{Format: format, Writer: batch.Writer, Number: batch.Number, Overflow: object.Name}
+	for _, tx := range batch.Transactions {
+		pointer.OverflowRead = max(pointer.OverflowRead, tx.ReadPosition)
+	}
+	return proto.Marshal(pointer)
 }
 
-func (s *stream) decode(ctx context.Context, sequence uint64, data []byte) (message, error) {
+// decode does not fetch the object of a batch that can change nothing. It may be a repeat, whose object was cut with
+// the first copy.
+func (s *stream) decode(ctx context.Context, sequence uint64, data []byte, void func(*storev1.Batch) bool) (message, error) {
 	batch := &storev1.Batch{}
 	if err := proto.Unmarshal(data, batch); err != nil {
 		return message{}, fmt.Errorf("message %d of the journal cannot be read (%w); %s", sequence, err, lossRemedy)
@@ -120,7 +149,7 @@ func (s *stream) decode(ctx context.Context, sequence uint64, data []byte) (mess
 	if batch.Format != format {
 		return message{}, unknownFormat(fmt.Sprintf("message %d of the journal", sequence), fmt.Sprint(batch.Format))
 	}
-	if batch.Overflow == "" {
+	if batch.Overflow == "" || void(batch) {
 		return message{sequence, len(data), batch}, nil
 	}
 	body, err := s.objects.Get(ctx, batch.Overflow)
@@ -130,7 +159,7 @@ func (s *stream) decode(ctx context.Context, sequence uint64, data []byte) (mess
 	if err != nil {
 		return message{}, passing{fmt.Errorf("fetch the body of message %d: %w", sequence, err)}
 	}
-	return s.decode(ctx, sequence, data)
+	return s.decode(ctx, sequence, data, void)
 }
 
 func (s *stream) publish(ctx context.Context, data []byte) (sequence uint64, err error) {

@@ -95,7 +95,8 @@ func perform(j *Journal, o operation) (a answer, err error) {
 	name := func(side int) string { return strconv.Itoa(2*o.Pair + side) }
 	switch o.Verb {
 	case verbSnapshot:
-		return a, j.Snapshot(ctx)
+		_, err := j.Snapshot(ctx)
+		return a, err
 	case verbGet:
 		err := j.Sync(ctx)
 		a.Seen[o.Side] = numbers.Get(j, name(o.Side)).GetValue()

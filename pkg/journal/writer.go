@@ -83,8 +83,8 @@ func (f *flight) is(batch *storev1.Batch) bool {
 
 func (f *flight) land(entries []Entry) {
 	for _, s := range f.waiting {
-		if s.tx == nil {
-			s.applied <- true
+		if s.tx == nil || len(entries) == 0 { // A void batch is not read.
+			s.applied <- s.tx == nil
 			continue
 		}
 		s.applied <- entries[0].Applied

@@ -38,14 +38,20 @@ var (
 	JoinTokens = byName[*storev1.JoinToken]("join")
 	Leaders    = byName[*storev1.Leader]("leader")
 	Pauses     = byName[*storev1.Pause]("pause")
+
+	Cuts      = journal.NewTable[journal.Position, *storev1.Cut]("cut", formatPosition, parsePosition)
+	Retention = byName[*storev1.Retention]("retention")
 )
+
+// The keys of the only pause, and of the only record of retention.
+const WholeQueue, AllRetention = "queue", "all"
 
 // All lists every table.
 func All() []journal.Kind {
 	return []journal.Kind{
 		Definitions, Names, Guards, Blobs, Tokens, Checkouts, Facts,
 		Jobs, Specs, Requests, Counters, Runs, Steps, Pins, Outputs, Passes,
-		Nodes, Identities, JoinTokens, Leaders, Pauses,
+		Nodes, Identities, JoinTokens, Leaders, Pauses, Cuts, Retention,
 	}
 }
 
@@ -64,6 +70,10 @@ func parseID(name string) int64 {
 	id, _ := strconv.ParseInt(name, 10, 64)
 	return id
 }
+
+func formatPosition(position journal.Position) string { return formatID(int64(position)) }
+
+func parsePosition(name string) journal.Position { return journal.Position(parseID(name)) }
 
 // Ref names a definition. Make one with definition.RefTo.
 type Ref struct {

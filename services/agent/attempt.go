@@ -43,9 +43,11 @@ type attempt struct {
 	removed      latch
 	reconnected  signal
 	offeredAgain *clusterv1.Assignment // since its removal; guarded by the agent's mutex
+	stray        bool                  // the server has another journal, which does not know it; guarded likewise
 
 	// What the node has.
 	onDisk  atomic.Bool
+	jobID   atomic.Int64
 	adopted bool // an earlier agent made the directory
 	spool   *spool.Spool
 	opening *storev1.SpoolOpening
@@ -71,6 +73,7 @@ func (t *attempt) update(assignment *clusterv1.Assignment) {
 		return
 	}
 	t.assignment.Store(assignment)
+	t.jobID.Store(assignment.GetJobId())
 	if assignment.GetCancel() {
 		t.unwanted.set()
 	}
@@ -104,6 +107,7 @@ func (t *attempt) load() error {
 		return errors.Join(err, file.Close())
 	}
 	t.spool, t.opening, t.scratch, t.journal = file, head.Opening, head.Scratch, head.Opening.GetJournal()
+	t.jobID.Store(head.Opening.GetJobId())
 	if head.Start != nil && t.opening.GetBootId() == t.agent.bootID {
 		t.occupy()
 		t.interruption.Store(&clusterv1.Interruption{Since: timestamppb.Now(), AgentRestarted: true})

@@ -32,6 +32,10 @@ func (a *agent) leavePod(ctx context.Context) {
 		if !t.assignment.Load().GetClaimed() {
 			continue
 		}
+		if a.server.refused.Load() { // As after a restore. Nobody has asked for the job to stop.
+			_ = t.ended.await(ctx)
+			continue
+		}
 		moment, release := context.WithTimeout(ctx, reasonPatience)
 		_ = t.unwanted.await(moment)
 		release()

@@ -32,7 +32,7 @@ func (a *agent) profile(told *storev1.Profile) *storev1.Profile {
 	maps.Copy(profile.Labels, settings.Labels)
 	maps.Copy(profile.Labels, a.config.Labels)
 	profile.ConfigFile, profile.ConfigError, profile.Reconfigs = strings.ToValidUTF8(a.config.File, "\uFFFD"), settings.failure, settings.reconfigs
-	profile.ContainerEngine = string(a.images.engine.Kind)
+	profile.ContainerEngine, profile.StrayJobs = string(a.images.engine.Kind), a.strayJobs()
 
 	if err := a.checkDisk(); err != nil {
 		full := &outlastv1.NodeClosure{Reason: outlastv1.NodeClosure_disk_full, Explanation: strings.ToValidUTF8(err.Error(), "\uFFFD")}

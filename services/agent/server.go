@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/fx"
@@ -42,6 +43,8 @@ type server struct {
 	shutdowner fx.Shutdowner
 	quitOnce   sync.Once
 	exited     latch
+	// refused is set if it exits as the server will not have it.
+	refused atomic.Bool
 }
 
 func newServer(gateway Gateway, log *slog.Logger, shutdowner fx.Shutdowner) *server {
@@ -61,6 +64,7 @@ func refusesToken(err error) bool {
 // quit shuts the app down, as the server will not have this agent.
 func (s *server) quit(err error) {
 	s.exit(2, func() {
+		s.refused.Store(true)
 		message := "the server refused this agent's token: to enrol it, set OUTLAST_TOKEN to a join token"
 		if !refusesToken(err) {
 			message = "another agent is connected under this name: stop it, or give this one another name"

@@ -147,11 +147,14 @@ func (a *agent) apply(ctx context.Context, answer *clusterv1.SynchronizeResponse
 			listed[assignment.GetAttemptId()] = true
 		}
 		for id, t := range a.attempts {
-			if t.journal != "" && t.journal != a.journal {
-				a.log.Error("leaving a job alone that this server has never heard of: it has another journal than the one that assigned it, "+
-					"so its NATS has lost its data or is the wrong one", "attempt", id)
-			} else if !listed[id] {
+			switch {
+			case listed[id]:
+				t.stray = false
+			case t.journal == "" || t.journal == a.journal:
+				t.stray = false
 				t.remove()
+			case !t.stray:
+				a.leaveAlone(t)
 			}
 			t.reconnected.raise()
 		}

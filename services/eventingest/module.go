@@ -1,11 +1,8 @@
 package eventingest
 
 import (
-	"context"
-
 	"go.uber.org/fx"
 
-	"github.com/outlast-run/outlast/pkg/bus"
 	"github.com/outlast-run/outlast/pkg/cluster"
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
@@ -17,8 +14,8 @@ import (
 )
 
 // Module is the event-ingest service.
-var Module = service.Module(cluster.EventIngest, []journal.Kind{record.Jobs, record.Outputs, record.Facts, record.Definitions},
-	fx.Provide(fx.Private, openStream, newAppendServer, newReadServer, newProcessor),
+var Module = service.Module(cluster.EventIngest, []journal.Kind{record.Jobs, record.Outputs, record.Facts, record.Definitions, record.Retention},
+	fx.Provide(fx.Private, chunks.OpenAtStart, newAppendServer, newReadServer, newProcessor),
 	fx.Invoke(func(network *rpc.Network, loops *service.Loops, appends *appendServer, reads *readServer, processor *processor) {
 		server := network.Server(cluster.EventIngest)
 		clusterv1.RegisterAgentServiceServer(server, appends)
@@ -26,9 +23,3 @@ var Module = service.Module(cluster.EventIngest, []journal.Kind{record.Jobs, rec
 		loops.Add(processor.run)
 	}),
 )
-
-func openStream(b *bus.Bus) (*chunks.Stream, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), service.OpenTimeout)
-	defer cancel()
-	return chunks.Open(ctx, b)
-}

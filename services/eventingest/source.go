@@ -43,6 +43,13 @@ func (s *readServer) locate(ctx context.Context, tx *journal.Tx, id int64, numbe
 		j, outputs = recalled.Job, recalled.Outputs
 	}
 
+	for _, output := range outputs {
+		// History may have yet to forget it.
+		if len(output.GetMarks()) > 0 && output.Marks[0].Sequence < record.Retention.Get(s.journal, record.AllRetention).GetFront().GetEvents() {
+			return source{}, job.NotFound(id)
+		}
+	}
+
 	retried, most := len(j.EarlierAttempts), j.Retry.GetRetries()+1
 	found := source{ended: job.Ended(j.Status) || number > 0 && int(number) <= retried}
 	if job.Ended(j.Status) {

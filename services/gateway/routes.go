@@ -21,6 +21,7 @@ var services = []*grpc.ServiceDesc{
 	&outlastv1.NodeService_ServiceDesc,
 	&outlastv1.JournalService_ServiceDesc,
 	&outlastv1.JoinTokenService_ServiceDesc,
+	&outlastv1.BackupService_ServiceDesc,
 	&outlastv1.ReplicaService_ServiceDesc,
 	&clusterv1.AgentService_ServiceDesc,
 }
@@ -63,6 +64,8 @@ var owners = map[string]cluster.Service{
 	outlastv1.NodeService_ForgetNode_FullMethodName:      cluster.Placement,
 	outlastv1.NodeService_RevokeNode_FullMethodName:      cluster.Placement,
 	outlastv1.JournalService_DumpJournal_FullMethodName:  cluster.History,
+
+	outlastv1.BackupService_TakeBackup_FullMethodName: cluster.Reaper,
 
 	outlastv1.JoinTokenService_CreateJoinToken_FullMethodName: cluster.Placement,
 	outlastv1.JoinTokenService_ListJoinTokens_FullMethodName:  cluster.Placement,

@@ -1,7 +1,6 @@
 package history
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,8 +20,6 @@ type dumpServer struct {
 	journal *journal.Journal
 }
 
-var errAtPresent = errors.New("the replay has reached the present")
-
 func (s *dumpServer) DumpJournal(request *outlastv1.DumpJournalRequest, stream outlastv1.JournalService_DumpJournalServer) error {
 	if err := s.journal.Sync(stream.Context()); err != nil {
 		return err
@@ -30,24 +27,12 @@ func (s *dumpServer) DumpJournal(request *outlastv1.DumpJournalRequest, stream o
 	wanted := func(write *storev1.Write) bool {
 		return request.Record == write.Kind || request.Record == write.Kind+"/"+write.Name
 	}
-	present := s.journal.Position()
-	err := s.journal.Replay(stream.Context(), 0, func(reached journal.Position, entries []journal.Entry) error {
-		for _, entry := range entries {
-			if request.Record == "" || slices.ContainsFunc(entry.Transaction.Writes, wanted) {
-				if err := stream.Send(dumped(entry)); err != nil {
-					return err
-				}
-			}
-		}
-		if reached >= present {
-			return errAtPresent
+	return s.journal.ReplayThrough(stream.Context(), 0, s.journal.Position(), func(entry journal.Entry) error {
+		if request.Record == "" || slices.ContainsFunc(entry.Transaction.Writes, wanted) {
+			return stream.Send(dumped(entry))
 		}
 		return nil
 	})
-	if errors.Is(err, errAtPresent) {
-		return nil
-	}
-	return err
 }
 
 func dumped(entry journal.Entry) *outlastv1.DumpJournalResponse {

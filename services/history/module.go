@@ -20,7 +20,7 @@ type Config struct {
 }
 
 // Module is the history service.
-var Module = service.Module(cluster.History, []journal.Kind{record.Jobs, record.Specs, record.Steps, record.Pins, record.Outputs, record.Nodes},
+var Module = service.Module(cluster.History, []journal.Kind{record.Jobs, record.Specs, record.Steps, record.Pins, record.Outputs, record.Nodes, record.Retention},
 	fx.Provide(fx.Private, openStore, newProjection, newJobServer),
 	fx.Invoke(func(network *rpc.Network, loops *service.Loops, j *journal.Journal, projection *projection, jobs *jobServer) {
 		server := network.Server(cluster.History)

@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -46,10 +47,11 @@ type projection struct {
 type gathered struct {
 	jobs    map[int64]store.JobRow
 	parts   map[store.PartKey][]byte
+	retired map[int64]journal.Position
 	reached journal.Position
 }
 
-func (g *gathered) size() int { return len(g.jobs) + len(g.parts) }
+func (g *gathered) size() int { return len(g.jobs) + len(g.parts) + len(g.retired) }
 
 func newProjection(j *journal.Journal, s *store.Store, log *slog.Logger) (*projection, error) {
 	reached, err := s.Position(context.Background())
@@ -60,7 +62,7 @@ func newProjection(j *journal.Journal, s *store.Store, log *slog.Logger) (*proje
 }
 
 func newGathered(reached journal.Position) gathered {
-	return gathered{jobs: map[int64]store.JobRow{}, parts: map[store.PartKey][]byte{}, reached: reached}
+	return gathered{jobs: map[int64]store.JobRow{}, parts: map[store.PartKey][]byte{}, retired: map[int64]journal.Position{}, reached: reached}
 }
 
 func (p *projection) run(ctx context.Context) error {
@@ -69,11 +71,18 @@ func (p *projection) run(ctx context.Context) error {
 	defer flusher.Wait()
 	defer cancel()
 	flusher.Go(func() { p.flushSoon(ctx) })
+	flusher.Go(func() { p.followRetention(ctx) })
 
 	p.mu.Lock()
 	from := p.gathered.reached
 	p.mu.Unlock()
 	return p.journal.Replay(ctx, from, func(reached journal.Position, entries []journal.Entry) error {
+		if from > 0 && len(entries) > 0 && entries[0].Transaction.Author == journal.FromSnapshot {
+			// Retention has cut what this replica had yet to read, so it cannot tell what became of the jobs that it has.
+			if from = 0; p.store.Clear(ctx) != nil {
+				return errors.New("history's file is older than what retention has kept, and cannot be emptied; delete it")
+			}
+		}
 		size, err := p.gather(reached, entries)
 		for err == nil && size >= maxUnflushed && !p.flushOrWarn(ctx) {
 			select {
@@ -96,6 +105,8 @@ func (p *projection) gather(reached journal.Position, entries []journal.Entry) (
 				if err := p.gathered.add(write, entry.Position); err != nil {
 					return 0, fmt.Errorf("read %s/%s at %s: %w", write.Kind, write.Name, entry.Position, err)
 				}
+			} else if entry.Applied && write.Kind == record.Jobs.Kind() {
+				p.gathered.retired[record.Jobs.KeyOf(write)] = entry.Position
 			}
 		}
 	}
@@ -172,7 +183,7 @@ func (p *projection) flush(ctx context.Context) error {
 		return nil
 	}
 
-	err := p.store.Write(context.WithoutCancel(ctx), slices.Collect(maps.Values(taken.jobs)), taken.parts, taken.reached)
+	err := p.store.Write(context.WithoutCancel(ctx), slices.Collect(maps.Values(taken.jobs)), taken.parts, taken.retired, taken.reached)
 	if err != nil {
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -180,6 +191,7 @@ func (p *projection) flush(ctx context.Context) error {
 			taken.jobs[id] = store.JobRow{Record: newer.Record, Created: cmp.Or(taken.jobs[id].Created, newer.Created)}
 		}
 		maps.Copy(taken.parts, p.gathered.parts)
+		maps.Copy(p.gathered.retired, taken.retired)
 		p.gathered.jobs, p.gathered.parts = taken.jobs, taken.parts
 		return fmt.Errorf("history cannot bring its file up to date: %w; check the disk of its data folder", err)
 	}

@@ -25,7 +25,7 @@ func (r *recallServer) Recall(ctx context.Context, request *clusterv1.RecallRequ
 	}
 	recalled := &clusterv1.RecallResponse{}
 	if recalled.Job, err = s.Job(ctx, request.JobId); err != nil {
-		return nil, err
+		return nil, blameRetention(r.projection.journal, err)
 	}
 	if recalled.Outputs, err = store.Parts[storev1.Output](ctx, s, request.JobId, record.Outputs.Kind()); err != nil || !request.Whole {
 		return recalled, err

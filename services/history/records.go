@@ -3,6 +3,9 @@ package history
 import (
 	"context"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/job"
@@ -47,7 +50,7 @@ func (s *jobServer) stored(ctx context.Context, id int64) (found records, err er
 		return found, err
 	}
 	if found.job, err = file.Job(ctx, id); err != nil {
-		return found, err
+		return found, blameRetention(s.journal, err)
 	}
 	if found.spec, err = store.Part[storev1.JobSpec](ctx, file, id, record.Specs.Kind()); err != nil {
 		return found, err
@@ -65,6 +68,9 @@ func (s *jobServer) stored(ctx context.Context, id int64) (found records, err er
 			return step, nil, nil
 		}
 		child, err := file.Job(ctx, step.JobId)
+		if status.Code(err) == codes.NotFound { // Retention took it first.
+			return step, nil, nil
+		}
 		return step, child, err
 	}
 	return found, err

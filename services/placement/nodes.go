@@ -82,7 +82,8 @@ func (v *view) describe(name string) *outlastv1.Node {
 		Closures: job.Closures(stored), JobsRunning: int32(len(jobs)), JobIds: slices.Sorted(maps.Keys(jobs)),
 		Labels: profile.GetLabels(), Organization: profile.GetOrganization(), Start: profile.GetStart(),
 		Attributes: profile.GetAttributes(), Probes: profile.GetProbes(), ConfigFile: profile.GetConfigFile(), ConfigError: profile.GetConfigError(),
-		Kubernetes: profile.GetKubernetes(), ContainerEngine: profile.GetContainerEngine(), Revoked: record.Identities.Get(v.journal, name).GetRevoked(),
+		Kubernetes: profile.GetKubernetes(), ContainerEngine: profile.GetContainerEngine(), StrayJobs: profile.GetStrayJobs(),
+		Revoked: record.Identities.Get(v.journal, name).GetRevoked(),
 	}
 	for _, j := range jobs {
 		node.ConsumedCapacity += j.Impact

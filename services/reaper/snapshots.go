@@ -25,7 +25,7 @@ func (s *snapshotter) run(ctx context.Context) error {
 		for seen := journal.Position(0); share.Owns("snapshots") && s.journal.WaitFor(ctx, seen+1) == nil; {
 			seen = s.journal.Position()
 			if s.journal.SnapshotDue() {
-				if err := s.journal.Snapshot(ctx); err != nil && ctx.Err() == nil {
+				if _, err := s.journal.Snapshot(ctx); err != nil && ctx.Err() == nil {
 					s.log.Warn("cannot take a snapshot; will try again", "error", err)
 				}
 			}

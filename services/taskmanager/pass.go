@@ -110,7 +110,7 @@ func (l *leader) decide(ctx context.Context, tx *journal.Tx, id int64, change fu
 		panic(err) // The queue offers only pending and stalled jobs.
 	}
 	l.fence.Guard(tx)
-	record.Pauses.Expect(tx, wholeQueue, 0)
+	record.Pauses.Expect(tx, record.WholeQueue, 0)
 	record.Jobs.Expect(tx, id, booked.version)
 	record.Jobs.Put(tx, id, decided)
 	l.books.send(decided)

@@ -15,11 +15,7 @@ import (
 	"github.com/outlast-run/outlast/pkg/rpc"
 )
 
-const (
-	// wholeQueue names the only pause.
-	wholeQueue     = "queue"
-	maxPauseReason = 2000
-)
+const maxPauseReason = 2000
 
 type pauseServer struct {
 	outlastv1.UnimplementedQueueServiceServer
@@ -32,7 +28,7 @@ func describeQueue(pause *storev1.Pause) *outlastv1.Queue {
 
 func (s *pauseServer) GetQueue(ctx context.Context, _ *outlastv1.GetQueueRequest) (*outlastv1.GetQueueResponse, error) {
 	err := s.journal.Sync(ctx)
-	return &outlastv1.GetQueueResponse{Queue: describeQueue(record.Pauses.Get(s.journal, wholeQueue))}, err
+	return &outlastv1.GetQueueResponse{Queue: describeQueue(record.Pauses.Get(s.journal, record.WholeQueue))}, err
 }
 
 // PauseQueue keeps who paused first, and when. A new reason replaces the old.
@@ -42,9 +38,9 @@ func (s *pauseServer) PauseQueue(ctx context.Context, request *outlastv1.PauseQu
 	}
 	var pause *storev1.Pause
 	err := s.journal.Update(ctx, func(tx *journal.Tx) error {
-		pause = cmp.Or(record.Pauses.Edit(tx, wholeQueue), &storev1.Pause{By: rpc.Caller(ctx), Since: timestamppb.Now()})
+		pause = cmp.Or(record.Pauses.Edit(tx, record.WholeQueue), &storev1.Pause{By: rpc.Caller(ctx), Since: timestamppb.Now()})
 		pause.Reason = cmp.Or(request.Reason, pause.Reason)
-		record.Pauses.Put(tx, wholeQueue, pause)
+		record.Pauses.Put(tx, record.WholeQueue, pause)
 		return nil
 	})
 	return &outlastv1.PauseQueueResponse{Queue: describeQueue(pause)}, err
@@ -52,8 +48,8 @@ func (s *pauseServer) PauseQueue(ctx context.Context, request *outlastv1.PauseQu
 
 func (s *pauseServer) ResumeQueue(ctx context.Context, _ *outlastv1.ResumeQueueRequest) (*outlastv1.ResumeQueueResponse, error) {
 	return &outlastv1.ResumeQueueResponse{Queue: describeQueue(nil)}, s.journal.Update(ctx, func(tx *journal.Tx) error {
-		if record.Pauses.Get(tx, wholeQueue) != nil {
-			record.Pauses.Delete(tx, wholeQueue)
+		if record.Pauses.Get(tx, record.WholeQueue) != nil {
+			record.Pauses.Delete(tx, record.WholeQueue)
 		}
 		return nil
 	})

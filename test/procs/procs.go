@@ -13,9 +13,10 @@ import (
 )
 
 // Build compiles the program into a folder, and returns its path.
-func Build(dir string) (string, error) {
+func Build(dir string, flags ...string) (string, error) {
 	binary := filepath.Join(dir, "outlast")
-	if output, err := exec.Command("go", "build", "-o", binary, "github.com/outlast-run/outlast/cmd/outlast").CombinedOutput(); err != nil {
+	args := slices.Concat([]string{"build", "-o", binary}, flags, []string{"github.com/outlast-run/outlast/cmd/outlast"})
+	if output, err := exec.Command("go", args...).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build outlast: %w\n%s", err, output)
 	}
 	return binary, nil

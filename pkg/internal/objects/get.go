@@ -54,7 +54,7 @@ func (r *reader) fetch() error {
 		return io.EOF
 	}
 	msg, err := ask(r.ctx, r.store, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
-		return r.store.stream.GetMsg(ctx, r.sequence+1, jetstream.WithGetMsgSubject(r.store.chunkSubject(r.info)))
+		return r.store.stream.GetMsg(ctx, r.sequence+1, jetstream.WithGetMsgSubject(r.store.chunkSubject(r.info.NUID)))
 	})
 	if err != nil {
 		return fmt.Errorf("fetch chunk %d of %d: %w", r.chunks+1, r.info.Chunks, err)

@@ -22,6 +22,9 @@ import (
 // chunkHeader numbers an object's chunks from 0, so that a reader can skip one that was sent twice.
 const chunkHeader = "Outlast-Chunk"
 
+// StreamPrefix makes the name of a bucket's stream.
+const StreamPrefix = "OBJ_"
+
 // Store is one bucket.
 type Store struct {
 	bus    *bus.Bus
@@ -50,13 +53,11 @@ func Open(ctx context.Context, b *bus.Bus, bucket string) (s *Store, err error) 
 
 func (s *Store) lookUp(ctx context.Context) (jetstream.Stream, error) {
 	return ask(ctx, s, func(ctx context.Context) (jetstream.Stream, error) {
-		return s.bus.JetStream.Stream(ctx, "OBJ_"+s.bucket)
+		return s.bus.JetStream.Stream(ctx, StreamPrefix+s.bucket)
 	})
 }
 
-func (s *Store) chunkSubject(info *jetstream.ObjectInfo) string {
-	return "$O." + s.bucket + ".C." + info.NUID
-}
+func (s *Store) chunkSubject(nuid string) string { return "$O." + s.bucket + ".C." + nuid }
 
 func (s *Store) infoSubject(name string) string {
 	return "$O." + s.bucket + ".M." + base64.URLEncoding.EncodeToString([]byte(name))
@@ -64,45 +65,49 @@ func (s *Store) infoSubject(name string) string {
 
 // List describes the whole objects whose names begin with prefix, in no order.
 func (s *Store) List(ctx context.Context, prefix string) ([]*jetstream.ObjectInfo, error) {
+	subjects, err := s.subjects(ctx, s.infoSubject(""))
+	if err != nil {
+		return nil, err
+	}
+	var found []*jetstream.ObjectInfo
+	for _, encoded := range subjects {
+		name, err := base64.URLEncoding.DecodeString(encoded)
+		if err != nil || !strings.HasPrefix(string(name), prefix) {
+			continue
+		}
+		info, err := s.describe(ctx, string(name))
+		if err == nil && !info.Deleted {
+			found = append(found, info)
+		} else if err != nil && !errors.Is(err, jetstream.ErrObjectNotFound) { // It may have been deleted since.
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+// subjects returns what follows a prefix in each subject that has messages.
+func (s *Store) subjects(ctx context.Context, prefix string) (rests []string, err error) {
 	// Info changes the handle that it is called on.
 	stream, err := s.lookUp(ctx)
 	if err != nil {
 		return nil, err
 	}
-	state, err := ask(ctx, s, func(ctx context.Context) (*jetstream.StreamInfo, error) {
-		return stream.Info(ctx, jetstream.WithSubjectFilter(s.infoSubject("")+">"))
+	info, err := ask(ctx, s, func(ctx context.Context) (*jetstream.StreamInfo, error) {
+		return stream.Info(ctx, jetstream.WithSubjectFilter(prefix+">"))
 	})
 	if err != nil {
 		return nil, err
 	}
-	var found []*jetstream.ObjectInfo
-	for subject := range state.State.Subjects {
-		name, err := base64.URLEncoding.DecodeString(strings.TrimPrefix(subject, s.infoSubject("")))
-		if err != nil || !strings.HasPrefix(string(name), prefix) {
-			continue
-		}
-		info, err := s.describe(ctx, string(name))
-		if err != nil {
-			return nil, err
-		}
-		if !info.Deleted {
-			found = append(found, info)
-		}
+	for subject := range info.State.Subjects {
+		rests = append(rests, strings.TrimPrefix(subject, prefix))
 	}
-	return found, nil
+	return rests, nil
 }
 
 func (s *Store) describe(ctx context.Context, name string) (*jetstream.ObjectInfo, error) {
 	return ask(ctx, s, func(ctx context.Context) (*jetstream.ObjectInfo, error) {
 		return s.store.GetInfo(ctx, name, jetstream.GetObjectInfoShowDeleted())
 	})
-}
-
-// Delete tries once to remove an object.
-func (s *Store) Delete(ctx context.Context, name string) error {
-	ctx, cancel := context.WithTimeout(ctx, bus.RequestTimeout)
-	defer cancel()
-	return s.store.Delete(ctx, name)
 }
 
 // ask repeats a request for as long as it goes unanswered.

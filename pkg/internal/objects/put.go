@@ -14,7 +14,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/outlast-run/outlast/pkg/bus"
 	"github.com/outlast-run/outlast/pkg/disk"
 )
 
@@ -25,7 +24,7 @@ const maxChunk = 512 << 10
 // off its readers. The object appears only once all of it is stored. If there is no room for its
 // use, the error is RESOURCE_EXHAUSTED.
 func (s *Store) Put(ctx context.Context, use disk.Use, prefix string, r io.Reader) (*jetstream.ObjectInfo, error) {
-	info := &jetstream.ObjectInfo{Bucket: s.bucket, NUID: rand.Text()}
+	info := &jetstream.ObjectInfo{Bucket: s.bucket, NUID: rand.Text()[:nuidLength]}
 	info.Name = prefix + info.NUID
 	err := s.putChunks(ctx, use, info, r)
 	if err == nil {
@@ -35,9 +34,7 @@ func (s *Store) Put(ctx context.Context, use disk.Use, prefix string, r io.Reade
 		}
 	}
 	// If this fails too, it only leaves chunks that no object names.
-	purgeCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), bus.RequestTimeout)
-	defer cancel()
-	_ = s.stream.Purge(purgeCtx, jetstream.WithPurgeSubject(s.chunkSubject(info)))
+	_ = s.purge(context.WithoutCancel(ctx), s.chunkSubject(info.NUID))
 	return nil, err
 }
 
@@ -57,7 +54,7 @@ func (s *Store) putChunks(ctx context.Context, use disk.Use, info *jetstream.Obj
 		}
 		if chunk.Len() > 0 {
 			header := nats.Header{chunkHeader: {strconv.Itoa(int(info.Chunks))}}
-			if err := s.publish(ctx, use, &nats.Msg{Subject: s.chunkSubject(info), Header: header, Data: chunk.Bytes()}); err != nil {
+			if err := s.publish(ctx, use, &nats.Msg{Subject: s.chunkSubject(info.NUID), Header: header, Data: chunk.Bytes()}); err != nil {
 				return err
 			}
 			hash.Write(chunk.Bytes())

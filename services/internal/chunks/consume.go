@@ -109,3 +109,32 @@ func (s *Stream) Offset(ctx context.Context, partition int) (Offset, error) {
 	info := consumer.CachedInfo()
 	return Offset{Next: info.AckFloor.Stream + 1, Waiting: info.NumPending + uint64(info.NumAckPending)}, nil
 }
+
+// Offsets returns, for each partition, a sequence before which all its chunks have been processed.
+func (s *Stream) Offsets(ctx context.Context) ([]uint64, error) {
+	_, last, err := s.bus.Bounds(ctx, StreamName)
+	offsets := make([]uint64, Partitions)
+	for partition := 0; err == nil && partition < Partitions; partition++ {
+		var offset Offset
+		// The floor stays at a partition's own last chunk, however far the stream has gone on.
+		if offset, err = s.Offset(ctx, partition); offset.Waiting == 0 {
+			offset.Next = last + 1
+		}
+		offsets[partition] = offset.Next
+	}
+	return offsets, err
+}
+
+// SetOffsets makes processing go on from what Offsets gave.
+func (s *Stream) SetOffsets(ctx context.Context, offsets []uint64) error {
+	for partition, next := range offsets {
+		_, err := s.openConsumer(ctx, partition)
+		if err == nil {
+			_, err = s.stream.ResetConsumerToSequence(ctx, consumerOf(partition), next)
+		}
+		if err != nil {
+			return fmt.Errorf("set the offset of partition %d: %w", partition, err)
+		}
+	}
+	return nil
+}

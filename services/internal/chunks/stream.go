@@ -14,10 +14,15 @@ import (
 	"github.com/outlast-run/outlast/pkg/bus"
 	"github.com/outlast-run/outlast/pkg/disk"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/service"
 )
 
 const (
-	streamName = "OUTLAST_EVENTS"
+	// StreamName is the one in NATS.
+	StreamName = "OUTLAST_EVENTS"
+	// GapSubject is that of an empty message, which a restore puts in the place of one that was lost.
+	GapSubject = "outlast.events.gap"
 	format     = 1
 	// Partitions is part of the stored format, and the most replicas that can share the processing.
 	Partitions = 8
@@ -38,14 +43,23 @@ type Stream struct {
 	stream jetstream.Stream
 }
 
-// Open opens the stream, and creates it if there is none.
-func Open(ctx context.Context, b *bus.Bus) (*Stream, error) {
+// OpenAtStart opens the stream for a service, and creates it if there is none. The journal comes first, as that is what
+// refuses a NATS whose restore has not finished.
+func OpenAtStart(b *bus.Bus, _ *journal.Journal) (*Stream, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), service.OpenTimeout)
+	defer cancel()
+	return Open(ctx, b, 0)
+}
+
+// Open takes the sequence that the first message is to have if it creates the stream, or 0.
+func Open(ctx context.Context, b *bus.Bus, first uint64) (*Stream, error) {
 	stream, err := b.Stream(ctx, jetstream.StreamConfig{
-		Name:        streamName,
+		Name:        StreamName,
 		Subjects:    []string{"outlast.events.>"},
 		Discard:     jetstream.DiscardNew,
 		DenyDelete:  true,
 		AllowDirect: true,
+		FirstSeq:    first,
 	})
 	return &Stream{b, stream}, err
 }

@@ -26,6 +26,7 @@ type client struct {
 	nodes      outlastv1.NodeServiceClient
 	journal    outlastv1.JournalServiceClient
 	joinTokens outlastv1.JoinTokenServiceClient
+	backups    outlastv1.BackupServiceClient
 	replicas   outlastv1.ReplicaServiceClient
 	// out gets what was asked for, and remarks what Outlast has to say about it.
 	out, remarks *display.Screen
@@ -67,6 +68,7 @@ func remote(cmd *cobra.Command, run func(context.Context, *client, []string) err
 			nodes:      outlastv1.NewNodeServiceClient(conn),
 			journal:    outlastv1.NewJournalServiceClient(conn),
 			joinTokens: outlastv1.NewJoinTokenServiceClient(conn),
+			backups:    outlastv1.NewBackupServiceClient(conn),
 			replicas:   outlastv1.NewReplicaServiceClient(conn),
 			out:        display.NewScreen(cmd.OutOrStdout(), color),
 			remarks:    display.NewScreen(cmd.ErrOrStderr(), color),

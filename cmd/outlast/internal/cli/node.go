@@ -52,6 +52,7 @@ func printNode(out *display.Screen, node *outlastv1.Node, now time.Time) {
 	add("jobs", display.Plain.Text(listIDs(node.JobIds)), len(node.JobIds) > 0)
 	add("start", display.Plain.Text(node.Start), node.Start != "")
 	add("config", display.Plain.Text(node.ConfigFile), node.ConfigFile != "")
+	add("token", display.Red.Text("revoked"), node.Revoked)
 	add("version", display.Plain.Text(node.Version), true)
 	out.Line()
 	out.Table(facts)
@@ -66,6 +67,15 @@ func printNode(out *display.Screen, node *outlastv1.Node, now time.Time) {
 	for line := range strings.Lines(node.ConfigError) {
 		problems.Add(display.Red.Text(strings.TrimSpace(line)))
 	}
+	strays := display.Table{Indent: 2}
+	for _, stray := range node.StrayJobs {
+		state := display.Plain.Text("has ended")
+		if stray.Running {
+			state = display.Yellow.Text("runs")
+		}
+		strays.Add(display.Plain.Textf("was job %d", stray.Id), state, display.Dim.Text(stray.Directory))
+	}
+	printSection(out, "Jobs that Outlast does not know. When one has ended, delete its folder and restart the agent", strays)
 	printSection(out, "Labels", labels)
 	printSection(out, "Attributes", variablesTable(node.Attributes))
 	printSection(out, "Hooks and metadata", probes)

@@ -87,6 +87,9 @@ func notesOn(node *outlastv1.Node, now time.Time) (notes []string) {
 			notes = append(notes, probe.Name+" is failing")
 		}
 	}
+	if len(node.StrayJobs) > 0 {
+		notes = append(notes, "has "+english.Plural(len(node.StrayJobs), "job", "")+" that Outlast does not know")
+	}
 	if connected && node.ConfigError != "" {
 		notes = append(notes, "its config has an error")
 	}

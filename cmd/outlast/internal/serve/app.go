@@ -24,7 +24,7 @@ const (
 
 // Commands returns those that set Outlast up and run it, and the hidden ones that pods run.
 func Commands(version string) []*cobra.Command {
-	commands := []*cobra.Command{upCommand(version), serveCommand(version), agentCommand(version), secretsCommand()}
+	commands := []*cobra.Command{upCommand(version), serveCommand(version), agentCommand(version), secretsCommand(), restoreCommand(version)}
 	for _, command := range commands {
 		command.GroupID = "server"
 	}

@@ -50,7 +50,7 @@ func claimDataFolder(dir string) (release func(), err error) {
 func checkStreamsKept(dir string) error {
 	_, ran := os.Stat(filepath.Join(dir, connect.ServerFile))
 	if _, err := os.Stat(filepath.Join(dir, natsFolder, "jetstream")); ran == nil && errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s has lost what was in its subfolder %s, which is every job and definition; put that back, or start afresh in another folder with --data", dir, natsFolder)
+		return fmt.Errorf("%s has lost what was in its subfolder %s, which is every job and definition; put that back, restore a backup, or start afresh in another folder with --data", dir, natsFolder)
 	}
 	return nil
 }

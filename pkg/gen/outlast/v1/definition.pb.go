@@ -811,7 +811,10 @@ func (x *Organization) GetPreventSharedNodeFallback() bool {
 type Installation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// For the instance groups that have none of their own.
-	Strategies    []*Strategy `protobuf:"bytes,1,rep,name=strategies,proto3" json:"strategies,omitempty"`
+	Strategies []*Strategy `protobuf:"bytes,1,rep,name=strategies,proto3" json:"strategies,omitempty"`
+	// How long a finished job and its output are kept: a whole number of days, hours or seconds, such as `90d`.
+	// Empty means for ever.
+	Retention     string `protobuf:"bytes,2,opt,name=retention,proto3" json:"retention,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -851,6 +854,13 @@ func (x *Installation) GetStrategies() []*Strategy {
 		return x.Strategies
 	}
 	return nil
+}
+
+func (x *Installation) GetRetention() string {
+	if x != nil {
+		return x.Retention
+	}
+	return ""
 }
 
 // One link of the chain that picks a node. Earlier ones rank first, and later ones break ties.
@@ -2227,11 +2237,12 @@ const file_outlast_v1_definition_proto_rawDesc = "" +
 	"\fOrganization\x12\x16\n" +
 	"\x06weight\x18\x01 \x01(\x05R\x06weight\x12'\n" +
 	"\x0finstance_groups\x18\x02 \x03(\tR\x0einstanceGroups\x12?\n" +
-	"\x1cprevent_shared_node_fallback\x18\x03 \x01(\bR\x19preventSharedNodeFallback\"D\n" +
+	"\x1cprevent_shared_node_fallback\x18\x03 \x01(\bR\x19preventSharedNodeFallback\"b\n" +
 	"\fInstallation\x124\n" +
 	"\n" +
 	"strategies\x18\x01 \x03(\v2\x14.outlast.v1.StrategyR\n" +
-	"strategies\"4\n" +
+	"strategies\x12\x1c\n" +
+	"\tretention\x18\x02 \x01(\tR\tretention\"4\n" +
 	"\bStrategy\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\x05R\x05limit\"\x1c\n" +

@@ -146,7 +146,7 @@ func (x NodeClosure_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use NodeClosure_Reason.Descriptor instead.
 func (NodeClosure_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{1, 0}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{2, 0}
 }
 
 // A machine that runs jobs.
@@ -185,7 +185,9 @@ type Node struct {
 	// What runs its jobs that have an image: podman or docker. Empty if it has neither, and so takes no such job.
 	ContainerEngine string `protobuf:"bytes,19,opt,name=container_engine,json=containerEngine,proto3" json:"container_engine,omitempty"`
 	// See RevokeNode.
-	Revoked       bool `protobuf:"varint,20,opt,name=revoked,proto3" json:"revoked,omitempty"`
+	Revoked bool `protobuf:"varint,20,opt,name=revoked,proto3" json:"revoked,omitempty"`
+	// At most 100.
+	StrayJobs     []*StrayJob `protobuf:"bytes,21,rep,name=stray_jobs,json=strayJobs,proto3" json:"stray_jobs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -360,6 +362,77 @@ func (x *Node) GetRevoked() bool {
 	return false
 }
 
+func (x *Node) GetStrayJobs() []*StrayJob {
+	if x != nil {
+		return x.StrayJobs
+	}
+	return nil
+}
+
+// A job on a node that this installation does not know, as when it began after a backup that was then restored.
+// The agent lets it run, and keeps its folder.
+type StrayJob struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The id that it had. Another job may have that now.
+	Id int64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Its folder on the node.
+	Directory     string `protobuf:"bytes,2,opt,name=directory,proto3" json:"directory,omitempty"`
+	Running       bool   `protobuf:"varint,3,opt,name=running,proto3" json:"running,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StrayJob) Reset() {
+	*x = StrayJob{}
+	mi := &file_outlast_v1_node_service_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StrayJob) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StrayJob) ProtoMessage() {}
+
+func (x *StrayJob) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_node_service_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StrayJob.ProtoReflect.Descriptor instead.
+func (*StrayJob) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *StrayJob) GetId() int64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *StrayJob) GetDirectory() string {
+	if x != nil {
+		return x.Directory
+	}
+	return ""
+}
+
+func (x *StrayJob) GetRunning() bool {
+	if x != nil {
+		return x.Running
+	}
+	return false
+}
+
 // One reason for a node to take no new job.
 type NodeClosure struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -377,7 +450,7 @@ type NodeClosure struct {
 
 func (x *NodeClosure) Reset() {
 	*x = NodeClosure{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[1]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -389,7 +462,7 @@ func (x *NodeClosure) String() string {
 func (*NodeClosure) ProtoMessage() {}
 
 func (x *NodeClosure) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[1]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -402,7 +475,7 @@ func (x *NodeClosure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeClosure.ProtoReflect.Descriptor instead.
 func (*NodeClosure) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{1}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *NodeClosure) GetReason() NodeClosure_Reason {
@@ -456,7 +529,7 @@ type NodeProbe struct {
 
 func (x *NodeProbe) Reset() {
 	*x = NodeProbe{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[2]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -468,7 +541,7 @@ func (x *NodeProbe) String() string {
 func (*NodeProbe) ProtoMessage() {}
 
 func (x *NodeProbe) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[2]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -481,7 +554,7 @@ func (x *NodeProbe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeProbe.ProtoReflect.Descriptor instead.
 func (*NodeProbe) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{2}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *NodeProbe) GetName() string {
@@ -520,7 +593,7 @@ type ListNodesRequest struct {
 
 func (x *ListNodesRequest) Reset() {
 	*x = ListNodesRequest{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[3]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -532,7 +605,7 @@ func (x *ListNodesRequest) String() string {
 func (*ListNodesRequest) ProtoMessage() {}
 
 func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[3]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -545,7 +618,7 @@ func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
 func (*ListNodesRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{3}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{4}
 }
 
 type ListNodesResponse struct {
@@ -557,7 +630,7 @@ type ListNodesResponse struct {
 
 func (x *ListNodesResponse) Reset() {
 	*x = ListNodesResponse{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[4]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -569,7 +642,7 @@ func (x *ListNodesResponse) String() string {
 func (*ListNodesResponse) ProtoMessage() {}
 
 func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[4]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -582,7 +655,7 @@ func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesResponse.ProtoReflect.Descriptor instead.
 func (*ListNodesResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{4}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ListNodesResponse) GetNodes() []*Node {
@@ -601,7 +674,7 @@ type GetNodeRequest struct {
 
 func (x *GetNodeRequest) Reset() {
 	*x = GetNodeRequest{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[5]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -613,7 +686,7 @@ func (x *GetNodeRequest) String() string {
 func (*GetNodeRequest) ProtoMessage() {}
 
 func (x *GetNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[5]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -626,7 +699,7 @@ func (x *GetNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetNodeRequest.ProtoReflect.Descriptor instead.
 func (*GetNodeRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{5}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GetNodeRequest) GetName() string {
@@ -645,7 +718,7 @@ type GetNodeResponse struct {
 
 func (x *GetNodeResponse) Reset() {
 	*x = GetNodeResponse{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[6]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -657,7 +730,7 @@ func (x *GetNodeResponse) String() string {
 func (*GetNodeResponse) ProtoMessage() {}
 
 func (x *GetNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[6]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -670,7 +743,7 @@ func (x *GetNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetNodeResponse.ProtoReflect.Descriptor instead.
 func (*GetNodeResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{6}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetNodeResponse) GetNode() *Node {
@@ -695,7 +768,7 @@ type DrainNodeRequest struct {
 
 func (x *DrainNodeRequest) Reset() {
 	*x = DrainNodeRequest{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[7]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -707,7 +780,7 @@ func (x *DrainNodeRequest) String() string {
 func (*DrainNodeRequest) ProtoMessage() {}
 
 func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[7]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -720,7 +793,7 @@ func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeRequest.ProtoReflect.Descriptor instead.
 func (*DrainNodeRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{7}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *DrainNodeRequest) GetName() string {
@@ -753,7 +826,7 @@ type DrainNodeResponse struct {
 
 func (x *DrainNodeResponse) Reset() {
 	*x = DrainNodeResponse{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[8]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -765,7 +838,7 @@ func (x *DrainNodeResponse) String() string {
 func (*DrainNodeResponse) ProtoMessage() {}
 
 func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[8]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -778,7 +851,7 @@ func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeResponse.ProtoReflect.Descriptor instead.
 func (*DrainNodeResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{8}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *DrainNodeResponse) GetNode() *Node {
@@ -797,7 +870,7 @@ type ResumeNodeRequest struct {
 
 func (x *ResumeNodeRequest) Reset() {
 	*x = ResumeNodeRequest{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[9]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -809,7 +882,7 @@ func (x *ResumeNodeRequest) String() string {
 func (*ResumeNodeRequest) ProtoMessage() {}
 
 func (x *ResumeNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[9]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -822,7 +895,7 @@ func (x *ResumeNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeNodeRequest.ProtoReflect.Descriptor instead.
 func (*ResumeNodeRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{9}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ResumeNodeRequest) GetName() string {
@@ -841,7 +914,7 @@ type ResumeNodeResponse struct {
 
 func (x *ResumeNodeResponse) Reset() {
 	*x = ResumeNodeResponse{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[10]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -853,7 +926,7 @@ func (x *ResumeNodeResponse) String() string {
 func (*ResumeNodeResponse) ProtoMessage() {}
 
 func (x *ResumeNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[10]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -866,7 +939,7 @@ func (x *ResumeNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeNodeResponse.ProtoReflect.Descriptor instead.
 func (*ResumeNodeResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{10}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ResumeNodeResponse) GetNode() *Node {
@@ -885,7 +958,7 @@ type ReconfigureNodeRequest struct {
 
 func (x *ReconfigureNodeRequest) Reset() {
 	*x = ReconfigureNodeRequest{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[11]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -897,7 +970,7 @@ func (x *ReconfigureNodeRequest) String() string {
 func (*ReconfigureNodeRequest) ProtoMessage() {}
 
 func (x *ReconfigureNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[11]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -910,7 +983,7 @@ func (x *ReconfigureNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReconfigureNodeRequest.ProtoReflect.Descriptor instead.
 func (*ReconfigureNodeRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{11}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ReconfigureNodeRequest) GetName() string {
@@ -929,7 +1002,7 @@ type ReconfigureNodeResponse struct {
 
 func (x *ReconfigureNodeResponse) Reset() {
 	*x = ReconfigureNodeResponse{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[12]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -941,7 +1014,7 @@ func (x *ReconfigureNodeResponse) String() string {
 func (*ReconfigureNodeResponse) ProtoMessage() {}
 
 func (x *ReconfigureNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[12]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -954,7 +1027,7 @@ func (x *ReconfigureNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReconfigureNodeResponse.ProtoReflect.Descriptor instead.
 func (*ReconfigureNodeResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{12}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReconfigureNodeResponse) GetNode() *Node {
@@ -973,7 +1046,7 @@ type RevokeNodeRequest struct {
 
 func (x *RevokeNodeRequest) Reset() {
 	*x = RevokeNodeRequest{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[13]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -985,7 +1058,7 @@ func (x *RevokeNodeRequest) String() string {
 func (*RevokeNodeRequest) ProtoMessage() {}
 
 func (x *RevokeNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[13]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -998,7 +1071,7 @@ func (x *RevokeNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeNodeRequest.ProtoReflect.Descriptor instead.
 func (*RevokeNodeRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{13}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *RevokeNodeRequest) GetName() string {
@@ -1016,7 +1089,7 @@ type RevokeNodeResponse struct {
 
 func (x *RevokeNodeResponse) Reset() {
 	*x = RevokeNodeResponse{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[14]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1028,7 +1101,7 @@ func (x *RevokeNodeResponse) String() string {
 func (*RevokeNodeResponse) ProtoMessage() {}
 
 func (x *RevokeNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[14]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1041,7 +1114,7 @@ func (x *RevokeNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeNodeResponse.ProtoReflect.Descriptor instead.
 func (*RevokeNodeResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{14}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{15}
 }
 
 type ForgetNodeRequest struct {
@@ -1053,7 +1126,7 @@ type ForgetNodeRequest struct {
 
 func (x *ForgetNodeRequest) Reset() {
 	*x = ForgetNodeRequest{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[15]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1065,7 +1138,7 @@ func (x *ForgetNodeRequest) String() string {
 func (*ForgetNodeRequest) ProtoMessage() {}
 
 func (x *ForgetNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[15]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1078,7 +1151,7 @@ func (x *ForgetNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetNodeRequest.ProtoReflect.Descriptor instead.
 func (*ForgetNodeRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{15}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ForgetNodeRequest) GetName() string {
@@ -1098,7 +1171,7 @@ type ForgetNodeResponse struct {
 
 func (x *ForgetNodeResponse) Reset() {
 	*x = ForgetNodeResponse{}
-	mi := &file_outlast_v1_node_service_proto_msgTypes[16]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1110,7 +1183,7 @@ func (x *ForgetNodeResponse) String() string {
 func (*ForgetNodeResponse) ProtoMessage() {}
 
 func (x *ForgetNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_node_service_proto_msgTypes[16]
+	mi := &file_outlast_v1_node_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1123,7 +1196,7 @@ func (x *ForgetNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetNodeResponse.ProtoReflect.Descriptor instead.
 func (*ForgetNodeResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{16}
+	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ForgetNodeResponse) GetGivenUp() []int64 {
@@ -1138,7 +1211,7 @@ var File_outlast_v1_node_service_proto protoreflect.FileDescriptor
 const file_outlast_v1_node_service_proto_rawDesc = "" +
 	"\n" +
 	"\x1doutlast/v1/node_service.proto\x12\n" +
-	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18outlast/v1/options.proto\"\x8e\x06\n" +
+	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18outlast/v1/options.proto\"\xc3\x06\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x15.outlast.v1.NodeStateR\x05state\x120\n" +
@@ -1165,10 +1238,16 @@ const file_outlast_v1_node_service_proto_rawDesc = "" +
 	"kubernetes\x18\x12 \x01(\bR\n" +
 	"kubernetes\x12)\n" +
 	"\x10container_engine\x18\x13 \x01(\tR\x0fcontainerEngine\x12\x18\n" +
-	"\arevoked\x18\x14 \x01(\bR\arevoked\x1a9\n" +
+	"\arevoked\x18\x14 \x01(\bR\arevoked\x123\n" +
+	"\n" +
+	"stray_jobs\x18\x15 \x03(\v2\x14.outlast.v1.StrayJobR\tstrayJobs\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc8\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"R\n" +
+	"\bStrayJob\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x1c\n" +
+	"\tdirectory\x18\x02 \x01(\tR\tdirectory\x12\x18\n" +
+	"\arunning\x18\x03 \x01(\bR\arunning\"\xc8\x02\n" +
 	"\vNodeClosure\x126\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1e.outlast.v1.NodeClosure.ReasonR\x06reason\x12 \n" +
 	"\vexplanation\x18\x02 \x01(\tR\vexplanation\x12\x0e\n" +
@@ -1250,63 +1329,65 @@ func file_outlast_v1_node_service_proto_rawDescGZIP() []byte {
 }
 
 var file_outlast_v1_node_service_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_outlast_v1_node_service_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_outlast_v1_node_service_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_outlast_v1_node_service_proto_goTypes = []any{
 	(NodeState)(0),                  // 0: outlast.v1.NodeState
 	(NodeClosure_Reason)(0),         // 1: outlast.v1.NodeClosure.Reason
 	(*Node)(nil),                    // 2: outlast.v1.Node
-	(*NodeClosure)(nil),             // 3: outlast.v1.NodeClosure
-	(*NodeProbe)(nil),               // 4: outlast.v1.NodeProbe
-	(*ListNodesRequest)(nil),        // 5: outlast.v1.ListNodesRequest
-	(*ListNodesResponse)(nil),       // 6: outlast.v1.ListNodesResponse
-	(*GetNodeRequest)(nil),          // 7: outlast.v1.GetNodeRequest
-	(*GetNodeResponse)(nil),         // 8: outlast.v1.GetNodeResponse
-	(*DrainNodeRequest)(nil),        // 9: outlast.v1.DrainNodeRequest
-	(*DrainNodeResponse)(nil),       // 10: outlast.v1.DrainNodeResponse
-	(*ResumeNodeRequest)(nil),       // 11: outlast.v1.ResumeNodeRequest
-	(*ResumeNodeResponse)(nil),      // 12: outlast.v1.ResumeNodeResponse
-	(*ReconfigureNodeRequest)(nil),  // 13: outlast.v1.ReconfigureNodeRequest
-	(*ReconfigureNodeResponse)(nil), // 14: outlast.v1.ReconfigureNodeResponse
-	(*RevokeNodeRequest)(nil),       // 15: outlast.v1.RevokeNodeRequest
-	(*RevokeNodeResponse)(nil),      // 16: outlast.v1.RevokeNodeResponse
-	(*ForgetNodeRequest)(nil),       // 17: outlast.v1.ForgetNodeRequest
-	(*ForgetNodeResponse)(nil),      // 18: outlast.v1.ForgetNodeResponse
-	nil,                             // 19: outlast.v1.Node.LabelsEntry
-	(*timestamppb.Timestamp)(nil),   // 20: google.protobuf.Timestamp
+	(*StrayJob)(nil),                // 3: outlast.v1.StrayJob
+	(*NodeClosure)(nil),             // 4: outlast.v1.NodeClosure
+	(*NodeProbe)(nil),               // 5: outlast.v1.NodeProbe
+	(*ListNodesRequest)(nil),        // 6: outlast.v1.ListNodesRequest
+	(*ListNodesResponse)(nil),       // 7: outlast.v1.ListNodesResponse
+	(*GetNodeRequest)(nil),          // 8: outlast.v1.GetNodeRequest
+	(*GetNodeResponse)(nil),         // 9: outlast.v1.GetNodeResponse
+	(*DrainNodeRequest)(nil),        // 10: outlast.v1.DrainNodeRequest
+	(*DrainNodeResponse)(nil),       // 11: outlast.v1.DrainNodeResponse
+	(*ResumeNodeRequest)(nil),       // 12: outlast.v1.ResumeNodeRequest
+	(*ResumeNodeResponse)(nil),      // 13: outlast.v1.ResumeNodeResponse
+	(*ReconfigureNodeRequest)(nil),  // 14: outlast.v1.ReconfigureNodeRequest
+	(*ReconfigureNodeResponse)(nil), // 15: outlast.v1.ReconfigureNodeResponse
+	(*RevokeNodeRequest)(nil),       // 16: outlast.v1.RevokeNodeRequest
+	(*RevokeNodeResponse)(nil),      // 17: outlast.v1.RevokeNodeResponse
+	(*ForgetNodeRequest)(nil),       // 18: outlast.v1.ForgetNodeRequest
+	(*ForgetNodeResponse)(nil),      // 19: outlast.v1.ForgetNodeResponse
+	nil,                             // 20: outlast.v1.Node.LabelsEntry
+	(*timestamppb.Timestamp)(nil),   // 21: google.protobuf.Timestamp
 }
 var file_outlast_v1_node_service_proto_depIdxs = []int32{
 	0,  // 0: outlast.v1.Node.state:type_name -> outlast.v1.NodeState
-	20, // 1: outlast.v1.Node.since:type_name -> google.protobuf.Timestamp
-	3,  // 2: outlast.v1.Node.closures:type_name -> outlast.v1.NodeClosure
-	19, // 3: outlast.v1.Node.labels:type_name -> outlast.v1.Node.LabelsEntry
-	4,  // 4: outlast.v1.Node.probes:type_name -> outlast.v1.NodeProbe
-	1,  // 5: outlast.v1.NodeClosure.reason:type_name -> outlast.v1.NodeClosure.Reason
-	20, // 6: outlast.v1.NodeClosure.since:type_name -> google.protobuf.Timestamp
-	20, // 7: outlast.v1.NodeClosure.deadline:type_name -> google.protobuf.Timestamp
-	2,  // 8: outlast.v1.ListNodesResponse.nodes:type_name -> outlast.v1.Node
-	2,  // 9: outlast.v1.GetNodeResponse.node:type_name -> outlast.v1.Node
-	2,  // 10: outlast.v1.DrainNodeResponse.node:type_name -> outlast.v1.Node
-	2,  // 11: outlast.v1.ResumeNodeResponse.node:type_name -> outlast.v1.Node
-	2,  // 12: outlast.v1.ReconfigureNodeResponse.node:type_name -> outlast.v1.Node
-	5,  // 13: outlast.v1.NodeService.ListNodes:input_type -> outlast.v1.ListNodesRequest
-	7,  // 14: outlast.v1.NodeService.GetNode:input_type -> outlast.v1.GetNodeRequest
-	9,  // 15: outlast.v1.NodeService.DrainNode:input_type -> outlast.v1.DrainNodeRequest
-	11, // 16: outlast.v1.NodeService.ResumeNode:input_type -> outlast.v1.ResumeNodeRequest
-	13, // 17: outlast.v1.NodeService.ReconfigureNode:input_type -> outlast.v1.ReconfigureNodeRequest
-	15, // 18: outlast.v1.NodeService.RevokeNode:input_type -> outlast.v1.RevokeNodeRequest
-	17, // 19: outlast.v1.NodeService.ForgetNode:input_type -> outlast.v1.ForgetNodeRequest
-	6,  // 20: outlast.v1.NodeService.ListNodes:output_type -> outlast.v1.ListNodesResponse
-	8,  // 21: outlast.v1.NodeService.GetNode:output_type -> outlast.v1.GetNodeResponse
-	10, // 22: outlast.v1.NodeService.DrainNode:output_type -> outlast.v1.DrainNodeResponse
-	12, // 23: outlast.v1.NodeService.ResumeNode:output_type -> outlast.v1.ResumeNodeResponse
-	14, // 24: outlast.v1.NodeService.ReconfigureNode:output_type -> outlast.v1.ReconfigureNodeResponse
-	16, // 25: outlast.v1.NodeService.RevokeNode:output_type -> outlast.v1.RevokeNodeResponse
-	18, // 26: outlast.v1.NodeService.ForgetNode:output_type -> outlast.v1.ForgetNodeResponse
-	20, // [20:27] is the sub-list for method output_type
-	13, // [13:20] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	21, // 1: outlast.v1.Node.since:type_name -> google.protobuf.Timestamp
+	4,  // 2: outlast.v1.Node.closures:type_name -> outlast.v1.NodeClosure
+	20, // 3: outlast.v1.Node.labels:type_name -> outlast.v1.Node.LabelsEntry
+	5,  // 4: outlast.v1.Node.probes:type_name -> outlast.v1.NodeProbe
+	3,  // 5: outlast.v1.Node.stray_jobs:type_name -> outlast.v1.StrayJob
+	1,  // 6: outlast.v1.NodeClosure.reason:type_name -> outlast.v1.NodeClosure.Reason
+	21, // 7: outlast.v1.NodeClosure.since:type_name -> google.protobuf.Timestamp
+	21, // 8: outlast.v1.NodeClosure.deadline:type_name -> google.protobuf.Timestamp
+	2,  // 9: outlast.v1.ListNodesResponse.nodes:type_name -> outlast.v1.Node
+	2,  // 10: outlast.v1.GetNodeResponse.node:type_name -> outlast.v1.Node
+	2,  // 11: outlast.v1.DrainNodeResponse.node:type_name -> outlast.v1.Node
+	2,  // 12: outlast.v1.ResumeNodeResponse.node:type_name -> outlast.v1.Node
+	2,  // 13: outlast.v1.ReconfigureNodeResponse.node:type_name -> outlast.v1.Node
+	6,  // 14: outlast.v1.NodeService.ListNodes:input_type -> outlast.v1.ListNodesRequest
+	8,  // 15: outlast.v1.NodeService.GetNode:input_type -> outlast.v1.GetNodeRequest
+	10, // 16: outlast.v1.NodeService.DrainNode:input_type -> outlast.v1.DrainNodeRequest
+	12, // 17: outlast.v1.NodeService.ResumeNode:input_type -> outlast.v1.ResumeNodeRequest
+	14, // 18: outlast.v1.NodeService.ReconfigureNode:input_type -> outlast.v1.ReconfigureNodeRequest
+	16, // 19: outlast.v1.NodeService.RevokeNode:input_type -> outlast.v1.RevokeNodeRequest
+	18, // 20: outlast.v1.NodeService.ForgetNode:input_type -> outlast.v1.ForgetNodeRequest
+	7,  // 21: outlast.v1.NodeService.ListNodes:output_type -> outlast.v1.ListNodesResponse
+	9,  // 22: outlast.v1.NodeService.GetNode:output_type -> outlast.v1.GetNodeResponse
+	11, // 23: outlast.v1.NodeService.DrainNode:output_type -> outlast.v1.DrainNodeResponse
+	13, // 24: outlast.v1.NodeService.ResumeNode:output_type -> outlast.v1.ResumeNodeResponse
+	15, // 25: outlast.v1.NodeService.ReconfigureNode:output_type -> outlast.v1.ReconfigureNodeResponse
+	17, // 26: outlast.v1.NodeService.RevokeNode:output_type -> outlast.v1.RevokeNodeResponse
+	19, // 27: outlast.v1.NodeService.ForgetNode:output_type -> outlast.v1.ForgetNodeResponse
+	21, // [21:28] is the sub-list for method output_type
+	14, // [14:21] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_outlast_v1_node_service_proto_init() }
@@ -1315,14 +1396,14 @@ func file_outlast_v1_node_service_proto_init() {
 		return
 	}
 	file_outlast_v1_options_proto_init()
-	file_outlast_v1_node_service_proto_msgTypes[7].OneofWrappers = []any{}
+	file_outlast_v1_node_service_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_v1_node_service_proto_rawDesc), len(file_outlast_v1_node_service_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +20,7 @@ import (
 // Every pod and Secret has these labels. Only those with this installation's are ever touched.
 const (
 	installationLabel = "outlast.run/installation"
+	journalLabel      = "outlast.run/journal"
 	jobLabel          = "outlast.run/job"
 	attemptLabel      = "outlast.run/attempt"
 )
@@ -45,16 +47,23 @@ type Settings struct {
 	Image string
 }
 
-// installationOf turns a journal's id into the value of a label.
-func installationOf(journal string) string {
-	sum := sha256.Sum256([]byte(journal))
+// labelOf turns an id into the value of a label.
+func labelOf(id string) string {
+	sum := sha256.Sum256([]byte(id))
 	return hex.EncodeToString(sum[:8])
 }
 
-func metaOf(installation string, a *clusterv1.Assignment) metav1.ObjectMeta {
+// installationOf is the same before and after a restore, which gives the journal's id another ending.
+func installationOf(journal string) string {
+	installation, _, _ := strings.Cut(journal, "-")
+	return labelOf(installation)
+}
+
+func metaOf(journal string, a *clusterv1.Assignment) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: a.Pod.Namespace, Name: a.Pod.Name, Labels: map[string]string{
 		"app.kubernetes.io/managed-by": "outlast",
-		installationLabel:              installation, jobLabel: strconv.FormatInt(a.JobId, 10), attemptLabel: a.AttemptId,
+		installationLabel:              installationOf(journal), journalLabel: labelOf(journal),
+		jobLabel: strconv.FormatInt(a.JobId, 10), attemptLabel: a.AttemptId,
 	}}
 }
 

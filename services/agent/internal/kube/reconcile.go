@@ -131,7 +131,7 @@ func (t *turn) create(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	meta := metaOf(t.installation, t.Assignment)
+	meta := metaOf(t.journal, t.Assignment)
 	if t.pod == nil {
 		var pod *corev1.Pod
 		if pod, err = buildPod(t.settings, meta, t.order); err != nil {

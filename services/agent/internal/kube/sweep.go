@@ -25,6 +25,9 @@ func (c *Controller) sweep(ctx context.Context, n *namespace, name cache.ObjectN
 	if pod != nil && pod.DeletionTimestamp != nil && *cmp.Or(pod.DeletionGracePeriodSeconds, new(int64(0))) <= graceOf(pod) {
 		pod = nil
 	}
+	if pod != nil && pod.Labels[journalLabel] != labelOf(c.journal) && pod.Status.Phase == corev1.PodRunning {
+		return nil // Its job began after a backup that has been restored. It goes when that ends.
+	}
 	var labels map[string]string
 	switch {
 	case pod != nil:

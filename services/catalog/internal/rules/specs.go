@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/outlast-run/outlast/pkg/definition"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/prompt"
 )
@@ -57,6 +58,9 @@ func (d *draft) checkSpec() {
 		d.checkContainers(spec.InstanceGroup)
 	case *outlastv1.Definition_Installation:
 		d.checkStrategies(spec.Installation.GetStrategies())
+		if _, err := definition.Retention(spec.Installation.GetRetention()); err != nil {
+			d.fail("retention", "%v", err)
+		}
 	case *outlastv1.Definition_JobTemplate:
 		d.checkJobTemplate(spec.JobTemplate)
 	case *outlastv1.Definition_WorkflowTemplate:

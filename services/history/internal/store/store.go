@@ -19,7 +19,7 @@ import (
 )
 
 // The file's name holds its format and its journal's id, so that any other is rebuilt, not misread.
-const fileName = "history-2-%s.db"
+const fileName = "history-3-%s.db"
 
 const schema = `
 CREATE TABLE IF NOT EXISTS jobs (
@@ -29,6 +29,8 @@ CREATE INDEX IF NOT EXISTS jobs_by_age ON jobs (created);
 CREATE INDEX IF NOT EXISTS jobs_by_status ON jobs (status, created);
 CREATE INDEX IF NOT EXISTS jobs_by_template ON jobs (template, created);
 CREATE TABLE IF NOT EXISTS labels (label TEXT NOT NULL, job INTEGER NOT NULL, PRIMARY KEY (label, job)) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS labels_by_job ON labels (job);
+CREATE TABLE IF NOT EXISTS retirements (position INTEGER NOT NULL, job INTEGER NOT NULL, PRIMARY KEY (position, job)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS parts (
 	job INTEGER NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, record BLOB,
 	PRIMARY KEY (job, kind, name)) WITHOUT ROWID;
@@ -58,7 +60,7 @@ func Open(dir, journalID string) (*Store, error) {
 	}
 	// Writes are not synced one by one: the position is stored with them, and the journal has the rest.
 	path := filepath.Join(dir, fmt.Sprintf(fileName, journalID))
-	address := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)"}
+	address := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=auto_vacuum(INCREMENTAL)&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)"}
 	db, err := sql.Open("sqlite", address.String())
 	if err == nil {
 		db.SetMaxOpenConns(4)
@@ -92,8 +94,8 @@ type PartKey struct {
 	Kind, Name string
 }
 
-// Write stores some records and the position that they reach, all or nothing.
-func (s *Store) Write(ctx context.Context, jobs []JobRow, parts map[PartKey][]byte, position journal.Position) error {
+// Write stores some records, where some jobs retired, and the position that all this reaches, or nothing.
+func (s *Store) Write(ctx context.Context, jobs []JobRow, parts map[PartKey][]byte, retired map[int64]journal.Position, position journal.Position) error {
 	tx, err := s.db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
@@ -123,6 +125,15 @@ func (s *Store) Write(ctx context.Context, jobs []JobRow, parts map[PartKey][]by
 	}
 	for key, record := range parts {
 		if _, err := putPart.Exec(key.Job, key.Kind, key.Name, record); err != nil {
+			return err
+		}
+	}
+	retire, err := tx.Prepare(`INSERT OR IGNORE INTO retirements VALUES (?, ?)`)
+	if err != nil {
+		return err
+	}
+	for id, at := range retired {
+		if _, err := retire.Exec(int64(at), id); err != nil {
 			return err
 		}
 	}

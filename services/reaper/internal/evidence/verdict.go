@@ -69,7 +69,11 @@ func (w *Watch) Hear(report *clusterv1.NodeReport) (verdicts []Verdict) {
 	listed := slices.Sorted(slices.Values(report.Report.GetAttemptIds()))
 	for _, p := range n.jobs {
 		_, there := slices.BinarySearch(listed, p.Attempt.Id)
-		if !there && p.Status == job.Running && p.Attempt.Claim.GetDataId() == report.DataId && p.version <= journal.Position(report.Report.GetPosition()) {
+		gone := !there && p.Status == job.Running && p.Attempt.Claim.GetDataId() == report.DataId && p.version <= journal.Position(report.Report.GetPosition())
+		if gone && p.Attempt.Restored {
+			verdicts = append(verdicts, p.verdict(End, "it ended on node %s after the backup that was restored, so its result and the rest of its output are lost; "+
+				"check what it did before you launch it again", report.Node)...)
+		} else if gone {
 			verdicts = append(verdicts, p.verdict(End, "node %s no longer has this job: its directory in the agent's data folder is gone, so it was stopped. "+
 				"Its output may be incomplete; check what it did before you launch it again", report.Node)...)
 		}

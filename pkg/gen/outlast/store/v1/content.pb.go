@@ -111,7 +111,11 @@ type Blob struct {
 	Object string                 `protobuf:"bytes,1,opt,name=object,proto3" json:"object,omitempty"`
 	Size   int64                  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
 	// When something last came to refer to it.
-	Referenced    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=referenced,proto3" json:"referenced,omitempty"`
+	Referenced *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=referenced,proto3" json:"referenced,omitempty"`
+	// Its bytes may name other blobs.
+	Nested bool `protobuf:"varint,4,opt,name=nested,proto3" json:"nested,omitempty"`
+	// Records name it that are kept for as long as retention's front is before this position.
+	NeededUntil   uint64 `protobuf:"varint,5,opt,name=needed_until,json=neededUntil,proto3" json:"needed_until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -167,6 +171,20 @@ func (x *Blob) GetReferenced() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Blob) GetNested() bool {
+	if x != nil {
+		return x.Nested
+	}
+	return false
+}
+
+func (x *Blob) GetNeededUntil() uint64 {
+	if x != nil {
+		return x.NeededUntil
+	}
+	return 0
+}
+
 var File_outlast_store_v1_content_proto protoreflect.FileDescriptor
 
 const file_outlast_store_v1_content_proto_rawDesc = "" +
@@ -175,13 +193,15 @@ const file_outlast_store_v1_content_proto_rawDesc = "" +
 	"\aContent\x12\x18\n" +
 	"\x06inline\x18\x01 \x01(\fH\x00R\x06inline\x12\x18\n" +
 	"\x06digest\x18\x02 \x01(\tH\x00R\x06digestB\a\n" +
-	"\x05place\"n\n" +
+	"\x05place\"\xa9\x01\n" +
 	"\x04Blob\x12\x16\n" +
 	"\x06object\x18\x01 \x01(\tR\x06object\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12:\n" +
 	"\n" +
 	"referenced\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"referencedBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
+	"referenced\x12\x16\n" +
+	"\x06nested\x18\x04 \x01(\bR\x06nested\x12!\n" +
+	"\fneeded_until\x18\x05 \x01(\x04R\vneededUntilBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
 
 var (
 	file_outlast_store_v1_content_proto_rawDescOnce sync.Once

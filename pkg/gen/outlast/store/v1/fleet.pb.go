@@ -172,10 +172,11 @@ type Profile struct {
 	Probes      []*v1.NodeProbe   `protobuf:"bytes,6,rep,name=probes,proto3" json:"probes,omitempty"`
 	ConfigError string            `protobuf:"bytes,7,opt,name=config_error,json=configError,proto3" json:"config_error,omitempty"`
 	// The `reconfigs` that the agent has carried out.
-	Reconfigs       int64  `protobuf:"varint,8,opt,name=reconfigs,proto3" json:"reconfigs,omitempty"`
-	ConfigFile      string `protobuf:"bytes,9,opt,name=config_file,json=configFile,proto3" json:"config_file,omitempty"`
-	Kubernetes      bool   `protobuf:"varint,10,opt,name=kubernetes,proto3" json:"kubernetes,omitempty"`
-	ContainerEngine string `protobuf:"bytes,11,opt,name=container_engine,json=containerEngine,proto3" json:"container_engine,omitempty"`
+	Reconfigs       int64          `protobuf:"varint,8,opt,name=reconfigs,proto3" json:"reconfigs,omitempty"`
+	ConfigFile      string         `protobuf:"bytes,9,opt,name=config_file,json=configFile,proto3" json:"config_file,omitempty"`
+	Kubernetes      bool           `protobuf:"varint,10,opt,name=kubernetes,proto3" json:"kubernetes,omitempty"`
+	ContainerEngine string         `protobuf:"bytes,11,opt,name=container_engine,json=containerEngine,proto3" json:"container_engine,omitempty"`
+	StrayJobs       []*v1.StrayJob `protobuf:"bytes,12,rep,name=stray_jobs,json=strayJobs,proto3" json:"stray_jobs,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -285,6 +286,13 @@ func (x *Profile) GetContainerEngine() string {
 		return x.ContainerEngine
 	}
 	return ""
+}
+
+func (x *Profile) GetStrayJobs() []*v1.StrayJob {
+	if x != nil {
+		return x.StrayJobs
+	}
+	return nil
 }
 
 // The file `drains` in an agent's data folder: those that its hooks and metadata have asked for.
@@ -530,7 +538,7 @@ const file_outlast_store_v1_fleet_proto_rawDesc = "" +
 	"\aprofile\x18\n" +
 	" \x01(\v2\x19.outlast.store.v1.ProfileR\aprofile\x12-\n" +
 	"\x05drain\x18\v \x01(\v2\x17.outlast.v1.NodeClosureR\x05drain\x12\x1c\n" +
-	"\treconfigs\x18\f \x01(\x03R\treconfigs\"\xee\x03\n" +
+	"\treconfigs\x18\f \x01(\x03R\treconfigs\"\xa3\x04\n" +
 	"\aProfile\x12=\n" +
 	"\x06labels\x18\x01 \x03(\v2%.outlast.store.v1.Profile.LabelsEntryR\x06labels\x12\"\n" +
 	"\forganization\x18\x02 \x01(\tR\forganization\x12\x14\n" +
@@ -548,7 +556,9 @@ const file_outlast_store_v1_fleet_proto_rawDesc = "" +
 	"kubernetes\x18\n" +
 	" \x01(\bR\n" +
 	"kubernetes\x12)\n" +
-	"\x10container_engine\x18\v \x01(\tR\x0fcontainerEngine\x1a9\n" +
+	"\x10container_engine\x18\v \x01(\tR\x0fcontainerEngine\x123\n" +
+	"\n" +
+	"stray_jobs\x18\f \x03(\v2\x14.outlast.v1.StrayJobR\tstrayJobs\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"<\n" +
@@ -592,7 +602,8 @@ var file_outlast_store_v1_fleet_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
 	(*v1.NodeClosure)(nil),        // 9: outlast.v1.NodeClosure
 	(*v1.NodeProbe)(nil),          // 10: outlast.v1.NodeProbe
-	(*v1.JoinToken)(nil),          // 11: outlast.v1.JoinToken
+	(*v1.StrayJob)(nil),           // 11: outlast.v1.StrayJob
+	(*v1.JoinToken)(nil),          // 12: outlast.v1.JoinToken
 }
 var file_outlast_store_v1_fleet_proto_depIdxs = []int32{
 	7,  // 0: outlast.store.v1.Node.state:type_name -> outlast.v1.NodeState
@@ -602,13 +613,14 @@ var file_outlast_store_v1_fleet_proto_depIdxs = []int32{
 	6,  // 4: outlast.store.v1.Profile.labels:type_name -> outlast.store.v1.Profile.LabelsEntry
 	9,  // 5: outlast.store.v1.Profile.closures:type_name -> outlast.v1.NodeClosure
 	10, // 6: outlast.store.v1.Profile.probes:type_name -> outlast.v1.NodeProbe
-	9,  // 7: outlast.store.v1.OwnDrains.drains:type_name -> outlast.v1.NodeClosure
-	11, // 8: outlast.store.v1.JoinToken.terms:type_name -> outlast.v1.JoinToken
-	9,  // [9:9] is the sub-list for method output_type
-	9,  // [9:9] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	11, // 7: outlast.store.v1.Profile.stray_jobs:type_name -> outlast.v1.StrayJob
+	9,  // 8: outlast.store.v1.OwnDrains.drains:type_name -> outlast.v1.NodeClosure
+	12, // 9: outlast.store.v1.JoinToken.terms:type_name -> outlast.v1.JoinToken
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_outlast_store_v1_fleet_proto_init() }

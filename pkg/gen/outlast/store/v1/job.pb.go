@@ -833,7 +833,9 @@ type Attempt struct {
 	// What it runs in. Empty means the node itself.
 	Image string `protobuf:"bytes,9,opt,name=image,proto3" json:"image,omitempty"`
 	// Set in a container group.
-	Pod           *Pod `protobuf:"bytes,10,opt,name=pod,proto3" json:"pod,omitempty"`
+	Pod *Pod `protobuf:"bytes,10,opt,name=pod,proto3" json:"pod,omitempty"`
+	// It ran when a backup was taken, which has since been restored.
+	Restored      bool `protobuf:"varint,11,opt,name=restored,proto3" json:"restored,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -936,6 +938,13 @@ func (x *Attempt) GetPod() *Pod {
 		return x.Pod
 	}
 	return nil
+}
+
+func (x *Attempt) GetRestored() bool {
+	if x != nil {
+		return x.Restored
+	}
+	return false
 }
 
 // The pod of an attempt, which may not exist yet.
@@ -1752,7 +1761,7 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\x05delay\x18\x02 \x01(\x05R\x05delay\"O\n" +
 	"\x0eEarlierAttempt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
-	"\asummary\x18\x02 \x01(\v2\x13.outlast.v1.AttemptR\asummary\"\xdb\x02\n" +
+	"\asummary\x18\x02 \x01(\v2\x13.outlast.v1.AttemptR\asummary\"\xf7\x02\n" +
 	"\aAttempt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x14\n" +
@@ -1764,7 +1773,8 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\beviction\x18\b \x01(\tR\beviction\x12\x14\n" +
 	"\x05image\x18\t \x01(\tR\x05image\x12'\n" +
 	"\x03pod\x18\n" +
-	" \x01(\v2\x15.outlast.store.v1.PodR\x03pod\"\x84\x01\n" +
+	" \x01(\v2\x15.outlast.store.v1.PodR\x03pod\x12\x1a\n" +
+	"\brestored\x18\v \x01(\bR\brestored\"\x84\x01\n" +
 	"\x03Pod\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12&\n" +

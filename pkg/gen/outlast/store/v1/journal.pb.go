@@ -32,7 +32,9 @@ type Batch struct {
 	Number       uint64         `protobuf:"varint,3,opt,name=number,proto3" json:"number,omitempty"`
 	Transactions []*Transaction `protobuf:"bytes,4,rep,name=transactions,proto3" json:"transactions,omitempty"`
 	// For transactions too large for a message: the object that holds a Batch of them.
-	Overflow      string `protobuf:"bytes,5,opt,name=overflow,proto3" json:"overflow,omitempty"`
+	Overflow string `protobuf:"bytes,5,opt,name=overflow,proto3" json:"overflow,omitempty"`
+	// With that: the latest `read_position` among them.
+	OverflowRead  uint64 `protobuf:"varint,6,opt,name=overflow_read,json=overflowRead,proto3" json:"overflow_read,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -100,6 +102,13 @@ func (x *Batch) GetOverflow() string {
 		return x.Overflow
 	}
 	return ""
+}
+
+func (x *Batch) GetOverflowRead() uint64 {
+	if x != nil {
+		return x.OverflowRead
+	}
+	return 0
 }
 
 // Applied if and only if all its expectations hold.
@@ -393,7 +402,7 @@ func (x *Checkpoint) GetHorizon() uint64 {
 type SnapshotHeader struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Format uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
-	// The id in the stream's metadata.
+	// The id in the stream's metadata, less its epoch.
 	Journal       string            `protobuf:"bytes,2,opt,name=journal,proto3" json:"journal,omitempty"`
 	Sequence      uint64            `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	Hash          uint64            `protobuf:"fixed64,4,opt,name=hash,proto3" json:"hash,omitempty"`
@@ -625,13 +634,14 @@ var File_outlast_store_v1_journal_proto protoreflect.FileDescriptor
 
 const file_outlast_store_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"\x1eoutlast/store/v1/journal.proto\x12\x10outlast.store.v1\"\xae\x01\n" +
+	"\x1eoutlast/store/v1/journal.proto\x12\x10outlast.store.v1\"\xd3\x01\n" +
 	"\x05Batch\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x16\n" +
 	"\x06writer\x18\x02 \x01(\tR\x06writer\x12\x16\n" +
 	"\x06number\x18\x03 \x01(\x04R\x06number\x12A\n" +
 	"\ftransactions\x18\x04 \x03(\v2\x1d.outlast.store.v1.TransactionR\ftransactions\x12\x1a\n" +
-	"\boverflow\x18\x05 \x01(\tR\boverflow\"\x91\x02\n" +
+	"\boverflow\x18\x05 \x01(\tR\boverflow\x12#\n" +
+	"\roverflow_read\x18\x06 \x01(\x04R\foverflowRead\"\x91\x02\n" +
 	"\vTransaction\x12#\n" +
 	"\rread_position\x18\x01 \x01(\x04R\freadPosition\x12\x16\n" +
 	"\x06author\x18\x02 \x01(\tR\x06author\x12\x1d\n" +

@@ -1,0 +1,118 @@
+package serve
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
+	"github.com/outlast-run/outlast/pkg/bus"
+	"github.com/outlast-run/outlast/services/reaper"
+)
+
+type restoreFlags struct {
+	data  string
+	nats  natsFlags
+	check bool
+}
+
+func restoreCommand(version string) *cobra.Command {
+	var f restoreFlags
+	command := &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Fill a new data folder, or an empty NATS, from a backup",
+		Long: `Fill a new data folder for "outlast up", or the empty NATS of a cluster, from what "outlast backup" wrote on either.
+No service may be running there. FILE may be - for standard input.
+
+The queue is left paused, since the jobs that were in it may have run after the backup was taken.`,
+		Example: `  outlast restore outlast.backup --data /var/lib/outlast
+  outlast restore outlast.backup --nats nats://nats.example:4222 --nats-replicas 3
+  outlast restore outlast.backup --check`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("name one backup: write `outlast restore FILE`")
+			}
+			return nil
+		},
+		RunE: func(command *cobra.Command, args []string) error {
+			if args[0] == "-" {
+				return f.run(command, command.InOrStdin(), version)
+			}
+			file, err := os.Open(args[0])
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			if err := f.run(command, file, version); err != nil {
+				return fmt.Errorf("%s: %w", args[0], err)
+			}
+			return nil
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&f.data, "data", "", "the data `DIR` of an \"outlast up\" to be")
+	flags.BoolVar(&f.check, "check", false, "only read the backup, and say whether it is whole")
+	f.nats.register(flags, "")
+	return command
+}
+
+func (f *restoreFlags) run(command *cobra.Command, backup io.Reader, version string) error {
+	out, ctx := command.OutOrStdout(), command.Context()
+	if f.check {
+		header, err := reaper.CheckBackup(backup)
+		if err == nil {
+			fmt.Fprintf(out, "The backup is whole. Version %s took it at %s.\n", header.Version, display.Date(header.Taken))
+		}
+		return err
+	}
+	log := slog.New(slog.NewTextHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	if (f.data == "") == (f.nats.urls == "") {
+		return errors.New("say where to restore it: give --data DIR for `outlast up`, or --nats URL for a cluster, and not both")
+	}
+	if f.data == "" {
+		b, _, err := f.nats.connect(ctx, log)
+		if err != nil {
+			return err
+		}
+		defer b.Close()
+		return restore(command, b, log, version, backup, "start the services")
+	}
+	release, err := claimDataFolder(f.data)
+	if err != nil {
+		return err
+	}
+	defer release()
+	server, err := bus.StartServer(filepath.Join(f.data, natsFolder), log)
+	if err != nil {
+		return err
+	}
+	defer server.Stop()
+	b, err := server.Connect()
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	return restore(command, b, log, version, backup, "run `outlast up --data "+f.data+"`")
+}
+
+// restore takes the words for starting what it has restored.
+func restore(command *cobra.Command, b *bus.Bus, log *slog.Logger, version string, backup io.Reader, start string) error {
+	outcome, err := reaper.Restore(command.Context(), b, log, version, backup)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(command.OutOrStdout(), `Restored Outlast as of %s, from version %s.
+  %s running then. A node that still has one goes on with it; the others end as error.
+  %s queued, and may have run since. The queue is paused.
+Next, %s. Cancel what must not run again (outlast jobs --status pending), and then: outlast resume
+`, display.Date(timestamppb.New(outcome.Taken)), outcome.Version,
+		english.Plural(outcome.Running, "job was", "jobs were"), english.Plural(outcome.Queued, "job was", "jobs were"), start)
+	return nil
+}
