@@ -90,6 +90,23 @@ func TestKubeCancelAndTimeOut(t *testing.T) {
 	k.awaitNothingLeft()
 }
 
+func TestKubeASidecarKeepsNoPod(t *testing.T) {
+	t.Parallel()
+	k := startKube(t)
+	// As its container's first process, sleep ignores SIGTERM.
+	k.define(`[{kind: InstanceGroup, name: pods, $POD, pod_spec_override: {spec: {terminationGracePeriodSeconds: 2,
+   containers: [{name: worker}, {name: sidecar, image: "` + ansibleImage + `", command: [sleep, "3600"]}]}}},
+ {kind: JobTemplate, name: quick, instance_groups: [pods], command: ["true"]},
+ {kind: JobTemplate, name: held, instance_groups: [pods], command: [sh, -c, 'trap "sleep 2; exit" TERM; echo so far; ` + podGate + `']}]`)
+	k.startGroupAgent()
+	quick, held := k.launch("quick"), k.launch("held")
+	k.awaitOutput(held, "so far")
+	k.cancel(held)
+	k.ends(held, job.Canceled)
+	k.succeeds(quick)
+	k.awaitNothingLeft()
+}
+
 func TestKubeLeftoversAreReaped(t *testing.T) {
 	t.Parallel()
 	k := startKube(t)

@@ -23,6 +23,8 @@ const (
 	vanishPatience = 10 * time.Second
 	// relaunchPause keeps a node that turns pods away from getting a new one at once.
 	relaunchPause = 5 * time.Second
+	// stopPatience is how long a pod with a sidecar has to hear of a cancel from the server, and act on it.
+	stopPatience = time.Minute
 )
 
 type action string
@@ -166,6 +168,9 @@ func decideClaimed(f facts) plan {
 	case gone:
 		ending.after, ending.text = vanishPatience, removal(pod)+resultUnknown
 		return planOf("vanished", step{action: evict, text: removal(pod)}, ending)
+	case f.Cancel && pod.DeletionTimestamp == nil && hasSidecar(pod):
+		// A sidecar that ignores SIGTERM would use all of stopGrace: the kubelet does not shorten a stop under way.
+		return planOf("canceled", step{after: stopPatience, action: stop})
 	case f.Cancel && pod.DeletionTimestamp == nil:
 		return planOf("canceled", step{action: stop})
 	case !f.Cancel && (pod.DeletionTimestamp != nil || disruptionOf(pod).Reason == corev1.PodReasonTerminationByKubelet):

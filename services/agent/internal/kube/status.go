@@ -37,6 +37,13 @@ func workerSpecOf(pod *corev1.Pod) corev1.Container {
 	return pod.Spec.Containers[max(slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return slices.Contains(c.Command, podCommand) }), 0)]
 }
 
+// hasSidecar reports whether any container runs beside the job's.
+func hasSidecar(pod *corev1.Pod) bool {
+	return len(pod.Spec.Containers) > 1 || slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool {
+		return c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
+	})
+}
+
 // over reports whether the job's container has ended or will never run. A sidecar may keep the pod running after that.
 func over(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed || workerOf(pod).State.Terminated != nil
