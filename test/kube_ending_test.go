@@ -47,6 +47,12 @@ func TestKubeEachLossHasItsOwnExplanation(t *testing.T) {
 	assert.Contains(t, explanation, "its pod was evicted (EvictionByEvictionAPI)")
 	assert.Contains(t, output, "so far")
 
+	explanation, output = lose(func(pod string) {
+		k.kubectl("", "patch", "pod", pod, `--patch={"spec": {"activeDeadlineSeconds": 1}}`)
+	})
+	assert.Regexp(t, "activeDeadlineSeconds|DeadlineExceeded", explanation)
+	assert.Contains(t, output, "so far")
+
 	// The whole container dies, and nothing in it can tell.
 	explanation, output = lose(func(pod string) {
 		k.kubectl("", "exec", pod, "--", "sh", "-c", "(sleep 0.2; kill -ABRT 1) >/dev/null 2>&1 &")

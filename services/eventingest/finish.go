@@ -22,7 +22,7 @@ func (p *processor) finish(ctx context.Context, tx *journal.Tx, j *storev1.Job, 
 	case j.Attempt.Eviction != "":
 		final, explanation = job.Error, j.Attempt.Eviction
 	case j.Attempt.Pod != nil:
-		final, explanation = job.Error, "Kubernetes stopped its pod, as when a pod is deleted or evicted, or its node shuts down"
+		final, explanation = job.Error, "Kubernetes stopped its pod, as when a pod is deleted, evicted or past its activeDeadlineSeconds, or its node shuts down"
 	}
 	_, isUpdate := job.Updates(j)
 	fetched := ending.Fetched
