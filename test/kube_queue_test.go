@@ -133,6 +133,21 @@ func TestKubeAPodThatNeverFitsHoldsUpNoOther(t *testing.T) {
 	k.awaitNothingLeft()
 }
 
+func TestKubeCorrectingAGroupReplacesItsStalledPods(t *testing.T) {
+	t.Parallel()
+	k := startKube(t)
+	k.define(`[{kind: InstanceGroup, name: pods, $POD, max_pending_pods: 1, pod_spec_override: {spec: {nodeSelector: {pool: misspelt}}}},
+ {kind: JobTemplate, name: any, instance_groups: [pods], allow_simultaneous: true, command: ["true"]}]`)
+	k.startGroupAgent()
+	stalled, behind := k.launch("any"), k.launch("any")
+	k.waitsFor(stalled, outlastv1.Wait_unschedulable)
+
+	k.define(`[{kind: InstanceGroup, name: pods, $POD, max_pending_pods: 1}]`)
+	k.ends(stalled, job.Successful)
+	k.ends(behind, job.Successful)
+	k.awaitNothingLeft()
+}
+
 func (k *kube) setQuota(hard string) {
 	k.kubectl("", "create", "quota", "q", "--hard="+hard)
 	k.kubectl("", "wait", "--for=jsonpath={.status.used}", "quota/q")

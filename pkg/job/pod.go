@@ -1,6 +1,8 @@
 package job
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"slices"
 	"time"
@@ -20,6 +22,12 @@ func PodName(pod *storev1.Pod) string {
 		return ""
 	}
 	return pod.Namespace + "/" + pod.Name
+}
+
+// PodShape differs between two versions of a group, which may be nil, if their pods would.
+func PodShape(group *outlastv1.InstanceGroup) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", group.GetNamespace(), group.GetImage(), group.GetPodSpecOverride()))
+	return hex.EncodeToString(sum[:8])
 }
 
 // AwaitsPod reports whether a job, which may be nil, has been given to a container group and has not started.

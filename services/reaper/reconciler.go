@@ -85,6 +85,8 @@ func (r *reconciler) absorb(ctx context.Context, w *evidence.Watch, share cluste
 			group, err := r.definitions.Decode(ctx, change.Value.GetBody())
 			if err != nil {
 				r.log.Warn("cannot read an instance group", "group", change.Key.Name, "error", err)
+			} else {
+				w.SetPodShape(change.Key.Name, job.PodShape(group.GetInstanceGroup()))
 			}
 			w.SetLostAfter(change.Key.Name, time.Duration(group.GetInstanceGroup().GetLostAfter())*time.Second)
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/services/internal/match"
 )
 
@@ -94,6 +95,7 @@ func (s survey) addPod(attempt *storev1.Attempt, g *group) {
 		Namespace:    g.settings.Namespace,
 		Name:         fmt.Sprintf("outlast-job-%d-%.8s", s.demand.JobId, strings.ToLower(attempt.Id)),
 		StartTimeout: cmp.Or(g.settings.PodStartTimeout, defaultStartTimeout),
+		Shape:        job.PodShape(g.settings),
 	}
 }
 

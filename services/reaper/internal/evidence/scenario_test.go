@@ -75,6 +75,8 @@ func (s *story) run(t *testing.T, d *datadriven.TestData) string {
 	switch d.Cmd {
 	case "group":
 		s.watch.SetLostAfter("g", duration)
+	case "reshape":
+		s.watch.SetPodShape("g", "second")
 	case "connect":
 		s.putNode(outlastv1.NodeState_ready, folder)
 	case "disconnect":
@@ -85,10 +87,14 @@ func (s *story) run(t *testing.T, d *datadriven.TestData) string {
 			j.Status, j.Started, j.Attempt.Claim = job.Running, timestamppb.New(s.now), &storev1.Claim{DataId: s.node.DataId}
 		}
 		if d.HasArg("pod") {
-			if j.Attempt.Pod = (&storev1.Pod{}); j.Attempt.Claim != nil {
+			if j.Attempt.Pod = (&storev1.Pod{Shape: "first"}); j.Attempt.Claim != nil {
 				j.Attempt.Claim.DataId = "the pod's UID"
 			}
 		}
+		s.putJob(id, j)
+	case "stall":
+		j := proto.CloneOf(s.jobs[id])
+		job.Stall(j, &outlastv1.Wait{Reason: outlastv1.Wait_unschedulable}, s.now)
 		s.putJob(id, j)
 	case "rewrite":
 		s.putJob(id, proto.CloneOf(s.jobs[id]))

@@ -124,6 +124,8 @@ func (w *Watch) judge(p *placed, now time.Time) []Verdict {
 		return p.verdict(Withdraw, "node %s became unreachable before it claimed the job", name)
 	case p.Status == job.Waiting && !job.Takes(p.node.record):
 		return p.verdict(Withdraw, "%s", job.Refusal(p.node.record))
+	case w.outdated(p):
+		return p.verdict(Withdraw, "its pod has not started, and group %s has changed since it was placed", p.Attempt.Group)
 	case p.Status == job.Waiting && p.waited >= claimLimit:
 		return p.verdict(Withdraw, "node %s did not claim the job within %s; its agent's log may say why", name, claimLimit)
 	case p.Status == job.Waiting:

@@ -19,6 +19,7 @@ type Watch struct {
 	nodes     map[string]*node
 	jobs      map[int64]*placed
 	lostAfter map[string]time.Duration
+	podShapes map[string]string
 	// doubtful holds the jobs that are not claimed yet, or whose node is away. Time matters to no other.
 	doubtful map[int64]*placed
 }
@@ -43,11 +44,28 @@ type placed struct {
 
 // New returns a watch that knows nothing.
 func New() *Watch {
-	return &Watch{nodes: map[string]*node{}, jobs: map[int64]*placed{}, lostAfter: map[string]time.Duration{}, doubtful: map[int64]*placed{}}
+	return &Watch{
+		nodes: map[string]*node{}, jobs: map[int64]*placed{}, doubtful: map[int64]*placed{},
+		lostAfter: map[string]time.Duration{}, podShapes: map[string]string{},
+	}
 }
 
 // SetLostAfter takes an instance group's setting. 0 means never.
 func (w *Watch) SetLostAfter(group string, after time.Duration) { w.lostAfter[group] = after }
+
+// SetPodShape takes the job.PodShape of an instance group.
+func (w *Watch) SetPodShape(group, shape string) {
+	w.podShapes[group] = shape
+	for _, p := range w.jobs {
+		w.review(p)
+	}
+}
+
+// outdated reports whether a job's pod has stalled, and its group would now make another.
+func (w *Watch) outdated(p *placed) bool {
+	was, is := p.Attempt.Pod.GetShape(), w.podShapes[p.Attempt.Group]
+	return job.Stalled(p.Job) && was != "" && is != "" && was != is
+}
 
 func (w *Watch) node(name string) *node {
 	if w.nodes[name] == nil {
@@ -103,7 +121,7 @@ func (w *Watch) SetJob(id int64, j *storev1.Job, version journal.Position) {
 
 func (w *Watch) review(p *placed) {
 	// A pod may wait for as long as its cluster is full, and its agent keeps the deadlines that it does have.
-	if p.Status == job.Waiting && p.Attempt.Pod == nil || job.Away(p.Job, p.node.record) {
+	if p.Status == job.Waiting && p.Attempt.Pod == nil || w.outdated(p) || job.Away(p.Job, p.node.record) {
 		w.doubtful[p.Id] = p
 	} else {
 		delete(w.doubtful, p.Id)

@@ -946,7 +946,9 @@ type Pod struct {
 	// What keeps it from starting, with only its reason and message. Unset while nothing is known to.
 	Stall *v1.Wait `protobuf:"bytes,3,opt,name=stall,proto3" json:"stall,omitempty"`
 	// The group's `pod_start_timeout`, with its default applied.
-	StartTimeout  int32 `protobuf:"varint,4,opt,name=start_timeout,json=startTimeout,proto3" json:"start_timeout,omitempty"`
+	StartTimeout int32 `protobuf:"varint,4,opt,name=start_timeout,json=startTimeout,proto3" json:"start_timeout,omitempty"`
+	// A digest of the group's settings that shape a pod, as they were when the job was placed.
+	Shape         string `protobuf:"bytes,5,opt,name=shape,proto3" json:"shape,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1007,6 +1009,13 @@ func (x *Pod) GetStartTimeout() int32 {
 		return x.StartTimeout
 	}
 	return 0
+}
+
+func (x *Pod) GetShape() string {
+	if x != nil {
+		return x.Shape
+	}
+	return ""
 }
 
 // The record `pass/JOB_ID`: what the pod of a job's latest attempt may do.
@@ -1755,12 +1764,13 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\beviction\x18\b \x01(\tR\beviction\x12\x14\n" +
 	"\x05image\x18\t \x01(\tR\x05image\x12'\n" +
 	"\x03pod\x18\n" +
-	" \x01(\v2\x15.outlast.store.v1.PodR\x03pod\"\x84\x01\n" +
+	" \x01(\v2\x15.outlast.store.v1.PodR\x03pod\"\x9a\x01\n" +
 	"\x03Pod\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12&\n" +
 	"\x05stall\x18\x03 \x01(\v2\x10.outlast.v1.WaitR\x05stall\x12#\n" +
-	"\rstart_timeout\x18\x04 \x01(\x05R\fstartTimeout\"^\n" +
+	"\rstart_timeout\x18\x04 \x01(\x05R\fstartTimeout\x12\x14\n" +
+	"\x05shape\x18\x05 \x01(\tR\x05shape\"^\n" +
 	"\x04Pass\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12!\n" +
