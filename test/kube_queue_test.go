@@ -179,6 +179,28 @@ func TestKubeQuota(t *testing.T) {
 	k.awaitNothingLeft()
 }
 
+func TestKubeAPodThatWaitsForRoomTakesNoSecret(t *testing.T) {
+	t.Parallel()
+	k := startKube(t)
+	k.setQuota("secrets=1")
+	k.define(`[{kind: InstanceGroup, name: pods, $POD},
+ {kind: JobTemplate, name: huge, instance_groups: [pods], pod_resources: {requests: {cpu: 2000}}, command: ["true"]},
+ {kind: JobTemplate, name: held, instance_groups: [pods], command: [sh, -c, '` + podGate + `']},
+ {kind: JobTemplate, name: next, instance_groups: [pods], command: ["true"]}]`)
+	k.startGroupAgent()
+	huge := k.launch("huge")
+	k.waitsFor(huge, outlastv1.Wait_unschedulable)
+	require.Empty(t, k.kubectl("", "get", "secrets", jobsObjects, "-o", "name"))
+
+	held := k.becomes(k.launch("held"), job.Running).Id
+	next := k.launch("next")
+	assert.Contains(t, k.waitsFor(next, outlastv1.Wait_quota), "limited: secrets=1")
+	k.openIn(k.podOf(held))
+	k.ends(next, job.Successful)
+	k.cancel(huge)
+	k.awaitNothingLeft()
+}
+
 func TestKubeRefusals(t *testing.T) {
 	t.Parallel()
 	k := startKube(t)

@@ -97,10 +97,11 @@ func decide(f facts) plan {
 		return planOf("displaced", step{after: relaunchPause, action: lose, text: "before it started, " + fate(f.pod)})
 	case over(f.pod):
 		return planOf("broken", step{action: refuse, text: fate(f.pod)})
-	case !f.hasSecret:
-		return planOf("without secret", step{action: createSecret})
 	case f.pod.Spec.NodeName == "":
 		return decideUnscheduled(f.pod)
+	case !f.hasSecret:
+		// No sooner, or a pod that waits for room could take the last of a quota of Secrets from the pod that has the room.
+		return planOf("without secret", step{action: createSecret})
 	}
 	return decideScheduled(f)
 }

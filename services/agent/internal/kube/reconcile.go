@@ -124,7 +124,7 @@ func (t *turn) take(ctx context.Context, s step) error {
 	return err
 }
 
-// create makes the pod before its Secret, which it can then own. The kubelet waits for that.
+// create makes the pod or, if that is there, its Secret. The kubelet waits for the Secret.
 func (t *turn) create(ctx context.Context) (err error) {
 	if t.order == nil {
 		if t.order, err = t.server.OrderPod(ctx, &clusterv1.OrderPodRequest{JobId: t.JobId, AttemptId: t.AttemptId}); err != nil {
@@ -140,7 +140,7 @@ func (t *turn) create(ctx context.Context) (err error) {
 		if err := t.api.create(ctx, pods, meta.Namespace, pod); err != nil {
 			return t.fail(ctx, err)
 		}
-		t.pod = pod
+		return nil
 	}
 	if err := t.api.create(ctx, secrets, meta.Namespace, buildSecret(meta, t.pod, t.order.Token)); err != nil && !apierrors.IsAlreadyExists(err) {
 		return t.fail(ctx, err)
