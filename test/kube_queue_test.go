@@ -133,6 +133,16 @@ func TestKubeAPodThatNeverFitsHoldsUpNoOther(t *testing.T) {
 	k.awaitNothingLeft()
 }
 
+func TestKubeMaxWaitEndsAJobWhosePodsANodeTurnsAway(t *testing.T) {
+	t.Parallel()
+	k := startKube(t)
+	k.define(`[{kind: InstanceGroup, name: pods, $POD, pod_spec_override: {spec: {nodeName: ` + k.node.Name + `}}},
+ {kind: JobTemplate, name: huge, instance_groups: [pods], max_wait: 8, pod_resources: {requests: {cpu: 2000}}, command: ["true"]}]`)
+	k.startGroupAgent()
+	assert.Regexp(t, "max_wait of 8s.*OutOfcpu", k.ends(k.launch("huge"), job.Failed))
+	k.awaitNothingLeft()
+}
+
 func TestKubeCorrectingAGroupReplacesItsStalledPods(t *testing.T) {
 	t.Parallel()
 	k := startKube(t)

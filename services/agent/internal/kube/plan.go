@@ -94,7 +94,9 @@ func decide(f facts) plan {
 	case f.pod == nil || f.pod.DeletionTimestamp != nil:
 		return planOf("deleted", step{action: lose, text: "before it started, " + removal(cmp.Or(f.pod, f.former))})
 	case over(f.pod) && displaced(f.pod):
-		return planOf("displaced", step{after: relaunchPause, action: lose, text: "before it started, " + fate(f.pod)})
+		// The next pod may fare no better, and only a job that has stalled can move or reach its max_wait.
+		why := "before it started, " + fate(f.pod)
+		return planOf("displaced", step{action: stall, reason: outlastv1.Wait_pod, text: why}, step{after: relaunchPause, action: lose, text: why})
 	case over(f.pod):
 		return planOf("broken", step{action: refuse, text: fate(f.pod)})
 	case f.pod.Spec.NodeName == "":
