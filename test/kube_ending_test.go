@@ -67,6 +67,25 @@ func TestKubeEachLossHasItsOwnExplanation(t *testing.T) {
 	k.awaitNothingLeft()
 }
 
+func TestKubePreemption(t *testing.T) {
+	k := startKube(t)
+	k.kubectl("", "create", "priorityclass", k.namespace, "--value=1000")
+	t.Cleanup(func() { k.kubectl("", "delete", "priorityclass", k.namespace) })
+	urgent := strings.Replace(k.roomForOne(), "{spec: {", "{spec: {priorityClassName: "+k.namespace+", ", 1)
+	k.define(`[{kind: InstanceGroup, name: pods, $POD, pod_spec_override: ` + k.roomForOne() + `},
+ {kind: InstanceGroup, name: urgent, $POD, pod_spec_override: ` + urgent + `},
+ {kind: JobTemplate, name: held, instance_groups: [pods], command: [sh, -c, 'echo so far; ` + podGate + `']},
+ {kind: JobTemplate, name: urgent, instance_groups: [urgent], command: ["true"]}]`)
+	k.startGroupAgent("--group", "urgent")
+	held := k.launch("held")
+	k.awaitOutput(held, "so far")
+
+	k.ends(k.launch("urgent"), job.Successful)
+	assert.Contains(t, k.ends(held, job.Error), "its pod was evicted (PreemptionByScheduler)")
+	assert.Contains(t, k.output(held), "so far")
+	k.awaitNothingLeft()
+}
+
 func TestKubeCancelAndTimeOut(t *testing.T) {
 	t.Parallel()
 	k := startKube(t)

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -147,6 +148,26 @@ func TestKubeTwoReplicasInTheCluster(t *testing.T) {
 	assert.Equal(t, "65534\n", k.output(k.succeeds(k.launch("next")).Id))
 	k.openIn(k.podOf(held))
 	k.succeeds(held)
+	k.awaitNothingLeft()
+}
+
+func TestKubeAFrozenAgentIsReplaced(t *testing.T) {
+	t.Parallel()
+	k := startKube(t)
+	k.define(`[{kind: InstanceGroup, name: pods, $POD},
+ {kind: JobTemplate, name: held, instance_groups: [pods], command: [sh, -c, 'echo so far; ` + podGate + `']},
+ {kind: JobTemplate, name: next, instance_groups: [pods], command: ["true"]}]`)
+	frozen := k.startGroupAgent()
+	k.startGroupAgent()
+	held := k.launch("held")
+	k.awaitOutput(held, "so far")
+
+	require.NoError(t, frozen.cmd.Process.Signal(syscall.SIGSTOP))
+	k.ends(k.launch("next"), job.Successful)
+	require.NoError(t, frozen.cmd.Process.Signal(syscall.SIGCONT))
+	frozen.awaitOutput("standing by")
+	k.openIn(k.podOf(held))
+	k.ends(held, job.Successful)
 	k.awaitNothingLeft()
 }
 
