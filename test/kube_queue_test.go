@@ -133,6 +133,31 @@ func TestKubeAPodThatNeverFitsHoldsUpNoOther(t *testing.T) {
 	k.awaitNothingLeft()
 }
 
+func TestKubeMaxWaitEndsAJobWhosePodsANodeTurnsAway(t *testing.T) {
+	t.Parallel()
+	k := startKube(t)
+	k.define(`[{kind: InstanceGroup, name: pods, $POD, pod_spec_override: {spec: {nodeName: ` + k.node.Name + `}}},
+ {kind: JobTemplate, name: huge, instance_groups: [pods], max_wait: 8, pod_resources: {requests: {cpu: 2000}}, command: ["true"]}]`)
+	k.startGroupAgent()
+	assert.Regexp(t, "max_wait of 8s.*OutOfcpu", k.ends(k.launch("huge"), job.Failed))
+	k.awaitNothingLeft()
+}
+
+func TestKubeCorrectingAGroupReplacesItsStalledPods(t *testing.T) {
+	t.Parallel()
+	k := startKube(t)
+	k.define(`[{kind: InstanceGroup, name: pods, $POD, max_pending_pods: 1, pod_spec_override: {spec: {nodeSelector: {pool: misspelt}}}},
+ {kind: JobTemplate, name: any, instance_groups: [pods], allow_simultaneous: true, command: ["true"]}]`)
+	k.startGroupAgent()
+	stalled, behind := k.launch("any"), k.launch("any")
+	k.waitsFor(stalled, outlastv1.Wait_unschedulable)
+
+	k.define(`[{kind: InstanceGroup, name: pods, $POD, max_pending_pods: 1}]`)
+	k.ends(stalled, job.Successful)
+	k.ends(behind, job.Successful)
+	k.awaitNothingLeft()
+}
+
 func (k *kube) setQuota(hard string) {
 	k.kubectl("", "create", "quota", "q", "--hard="+hard)
 	k.kubectl("", "wait", "--for=jsonpath={.status.used}", "quota/q")
@@ -161,6 +186,28 @@ func TestKubeQuota(t *testing.T) {
 	k.openIn(k.podOf(held))
 	k.succeeds(held)
 	k.succeeds(next)
+	k.awaitNothingLeft()
+}
+
+func TestKubeAPodThatWaitsForRoomTakesNoSecret(t *testing.T) {
+	t.Parallel()
+	k := startKube(t)
+	k.setQuota("secrets=1")
+	k.define(`[{kind: InstanceGroup, name: pods, $POD},
+ {kind: JobTemplate, name: huge, instance_groups: [pods], pod_resources: {requests: {cpu: 2000}}, command: ["true"]},
+ {kind: JobTemplate, name: held, instance_groups: [pods], command: [sh, -c, '` + podGate + `']},
+ {kind: JobTemplate, name: next, instance_groups: [pods], command: ["true"]}]`)
+	k.startGroupAgent()
+	huge := k.launch("huge")
+	k.waitsFor(huge, outlastv1.Wait_unschedulable)
+	require.Empty(t, k.kubectl("", "get", "secrets", jobsObjects, "-o", "name"))
+
+	held := k.becomes(k.launch("held"), job.Running).Id
+	next := k.launch("next")
+	assert.Contains(t, k.waitsFor(next, outlastv1.Wait_quota), "limited: secrets=1")
+	k.openIn(k.podOf(held))
+	k.ends(next, job.Successful)
+	k.cancel(huge)
 	k.awaitNothingLeft()
 }
 
