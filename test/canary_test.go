@@ -120,7 +120,7 @@ func TestACanaryOfTheWorkflowManagerTakesATenth(t *testing.T) {
 	}
 	assert.Equal(t, slices.Sorted(slices.Values(ran)), slices.Sorted(slices.Values(o.lines("started"))), "each job starts once")
 
-	assert.Subset(t, requireNewerFieldsKept(t, o.appliedTransactions()), []string{"task-manager job", "event-ingest job", "workflow-manager job"})
+	assert.Subset(t, requireNewerFieldsKept(t, o.appliedTransactions()), []string{"task-manager job", "event-ingest job", "workflow-manager step"})
 }
 
 func (o *installation) appliedTransactions() (applied []*storev1.Transaction) {

@@ -26,7 +26,7 @@ const secondVersion = "second-build"
 // newerField is a field that no message of this release has.
 var newerField = protowire.AppendString(protowire.AppendTag(nil, 9999, protowire.BytesType), "from a newer release")
 
-// secondBuild is this program as a later release might be: it writes a field of jobs that this one does not know.
+// secondBuild is this program as a later release might be: it writes a field of jobs and steps that this one does not know.
 // With IDLE set, its workflow-manager runs, and does nothing.
 var secondBuild = sync.OnceValues(func() (string, error) {
 	const advance = "func (s *shift) advance(ctx context.Context, id int64, news []string) error {"
@@ -44,6 +44,7 @@ func init() {
 		record.Credit(tx, j)
 		j.ProtoReflect().SetUnknown([]byte(%q))
 	})
+	record.Steps = record.Steps.Finishing(func(_ *journal.Tx, step *storev1.WorkflowStep) { step.ProtoReflect().SetUnknown([]byte(%[1]q)) })
 }`, newerField)
 
 	dir := filepath.Join(filepath.Dir(binary), "second")

@@ -3,7 +3,6 @@ package bus
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -46,14 +45,6 @@ func Connect(urls string, replicas int, log *slog.Logger, options ...nats.Option
 	b.Replicas = replicas
 	go b.leaveStrayServers(log)
 	return b, nil
-}
-
-// WithTLS gives the settings for a server that takes TLS. A URL that begins with tls:// insists on that.
-func WithTLS(config *tls.Config) nats.Option {
-	return func(options *nats.Options) error {
-		options.TLSConfig = config
-		return nil
-	}
 }
 
 func connect(urls string, log *slog.Logger, options ...nats.Option) (*Bus, error) {

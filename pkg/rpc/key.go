@@ -41,10 +41,10 @@ func (Key) RequireTransportSecurity() bool { return false }
 const patience = 3 * time.Second
 
 // waitUntil reports whether the view of the replicas came to satisfy holds in time.
-func waitUntil(ctx context.Context, view func() ([]cluster.Member, <-chan struct{}), holds func([]cluster.Member) bool) bool {
+func (n *Network) waitUntil(ctx context.Context, holds func([]cluster.Member) bool) bool {
 	var deadline <-chan time.Time
 	for {
-		members, changed := view()
+		members, changed := n.members.All()
 		if holds(members) {
 			return true
 		}
@@ -70,7 +70,7 @@ func (n *Network) authenticate(ctx context.Context) error {
 	announced := func(members []cluster.Member) bool {
 		return slices.ContainsFunc(members, func(member cluster.Member) bool { return bytes.Equal(member.KeyHash, hash) })
 	}
-	if key != n.key && !waitUntil(ctx, n.members.All, announced) {
+	if key != n.key && !n.waitUntil(ctx, announced) {
 		// Not UNAUTHENTICATED: a gateway that is cut off from NATS would pass that on as a wrong token.
 		return status.Error(codes.Unavailable, "the calling replica has not announced itself on NATS")
 	}

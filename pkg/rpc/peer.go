@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/attributes"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/resolver"
 	"google.golang.org/grpc/status"
@@ -105,10 +106,20 @@ func (p *peer) balancing(policy string) grpc.DialOption {
 func (p *peer) replicas() ([]cluster.Member, <-chan struct{}) { return p.members.Of(p.service) }
 
 func (p *peer) await(ctx context.Context) error {
-	if waitUntil(ctx, p.replicas, func(members []cluster.Member) bool { return len(members) > 0 }) {
+	if p.conn.GetState() == connectivity.Ready {
 		return nil
 	}
-	return status.Errorf(codes.Unavailable, "no %s is running; start one with `outlast serve %[1]s`", p.service)
+	// gRPC would fail the call at once, for a replica that has gone, while it connects to the one that has come.
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	p.conn.Connect()
+	for state := p.conn.GetState(); state != connectivity.Ready && p.conn.WaitForStateChange(ctx, state); {
+		state = p.conn.GetState()
+	}
+	if members, _ := p.replicas(); len(members) == 0 {
+		return status.Errorf(codes.Unavailable, "no %s is running; start one with `outlast serve %[1]s`", p.service)
+	}
+	return nil
 }
 
 func (p *peer) Scheme() string { return "outlast" }

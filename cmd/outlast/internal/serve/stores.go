@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/spf13/pflag"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/connect"
@@ -24,7 +25,7 @@ type natsFlags struct {
 }
 
 func (f *natsFlags) register(flags *pflag.FlagSet, defaultURL string) {
-	flags.StringVar(&f.urls, "nats", defaultURL, "the `URL` of NATS, or several with commas between; tls:// insists on TLS")
+	flags.StringVar(&f.urls, "nats", defaultURL, "the `URL` of NATS, or several with commas between; write tls:// for TLS")
 	flags.StringVar(&f.password, "nats-password", "", "the `PASSWORD` of the user in those URLs")
 	flags.IntVar(&f.replicas, "nats-replicas", 1, "how many NATS servers keep each stream, when it is first created")
 	flags.DurationVar(&f.wait, "nats-wait", 0, "how long to keep trying if NATS is not there at the start")
@@ -43,8 +44,12 @@ func (f *natsFlags) connect(ctx context.Context, log *slog.Logger) (b *bus.Bus, 
 	for i := range urls {
 		urls[i] = withPassword(strings.TrimSpace(urls[i]), f.password)
 	}
+	var options []nats.Option
+	if identity != nil && strings.Contains(f.urls, "tls://") {
+		options = append(options, nats.Secure(identity.ForStores()))
+	}
 	for began, told := time.Now(), false; ; told = true {
-		b, err = bus.Connect(strings.Join(urls, ","), f.replicas, log, bus.WithTLS(identity.ForStores()))
+		b, err = bus.Connect(strings.Join(urls, ","), f.replicas, log, options...)
 		if err == nil || time.Since(began) >= f.wait || !bus.Pause(ctx) {
 			return b, identity, err
 		}
