@@ -23,6 +23,8 @@ const (
 	vanishPatience = 10 * time.Second
 	// relaunchPause keeps a node that turns pods away from getting a new one at once.
 	relaunchPause = 5 * time.Second
+	// stopPatience is how long a pod with a sidecar has to hear of a cancel from the server, and act on it.
+	stopPatience = time.Minute
 )
 
 type action string
@@ -92,13 +94,16 @@ func decide(f facts) plan {
 	case f.pod == nil || f.pod.DeletionTimestamp != nil:
 		return planOf("deleted", step{action: lose, text: "before it started, " + removal(cmp.Or(f.pod, f.former))})
 	case over(f.pod) && displaced(f.pod):
-		return planOf("displaced", step{after: relaunchPause, action: lose, text: "before it started, " + fate(f.pod)})
+		// The next pod may fare no better, and only a job that has stalled can move or reach its max_wait.
+		why := "before it started, " + fate(f.pod)
+		return planOf("displaced", step{action: stall, reason: outlastv1.Wait_pod, text: why}, step{after: relaunchPause, action: lose, text: why})
 	case over(f.pod):
 		return planOf("broken", step{action: refuse, text: fate(f.pod)})
-	case !f.hasSecret:
-		return planOf("without secret", step{action: createSecret})
 	case f.pod.Spec.NodeName == "":
 		return decideUnscheduled(f.pod)
+	case !f.hasSecret:
+		// No sooner, or a pod that waits for room could take the last of a quota of Secrets from the pod that has the room.
+		return planOf("without secret", step{action: createSecret})
 	}
 	return decideScheduled(f)
 }
@@ -166,6 +171,9 @@ func decideClaimed(f facts) plan {
 	case gone:
 		ending.after, ending.text = vanishPatience, removal(pod)+resultUnknown
 		return planOf("vanished", step{action: evict, text: removal(pod)}, ending)
+	case f.Cancel && pod.DeletionTimestamp == nil && hasSidecar(pod):
+		// A sidecar that ignores SIGTERM would use all of stopGrace: the kubelet does not shorten a stop under way.
+		return planOf("canceled", step{after: stopPatience, action: stop})
 	case f.Cancel && pod.DeletionTimestamp == nil:
 		return planOf("canceled", step{action: stop})
 	case !f.Cancel && (pod.DeletionTimestamp != nil || disruptionOf(pod).Reason == corev1.PodReasonTerminationByKubelet):

@@ -69,7 +69,11 @@ func (w *Watch) Hear(report *clusterv1.NodeReport) (verdicts []Verdict) {
 	listed := slices.Sorted(slices.Values(report.Report.GetAttemptIds()))
 	for _, p := range n.jobs {
 		_, there := slices.BinarySearch(listed, p.Attempt.Id)
-		if !there && p.Status == job.Running && p.Attempt.Claim.GetDataId() == report.DataId && p.version <= journal.Position(report.Report.GetPosition()) {
+		gone := !there && p.Status == job.Running && p.Attempt.Claim.GetDataId() == report.DataId && p.version <= journal.Position(report.Report.GetPosition())
+		if gone && p.Attempt.Restored {
+			verdicts = append(verdicts, p.verdict(End, "it ended on node %s after the backup that was restored, so its result and the rest of its output are lost; "+
+				"check what it did before you launch it again", report.Node)...)
+		} else if gone {
 			verdicts = append(verdicts, p.verdict(End, "node %s no longer has this job: its directory in the agent's data folder is gone, so it was stopped. "+
 				"Its output may be incomplete; check what it did before you launch it again", report.Node)...)
 		}
@@ -124,6 +128,8 @@ func (w *Watch) judge(p *placed, now time.Time) []Verdict {
 		return p.verdict(Withdraw, "node %s became unreachable before it claimed the job", name)
 	case p.Status == job.Waiting && !job.Takes(p.node.record):
 		return p.verdict(Withdraw, "%s", job.Refusal(p.node.record))
+	case w.outdated(p):
+		return p.verdict(Withdraw, "its pod has not started, and group %s has changed since it was placed", p.Attempt.Group)
 	case p.Status == job.Waiting && p.waited >= claimLimit:
 		return p.verdict(Withdraw, "node %s did not claim the job within %s; its agent's log may say why", name, claimLimit)
 	case p.Status == job.Waiting:
