@@ -66,7 +66,17 @@ func listen(flag, address string) (net.Listener, error) {
 
 // run builds an application, calls built, and runs it until ctx ends or it stops itself.
 func run(ctx context.Context, log *slog.Logger, built func() error, options ...fx.Option) error {
-	app := fx.New(fx.NopLogger, fx.Supply(log), fx.StopTimeout(stopTimeout), fx.Options(options...))
+	// Building waits for NATS for minutes, and has taken on no work that a stop would have to hand over.
+	building := make(chan *fx.App, 1)
+	go func() {
+		building <- fx.New(fx.NopLogger, fx.Supply(log), fx.StopTimeout(stopTimeout), fx.Options(options...))
+	}()
+	var app *fx.App
+	select {
+	case app = <-building:
+	case <-ctx.Done():
+		return nil
+	}
 	if err := app.Err(); err != nil {
 		return dig.RootCause(err)
 	}
