@@ -22,4 +22,3 @@ configMapGenerator:
       - OUTLAST_CLUSTER_TLS=/secrets/services
       - OUTLAST_LISTEN=:7702
       - OUTLAST_MONITOR_LISTEN=:7701
-      - OUTLAST_DATA=/data

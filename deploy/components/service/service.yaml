@@ -24,7 +24,7 @@ spec:
       containers:
         - name: outlast
           image: outlast
-          command: [outlast, serve, $(SERVICE)]
+          command: [outlast, serve, $(SERVICE), --data=/data]
           env:
             - {name: SERVICE, valueFrom: {fieldRef: {fieldPath: "metadata.labels['app.kubernetes.io/component']"}}}
           envFrom:
