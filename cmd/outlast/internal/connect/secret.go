@@ -17,10 +17,13 @@ func AllowFile(flags *pflag.FlagSet, names ...string) {
 	}
 }
 
+// AllowsFile reports whether AllowFile has named a flag.
+func AllowsFile(flag *pflag.Flag) bool { return flag.Annotations[fromFile] != nil }
+
 // Getenv returns the value of a flag's variable or, if AllowFile says so, of the file that stands for it.
 func Getenv(flag *pflag.Flag, variable string) (string, error) {
 	value, file := os.Getenv(variable), os.Getenv(variable+"_FILE")
-	if value != "" || file == "" || flag.Annotations[fromFile] == nil {
+	if value != "" || file == "" || !AllowsFile(flag) {
 		return value, nil
 	}
 	text, err := os.ReadFile(file)
