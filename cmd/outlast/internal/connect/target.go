@@ -8,19 +8,13 @@ import (
 	"net"
 	"regexp"
 	"strings"
-	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
-)
 
-const maxMessageBytes = 64 << 20
+	"github.com/outlast-run/outlast/pkg/client"
+)
 
 // Target is a server, and the token to show it.
 type Target struct {
@@ -47,26 +41,15 @@ func (t Target) IsLoopback() bool {
 
 // Dial returns a connection, which connects on its first call and again whenever it is lost.
 func (t Target) Dial() (*grpc.ClientConn, error) {
-	transport := insecure.NewCredentials()
-	if t.server.scheme == "https" {
-		transport = credentials.NewTLS(&tls.Config{RootCAs: t.roots})
-	}
-	options := []grpc.DialOption{
-		grpc.WithTransportCredentials(transport),
-		grpc.WithPerRPCCredentials(bearer(t.token)),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes), grpc.MaxCallSendMsgSize(maxMessageBytes)),
-		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
-			MinConnectTimeout: 5 * time.Second,
-		}),
-		// A server that is frozen or cut off closes nothing, so only its silence tells.
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second}),
-	}
+	var options []grpc.DialOption
 	if t.movable {
 		options = append(options, grpc.WithContextDialer(t.dialByFolder))
 	}
-	// With passthrough the name is looked up at each attempt; gRPC's own resolver waits 30 s between.
-	return grpc.NewClient("passthrough:///"+t.server.hostPort, options...)
+	c, err := client.New(client.Config{Server: t.URL(), Token: t.token, TLS: &tls.Config{RootCAs: t.roots}}, options...)
+	if err != nil {
+		return nil, err
+	}
+	return c.ClientConn, nil
 }
 
 func (t Target) dialByFolder(ctx context.Context, _ string) (net.Conn, error) {
@@ -121,15 +104,3 @@ func (t Target) tokenName() string {
 	}
 	return "the token"
 }
-
-type bearer string
-
-// GetRequestMetadata leaves a call alone that has a token of its own.
-func (b bearer) GetRequestMetadata(ctx context.Context, _ ...string) (map[string]string, error) {
-	if own, _ := metadata.FromOutgoingContext(ctx); b == "" || own["authorization"] != nil {
-		return nil, nil
-	}
-	return map[string]string{"authorization": "Bearer " + string(b)}, nil
-}
-
-func (bearer) RequireTransportSecurity() bool { return false }
