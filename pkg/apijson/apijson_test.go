@@ -43,7 +43,7 @@ func TestMarshal(t *testing.T) {
 		"an empty list":    {&v1.ListJobsResponse{}, `{"jobs":[],"next_page_token":""}`},
 		"an unset message": {&v1.GetJobResponse{}, `{}`},
 		"an int64":         {&v1.GetJobRequest{Id: 1<<53 + 1}, `{"id":9007199254740993}`},
-		"a time":           {&v1.TimelineEntry{Time: noon, Message: `<"é">`}, `{"time":"2030-01-31T12:00:00Z","event":"","message":"<\"é\">"}`},
+		"a time":           {&v1.TimelineEntry{Time: noon, Message: `<"é">`}, `{"time":"2030-01-31T12:00:00Z","event":"","message":"<\"é\">","handlers":[]}`},
 		"a map": {
 			&v1.Document{FieldLines: map[string]int32{"b": 2, `a", :`: 1}},
 			`{"file":"","line":0,"field_lines":{"a\", :":1,"b":2}}`,

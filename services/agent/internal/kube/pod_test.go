@@ -30,12 +30,12 @@ spec:
       resources: {requests: {cpu: 250m, memory: 100Mi}}
     - {name: sidecar, image: "proxy:1"}
 `}}
-	meta := metaOf("here", &clusterv1.Assignment{JobId: 7, AttemptId: "A", Pod: &storev1.Pod{Namespace: "jobs", Name: "outlast-job-7-a"}})
+	meta := metaOf("here-restored", &clusterv1.Assignment{JobId: 7, AttemptId: "A", Pod: &storev1.Pod{Namespace: "jobs", Name: "outlast-job-7-a"}})
 	pod, err := buildPod(Settings{Node: "cluster", Server: "http://outlast:7700", Image: "outlast:1"}, meta, order)
 	require.NoError(t, err)
 
 	assert.Equal(t, "outlast-job-7-a", pod.Name)
-	assert.Subset(t, pod.Labels, map[string]string{"team": "web", jobLabel: "7", installationLabel: "here"})
+	assert.Subset(t, pod.Labels, map[string]string{"team": "web", jobLabel: "7", installationLabel: labelOf("here"), journalLabel: labelOf("here-restored")})
 	assert.Equal(t, corev1.RestartPolicyNever, pod.Spec.RestartPolicy)
 	assert.False(t, *pod.Spec.AutomountServiceAccountToken)
 	worker, copier := workerSpecOf(pod), pod.Spec.InitContainers[0]
