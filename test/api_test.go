@@ -64,7 +64,7 @@ func TestEveryMethodIsServedAndNeedsAToken(t *testing.T) {
 		}
 	}
 	assert.Equal(t, http.StatusUnauthorized, o.restAs("", "POST", "/v1/jobs", "not JSON").status, "the token comes first")
-	assert.Contains(t, o.rest("GET", "/metrics", "").body, `outlast_gateway_call_duration_seconds_count{code="Unauthenticated",method="ListJobs"}`)
+	assert.Contains(t, o.rest("GET", "/metrics", "").body, `outlast_gateway_call_duration_seconds_count{code="Unauthenticated",method="ListJobs",service="up",version=`)
 }
 
 func TestRESTRefusals(t *testing.T) {

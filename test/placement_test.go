@@ -2,7 +2,6 @@ package test
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"syscall"
@@ -30,7 +29,7 @@ func (o *installation) awaitEvent(id int64, event string) *outlastv1.Job {
 func (o *installation) awaitMetrics(lines ...string) {
 	o.t.Helper()
 	await(o.t, fmt.Sprint("the metrics ", lines), func() bool {
-		page := o.rest(http.MethodGet, "/metrics", "").body
+		page := o.plainMetrics()
 		return !slices.ContainsFunc(lines, func(line string) bool { return !strings.Contains(page, "\n"+line+"\n") })
 	})
 }
@@ -135,7 +134,7 @@ func TestJobsWaitForRedisAndNoneIsHarmed(t *testing.T) {
 	assert.Contains(t, o.waitsFor(first, outlastv1.Wait_unavailable).Message, fmt.Sprint("the Redis at 127.0.0.1:", redis.Port))
 	await(t, "max_wait to pass", func() bool {
 		var longest float64
-		_, line, _ := strings.Cut(o.rest(http.MethodGet, "/metrics", "").body, `outlast_jobs_waiting_longest_seconds{group="default",kind="job",organization="default",reason="unavailable"}`)
+		_, line, _ := strings.Cut(o.plainMetrics(), `outlast_jobs_waiting_longest_seconds{group="default",kind="job",organization="default",reason="unavailable"}`)
 		_, _ = fmt.Sscan(line, &longest)
 		return longest > 2.5
 	})

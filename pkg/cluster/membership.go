@@ -114,6 +114,12 @@ func (m *Membership) Withdraw() {
 	}
 }
 
+// CatchUp, called before Join, leaves this replica's calls to any others until done is called.
+func (m *Membership) CatchUp() (done func()) {
+	m.Own().CatchingUp = true
+	return func() { m.change(func(self Member) bool { self.CatchingUp = false; return true }) }
+}
+
 // Weigh asks a replica to take another weight, and may go unheard.
 func (m *Membership) Weigh(replica string, weight Weight) error {
 	data, err := proto.Marshal(&clusterv1.Reweighing{Replica: replica, Weight: weight.Amount, Percent: weight.Percent})

@@ -54,21 +54,21 @@ type Standing struct {
 	SetAside string
 }
 
-// Standings takes the replicas of one service. Those that are stopping, set aside or of weight 0 get work only if
-// there is no other.
+// Standings takes the replicas of one service. Those that are stopping, catching up, set aside or of weight 0 get
+// work only if there is no other.
 func Standings(members []Member) []Standing {
 	standings := make([]Standing, len(members))
 	for i, member := range members {
 		standings[i].Member = member
 	}
-	staying := func(s Standing) bool { return !s.Stopping }
-	divide(standings, staying)
+	willing := func(s Standing) bool { return !s.Stopping && !s.CatchingUp }
+	divide(standings, willing)
 	most := 0.0
 	for _, s := range standings {
 		most = max(most, s.Share)
 	}
 	for i := range standings {
-		standings[i].Canary = standings[i].Share < most && !standings[i].Stopping
+		standings[i].Canary = standings[i].Share < most && willing(standings[i])
 	}
 	for i := range standings {
 		doubted := &standings[i]
@@ -78,7 +78,7 @@ func Standings(members []Member) []Standing {
 			}
 		}
 	}
-	divide(standings, func(s Standing) bool { return staying(s) && s.SetAside == "" })
+	divide(standings, func(s Standing) bool { return willing(s) && s.SetAside == "" })
 	return standings
 }
 

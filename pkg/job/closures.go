@@ -32,6 +32,19 @@ func Drained(node *storev1.Node) bool {
 	return slices.ContainsFunc(Closures(node), func(closure *outlastv1.NodeClosure) bool { return IsDrain(closure.Reason) })
 }
 
+// NodeState is a node's state as users see it. busy says that it has jobs.
+func NodeState(node *storev1.Node, busy bool) outlastv1.NodeState {
+	switch {
+	case node.State != outlastv1.NodeState_ready || Takes(node):
+		return node.State
+	case !Drained(node):
+		return outlastv1.NodeState_closed
+	case busy:
+		return outlastv1.NodeState_draining
+	}
+	return outlastv1.NodeState_drained
+}
+
 // DescribeClosure gives who and why: drained by admin: new kernel.
 func DescribeClosure(closure *outlastv1.NodeClosure) string {
 	if !IsDrain(closure.Reason) {

@@ -40,6 +40,8 @@ type core struct {
 	keepsAll bool
 	keeps    func(kind string) bool
 	outbox   outbox
+	// observers do not change once there are commits.
+	observers []func(Outcome)
 
 	// life ends, with a cause, when the journal is closed or can no longer be trusted.
 	life  context.Context

@@ -77,7 +77,9 @@ func (tx *Tx) Commit(ctx context.Context) (applied bool, err error) {
 	if tx.err != nil {
 		return false, tx.err
 	}
+	tell := tx.observed()
 	if !tx.isCurrent() {
+		tell(false)
 		return false, ctx.Err()
 	}
 	stored := &storev1.Transaction{
@@ -90,7 +92,10 @@ func (tx *Tx) Commit(ctx context.Context) (applied bool, err error) {
 	for k, version := range tx.expectations {
 		stored.Expects = append(stored.Expects, &storev1.Expectation{Kind: k.kind, Name: k.name, Version: uint64(version)})
 	}
-	return tx.journal.submit(ctx, stored)
+	if applied, err = tx.journal.submit(ctx, stored); err == nil {
+		tell(applied)
+	}
+	return applied, err
 }
 
 // check refuses a name that could not be encoded, and would take the rest of its batch with it.

@@ -75,6 +75,7 @@ type flight struct {
 	batch   *storev1.Batch
 	waiting []*submission
 	landed  chan struct{}
+	began   time.Time
 }
 
 func (f *flight) is(batch *storev1.Batch) bool {
@@ -127,7 +128,7 @@ func (c *core) send(ctx context.Context, batch *storev1.Batch, waiting []*submis
 	}
 	landed := make(chan struct{})
 	c.mu.Lock()
-	c.inFlight = &flight{batch: batch, waiting: waiting, landed: landed}
+	c.inFlight = &flight{batch: batch, waiting: waiting, landed: landed, began: time.Now()}
 	c.mu.Unlock()
 
 	for tries := 1; ; tries++ {

@@ -31,6 +31,7 @@ type Network struct {
 	key      Key
 	log      *slog.Logger
 	endpoint Endpoint
+	observe  func(Call)
 	// life ends when the servers begin to stop.
 	life context.Context
 	stop context.CancelFunc

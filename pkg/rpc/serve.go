@@ -24,6 +24,7 @@ const (
 )
 
 func (n *Network) serveCall(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (_ any, err error) {
+	defer n.served(info.FullMethod, false, time.Now(), &err)
 	defer n.contain(info.FullMethod, &err)
 	if err := n.admit(ctx, info.FullMethod); err != nil {
 		return nil, err
@@ -35,6 +36,7 @@ func (n *Network) serveCall(ctx context.Context, request any, info *grpc.UnarySe
 }
 
 func (n *Network) serveStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
+	defer n.served(info.FullMethod, true, time.Now(), &err)
 	defer n.contain(info.FullMethod, &err)
 	if err := n.admit(stream.Context(), info.FullMethod); err != nil {
 		return err

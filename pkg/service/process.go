@@ -21,6 +21,7 @@ import (
 	"github.com/outlast-run/outlast/pkg/launch"
 	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/pkg/rpc"
+	"github.com/outlast-run/outlast/pkg/tracing"
 )
 
 // Replica describes a process to the others.
@@ -35,6 +36,8 @@ type Replica struct {
 	Monitor net.Listener
 	// Identity, if set, secures its calls with the other services, and is offered to Redis.
 	Identity *certs.Identity
+	// Traces, if set, gets the spans of what it writes in jobs' timelines.
+	Traces *tracing.Collector
 }
 
 func (r Replica) endpoint() rpc.Endpoint {
@@ -58,11 +61,11 @@ func Process(replica Replica, services ...fx.Option) fx.Option {
 				return rpc.NewNetwork(members, key, replica.endpoint(), log)
 			},
 			func(log *slog.Logger, shutdown fx.Shutdowner) *Loops { return &Loops{log: log, shutdown: shutdown} },
-			newReadiness, openBlobs, definition.NewStore, launch.NewLauncher,
+			newReadiness, newRegistry, newCheckups, openBlobs, definition.NewStore, launch.NewLauncher,
 		),
 		fx.Options(services...),
 		// As a module, it is invoked right after the services and before whatever follows Process.
-		fx.Module("process", fx.Invoke(serveMonitor, run)),
+		fx.Module("process", fx.Invoke(measureReplica, measureJournal, countEnds, countCalls, describeProcess, traceJobs, serveMonitor, run)),
 	)
 }
 

@@ -3,61 +3,85 @@ package gateway
 import (
 	"context"
 	"path"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	dto "github.com/prometheus/client_model/go"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/outlast-run/outlast/pkg/cluster"
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	"github.com/outlast-run/outlast/pkg/metrics"
 	"github.com/outlast-run/outlast/pkg/rpc"
-	"github.com/outlast-run/outlast/pkg/service"
 )
 
-// leaderPatience is within the 10 s that Prometheus gives a scrape.
-const leaderPatience = 5 * time.Second
+// callTimer times the calls that pass through.
+type callTimer struct{ calls *prometheus.HistogramVec }
 
-type metrics struct {
-	registry *prometheus.Registry
-	calls    *prometheus.HistogramVec
-	leader   clusterv1.LeaderServiceClient
-}
-
-func newLeaderClient(network *rpc.Network) clusterv1.LeaderServiceClient {
-	return clusterv1.NewLeaderServiceClient(network.Conn(cluster.TaskManager))
-}
-
-func newMetrics(replica service.Replica, leader clusterv1.LeaderServiceClient) *metrics {
-	m := &metrics{leader: leader, registry: prometheus.NewRegistry(), calls: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+func newCallTimer(registry *metrics.Registry) *callTimer {
+	m := &callTimer{prometheus.NewHistogramVec(prometheus.HistogramOpts{
 		Name:    "outlast_gateway_call_duration_seconds",
 		Help:    "How long calls took, streams apart, by method and gRPC status code.",
 		Buckets: prometheus.ExponentialBuckets(0.001, 4, 8),
 	}, []string{"method", "code"})}
-	build := prometheus.NewGauge(prometheus.GaugeOpts{
-		Name: "outlast_build_info", Help: "Always 1; the label gives the version.", ConstLabels: prometheus.Labels{"version": replica.Version},
-	})
-	build.Set(1)
-	m.registry.MustRegister(m.calls, build, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(m.calls)
 	return m
 }
 
-func (m *metrics) begin(method string) (done func(error)) {
+func (m *callTimer) begin(method string) (done func(error)) {
 	began := time.Now()
 	return func(err error) {
 		m.calls.WithLabelValues(path.Base(method), status.Code(err).String()).Observe(time.Since(began).Seconds())
 	}
 }
 
-// Gather adds the queue's metrics to the gateway's own. While no leader answers they are left out, as a 0 would
-// tell an autoscaler that nothing waits.
-func (m *metrics) Gather() ([]*dto.MetricFamily, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), leaderPatience)
+func newLeaderClient(network *rpc.Network) clusterv1.LeaderServiceClient {
+	return clusterv1.NewLeaderServiceClient(network.Conn(cluster.TaskManager))
+}
+
+// publicMetrics are those at the gateway's own port. A load balancer may pick any gateway, so each shows the
+// installation's and the queue's there, which only one monitor port does.
+type publicMetrics struct {
+	process, installation *metrics.Registry
+	leader                clusterv1.LeaderServiceClient
+}
+
+func newPublicMetrics(registry *metrics.Registry, i *installation, leader clusterv1.LeaderServiceClient) *publicMetrics {
+	m := &publicMetrics{registry, registry.Sibling(), leader}
+	m.installation.OnScrape(i.measure)
+	registry.Include(func() ([]*dto.MetricFamily, error) {
+		if !i.speaksForAll() {
+			return nil, nil
+		}
+		return m.installation.Gather()
+	})
+	return m
+}
+
+func (m *publicMetrics) Gather() ([]*dto.MetricFamily, error) {
+	families, err := m.process.Gather()
+	lacks := func(name string) bool {
+		return err == nil && !slices.ContainsFunc(families, func(family *dto.MetricFamily) bool { return family.GetName() == name })
+	}
+	var more []*dto.MetricFamily
+	if lacks("outlast_replicas") {
+		more, err = m.installation.Gather()
+		families = append(families, more...)
+	}
+	if lacks("outlast_replica_leader") { // Under `up`, the task-manager is in this process.
+		more, err = m.gatherQueue()
+		families = append(families, more...)
+	}
+	return families, err
+}
+
+// gatherQueue gives nothing while no leader answers, as a 0 would tell an autoscaler that nothing waits.
+func (m *publicMetrics) gatherQueue() (families []*dto.MetricFamily, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), metrics.Patience)
 	defer cancel()
 	measured, _ := m.leader.Measure(ctx, &clusterv1.MeasureRequest{})
-	families, err := m.registry.Gather()
 	for i := 0; err == nil && i < len(measured.GetFamilies()); i++ {
 		family := &dto.MetricFamily{}
 		err, families = proto.Unmarshal(measured.Families[i], family), append(families, family)

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"net"
+	"net/url"
 	"time"
 
 	"go.uber.org/fx"
@@ -26,15 +27,18 @@ type Config struct {
 	// StopDelay is how long it goes on serving once it is told to stop, while it says that it is not ready. It should
 	// cover the time that a load balancer takes to notice.
 	StopDelay time.Duration
+	// NATSMonitors are the monitoring ports of the NATS servers, where `outlast doctor` reads their settings.
+	NATSMonitors []*url.URL
 }
 
 // Module is the gateway. It provides Inside.
-var Module = service.Module(cluster.Gateway, []journal.Kind{record.Tokens, record.Passes, record.Identities, record.JoinTokens, record.Leaders},
-	fx.Provide(fx.Private, newLeaderClient, newMetrics, newRouter, newDoor, newServer),
+var Module = service.Module(cluster.Gateway, []journal.Kind{record.Tokens, record.Passes, record.Identities, record.JoinTokens, record.Leaders, record.Nodes, record.Pauses},
+	fx.Provide(fx.Private, newLeaderClient, newInstallation, newCallTimer, newPublicMetrics, newDoctorServer, newRouter, newDoor, newServer),
 	fx.Provide(newInside),
 	fx.Invoke(registerAdminToken, registerJoinToken),
-	fx.Invoke(func(network *rpc.Network, loops *service.Loops, s *server, j *journal.Journal, members *cluster.Membership) {
+	fx.Invoke(func(network *rpc.Network, loops *service.Loops, s *server, d *doctorServer, j *journal.Journal, members *cluster.Membership) {
 		outlastv1.RegisterReplicaServiceServer(network.Server(cluster.Gateway), &replicaServer{journal: j, members: members})
+		outlastv1.RegisterDoctorServiceServer(network.Server(cluster.Gateway), d)
 		loops.AddDoor(s.serve)
 	}),
 )

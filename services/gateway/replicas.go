@@ -36,13 +36,13 @@ func (s *replicaServer) ListReplicas(ctx context.Context, _ *outlastv1.ListRepli
 }
 
 func (s *replicaServer) list(from journal.Reader) (replicas []*outlastv1.Replica) {
-	for _, service := range append([]cluster.Service{cluster.Gateway}, needed...) {
+	for _, service := range everyService {
 		members, _ := s.members.Of(service)
 		for _, r := range cluster.Standings(members) {
 			replicas = append(replicas, &outlastv1.Replica{
 				Name: r.Replica, Service: string(service), Version: r.Version, Host: r.Host, Address: r.Address, Started: r.Started,
 				Weight: cluster.WeightOf(r.Member).String(), Share: r.Share, Canary: r.Canary, SetAside: r.SetAside, Stopping: r.Stopping,
-				Leader: record.Leaders.Get(from, string(service)).GetReplica() == r.Replica,
+				CatchingUp: r.CatchingUp, Leader: record.Leaders.Get(from, string(service)).GetReplica() == r.Replica,
 			})
 		}
 	}

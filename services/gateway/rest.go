@@ -44,6 +44,7 @@ func newRESTHandler(d door) (http.Handler, error) {
 		outlastv1.RegisterNodeServiceHandlerClient(context.Background(), mux, outlastv1.NewNodeServiceClient(d)),
 		outlastv1.RegisterJoinTokenServiceHandlerClient(context.Background(), mux, outlastv1.NewJoinTokenServiceClient(d)),
 		outlastv1.RegisterReplicaServiceHandlerClient(context.Background(), mux, outlastv1.NewReplicaServiceClient(d)),
+		outlastv1.RegisterDoctorServiceHandlerClient(context.Background(), mux, outlastv1.NewDoctorServiceClient(d)),
 		// Added last, it takes the place of the generated route, which would wrap the bytes in JSON.
 		mux.HandlePath(http.MethodGet, "/v1/jobs/{id}/stdout", func(w http.ResponseWriter, r *http.Request, path map[string]string) {
 			if err := writeOutput(w, r, jobs, path["id"]); err != nil {

@@ -17,7 +17,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/service"
+	"github.com/outlast-run/outlast/pkg/metrics"
 )
 
 // echo stands for every service. It keeps the last request, and refuses each call with its method's name.
@@ -38,7 +38,7 @@ func serveREST(t *testing.T, services *echo) func(request, body string) *httptes
 	for method := range owners {
 		routes[method] = services
 	}
-	handler, err := newRESTHandler(door{passage{routes, newMetrics(service.Replica{}, nil), func(context.Context) (identity, error) { return identity{name: adminName}, nil }}})
+	handler, err := newRESTHandler(door{passage{routes, newCallTimer(metrics.NewRegistry("gateway", "test")), func(context.Context) (identity, error) { return identity{name: adminName}, nil }}})
 	require.NoError(t, err)
 	return func(request, body string) *httptest.ResponseRecorder {
 		method, path, _ := strings.Cut(request, " ")

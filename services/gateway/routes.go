@@ -22,6 +22,7 @@ var services = []*grpc.ServiceDesc{
 	&outlastv1.JournalService_ServiceDesc,
 	&outlastv1.JoinTokenService_ServiceDesc,
 	&outlastv1.ReplicaService_ServiceDesc,
+	&outlastv1.DoctorService_ServiceDesc,
 	&clusterv1.AgentService_ServiceDesc,
 }
 
@@ -71,6 +72,7 @@ var owners = map[string]cluster.Service{
 	outlastv1.ReplicaService_ListReplicas_FullMethodName:   cluster.Gateway,
 	outlastv1.ReplicaService_PromoteReplica_FullMethodName: cluster.Gateway,
 	outlastv1.ReplicaService_WeighReplica_FullMethodName:   cluster.Gateway,
+	outlastv1.DoctorService_Examine_FullMethodName:         cluster.Gateway,
 
 	clusterv1.AgentService_Enrol_FullMethodName:        cluster.Placement,
 	clusterv1.AgentService_Synchronize_FullMethodName:  cluster.Placement,
@@ -96,7 +98,7 @@ func newRouter(network *rpc.Network) router {
 // passage is a way to the services, for whomever identify names.
 type passage struct {
 	router   router
-	metrics  *metrics
+	metrics  *callTimer
 	identify func(context.Context) (identity, error)
 }
 
@@ -138,6 +140,6 @@ func (p passage) NewStream(ctx context.Context, desc *grpc.StreamDesc, method st
 // Inside is the gateway for an agent in its own process, which needs no token.
 type Inside struct{ grpc.ClientConnInterface }
 
-func newInside(r router, m *metrics) Inside {
+func newInside(r router, m *callTimer) Inside {
 	return Inside{passage{r, m, func(context.Context) (identity, error) { return identity{name: "agent"}, nil }}}
 }

@@ -29,16 +29,18 @@ var needed = []cluster.Service{
 	cluster.WorkflowManager, cluster.Placement, cluster.EventIngest, cluster.Reaper,
 }
 
+var everyService = append([]cluster.Service{cluster.Gateway}, needed...)
+
 type server struct {
 	config  Config
 	door    door
-	metrics *metrics
+	metrics *publicMetrics
 	bus     *bus.Bus
 	members *cluster.Membership
 	log     *slog.Logger
 }
 
-func newServer(config Config, d door, m *metrics, b *bus.Bus, members *cluster.Membership, log *slog.Logger) *server {
+func newServer(config Config, d door, m *publicMetrics, b *bus.Bus, members *cluster.Membership, log *slog.Logger) *server {
 	return &server{config, d, m, b, members, log}
 }
 

@@ -24,7 +24,7 @@ func hashOf(token string) string { return hex.EncodeToString(tokens.Hash(token))
 // door is the way in for those outside. Their token is in the context's outgoing metadata.
 type door struct{ passage }
 
-func newDoor(j *journal.Journal, r router, m *metrics) door {
+func newDoor(j *journal.Journal, r router, m *callTimer) door {
 	return door{passage{r, m, func(ctx context.Context) (identity, error) { return authenticate(ctx, j) }}}
 }
 

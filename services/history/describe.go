@@ -15,6 +15,7 @@ import (
 	"github.com/outlast-run/outlast/pkg/launch"
 	"github.com/outlast-run/outlast/pkg/prompt"
 	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/pkg/tracing"
 )
 
 // summarize adds to a job's own record what its node's says about it.
@@ -58,6 +59,9 @@ func (s *jobServer) describe(ctx context.Context, tx *journal.Tx, found records)
 	j := found.job
 	described := summarize(tx, j)
 	described.Timeline, described.Receipt, described.Timeout = j.Timeline, receiptOf(found.outputs[j.Attempt.GetId()]), j.Timeout
+	if s.traced {
+		described.TraceId = tracing.TraceID(s.journal.ID(), j)
+	}
 	for _, earlier := range j.EarlierAttempts {
 		attempt := proto.CloneOf(earlier.Summary)
 		attempt.Receipt = receiptOf(found.outputs[earlier.Id])

@@ -19,6 +19,7 @@ import (
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/pkg/rpc"
+	"github.com/outlast-run/outlast/pkg/service"
 	"github.com/outlast-run/outlast/services/history/internal/store"
 )
 
@@ -36,10 +37,11 @@ type jobServer struct {
 	blobs       *blob.Store
 	definitions *definition.Store
 	leader      clusterv1.LeaderServiceClient
+	traced      bool
 }
 
-func newJobServer(j *journal.Journal, p *projection, blobs *blob.Store, definitions *definition.Store, network *rpc.Network) *jobServer {
-	return &jobServer{journal: j, projection: p, blobs: blobs, definitions: definitions, leader: clusterv1.NewLeaderServiceClient(network.Conn(cluster.TaskManager))}
+func newJobServer(j *journal.Journal, p *projection, blobs *blob.Store, definitions *definition.Store, network *rpc.Network, replica service.Replica) *jobServer {
+	return &jobServer{journal: j, projection: p, blobs: blobs, definitions: definitions, traced: replica.Traces != nil, leader: clusterv1.NewLeaderServiceClient(network.Conn(cluster.TaskManager))}
 }
 
 func (s *jobServer) GetJob(ctx context.Context, request *outlastv1.GetJobRequest) (*outlastv1.GetJobResponse, error) {

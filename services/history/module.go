@@ -29,7 +29,7 @@ var Module = service.Module(cluster.History, []journal.Kind{record.Jobs, record.
 		outlastv1.RegisterJournalServiceServer(server, &dumpServer{journal: j})
 		clusterv1.RegisterHistoryServiceServer(server, &recallServer{projection: projection})
 		loops.Add(projection.run)
-	}),
+	}, reportProgress),
 )
 
 func openStore(lifecycle fx.Lifecycle, config Config, j *journal.Journal) (*store.Store, error) {

@@ -33,7 +33,7 @@ var Module = service.Module(cluster.Placement, []journal.Kind{record.Jobs, recor
 		outlastv1.RegisterJoinTokenServiceServer(server, &joinTokenServer{journal: view.journal})
 		loops.Add(view.follow)
 		loops.Add(view.keepDeadlines)
-	}, (*view).hearContent),
+	}, (*view).hearContent, reportRedis),
 )
 
 func openLedger(config Config, replica service.Replica, j *journal.Journal, lifecycle fx.Lifecycle) (ledger.Ledger, error) {

@@ -87,16 +87,8 @@ func (v *view) describe(name string) *outlastv1.Node {
 	for _, j := range jobs {
 		node.ConsumedCapacity += j.Impact
 	}
-	if stored.State != outlastv1.NodeState_ready || len(node.Closures) == 0 {
-		return node
-	}
-	switch node.Since = node.Closures[0].Since; {
-	case !job.Drained(stored):
-		node.State = outlastv1.NodeState_closed
-	case len(jobs) > 0:
-		node.State = outlastv1.NodeState_draining
-	default:
-		node.State = outlastv1.NodeState_drained
+	if node.State = job.NodeState(stored, len(jobs) > 0); node.State != stored.State {
+		node.Since = node.Closures[0].Since
 	}
 	return node
 }

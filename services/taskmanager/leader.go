@@ -19,6 +19,7 @@ import (
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/pkg/metrics"
 	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/pkg/rpc"
 	"github.com/outlast-run/outlast/services/taskmanager/internal/queue"
@@ -32,16 +33,17 @@ type candidate struct {
 	definitions *definition.Store
 	placement   clusterv1.PlacementServiceClient
 	log         *slog.Logger
+	registry    *metrics.Registry
 	// hostLists lets the jobs that lock the same hosts share one list, by its content.
 	hostLists *lru.Cache[string, []string]
 	// questions are run by the leader between its passes, so that they can read its books.
 	questions chan func(*leader)
 }
 
-func newCandidate(j *journal.Journal, members *cluster.Membership, blobs *blob.Store, definitions *definition.Store, network *rpc.Network, log *slog.Logger) (*candidate, error) {
+func newCandidate(j *journal.Journal, members *cluster.Membership, blobs *blob.Store, definitions *definition.Store, network *rpc.Network, registry *metrics.Registry, log *slog.Logger) (*candidate, error) {
 	hostLists, err := lru.New[string, []string](64)
 	return &candidate{
-		journal: j, members: members, blobs: blobs, definitions: definitions, log: log,
+		journal: j, members: members, blobs: blobs, definitions: definitions, log: log, registry: registry,
 		placement: clusterv1.NewPlacementServiceClient(network.Conn(cluster.Placement)),
 		hostLists: hostLists, questions: make(chan func(*leader)),
 	}, err
@@ -51,7 +53,7 @@ func (c *candidate) stand(ctx context.Context) error {
 	c.members.Lead(ctx, c.journal, cluster.TaskManager, func(ctx context.Context, fence cluster.Fence) {
 		c.log.Debug("leading")
 		l := &leader{
-			candidate: c, fence: fence, books: newBooks(), waits: newWaits(ctx, c), metrics: newMetrics(),
+			candidate: c, fence: fence, books: newBooks(), waits: newWaits(ctx, c), metrics: newTermMetrics(c.registry.Sibling()),
 			passSize: minPass, rejected: make(chan *storev1.Job, maxPass),
 		}
 		var beside sync.WaitGroup
@@ -68,7 +70,7 @@ type leader struct {
 	fence    cluster.Fence
 	books    *books
 	waits    *waits
-	metrics  *metrics
+	metrics  *termMetrics
 	passSize int
 	// rejected brings back the decisions that were not applied.
 	rejected chan *storev1.Job

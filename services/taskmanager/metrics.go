@@ -6,23 +6,28 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/outlast-run/outlast/pkg/cluster"
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/pkg/metrics"
 	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/services/taskmanager/internal/queue"
 )
 
-// metrics are those of one term.
-type metrics struct {
-	registry *prometheus.Registry
+// termMetrics are the queue's and the fleet's, for as long as one term lasts.
+type termMetrics struct {
+	registry *metrics.Registry
 	waited   *prometheus.HistogramVec
 
-	mu                   sync.Mutex
-	jobs, units, longest gauge
-	capacity, used       gauge
+	mu                     sync.Mutex
+	jobs, units, longest   gauge
+	capacity, used         gauge
+	nodes, running, paused gauge
 }
 
 // gauge keeps showing a series that has fallen to 0, which an autoscaler would not learn from its absence.
@@ -48,8 +53,8 @@ func (g gauge) publish() {
 	}
 }
 
-func newMetrics() *metrics {
-	m := &metrics{registry: prometheus.NewRegistry(), waited: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+func newTermMetrics(registry *metrics.Registry) *termMetrics {
+	m := &termMetrics{registry: registry, waited: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "outlast_job_wait_seconds", Help: "How long jobs were in the queue before they left it to run.",
 		Buckets: []float64{0.01, 0.1, 1, 10, 30, 60, 120, 300, 600, 1800, 3600},
 	}, []string{"group", "organization", "kind"})}
@@ -65,6 +70,9 @@ func newMetrics() *metrics {
 	m.longest = newGauge("outlast_jobs_waiting_longest_seconds", "How long the first of those jobs has been in the queue.", byReason...)
 	m.capacity = newGauge("outlast_capacity_units", "The capacity of the nodes that take jobs.", "group")
 	m.used = newGauge("outlast_capacity_used_units", "The capacity that jobs take, on any node of the group.", "group")
+	m.nodes = newGauge("outlast_nodes", "The nodes in each state.", "state")
+	m.running = newGauge("outlast_jobs_running", "The jobs that a node has claimed and not yet finished.")
+	m.paused = newGauge("outlast_queue_paused", "Whether the queue is paused.")
 	return m
 }
 
@@ -76,23 +84,27 @@ func labelsOf(j *storev1.Job) []string {
 	return []string{group, j.Organization, j.Kind.String()}
 }
 
-func (m *metrics) left(j *storev1.Job) {
+func (m *termMetrics) left(j *storev1.Job) {
 	m.waited.WithLabelValues(labelsOf(j)...).Observe(time.Since(job.QueuedSince(j)).Seconds())
 }
 
 // reading is the leader's books at one moment.
 type reading struct {
-	*metrics
+	*termMetrics
 	crowds []*queue.Crowd
 	// load is by node.
-	load map[string]int32
+	load    map[string]int32
+	claimed int
 }
 
 func (l *leader) read() reading {
-	r := reading{l.metrics, l.books.queue.Census(time.Now()), map[string]int32{}}
+	r := reading{l.metrics, l.books.queue.Census(time.Now()), map[string]int32{}, 0}
 	for _, booked := range l.books.jobs {
 		if j := booked.counted(); j.Attempt != nil {
 			r.load[j.Attempt.Node] += j.Impact
+			if j.Status == job.Running {
+				r.claimed++
+			}
 		}
 	}
 	return r
@@ -105,7 +117,34 @@ func (s *leaderServer) Measure(ctx context.Context, request *clusterv1.MeasureRe
 		defer conn.Close()
 		return clusterv1.NewLeaderServiceClient(conn).Measure(ctx, request)
 	}
-	r, err := ask(ctx, s.candidate, (*leader).read)
+	families, err := s.measure(ctx)
+	response := &clusterv1.MeasureResponse{Families: make([][]byte, len(families))}
+	for i := 0; err == nil && i < len(families); i++ {
+		response.Families[i], err = proto.Marshal(families[i])
+	}
+	return response, err
+}
+
+// showMetrics has only the leader show the queue's. One that does not answer leaves them out.
+func (c *candidate) showMetrics() {
+	leads := func() bool {
+		return record.Leaders.Get(c.journal, string(cluster.TaskManager)).GetReplica() == c.members.Self()
+	}
+	c.registry.OnScrape(func(_ context.Context, s metrics.Scrape) {
+		s.Flag("outlast_replica_leader", "Whether this task-manager is the leader.", leads())
+	})
+	c.registry.Include(func() (families []*dto.MetricFamily, _ error) {
+		ctx, cancel := context.WithTimeout(context.Background(), metrics.Patience)
+		defer cancel()
+		if leads() {
+			families, _ = c.measure(ctx)
+		}
+		return families, nil
+	})
+}
+
+func (c *candidate) measure(ctx context.Context) ([]*dto.MetricFamily, error) {
+	r, err := ask(ctx, c, (*leader).read)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +152,7 @@ func (s *leaderServer) Measure(ctx context.Context, request *clusterv1.MeasureRe
 	for i, crowd := range r.crowds {
 		explained[i] = crowd.Explanation
 	}
-	s.addDiagnoses(ctx, explained)
+	c.addDiagnoses(ctx, explained)
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -123,7 +162,18 @@ func (s *leaderServer) Measure(ctx context.Context, request *clusterv1.MeasureRe
 		r.units.add(float64(crowd.Size)*float64(crowd.First.Impact), labels...)
 		r.longest.raise(max(time.Since(crowd.Since).Seconds(), 0), labels...)
 	}
-	for name, node := range record.Nodes.All(s.journal) {
+	r.running.add(float64(r.claimed))
+	if r.paused.add(0); record.Pauses.Get(c.journal, wholeQueue) != nil {
+		r.paused.add(1)
+	}
+	for number, state := range outlastv1.NodeState_name {
+		if number != 0 {
+			r.nodes.add(0, state)
+		}
+	}
+	for name, node := range record.Nodes.All(c.journal) {
+		_, busy := r.load[name]
+		r.nodes.add(1, job.NodeState(node, busy).String())
 		for _, group := range node.Groups {
 			r.used.add(float64(r.load[name]), group)
 			if r.capacity.add(0, group); job.Takes(node) {
@@ -131,17 +181,8 @@ func (s *leaderServer) Measure(ctx context.Context, request *clusterv1.MeasureRe
 			}
 		}
 	}
-	return r.gather()
-}
-
-func (m *metrics) gather() (*clusterv1.MeasureResponse, error) {
-	for _, g := range []gauge{m.jobs, m.units, m.longest, m.capacity, m.used} {
+	for _, g := range []gauge{r.jobs, r.units, r.longest, r.capacity, r.used, r.nodes, r.running, r.paused} {
 		g.publish()
 	}
-	families, err := m.registry.Gather()
-	response := &clusterv1.MeasureResponse{Families: make([][]byte, len(families))}
-	for i := 0; err == nil && i < len(families); i++ {
-		response.Families[i], err = proto.Marshal(families[i])
-	}
-	return response, err
+	return r.registry.Gather()
 }

@@ -23,5 +23,5 @@ var Module = service.Module(cluster.TaskManager, launch.Reads(record.Names, reco
 		outlastv1.RegisterQueueServiceServer(server, &pauseServer{journal: candidate.journal})
 		loops.Add(backlog.follow)
 		loops.Add(candidate.stand)
-	}),
+	}, (*candidate).showMetrics),
 )

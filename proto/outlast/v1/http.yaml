@@ -106,3 +106,5 @@ http:
       post: /v1/replicas/{name}:weigh
       body: "*"
       response_body: replica
+    - selector: outlast.v1.DoctorService.Examine
+      get: /v1/doctor

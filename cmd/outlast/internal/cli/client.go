@@ -27,6 +27,7 @@ type client struct {
 	journal    outlastv1.JournalServiceClient
 	joinTokens outlastv1.JoinTokenServiceClient
 	replicas   outlastv1.ReplicaServiceClient
+	doctor     outlastv1.DoctorServiceClient
 	// out gets what was asked for, and remarks what Outlast has to say about it.
 	out, remarks *display.Screen
 	format       format
@@ -68,6 +69,7 @@ func remote(cmd *cobra.Command, run func(context.Context, *client, []string) err
 			journal:    outlastv1.NewJournalServiceClient(conn),
 			joinTokens: outlastv1.NewJoinTokenServiceClient(conn),
 			replicas:   outlastv1.NewReplicaServiceClient(conn),
+			doctor:     outlastv1.NewDoctorServiceClient(conn),
 			out:        display.NewScreen(cmd.OutOrStdout(), color),
 			remarks:    display.NewScreen(cmd.ErrOrStderr(), color),
 			format:     output.chosen,

@@ -44,6 +44,7 @@ func jobFacts(job *outlastv1.Job, now time.Time) display.Table {
 	f.addPlacement(job)
 	f.addRevisions(job)
 	f.addSettings(job)
+	f.add("Trace", job.TraceId)
 	return f.Table
 }
 

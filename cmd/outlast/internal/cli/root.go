@@ -35,7 +35,7 @@ Commands talk to the server in OUTLAST_SERVER with the token in OUTLAST_TOKEN, o
 	addGroup(root, "watching", "See how they do:", jobsCommand(), jobCommand(), whyCommand(), logsCommand(), hostsCommand(), waitCommand())
 	addGroup(root, "steering", "Steer them:", approveCommand(), denyCommand(), cancelCommand(), pauseCommand(), resumeCommand())
 	addGroup(root, "fleet", "Keep the fleet:", nodesCommand(), nodeCommand(), joinTokenCommand())
-	addGroup(root, "system", "Keep Outlast itself:", servicesCommand(), serviceCommand(), readyCommand(), journalCommand())
+	addGroup(root, "system", "Keep Outlast itself:", doctorCommand(), servicesCommand(), serviceCommand(), readyCommand(), journalCommand())
 	root.AddCommand(&cobra.Command{
 		Use:     "version",
 		Short:   "Print this program's version",

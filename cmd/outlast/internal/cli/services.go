@@ -46,6 +46,8 @@ func roleOf(r *outlastv1.Replica) display.Span {
 	switch {
 	case r.Stopping:
 		return display.Yellow.Text("stopping")
+	case r.CatchingUp:
+		return display.Yellow.Text("catching up")
 	case r.SetAside != "":
 		return display.Red.Text("canary, set aside: " + r.SetAside)
 	case r.Canary && r.Leader:

@@ -45,6 +45,8 @@ type serveFlags struct {
 	nats                             natsFlags
 	redis                            redisFlags
 	door                             doorFlags
+	natsMonitors                     []string
+	traces                           traceFlags
 	log                              logFlags
 }
 
@@ -86,8 +88,10 @@ with sync_interval: always. An installation needs at least one of each:
 	flags.StringVar(&f.door.AdminTokenFile, "admin-token-file", "", "gateway only: the `FILE` with the admin's token, made if it is missing")
 	flags.StringVar(&f.door.JoinTokenFile, "join-token-file", "", "gateway only: the `FILE` with a token that lets agents enrol, made if it is missing")
 	flags.DurationVar(&f.door.StopDelay, "stop-delay", 0, "gateway only: how long it serves on when told to stop, until a load balancer has noticed")
+	flags.StringSliceVar(&f.natsMonitors, "nats-monitor", nil, "gateway only: the `URL` of each NATS server's http_port, with commas between, where \"outlast doctor\" reads its settings")
 	f.door.register(flags, "gateway only: ")
 	f.redis.register(flags)
+	f.traces.register(flags)
 	f.log.register(flags)
 	return command
 }
@@ -99,6 +103,13 @@ func (f *serveFlags) run(command *cobra.Command, name cluster.Service, version s
 	}
 	if name == cluster.History && f.data == "" {
 		return errors.New("history keeps a database on disk; give it a folder with --data")
+	}
+	traces, err := f.traces.collector()
+	if err != nil {
+		return err
+	}
+	if f.door.NATSMonitors, err = parseNATSMonitors(f.natsMonitors); err != nil {
+		return err
 	}
 	listener, err := f.listenAs(name)
 	if err != nil {
@@ -119,7 +130,7 @@ func (f *serveFlags) run(command *cobra.Command, name cluster.Service, version s
 		// A service that takes no calls still answers health checks.
 		services = append(services, fx.Module("health", fx.Invoke(func(network *rpc.Network) { network.Server(name) })))
 	}
-	replica := service.Replica{Version: version, Weight: f.weight, Listener: listener, Address: address, Identity: identity}
+	replica := service.Replica{Version: version, Weight: f.weight, Listener: listener, Address: address, Identity: identity, Traces: traces}
 	if f.monitor != "" {
 		if replica.Monitor, err = listen("--monitor-listen", f.monitor); err != nil {
 			return err

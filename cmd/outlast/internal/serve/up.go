@@ -30,6 +30,7 @@ type upFlags struct {
 	redis        redisFlags
 	door         doorFlags
 	noAgent      bool
+	traces       traceFlags
 	log          logFlags
 }
 
@@ -52,6 +53,7 @@ Stopping it leaves jobs running. Start it again, and they are picked up where th
 	f.door.register(flags, "")
 	f.redis.register(flags)
 	flags.BoolVar(&f.noAgent, "no-agent", false, "run no jobs on this machine")
+	f.traces.register(flags)
 	f.log.register(flags)
 	return command
 }
@@ -61,6 +63,10 @@ func (f *upFlags) run(command *cobra.Command, version string) error {
 		return err
 	}
 	log, err := f.log.logger()
+	if err != nil {
+		return err
+	}
+	traces, err := f.traces.collector()
 	if err != nil {
 		return err
 	}
@@ -102,7 +108,7 @@ func (f *upFlags) run(command *cobra.Command, version string) error {
 	}
 	options := []fx.Option{
 		fx.Supply(connection, f.redis.config(), history.Config{DataDir: filepath.Join(dir, "history")}, f.door.Config),
-		service.Process(service.Replica{Version: version, Weight: cluster.DefaultWeight}, services...),
+		service.Process(service.Replica{Version: version, Weight: cluster.DefaultWeight, Traces: traces}, services...),
 		fx.Populate(&j),
 	}
 	if !f.noAgent {

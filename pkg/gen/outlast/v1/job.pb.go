@@ -312,8 +312,10 @@ type Job struct {
 	ModuleArgs string `protobuf:"bytes,56,opt,name=module_args,json=moduleArgs,proto3" json:"module_args,omitempty"`
 	// Those that were retried, oldest first. The job's own fields tell of the last.
 	EarlierAttempts []*Attempt `protobuf:"bytes,57,rep,name=earlier_attempts,json=earlierAttempts,proto3" json:"earlier_attempts,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Its OpenTelemetry trace, in hex, which the jobs of a workflow share. Empty unless traces are sent.
+	TraceId       string `protobuf:"bytes,58,opt,name=trace_id,json=traceId,proto3" json:"trace_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Job) Reset() {
@@ -722,6 +724,13 @@ func (x *Job) GetEarlierAttempts() []*Attempt {
 		return x.EarlierAttempts
 	}
 	return nil
+}
+
+func (x *Job) GetTraceId() string {
+	if x != nil {
+		return x.TraceId
+	}
+	return ""
 }
 
 // One try at running a job, which did not succeed.
@@ -1610,7 +1619,7 @@ var File_outlast_v1_job_proto protoreflect.FileDescriptor
 const file_outlast_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"\x14outlast/v1/job.proto\x12\n" +
-	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1boutlast/v1/definition.proto\x1a\x18outlast/v1/options.proto\x1a\x1eoutlast/v1/queue_service.proto\"\xc9\x0f\n" +
+	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1boutlast/v1/definition.proto\x1a\x18outlast/v1/options.proto\x1a\x1eoutlast/v1/queue_service.proto\"\xe4\x0f\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.outlast.v1.JobKindR\x04kind\x12-\n" +
@@ -1671,7 +1680,8 @@ const file_outlast_v1_job_proto_rawDesc = "" +
 	"\atimeout\x187 \x01(\x05R\atimeout\x12\x1f\n" +
 	"\vmodule_args\x188 \x01(\tR\n" +
 	"moduleArgs\x12>\n" +
-	"\x10earlier_attempts\x189 \x03(\v2\x13.outlast.v1.AttemptR\x0fearlierAttemptsB\f\n" +
+	"\x10earlier_attempts\x189 \x03(\v2\x13.outlast.v1.AttemptR\x0fearlierAttempts\x12\x19\n" +
+	"\btrace_id\x18: \x01(\tR\atraceIdB\f\n" +
 	"\n" +
 	"_exit_code\"\xd3\x02\n" +
 	"\aAttempt\x12\x16\n" +

@@ -44,7 +44,9 @@ type Replica struct {
 	// Why this canary has lost its work for a while. Empty if it has not.
 	SetAside string `protobuf:"bytes,11,opt,name=set_aside,json=setAside,proto3" json:"set_aside,omitempty"`
 	// It has handed its work over, and is finishing its calls.
-	Stopping      bool `protobuf:"varint,12,opt,name=stopping,proto3" json:"stopping,omitempty"`
+	Stopping bool `protobuf:"varint,12,opt,name=stopping,proto3" json:"stopping,omitempty"`
+	// It is rebuilding its database, and gets calls only if no other can take them.
+	CatchingUp    bool `protobuf:"varint,13,opt,name=catching_up,json=catchingUp,proto3" json:"catching_up,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -159,6 +161,13 @@ func (x *Replica) GetSetAside() string {
 func (x *Replica) GetStopping() bool {
 	if x != nil {
 		return x.Stopping
+	}
+	return false
+}
+
+func (x *Replica) GetCatchingUp() bool {
+	if x != nil {
+		return x.CatchingUp
 	}
 	return false
 }
@@ -442,7 +451,7 @@ var File_outlast_v1_replica_service_proto protoreflect.FileDescriptor
 const file_outlast_v1_replica_service_proto_rawDesc = "" +
 	"\n" +
 	" outlast/v1/replica_service.proto\x12\n" +
-	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcc\x02\n" +
+	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xed\x02\n" +
 	"\aReplica\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aservice\x18\x02 \x01(\tR\aservice\x12\x18\n" +
@@ -456,7 +465,9 @@ const file_outlast_v1_replica_service_proto_rawDesc = "" +
 	"\x06canary\x18\n" +
 	" \x01(\bR\x06canary\x12\x1b\n" +
 	"\tset_aside\x18\v \x01(\tR\bsetAside\x12\x1a\n" +
-	"\bstopping\x18\f \x01(\bR\bstopping\"\x15\n" +
+	"\bstopping\x18\f \x01(\bR\bstopping\x12\x1f\n" +
+	"\vcatching_up\x18\r \x01(\bR\n" +
+	"catchingUp\"\x15\n" +
 	"\x13ListReplicasRequest\"G\n" +
 	"\x14ListReplicasResponse\x12/\n" +
 	"\breplicas\x18\x01 \x03(\v2\x13.outlast.v1.ReplicaR\breplicas\"+\n" +

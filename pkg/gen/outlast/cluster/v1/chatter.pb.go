@@ -32,7 +32,7 @@ const (
 	Announcement_joining Announcement_Reason = 2
 	Announcement_answer  Announcement_Reason = 3
 	Announcement_leaving Announcement_Reason = 4
-	// Its weight, its doubts or `stopping` have changed.
+	// Its weight, its doubts, `stopping` or `catching_up` have changed.
 	Announcement_changed Announcement_Reason = 5
 )
 
@@ -105,7 +105,9 @@ type Announcement struct {
 	// The canaries of its service that it has found making no progress, itself included, with what it saw.
 	Doubts map[string]string `protobuf:"bytes,12,rep,name=doubts,proto3" json:"doubts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// How far it has read the journal.
-	Position      uint64 `protobuf:"varint,13,opt,name=position,proto3" json:"position,omitempty"`
+	Position uint64 `protobuf:"varint,13,opt,name=position,proto3" json:"position,omitempty"`
+	// It is still rebuilding what it answers from, and wants calls only if no other can take them.
+	CatchingUp    bool `protobuf:"varint,14,opt,name=catching_up,json=catchingUp,proto3" json:"catching_up,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -229,6 +231,13 @@ func (x *Announcement) GetPosition() uint64 {
 		return x.Position
 	}
 	return 0
+}
+
+func (x *Announcement) GetCatchingUp() bool {
+	if x != nil {
+		return x.CatchingUp
+	}
+	return false
 }
 
 // Asks a replica, on core NATS, to announce another weight from now on.
@@ -365,7 +374,7 @@ var File_outlast_cluster_v1_chatter_proto protoreflect.FileDescriptor
 
 const file_outlast_cluster_v1_chatter_proto_rawDesc = "" +
 	"\n" +
-	" outlast/cluster/v1/chatter.proto\x12\x12outlast.cluster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a&outlast/cluster/v1/agent_service.proto\"\xed\x04\n" +
+	" outlast/cluster/v1/chatter.proto\x12\x12outlast.cluster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a&outlast/cluster/v1/agent_service.proto\"\x8e\x05\n" +
 	"\fAnnouncement\x12\x18\n" +
 	"\areplica\x18\x01 \x01(\tR\areplica\x12\x1a\n" +
 	"\bservices\x18\x02 \x03(\tR\bservices\x12\x18\n" +
@@ -380,7 +389,9 @@ const file_outlast_cluster_v1_chatter_proto_rawDesc = "" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x12\x1a\n" +
 	"\bstopping\x18\v \x01(\bR\bstopping\x12D\n" +
 	"\x06doubts\x18\f \x03(\v2,.outlast.cluster.v1.Announcement.DoubtsEntryR\x06doubts\x12\x1a\n" +
-	"\bposition\x18\r \x01(\x04R\bposition\x1a9\n" +
+	"\bposition\x18\r \x01(\x04R\bposition\x12\x1f\n" +
+	"\vcatching_up\x18\x0e \x01(\bR\n" +
+	"catchingUp\x1a9\n" +
 	"\vDoubtsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"b\n" +
