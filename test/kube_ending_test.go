@@ -47,6 +47,12 @@ func TestKubeEachLossHasItsOwnExplanation(t *testing.T) {
 	assert.Contains(t, explanation, "its pod was evicted (EvictionByEvictionAPI)")
 	assert.Contains(t, output, "so far")
 
+	explanation, output = lose(func(pod string) {
+		k.kubectl("", "patch", "pod", pod, `--patch={"spec": {"activeDeadlineSeconds": 1}}`)
+	})
+	assert.Regexp(t, "activeDeadlineSeconds|DeadlineExceeded", explanation)
+	assert.Contains(t, output, "so far")
+
 	// The whole container dies, and nothing in it can tell.
 	explanation, output = lose(func(pod string) {
 		k.kubectl("", "exec", pod, "--", "sh", "-c", "(sleep 0.2; kill -ABRT 1) >/dev/null 2>&1 &")
@@ -58,6 +64,25 @@ func TestKubeEachLossHasItsOwnExplanation(t *testing.T) {
 	assert.Equal(t, "so far\n", k.output(greedy))
 	assert.Regexp(t, "its pod was evicted.*ephemeral", k.ends(littering, job.Error))
 	assert.Contains(t, k.output(littering), "so far")
+	k.awaitNothingLeft()
+}
+
+func TestKubePreemption(t *testing.T) {
+	k := startKube(t)
+	k.kubectl("", "create", "priorityclass", k.namespace, "--value=1000")
+	t.Cleanup(func() { k.kubectl("", "delete", "priorityclass", k.namespace) })
+	urgent := strings.Replace(k.roomForOne(), "{spec: {", "{spec: {priorityClassName: "+k.namespace+", ", 1)
+	k.define(`[{kind: InstanceGroup, name: pods, $POD, pod_spec_override: ` + k.roomForOne() + `},
+ {kind: InstanceGroup, name: urgent, $POD, pod_spec_override: ` + urgent + `},
+ {kind: JobTemplate, name: held, instance_groups: [pods], command: [sh, -c, 'echo so far; ` + podGate + `']},
+ {kind: JobTemplate, name: urgent, instance_groups: [urgent], command: ["true"]}]`)
+	k.startGroupAgent("--group", "urgent")
+	held := k.launch("held")
+	k.awaitOutput(held, "so far")
+
+	k.ends(k.launch("urgent"), job.Successful)
+	assert.Contains(t, k.ends(held, job.Error), "its pod was evicted (PreemptionByScheduler)")
+	assert.Contains(t, k.output(held), "so far")
 	k.awaitNothingLeft()
 }
 
@@ -87,6 +112,23 @@ func TestKubeCancelAndTimeOut(t *testing.T) {
 	k.ends(starting, job.Canceled)
 	assert.Contains(t, k.ends(slow, job.Failed), "timed out after 1s")
 	assert.Len(t, k.job(slow).EarlierAttempts, 1)
+	k.awaitNothingLeft()
+}
+
+func TestKubeASidecarKeepsNoPod(t *testing.T) {
+	t.Parallel()
+	k := startKube(t)
+	// As its container's first process, sleep ignores SIGTERM.
+	k.define(`[{kind: InstanceGroup, name: pods, $POD, pod_spec_override: {spec: {terminationGracePeriodSeconds: 2,
+   containers: [{name: worker}, {name: sidecar, image: "` + ansibleImage + `", command: [sleep, "3600"]}]}}},
+ {kind: JobTemplate, name: quick, instance_groups: [pods], command: ["true"]},
+ {kind: JobTemplate, name: held, instance_groups: [pods], command: [sh, -c, 'trap "sleep 2; exit" TERM; echo so far; ` + podGate + `']}]`)
+	k.startGroupAgent()
+	quick, held := k.launch("quick"), k.launch("held")
+	k.awaitOutput(held, "so far")
+	k.cancel(held)
+	k.ends(held, job.Canceled)
+	k.succeeds(quick)
 	k.awaitNothingLeft()
 }
 

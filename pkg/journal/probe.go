@@ -9,13 +9,13 @@ import (
 
 // Behind counts the messages from p up to another position, and is 0 if that is not later.
 func (p Position) Behind(other Position) uint64 {
-	return max(other.sequence(), p.sequence()) - p.sequence()
+	return max(other.Sequence(), p.Sequence()) - p.Sequence()
 }
 
 // Probe asks NATS where the journal ends, and writes nothing. It fails while the stream has no leader, which a server
 // that is cut off takes up to 20 seconds to admit.
 func (j *Journal) Probe(ctx context.Context) (end Position, err error) {
-	found, err := j.stream.bus.JetStream.Stream(ctx, streamName)
+	found, err := j.stream.bus.JetStream.Stream(ctx, Stream)
 	if err != nil {
 		return 0, fmt.Errorf("look up the journal's stream: %w", err)
 	}

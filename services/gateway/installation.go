@@ -11,7 +11,6 @@ import (
 	"github.com/outlast-run/outlast/pkg/cluster"
 	"github.com/outlast-run/outlast/pkg/disk"
 	"github.com/outlast-run/outlast/pkg/metrics"
-	"github.com/outlast-run/outlast/pkg/service"
 	"github.com/outlast-run/outlast/services/internal/chunks"
 )
 
@@ -25,11 +24,8 @@ type installation struct {
 	events  *chunks.Stream
 }
 
-func newInstallation(b *bus.Bus, members *cluster.Membership) (*installation, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), service.OpenTimeout)
-	defer cancel()
-	events, err := chunks.Open(ctx, b)
-	return &installation{b, members, events}, err
+func newInstallation(b *bus.Bus, members *cluster.Membership, events *chunks.Stream) *installation {
+	return &installation{b, members, events}
 }
 
 // speaksForAll is true of one gateway.

@@ -14,6 +14,7 @@ import (
 	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/pkg/rpc"
 	"github.com/outlast-run/outlast/pkg/service"
+	"github.com/outlast-run/outlast/services/internal/chunks"
 )
 
 // Config is what the module needs.
@@ -33,7 +34,7 @@ type Config struct {
 
 // Module is the gateway. It provides Inside.
 var Module = service.Module(cluster.Gateway, []journal.Kind{record.Tokens, record.Passes, record.Identities, record.JoinTokens, record.Leaders, record.Nodes, record.Pauses},
-	fx.Provide(fx.Private, newLeaderClient, newInstallation, newCallTimer, newPublicMetrics, newDoctorServer, newRouter, newDoor, newServer),
+	fx.Provide(fx.Private, chunks.OpenAtStart, newLeaderClient, newInstallation, newCallTimer, newPublicMetrics, newDoctorServer, newRouter, newDoor, newServer),
 	fx.Provide(newInside),
 	fx.Invoke(registerAdminToken, registerJoinToken),
 	fx.Invoke(func(network *rpc.Network, loops *service.Loops, s *server, d *doctorServer, j *journal.Journal, members *cluster.Membership) {

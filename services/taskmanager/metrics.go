@@ -163,7 +163,7 @@ func (c *candidate) measure(ctx context.Context) ([]*dto.MetricFamily, error) {
 		r.longest.raise(max(time.Since(crowd.Since).Seconds(), 0), labels...)
 	}
 	r.running.add(float64(r.claimed))
-	if r.paused.add(0); record.Pauses.Get(c.journal, wholeQueue) != nil {
+	if r.paused.add(0); record.Pauses.Get(c.journal, record.WholeQueue) != nil {
 		r.paused.add(1)
 	}
 	for number, state := range outlastv1.NodeState_name {

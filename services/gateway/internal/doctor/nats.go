@@ -36,7 +36,7 @@ func checkSync(f Facts, v *verdict) {
 	for _, stream := range f.NATS.Streams {
 		if stream.Async {
 			v.find(problem, fmt.Sprintf("stream %s has persist_mode: async, so its writes are acknowledged before they are on disk: %s", stream.Name, lossRisk),
-				"NATS cannot change that in place: back up, delete the streams, and restore")
+				"NATS cannot change that in place: run `outlast backup`, and `outlast restore` into an empty NATS")
 		}
 	}
 	switch {
