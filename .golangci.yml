@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [images, kube]
+  build-tags: [images, kube, monitoring]
 
 linters:
   default: standard

@@ -5,7 +5,7 @@ LINTERS := $(TOOLS)/linters
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null)
 GENERATED := pkg/gen docs/openapi.swagger.json
 
-.PHONY: bench build chaos check-generated demo generate lint test test-images test-journal test-kube test-outage
+.PHONY: bench build chaos check-generated demo generate lint test test-images test-journal test-kube test-monitoring test-outage
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/outlast ./cmd/outlast
@@ -30,6 +30,11 @@ OUTAGE ?= 2m
 test-outage:
 	@scripts/install-missing ansible-playbook
 	go test ./test -count=1 -timeout=0 -v -run 'OutageOfNATS$$' -outage=$(OUTAGE)
+
+# Has a real Prometheus scrape a cluster, with the rules and the dashboard of deploy/monitoring.
+test-monitoring:
+	@scripts/install-missing prometheus promtool redis-server
+	go test ./test -tags monitoring -count=1 -v -run '^TestProm(etheus|tool)'
 
 # Runs container groups on the cluster in KUBECONFIG, or else on one of its own. See test/rigs/with-kube.
 RUN ?= .
@@ -72,7 +77,7 @@ check-generated: generate
 lint: $(TOOLS)/buf $(LINTERS)/installed
 	$(TOOLS)/buf lint
 	go build ./...
-	go vet -tags images,kube ./...
+	go vet -tags images,kube,monitoring ./...
 	go -C test/bench vet .
 	$(LINTERS)/bin/golangci-lint run
 	cd test/bench && $(LINTERS)/bin/golangci-lint run
