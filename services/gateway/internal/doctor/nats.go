@@ -33,6 +33,7 @@ func checkWrites(f Facts, v *verdict) {
 }
 
 func checkSync(f Facts, v *verdict) {
+	v.moot = len(f.NATS.Streams) == 0
 	for _, stream := range f.NATS.Streams {
 		if stream.Async {
 			v.find(problem, fmt.Sprintf("stream %s has persist_mode: async, so its writes are acknowledged before they are on disk: %s", stream.Name, lossRisk),

@@ -133,7 +133,7 @@ func checkPlaintext(f Facts, v *verdict) {
 		v.find(warning, "calls between services cross the network without TLS, to "+list(inner), "give every service --cluster-tls; `outlast secrets` makes the files")
 	}
 	if len(toNATS) > 0 {
-		v.find(warning, "NATS is reached over the network without TLS, by "+list(toNATS), "give NATS a certificate, and the services --cluster-tls and a tls:// URL in --nats")
+		v.find(warning, "NATS is reached over the network without TLS, by "+list(toNATS), "give NATS a certificate, and the services --cluster-tls; `outlast secrets` makes the files")
 	}
 }
 
