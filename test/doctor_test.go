@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -75,6 +76,19 @@ func TestTheDoctorFindsWhatBreaksInASoundCluster(t *testing.T) {
 		assert.Regexp(t, want, found)
 	}
 	assert.Equal(t, 6, strings.Count(found, "\n"), found)
+}
+
+func TestTheDoctorAnswersWhileOthersDoNot(t *testing.T) {
+	t.Parallel()
+	o := startCluster(t)
+	require.NoError(t, o.services["task-manager"].cmd.Process.Signal(syscall.SIGSTOP))
+	o.awaitFinding("problem (leader|services): no task-manager")
+	require.NoError(t, o.services["task-manager"].cmd.Process.Signal(syscall.SIGCONT))
+	o.nats.Signal(0, syscall.SIGSTOP)
+	assert.Contains(t, o.findings(), "problem nats: the journal cannot be written")
+	o.nats.Kill(0)
+	o.awaitFinding("problem nats: .*this gateway is not connected to NATS")
+	assert.Equal(t, http.StatusOK, o.rest("GET", "/metrics", "").status)
 }
 
 func TestTheDoctorReadsWhetherNATSSyncs(t *testing.T) {

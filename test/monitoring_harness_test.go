@@ -65,7 +65,7 @@ func (w *watched) startNATS(name, config string) (monitor string) {
 		server.WaitForShutdown()
 	})
 	require.True(w.t, server.ReadyForConnections(patience))
-	w.natsURL = "nats://" + server.Addr().String()
+	w.natsURL = server.ClientURL()
 	return "http://" + server.MonitorAddr().String()
 }
 
@@ -125,8 +125,7 @@ func (r *replica) awaitReadiness(pattern string) {
 func startWithEverything(t *testing.T) (w *watched, agent *process, redis *redisproc.Server) {
 	w, redis = newWatched(t), redisproc.Start(t)
 	require.Zero(t, runCLI(t, w.dir, nil, "secrets", "secrets").exitCode)
-	monitor := w.startNATS("safe", safeNATS+fmt.Sprintf("\nallow_non_tls: true\ntls { cert_file: %q, key_file: %q }",
-		w.path("secrets", "nats", "tls.crt"), w.path("secrets", "nats", "tls.key")))
+	monitor := w.startNATS("safe", safeNATS)
 	w.flags = []string{"--cluster-tls", w.path("secrets", "services"), "--redis", redis.URL(), "--otlp-endpoint", startReceiver(t).URL, "--nats-monitor", monitor}
 	w.startAll()
 	agent = w.startAgent("node1", "--capacity", "4")

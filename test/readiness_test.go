@@ -28,7 +28,7 @@ func TestNotReadyWhileNATSHasNoQuorum(t *testing.T) {
 	servers.Kill(1)
 	catalog.awaitReadiness("no server leads the journal")
 	w.awaitFinding("problem nats: the journal cannot be written")
-	assert.Zero(t, total(w.scrape(), "outlast_ready"))
+	await(t, "no process to be ready", func() bool { return total(w.scrape(), "outlast_ready") == 0 })
 
 	servers.Restart(0)
 	catalog.awaitReadiness("^ready")

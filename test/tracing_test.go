@@ -71,9 +71,9 @@ func TestJobsNeitherWaitForACollectorNorSeeItsKey(t *testing.T) {
 	o := &installation{t: t, dir: scratch(t)}
 	o.server = startProcess(t, []string{"OTEL_EXPORTER_OTLP_HEADERS=x-key=hidden"}, "up", "--data", o.path("data"), "--listen", "127.0.0.1:0", "--otlp-endpoint", refusing.URL)
 	o.connect(o.server.awaitOutput(`is up at (\S+)\n`), o.path("data", "admin.token"))
-	o.apply(`{kind: JobTemplate, name: env, command: [env]}`)
+	o.apply(`{kind: JobTemplate, name: env, command: [sh, -c, 'echo key $OTEL_EXPORTER_OTLP_HEADERS']}`)
 	first := o.succeeds(o.launch("env"))
-	assert.NotContains(t, o.output(first.Id), "x-key")
+	assert.Equal(t, "key\n", o.output(first.Id))
 	assert.NotEqual(t, first.TraceId, o.succeeds(o.launch("env")).TraceId)
 	o.server.awaitOutput("cannot send traces.*401 Unauthorized")
 	await(t, "dropped spans to be counted", func() bool {

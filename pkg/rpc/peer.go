@@ -132,6 +132,9 @@ func (p *peer) Build(_ resolver.Target, conn resolver.ClientConn, _ resolver.Bui
 			var state resolver.State
 			shares := map[string]float64{}
 			for _, replica := range cluster.Standings(members) {
+				if replica.CatchingUp && replica.Share == 0 {
+					continue // The picker would take it while the others connect, and the call would hang.
+				}
 				state.Addresses = append(state.Addresses, resolver.Address{Addr: replica.Address, BalancerAttributes: attributes.New(peerKey{}, p)})
 				shares[replica.Address] += replica.Share
 			}

@@ -123,8 +123,10 @@ func (m natsMonitors) fetch(ctx context.Context, address *url.URL) (page varz, e
 		return page, err
 	}
 	response, err := m.client.Do(request)
-	if err != nil {
-		return page, fmt.Errorf("%.150s", errors.Unwrap(err)) // That leaves the URL out, and most of a stranger's greeting.
+	if err != nil && strings.Contains(err.Error(), "malformed HTTP") {
+		return page, errors.New("that port does not speak HTTP, and may be the one for clients")
+	} else if err != nil {
+		return page, errors.Unwrap(err) // That leaves the URL out.
 	}
 	defer response.Body.Close()
 	switch {

@@ -46,7 +46,8 @@ func checkReadiness(f Facts, v *verdict) {
 			unready.add(r.Checkup.NotReady, nameOf(r.Member))
 		}
 	}
-	if len(silent) > 0 {
+	// They are asked through NATS, so its trouble is not theirs.
+	if v.moot = f.NATS.Error != ""; len(silent) > 0 && !v.moot {
 		v.find(warning, "no answer from "+list(silent), "if that lasts, and NATS is well, the process is frozen or overloaded: restart it")
 	}
 	for reason, names := range unready.all {
@@ -133,7 +134,7 @@ func checkPlaintext(f Facts, v *verdict) {
 		v.find(warning, "calls between services cross the network without TLS, to "+list(inner), "give every service --cluster-tls; `outlast secrets` makes the files")
 	}
 	if len(toNATS) > 0 {
-		v.find(warning, "NATS is reached over the network without TLS, by "+list(toNATS), "give NATS a certificate, and the services --cluster-tls; `outlast secrets` makes the files")
+		v.find(warning, "NATS is reached over the network without TLS, by "+list(toNATS), "give NATS a certificate, and the services --cluster-tls and a tls:// URL in --nats")
 	}
 }
 
