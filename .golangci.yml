@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [compose, images, kube]
+  build-tags: [compose, images, kube, monitoring]
 
 linters:
   default: standard
