@@ -64,6 +64,7 @@ func TestCompose(t *testing.T) {
  {kind: JobTemplate, name: endless, command: [sh, -c, 'echo so far; exec sleep 3600']},
  {kind: WorkflowTemplate, name: release, nodes: [{id: play, template: play, success_nodes: [who]}, {id: who, template: who}]}]`+
 		loadTemplates("default", "echo $OUTLAST_JOB_ID >> ~/marks")))
+	c.t.Log(c.outlast("doctor"))
 	release := c.launch("release")
 	play := c.jobOf(release, "play")
 	c.awaitOutput(play, "waiting")

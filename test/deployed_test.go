@@ -126,7 +126,7 @@ func (l *steadyLoad) runWorkflow() (steps []string, err error) {
 		time.Sleep(100 * time.Millisecond)
 		response, err := l.jobs.GetJob(ctx, &outlastv1.GetJobRequest{Id: workflow.Id})
 		if err != nil {
-			return nil, fmt.Errorf("get %v: %w", workflow, err)
+			return nil, fmt.Errorf("get workflow %d, last seen %s: %w", workflow.Id, workflow.Status, err)
 		}
 		workflow = response.Job
 	}

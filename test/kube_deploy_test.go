@@ -162,6 +162,8 @@ func TestKubeDeployment(t *testing.T) {
 	k.awaitOutput(held, numbered(held, 1))
 	assert.Equal(t, "false", k.agentMay("list", "secrets"), "the agent can read the control plane's Secrets")
 
+	t.Log(k.outlast("doctor"))
+
 	load := k.startLoad(2)
 	load.awaitMore(1)
 	timed(t, "restart every Deployment", func() { k.restartAll(load) })
