@@ -131,7 +131,7 @@ func (s *secrets) certify(authority certs.Issued, part string, names []string) {
 		if len(added) == 0 && !s.renew {
 			return
 		}
-		names = append(had, added...)
+		names = slices.Concat(had, added)
 	}
 	if s.err != nil {
 		return
