@@ -28,6 +28,7 @@ type client struct {
 	joinTokens outlastv1.JoinTokenServiceClient
 	backups    outlastv1.BackupServiceClient
 	replicas   outlastv1.ReplicaServiceClient
+	doctor     outlastv1.DoctorServiceClient
 	// out gets what was asked for, and remarks what Outlast has to say about it.
 	out, remarks *display.Screen
 	format       format
@@ -70,6 +71,7 @@ func remote(cmd *cobra.Command, run func(context.Context, *client, []string) err
 			joinTokens: outlastv1.NewJoinTokenServiceClient(conn),
 			backups:    outlastv1.NewBackupServiceClient(conn),
 			replicas:   outlastv1.NewReplicaServiceClient(conn),
+			doctor:     outlastv1.NewDoctorServiceClient(conn),
 			out:        display.NewScreen(cmd.OutOrStdout(), color),
 			remarks:    display.NewScreen(cmd.ErrOrStderr(), color),
 			format:     output.chosen,
