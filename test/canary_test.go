@@ -61,13 +61,13 @@ func startForCanary(t *testing.T) *installation {
 	return o
 }
 
-func (o *installation) launchMany(template string, count int) []int64 {
+func (o *installation) launchPairs(count int) []int64 {
 	ids := make([]int64, count)
 	var launching errgroup.Group
 	launching.SetLimit(16)
 	for i := range ids {
 		launching.Go(func() error {
-			response, err := o.jobs.LaunchJob(o.ctx, &outlastv1.LaunchJobRequest{Template: template})
+			response, err := o.jobs.LaunchJob(o.ctx, &outlastv1.LaunchJobRequest{Template: "pair"})
 			ids[i] = response.GetJob().GetId()
 			return err
 		})
@@ -98,18 +98,18 @@ func TestACanaryOfTheWorkflowManagerTakesATenth(t *testing.T) {
 	canary := o.startCanary("workflow-manager")
 	assert.Regexp(t, `workflow-manager .* second-build .* 10% +10% +canary\n`, o.cli("services").stdout)
 
-	ran, byCanary := o.finishPairs(o.launchMany("pair", 1000))
+	ran, byCanary := o.finishPairs(o.launchPairs(1000))
 	t.Logf("the canary handled %d of 1,000", byCanary)
 	assert.InDelta(t, 100, byCanary, 50, "five standard deviations")
 
 	assert.Contains(t, o.cli("service", "weigh", secondVersion, "0").stdout, "has weight 0, and 0% of the work of workflow-manager")
-	jobs, byCanary := o.finishPairs(o.launchMany("pair", 60))
+	jobs, byCanary := o.finishPairs(o.launchPairs(60))
 	assert.Zero(t, byCanary)
 	ran = append(ran, jobs...)
 
 	require.Zero(t, o.cli("service", "weigh", secondVersion, "30%").exitCode)
 	for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} {
-		before, ids := len(ran), o.launchMany("pair", 100)
+		before, ids := len(ran), o.launchPairs(100)
 		await(t, "the workflows to be under way", func() bool { return len(o.lines("started")) > before+20 })
 		require.NoError(t, canary.cmd.Process.Signal(signal))
 		jobs, _ := o.finishPairs(ids)
@@ -146,7 +146,7 @@ func TestACanaryThatDoesNothingLosesItsWork(t *testing.T) {
 	o.startCanary("workflow-manager", "IDLE=1")
 	require.Zero(t, o.cli("service", "weigh", secondVersion, "40%").exitCode)
 
-	jobs, byCanary := o.finishPairs(o.launchMany("pair", 40))
+	jobs, byCanary := o.finishPairs(o.launchPairs(40))
 	assert.Zero(t, byCanary)
 	assert.ElementsMatch(t, jobs, o.lines("started"))
 	assert.Regexp(t, `40% +0% +canary, set aside: it left a step of workflow \d+ undone for 10s`, o.cli("services").stdout)

@@ -59,7 +59,7 @@ func TestRetentionFreesTheDiskAndSparesLiveWork(t *testing.T) {
 	for range 12 {
 		o.succeeds(o.launchNoisy())
 	}
-	o.finishPairs(o.launchMany("pair", 400))
+	o.finishPairs(o.launchPairs(400))
 	old := o.succeeds(o.launchNoisy()).Id
 
 	// This job alone comes to name a version of the project.

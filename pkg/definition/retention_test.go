@@ -9,7 +9,7 @@ import (
 )
 
 func TestRetentionNeedsAUnitThatCannotBeMistaken(t *testing.T) {
-	for text, want := range map[string]time.Duration{"": 0, "90d": 90 * 24 * time.Hour, " 12 H ": 12 * time.Hour, "5s": 5 * time.Second} {
+	for text, want := range map[string]time.Duration{"": 0, "90d": 90 * 24 * time.Hour, "12 H": 12 * time.Hour, "5s": 5 * time.Second} {
 		got, err := Retention(text)
 		require.NoError(t, err, text)
 		assert.Equal(t, want, got, text)

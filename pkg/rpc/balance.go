@@ -22,7 +22,8 @@ type pickerBuilder struct{}
 func (pickerBuilder) Build(info base.PickerBuildInfo) balancer.Picker {
 	p := &picker{}
 	for conn, ready := range info.ReadySCs {
-		p.peer, p.ready = ready.Address.BalancerAttributes.Value(peerKey{}).(*peer), append(p.ready, choice{conn, ready.Address.Addr})
+		p.peer = ready.Address.BalancerAttributes.Value(peerKey{}).(*peer)
+		p.ready = append(p.ready, choice{conn, ready.Address.Addr})
 	}
 	return p
 }

@@ -125,16 +125,25 @@ func (s *Stream) Offsets(ctx context.Context) ([]uint64, error) {
 	return offsets, err
 }
 
-// SetOffsets makes processing go on from what Offsets gave.
+// SetOffsets makes processing go on from what Offsets gave. It tries until ctx ends, as a new consumer on a cluster
+// answers nothing until it has a leader.
 func (s *Stream) SetOffsets(ctx context.Context, offsets []uint64) error {
 	for partition, next := range offsets {
-		_, err := s.openConsumer(ctx, partition)
-		if err == nil {
-			_, err = s.stream.ResetConsumerToSequence(ctx, consumerOf(partition), next)
-		}
-		if err != nil {
-			return fmt.Errorf("set the offset of partition %d: %w", partition, err)
+		for err := s.setOffset(ctx, partition, next); err != nil; err = s.setOffset(ctx, partition, next) {
+			if !bus.Pause(ctx) {
+				return fmt.Errorf("set the offset of partition %d: %w", partition, err)
+			}
 		}
 	}
 	return nil
+}
+
+func (s *Stream) setOffset(ctx context.Context, partition int, next uint64) error {
+	ctx, cancel := context.WithTimeout(ctx, bus.RequestTimeout)
+	defer cancel()
+	_, err := s.openConsumer(ctx, partition)
+	if err == nil {
+		_, err = s.stream.ResetConsumerToSequence(ctx, consumerOf(partition), next)
+	}
+	return err
 }

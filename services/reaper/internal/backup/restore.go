@@ -53,7 +53,9 @@ func Restore(ctx context.Context, b *bus.Bus, log *slog.Logger, version string, 
 	if err := fill(ctx, b, f, restoration.Subject()); err != nil {
 		return outcome, err
 	}
-	if err := events.SetOffsets(ctx, f.Offsets); err != nil {
+	setting, cancel := context.WithTimeout(ctx, service.OpenTimeout)
+	defer cancel()
+	if err := events.SetOffsets(setting, f.Offsets); err != nil {
 		return outcome, err
 	}
 	outcome = Outcome{Taken: f.Taken.AsTime(), Version: f.Version}
