@@ -157,12 +157,36 @@ func TestRetentionWaitsForABackup(t *testing.T) {
 	o.awaitRetired(id)
 	require.Zero(t, o.cli("backup", "backup").exitCode)
 	o.keepFor("1s")
-	// Each job leads to another cut, and by the last the first has long been due.
-	cuts := func() int { return strings.Count(o.cli("journal", "dump", "--record", "cut").stdout, "cut/") }
-	for range 4 {
-		before := cuts()
-		o.succeeds(o.launch("step"))
-		await(t, "a cut", func() bool { return cuts() > before })
-	}
+	o.awaitCuts()
 	assert.Len(t, o.output(id), 1500000)
+}
+
+// awaitCuts returns when a retention of 1s has long been due for all that had retired.
+func (o *installation) awaitCuts() {
+	cuts := func() int { return strings.Count(o.cli("journal", "dump", "--record", "cut").stdout, "cut/") }
+	for i := range 4 {
+		before := cuts()
+		o.apply(fmt.Sprintf("{kind: InstanceGroup, name: change%d}", i))
+		await(o.t, "a cut", func() bool { return cuts() != before })
+	}
+}
+
+func TestRetentionSparesTheRunThatAWorkflowGoesOnFrom(t *testing.T) {
+	t.Parallel()
+	o := startUp(t)
+	o.apply(`{kind: JobTemplate, name: deploy, command: [sh, -c, 'test -e $DIR/mended && echo mended && ` + gate("deploy") + `']}
+---
+{kind: WorkflowTemplate, name: release, nodes: [{id: deploy, template: deploy}]}`)
+	first := o.becomes(o.launch("release"), outlastv1.JobStatus_failed).Id
+	o.write("mended", "")
+	second := o.relaunchWith(&outlastv1.RelaunchJobRequest{Id: first, FromFailed: true})
+	o.awaitRetired(first)
+	o.keepFor("1s")
+	o.awaitCuts()
+
+	o.server.stop()
+	o.up()
+	o.open("deploy")
+	o.succeeds(second)
+	o.awaitForgotten(first)
 }

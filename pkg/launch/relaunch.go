@@ -208,6 +208,7 @@ func (l *Launcher) resumeRun(ctx context.Context, tx *journal.Tx, earlier *clust
 	if !failed {
 		return nil, status.Errorf(codes.FailedPrecondition, "no node of workflow job %d failed; relaunch it without that option", earlier.Job.Id)
 	}
+	resume.Since = cmp.Or(earlier.Spec.GetResume().GetSince(), earlier.Job.Created)
 	request := Request{Origin: origin, Resume: resume}
 	var err error
 	if request.Inherited, err = ReadVariables(ctx, l.blobs, earlier.Spec.ExtraVars); err != nil {

@@ -18,6 +18,7 @@ import (
 	"github.com/outlast-run/outlast/pkg/definition"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/services/internal/chunks"
@@ -93,8 +94,9 @@ func (s *shift) pass(ctx context.Context, settings *journal.Tx) (next time.Time,
 		return earlier(next, state.HeldUntil.AsTime()), nil
 	}
 	if period > 0 {
-		err = s.advance(ctx, record.Definitions.Version(settings, installation), time.Now().Add(-period))
-		if cuts := s.cuts(); len(cuts) > 0 {
+		needed := s.neededSince()
+		err = s.advance(ctx, record.Definitions.Version(settings, installation), earlier(needed, time.Now().Add(-period)))
+		if cuts := s.cuts(); len(cuts) > 0 && cuts[0].Time.AsTime().Before(needed) {
 			next = earlier(next, cuts[0].Time.AsTime().Add(period))
 		}
 	}
@@ -108,6 +110,17 @@ func (s *shift) pass(ctx context.Context, settings *journal.Tx) (next time.Time,
 }
 
 func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
+
+// neededSince is now, unless a workflow goes on from earlier runs. It asks history for those, and for their jobs, until it ends.
+func (k *Keeper) neededSince() time.Time {
+	since := time.Now()
+	for id, spec := range record.Specs.All(k.journal) {
+		if first := spec.GetResume().GetSince(); first != nil && !job.Ended(record.Jobs.Get(k.journal, id).GetStatus()) {
+			since = earlier(since, first.AsTime())
+		}
+	}
+	return since
+}
 
 func (k *Keeper) front() *storev1.Cut {
 	return record.Retention.Get(k.journal, record.AllRetention).GetFront()

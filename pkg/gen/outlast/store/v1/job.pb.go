@@ -1512,11 +1512,13 @@ func (x *Prompts) GetPriority() int32 {
 
 // How a job goes on from an earlier one; a workflow, from a run of the same graph. See outlast.v1.RelaunchJobRequest.
 type Resume struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	JobId         int64                  `protobuf:"varint,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
-	FailedHosts   bool                   `protobuf:"varint,2,opt,name=failed_hosts,json=failedHosts,proto3" json:"failed_hosts,omitempty"`
-	Latest        bool                   `protobuf:"varint,3,opt,name=latest,proto3" json:"latest,omitempty"`
-	Keep          Keep                   `protobuf:"varint,4,opt,name=keep,proto3,enum=outlast.store.v1.Keep" json:"keep,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	JobId       int64                  `protobuf:"varint,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	FailedHosts bool                   `protobuf:"varint,2,opt,name=failed_hosts,json=failedHosts,proto3" json:"failed_hosts,omitempty"`
+	Latest      bool                   `protobuf:"varint,3,opt,name=latest,proto3" json:"latest,omitempty"`
+	Keep        Keep                   `protobuf:"varint,4,opt,name=keep,proto3,enum=outlast.store.v1.Keep" json:"keep,omitempty"`
+	// Of a workflow that was relaunched: when the first of the runs that it goes on from was launched.
+	Since         *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=since,proto3" json:"since,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1577,6 +1579,13 @@ func (x *Resume) GetKeep() Keep {
 		return x.Keep
 	}
 	return Keep_keep_unspecified
+}
+
+func (x *Resume) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
 }
 
 // The record `request/CALLER/REQUEST_ID`: a launch that may be sent again.
@@ -1858,12 +1867,13 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"\b_timeoutB\x12\n" +
 	"\x10_job_slice_countB\v\n" +
-	"\t_priority\"\x86\x01\n" +
+	"\t_priority\"\xb8\x01\n" +
 	"\x06Resume\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x12!\n" +
 	"\ffailed_hosts\x18\x02 \x01(\bR\vfailedHosts\x12\x16\n" +
 	"\x06latest\x18\x03 \x01(\bR\x06latest\x12*\n" +
-	"\x04keep\x18\x04 \x01(\x0e2\x16.outlast.store.v1.KeepR\x04keep\"x\n" +
+	"\x04keep\x18\x04 \x01(\x0e2\x16.outlast.store.v1.KeepR\x04keep\x120\n" +
+	"\x05since\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"x\n" +
 	"\aRequest\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\fR\vfingerprint\x124\n" +
@@ -1961,12 +1971,13 @@ var file_outlast_store_v1_job_proto_depIdxs = []int32{
 	21, // 36: outlast.store.v1.JobSpec.sliced_hosts:type_name -> outlast.store.v1.Content
 	29, // 37: outlast.store.v1.Prompts.job_type:type_name -> outlast.v1.JobType
 	0,  // 38: outlast.store.v1.Resume.keep:type_name -> outlast.store.v1.Keep
-	19, // 39: outlast.store.v1.Request.expires:type_name -> google.protobuf.Timestamp
-	40, // [40:40] is the sub-list for method output_type
-	40, // [40:40] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	19, // 39: outlast.store.v1.Resume.since:type_name -> google.protobuf.Timestamp
+	19, // 40: outlast.store.v1.Request.expires:type_name -> google.protobuf.Timestamp
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_outlast_store_v1_job_proto_init() }
