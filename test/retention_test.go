@@ -190,3 +190,17 @@ func TestRetentionSparesTheRunThatAWorkflowGoesOnFrom(t *testing.T) {
 	o.succeeds(second)
 	o.awaitForgotten(first)
 }
+
+func TestRetentionFreesADiskThatIsShortOfRoom(t *testing.T) {
+	withOwnMounts(t, func() {
+		o, d := upOnSmallDisk(t)
+		o.apply(diskManifest(0))
+		id := o.succeeds(o.launch("quick")).Id
+		o.awaitRetired(id)
+		d.leave(12 * mib)
+		await(t, "a refusal", func() bool { return strings.Contains(o.rest("GET", "/readyz", "").body, "refusing new work") })
+		assert.Contains(t, o.cli("apply", "-f", o.path("manifest.yaml")).stderr, "new work needs 32 MiB")
+		o.keepFor("1s")
+		o.awaitForgotten(id)
+	})
+}

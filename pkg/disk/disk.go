@@ -20,6 +20,8 @@ const (
 	Output
 	// Spool is a node's copy of output. Under `outlast up`, it shares the journal's disk.
 	Spool
+	// Retention is the snapshot that it must store before it can free any room.
+	Retention
 	// Start is starting the embedded NATS server.
 	Start
 	// Journal may take all that is left.
@@ -27,7 +29,7 @@ const (
 )
 
 func (u Use) String() string {
-	return [...]string{NewWork: "new work", Output: "output", Spool: "a spool", Start: "a start", Journal: "the journal"}[u]
+	return [...]string{NewWork: "new work", Output: "output", Spool: "a spool", Retention: "retention", Start: "a start", Journal: "the journal"}[u]
 }
 
 // Space is the room on a disk, or under a limit, in bytes.
@@ -52,7 +54,7 @@ func Measure(path string) (Space, error) {
 // Floor is how much a use must leave free.
 func (s Space) Floor(use Use) int64 {
 	reserve := min(max(s.Size/20, 32<<20), 1<<30)
-	return [...]int64{NewWork: reserve, Output: reserve / 2, Spool: reserve / 4, Start: 2 << 20, Journal: 0}[use]
+	return [...]int64{NewWork: reserve, Output: reserve / 2, Spool: reserve / 4, Retention: reserve / 8, Start: 2 << 20, Journal: 0}[use]
 }
 
 // Allows reports whether there is room for a use.

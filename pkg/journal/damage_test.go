@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/outlast-run/outlast/pkg/disk"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 )
 
@@ -219,7 +220,7 @@ func TestAWrongSnapshotStopsAStart(t *testing.T) {
 		j.Close()
 		header, records := j.state.export(j.ID())
 		spoil(header)
-		_, err := j.stream.putSnapshot(s.ctx, header, records)
+		_, err := j.stream.putSnapshot(s.ctx, disk.NewWork, header, records)
 		require.NoError(t, err)
 		s.requireNoStart(message)
 	}

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/outlast-run/outlast/pkg/bus"
+	"github.com/outlast-run/outlast/pkg/disk"
 	"github.com/outlast-run/outlast/test/natsproc"
 )
 
@@ -105,7 +106,7 @@ func (s *site) current(j *Journal) map[string]int64 {
 // snapshot takes one, and returns the last message that it covers.
 func (s *site) snapshot(j *Journal) uint64 {
 	s.t.Helper()
-	at, err := j.Snapshot(s.ctx)
+	at, err := j.Snapshot(s.ctx, disk.NewWork)
 	require.NoError(s.t, err)
 	return at.Sequence()
 }

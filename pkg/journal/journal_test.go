@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"github.com/outlast-run/outlast/pkg/disk"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 )
 
@@ -198,7 +199,7 @@ func TestAProcessReadsOnlyTheKindsThatItKeeps(t *testing.T) {
 	s := newSite(t, 1)
 	j := s.open(files)
 	require.Panics(t, func() { numbers.Get(j, "n") })
-	_, refusal := j.Snapshot(s.ctx)
+	_, refusal := j.Snapshot(s.ctx, disk.NewWork)
 	require.ErrorContains(t, refusal, "needs the values of every kind")
 }
 

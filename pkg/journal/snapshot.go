@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/outlast-run/outlast/pkg/bus"
+	"github.com/outlast-run/outlast/pkg/disk"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 )
 
@@ -51,7 +52,7 @@ func (j *Journal) SnapshotDue() bool {
 
 // Snapshot stores the present state and announces it, and returns its position. Deletes from before the previous snapshot
 // are then forgotten. Only a process that keeps every kind can take one.
-func (j *Journal) Snapshot(ctx context.Context) (Position, error) {
+func (j *Journal) Snapshot(ctx context.Context, use disk.Use) (Position, error) {
 	if !j.keepsAll {
 		return 0, errors.New("a snapshot needs the values of every kind")
 	}
@@ -60,7 +61,7 @@ func (j *Journal) Snapshot(ctx context.Context) (Position, error) {
 	previous := j.snapshots.sequence
 	j.mu.RUnlock()
 
-	size, err := j.stream.putSnapshot(ctx, header, records)
+	size, err := j.stream.putSnapshot(ctx, use, header, records)
 	if err != nil {
 		return 0, err
 	}

@@ -46,11 +46,11 @@ func (s *stream) survey(ctx context.Context) (snapshots []storedSnapshot, first,
 	return snapshots, first, last, err
 }
 
-func (s *stream) putSnapshot(ctx context.Context, header *storev1.SnapshotHeader, records []*storev1.SnapshotRecord) (size int64, err error) {
+func (s *stream) putSnapshot(ctx context.Context, use disk.Use, header *storev1.SnapshotHeader, records []*storev1.SnapshotRecord) (size int64, err error) {
 	reader, writer := io.Pipe()
 	defer reader.Close()
 	go func() { writer.CloseWithError(encodeSnapshot(writer, header, records)) }()
-	info, err := s.objects.Put(ctx, disk.NewWork, fmt.Sprintf(snapshotPrefix, header.Sequence), reader)
+	info, err := s.objects.Put(ctx, use, fmt.Sprintf(snapshotPrefix, header.Sequence), reader)
 	if err != nil {
 		return 0, fmt.Errorf("store a snapshot: %w", err)
 	}

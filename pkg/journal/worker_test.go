@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/outlast-run/outlast/pkg/bus"
+	"github.com/outlast-run/outlast/pkg/disk"
 )
 
 type verb string
@@ -95,7 +96,7 @@ func perform(j *Journal, o operation) (a answer, err error) {
 	name := func(side int) string { return strconv.Itoa(2*o.Pair + side) }
 	switch o.Verb {
 	case verbSnapshot:
-		_, err := j.Snapshot(ctx)
+		_, err := j.Snapshot(ctx, disk.NewWork)
 		return a, err
 	case verbGet:
 		err := j.Sync(ctx)

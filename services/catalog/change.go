@@ -21,8 +21,11 @@ func (s *server) Apply(ctx context.Context, request *outlastv1.ApplyRequest) (*o
 	if len(request.GetDocuments()) == 0 {
 		return nil, status.Error(codes.InvalidArgument, "there is nothing to apply; give at least one of `documents`")
 	}
-	if err := s.bus.CheckRoom(ctx); err != nil {
-		return nil, err
+	// Setting a retention is how an operator makes room.
+	if docs := request.Documents; len(docs) > 1 || docs[0].GetDefinition().GetKind() != outlastv1.DefinitionKind_installation {
+		if err := s.bus.CheckRoom(ctx); err != nil {
+			return nil, err
+		}
 	}
 	var response *outlastv1.ApplyResponse
 	err := s.journal.Update(ctx, func(tx *journal.Tx) error {

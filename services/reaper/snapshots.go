@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/outlast-run/outlast/pkg/cluster"
+	"github.com/outlast-run/outlast/pkg/disk"
 	"github.com/outlast-run/outlast/pkg/journal"
 )
 
@@ -25,7 +26,7 @@ func (s *snapshotter) run(ctx context.Context) error {
 		for seen := journal.Position(0); share.Owns("snapshots") && s.journal.WaitFor(ctx, seen+1) == nil; {
 			seen = s.journal.Position()
 			if s.journal.SnapshotDue() {
-				if _, err := s.journal.Snapshot(ctx); err != nil && ctx.Err() == nil {
+				if _, err := s.journal.Snapshot(ctx, disk.NewWork); err != nil && ctx.Err() == nil {
 					s.log.Warn("cannot take a snapshot; will try again", "error", err)
 				}
 			}

@@ -10,13 +10,14 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/outlast-run/outlast/pkg/blob"
+	"github.com/outlast-run/outlast/pkg/disk"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
 )
 
 // cutIfDue returns when the next is.
-func (s *shift) cutIfDue(ctx context.Context, gap time.Duration) (next time.Time, err error) {
+func (s *shift) cutIfDue(ctx context.Context, gap time.Duration, use disk.Use) (next time.Time, err error) {
 	last := cmp.Or(s.front(), &storev1.Cut{Time: timestamppb.New(s.journal.Created())})
 	if cuts := s.cuts(); len(cuts) > 0 {
 		last = cuts[len(cuts)-1]
@@ -25,7 +26,7 @@ func (s *shift) cutIfDue(ctx context.Context, gap time.Duration) (next time.Time
 	if time.Now().Before(next) {
 		return next, nil
 	}
-	if err := s.cut(ctx, journal.Position(last.Position)); err != nil {
+	if err := s.cut(ctx, journal.Position(last.Position), use); err != nil {
 		return next, err
 	}
 	s.looked = time.Now()
@@ -33,7 +34,7 @@ func (s *shift) cutIfDue(ctx context.Context, gap time.Duration) (next time.Time
 }
 
 // cut records one, unless only retention itself has written since the last.
-func (k *Keeper) cut(ctx context.Context, last journal.Position) error {
+func (k *Keeper) cut(ctx context.Context, last journal.Position, use disk.Use) error {
 	needs, read := blob.Needs{}, k.journal.Position()
 	if changed, err := k.scan(ctx, last, read, needs); err != nil || !changed {
 		return err
@@ -47,7 +48,7 @@ func (k *Keeper) cut(ctx context.Context, last journal.Position) error {
 		return err
 	}
 	cut := &storev1.Cut{Time: timestamppb.Now(), Events: slices.Min(offsets)}
-	at, err := k.journal.Snapshot(ctx)
+	at, err := k.journal.Snapshot(ctx, use)
 	if err == nil {
 		_, err = k.scan(ctx, read, at, needs)
 	}

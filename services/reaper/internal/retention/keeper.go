@@ -16,6 +16,7 @@ import (
 	"github.com/outlast-run/outlast/pkg/blob"
 	"github.com/outlast-run/outlast/pkg/bus"
 	"github.com/outlast-run/outlast/pkg/definition"
+	"github.com/outlast-run/outlast/pkg/disk"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/job"
@@ -83,11 +84,11 @@ func (s *shift) pass(ctx context.Context, settings *journal.Tx) (next time.Time,
 	if err != nil {
 		return next, err
 	}
-	gap := longestGap
+	gap, use := longestGap, disk.NewWork
 	if period > 0 {
-		gap = min(max(period/cutsPerPeriod, time.Second), longestGap)
+		gap, use = min(max(period/cutsPerPeriod, time.Second), longestGap), disk.Retention
 	}
-	if next, err = s.cutIfDue(ctx, gap); err != nil {
+	if next, err = s.cutIfDue(ctx, gap, use); err != nil {
 		return next, err
 	}
 	if state := record.Retention.Get(settings, record.AllRetention); held(state) {
