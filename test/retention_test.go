@@ -204,3 +204,21 @@ func TestRetentionFreesADiskThatIsShortOfRoom(t *testing.T) {
 		o.awaitForgotten(id)
 	})
 }
+
+func TestRetentionWaitsAfterARestoreUntilTheQueueIsResumed(t *testing.T) {
+	t.Parallel()
+	o := startUp(t)
+	o.apply(pairManifest)
+	id := o.succeeds(o.launch("step")).Id
+	o.awaitRetired(id)
+	require.Zero(t, o.cli("backup", "backup").exitCode)
+	o.server.stop()
+	require.NoError(t, os.RemoveAll(o.path("data")))
+	require.Zero(t, runCLI(t, o.dir, nil, "restore", "backup", "--data", "data").exitCode)
+	o.up()
+	o.keepFor("1s")
+	o.awaitCuts()
+	assert.NotEmpty(t, o.output(id))
+	require.Zero(t, o.cli("resume").exitCode)
+	o.awaitForgotten(id)
+}

@@ -14,6 +14,9 @@ import (
 	"github.com/outlast-run/outlast/pkg/record"
 )
 
+// PausedBy marks the queue's pause as that of a restore.
+const PausedBy = "restore"
+
 // quietenBatch bounds the jobs of one transaction.
 const quietenBatch = 500
 
@@ -22,8 +25,12 @@ func (o *Outcome) quieten(ctx context.Context, j *journal.Journal) error {
 	taken := o.Taken.UTC().Format(time.RFC3339)
 	err := j.Update(ctx, func(tx *journal.Tx) error {
 		record.Pauses.Put(tx, record.WholeQueue, &storev1.Pause{
-			By: "restore", Since: timestamppb.Now(), Reason: "restored from a backup of " + taken + "; the jobs that were queued then may have run since",
+			By: PausedBy, Since: timestamppb.Now(), Reason: "restored from a backup of " + taken + "; the jobs that were queued then may have run since",
 		})
+		if state := record.Retention.Edit(tx, record.AllRetention); state != nil {
+			state.HeldUntil = nil // That hold was this backup's own.
+			record.Retention.Put(tx, record.AllRetention, state)
+		}
 		for name, node := range record.Nodes.All(j) {
 			cluster.MarkUnreachable(tx, name, node.ConnectionId)
 		}

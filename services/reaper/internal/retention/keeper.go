@@ -23,6 +23,7 @@ import (
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/services/internal/chunks"
+	"github.com/outlast-run/outlast/services/reaper/internal/backup"
 )
 
 const (
@@ -94,7 +95,8 @@ func (s *shift) pass(ctx context.Context, settings *journal.Tx) (next time.Time,
 	if state := record.Retention.Get(settings, record.AllRetention); held(state) {
 		return earlier(next, state.HeldUntil.AsTime()), nil
 	}
-	if period > 0 {
+	// A backup may be restored for the very jobs that have passed their time since.
+	if period > 0 && record.Pauses.Get(settings, record.WholeQueue).GetBy() != backup.PausedBy {
 		needed := s.neededSince()
 		err = s.advance(ctx, record.Definitions.Version(settings, installation), earlier(needed, time.Now().Add(-period)))
 		if cuts := s.cuts(); len(cuts) > 0 && cuts[0].Time.AsTime().Before(needed) {
