@@ -47,8 +47,8 @@ type Standing struct {
 	Member
 	// Share is the part of the work that it gets. A service's shares add up to 1.
 	Share float64
-	// Canary says that its weight gives it less than another has. Only such a replica is checked on, so that a
-	// bad one can never get the others set aside.
+	// Canary says that it has a percentage beside replicas that share the rest, or else that its weight gives it less
+	// than another has. Only such a replica is checked on, so that a bad one can never get the others set aside.
 	Canary bool
 	// SetAside says why it has no share, though it has a weight.
 	SetAside string
@@ -63,12 +63,17 @@ func Standings(members []Member) []Standing {
 	}
 	willing := func(s Standing) bool { return !s.Stopping && !s.CatchingUp }
 	divide(standings, willing)
+	// A percentage may be more than each of the others has, only because they are many.
+	restShared := slices.ContainsFunc(standings, func(s Standing) bool { return !s.Percent && s.Weight > 0 && s.Share > 0 })
+	onTrial := func(s Standing) bool { return s.Percent && restShared }
 	most := 0.0
 	for _, s := range standings {
-		most = max(most, s.Share)
+		if !onTrial(s) {
+			most = max(most, s.Share)
+		}
 	}
-	for i := range standings {
-		standings[i].Canary = standings[i].Share < most && willing(standings[i])
+	for i, s := range standings {
+		standings[i].Canary = (onTrial(s) || s.Share < most) && willing(s)
 	}
 	for i := range standings {
 		doubted := &standings[i]
