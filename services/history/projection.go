@@ -13,6 +13,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/outlast-run/outlast/pkg/bus"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
@@ -25,6 +26,8 @@ const (
 	flushDelay = time.Second
 	// maxUnflushed bounds the memory of a rebuild.
 	maxUnflushed = 10_000
+	// maxReplays outlasts a cut, which goes in steps, and not a snapshot that is damaged.
+	maxReplays = 100
 )
 
 // projection copies the journal into the store.
@@ -73,13 +76,37 @@ func (p *projection) run(ctx context.Context) error {
 	flusher.Go(func() { p.flushSoon(ctx) })
 	flusher.Go(func() { p.followRetention(ctx) })
 
+	for tries := 1; ; tries++ {
+		err := p.replay(ctx)
+		overtaken := p.reached() < journal.Position(frontOf(p.journal).GetPosition())
+		if !overtaken || tries == maxReplays || !bus.Pause(ctx) {
+			return err
+		}
+		p.log.Info("retention has removed what history was reading; it begins again", "error", err)
+	}
+}
+
+func (p *projection) reached() journal.Position {
 	p.mu.Lock()
-	from := p.gathered.reached
+	defer p.mu.Unlock()
+	return p.gathered.reached
+}
+
+func (p *projection) clear(ctx context.Context) error {
+	p.flushing.Lock()
+	defer p.flushing.Unlock()
+	p.mu.Lock()
+	p.gathered = newGathered(0)
 	p.mu.Unlock()
-	return p.journal.Replay(ctx, from, func(reached journal.Position, entries []journal.Entry) error {
-		if from > 0 && len(entries) > 0 && entries[0].Transaction.Author == journal.FromSnapshot {
+	return p.store.Clear(ctx)
+}
+
+func (p *projection) replay(ctx context.Context) error {
+	cleared := false
+	return p.journal.Replay(ctx, p.reached(), func(reached journal.Position, entries []journal.Entry) error {
+		if !cleared && len(entries) > 0 && entries[0].Transaction.Author == journal.FromSnapshot {
 			// Retention has cut what this replica had yet to read, so it cannot tell what became of the jobs that it has.
-			if from = 0; p.store.Clear(ctx) != nil {
+			if cleared = true; p.clear(ctx) != nil {
 				return errors.New("history's file is older than what retention has kept, and cannot be emptied; delete it")
 			}
 		}
