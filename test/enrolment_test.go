@@ -49,6 +49,7 @@ func TestAnAgentEnrolsAndCanBeRevoked(t *testing.T) {
 	assert.Equal(t, http.StatusForbidden, o.restAs(join, "GET", "/v1/jobs", "").status)
 
 	requireRefused(t, o.agentWith(join, "web1", "web1"), `may not join the group \"default\"`)
+	requireRefused(t, o.agentWith("outlast_join_of_somewhere_else", "mistyped", "web1"), "the token is not valid here")
 	agent := o.agentWith(join, "web1", "web1", "--group", "edge")
 	o.awaitNode("web1", outlastv1.NodeState_ready)
 	requireRefused(t, o.agentWith(join, "web1", "impostor", "--group", "edge"), "another agent has enrolled as node web1")
@@ -66,7 +67,7 @@ func TestAnAgentEnrolsAndCanBeRevoked(t *testing.T) {
 
 	id := o.launch("wait")
 	o.awaitOutput(id, "OUTLAST_JOB_ID")
-	own, stored := o.lines("web1/node.token")[0], o.output(id)+o.cli("journal", "dump").stdout
+	own, stored := o.lines("web1/node.token")[1], o.output(id)+o.cli("journal", "dump").stdout
 	assert.NotContains(t, stored, own)
 	assert.NotContains(t, stored, join)
 

@@ -95,10 +95,17 @@ func (a *agent) enrolOnDemand() error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	e := newEnrolment(a.server.gateway, a.config.Name, strings.TrimSpace(string(kept)), false)
+	var own string
+	for token := range strings.FieldsSeq(string(kept)) {
+		if tokens.NodeOf(token) == a.config.Name {
+			own = token
+		}
+	}
+	e := newEnrolment(a.server.gateway, a.config.Name, own, false)
 	a.server.callThrough(e)
 	if !e.unknown {
 		return nil
 	}
-	return writeDurably(a.data.tokenFile(), e.token+"\n")
+	// Those of other names stay, or one start with a wrong --name would lock the node out.
+	return writeDurably(a.data.tokenFile(), e.token+"\n"+string(kept))
 }
