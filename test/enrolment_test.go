@@ -34,6 +34,7 @@ func requireRefused(t *testing.T, agent *process, reason string) {
 	t.Helper()
 	require.Equal(t, 2, agent.wait())
 	require.Contains(t, agent.output(), reason)
+	require.Equal(t, strings.Contains(reason, "not valid"), strings.Contains(agent.output(), "set OUTLAST_TOKEN to a join token"), agent.output())
 }
 
 func TestAnAgentEnrolsAndCanBeRevoked(t *testing.T) {

@@ -66,7 +66,9 @@ func (s *server) quit(err error) {
 	s.exit(2, func() {
 		s.refused.Store(true)
 		message := "the server refused this agent's token: to enrol it, set OUTLAST_TOKEN to a join token"
-		if !refusesToken(err) {
+		if status.Code(err) == codes.PermissionDenied {
+			message = "the server refused this agent" // The reason has the remedy.
+		} else if !refusesToken(err) {
 			message = "another agent is connected under this name: stop it, or give this one another name"
 		}
 		s.log.Error(message, "reason", status.Convert(err).Message())
