@@ -3,6 +3,7 @@ package certs
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
@@ -37,11 +38,25 @@ type Pair struct {
 
 // LoadPair fails if the files cannot be used now. Later, it keeps the last pair that could.
 func LoadPair(certFile, keyFile string) (*Pair, error) {
-	loaded, err := tls.LoadX509KeyPair(certFile, keyFile)
+	loaded, err := readPair(certFile, keyFile)
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the certificate %s with the key %s: %w", certFile, keyFile, err)
 	}
 	return &Pair{certFile: certFile, keyFile: keyFile, current: &loaded, read: time.Now()}, nil
+}
+
+func readPair(certFile, keyFile string) (tls.Certificate, error) {
+	cert, certErr := readPEM(certFile)
+	key, keyErr := readPEM(keyFile)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(cert, key)
+}
+
+func readPEM(file string) ([]byte, error) {
+	text, err := os.ReadFile(file)
+	return bytes.TrimPrefix(text, []byte("\uFEFF")), err
 }
 
 // Current has its Leaf set.
@@ -49,7 +64,7 @@ func (p *Pair) Current() *tls.Certificate {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if time.Since(p.read) > rereadInterval {
-		if loaded, err := tls.LoadX509KeyPair(p.certFile, p.keyFile); err == nil {
+		if loaded, err := readPair(p.certFile, p.keyFile); err == nil {
 			p.current = &loaded
 		}
 		p.read = time.Now()
@@ -67,12 +82,12 @@ func (p *Pair) Config() *tls.Config {
 
 // ReadAuthorities returns the PEM in a file, and a pool of its certificates alone.
 func ReadAuthorities(file string) ([]byte, *x509.CertPool, error) {
-	text, err := os.ReadFile(file)
+	text, err := readPEM(file)
 	if err != nil {
 		return nil, nil, err
 	}
 	var onlyCertificates []byte // A key in the same file must not be passed on.
-	for block, rest := pem.Decode(bytes.TrimPrefix(text, []byte("\uFEFF"))); block != nil; block, rest = pem.Decode(rest) {
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type == certificateBlock {
 			onlyCertificates = append(onlyCertificates, pem.EncodeToMemory(block)...)
 		}

@@ -47,7 +47,9 @@ func authenticate(ctx context.Context, j *journal.Journal) (identity, error) {
 		if err := j.Sync(syncCtx); err != nil {
 			return identity{}, status.Error(codes.Unavailable, "the token cannot be checked while NATS is away; try again")
 		}
-		if who, known = lookUp(j, token); !known {
+		if who, known = lookUp(j, token); !known && strings.HasPrefix(token, tokens.JoinPrefix) {
+			return identity{}, status.Error(codes.Unauthenticated, "the join token is not valid here; `outlast join-token create` makes one")
+		} else if !known {
 			return identity{}, status.Error(codes.Unauthenticated, "the token is not valid here; the admin's is in the file admin.token of the server's data folder")
 		}
 	}
