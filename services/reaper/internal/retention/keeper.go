@@ -16,11 +16,14 @@ import (
 	"github.com/outlast-run/outlast/pkg/blob"
 	"github.com/outlast-run/outlast/pkg/bus"
 	"github.com/outlast-run/outlast/pkg/definition"
+	"github.com/outlast-run/outlast/pkg/disk"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/services/internal/chunks"
+	"github.com/outlast-run/outlast/services/reaper/internal/backup"
 )
 
 const (
@@ -82,19 +85,21 @@ func (s *shift) pass(ctx context.Context, settings *journal.Tx) (next time.Time,
 	if err != nil {
 		return next, err
 	}
-	gap := longestGap
+	gap, use := longestGap, disk.NewWork
 	if period > 0 {
-		gap = min(max(period/cutsPerPeriod, time.Second), longestGap)
+		gap, use = min(max(period/cutsPerPeriod, time.Second), longestGap), disk.Retention
 	}
-	if next, err = s.cutIfDue(ctx, gap); err != nil {
+	if next, err = s.cutIfDue(ctx, gap, use); err != nil {
 		return next, err
 	}
 	if state := record.Retention.Get(settings, record.AllRetention); held(state) {
 		return earlier(next, state.HeldUntil.AsTime()), nil
 	}
-	if period > 0 {
-		err = s.advance(ctx, record.Definitions.Version(settings, installation), time.Now().Add(-period))
-		if cuts := s.cuts(); len(cuts) > 0 {
+	// A backup may be restored for the very jobs that have passed their time since.
+	if period > 0 && record.Pauses.Get(settings, record.WholeQueue).GetBy() != backup.PausedBy {
+		needed := s.neededSince()
+		err = s.advance(ctx, record.Definitions.Version(settings, installation), earlier(needed, time.Now().Add(-period)))
+		if cuts := s.cuts(); len(cuts) > 0 && cuts[0].Time.AsTime().Before(needed) {
 			next = earlier(next, cuts[0].Time.AsTime().Add(period))
 		}
 	}
@@ -108,6 +113,17 @@ func (s *shift) pass(ctx context.Context, settings *journal.Tx) (next time.Time,
 }
 
 func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
+
+// neededSince is now, unless a workflow goes on from earlier runs. It asks history for those, and for their jobs, until it ends.
+func (k *Keeper) neededSince() time.Time {
+	since := time.Now()
+	for id, spec := range record.Specs.All(k.journal) {
+		if first := spec.GetResume().GetSince(); first != nil && !job.Ended(record.Jobs.Get(k.journal, id).GetStatus()) {
+			since = earlier(since, first.AsTime())
+		}
+	}
+	return since
+}
 
 func (k *Keeper) front() *storev1.Cut {
 	return record.Retention.Get(k.journal, record.AllRetention).GetFront()
