@@ -50,12 +50,12 @@ func TestAnAgentEnrolsAndCanBeRevoked(t *testing.T) {
 	assert.Equal(t, http.StatusForbidden, o.restAs(join, "GET", "/v1/jobs", "").status)
 
 	requireRefused(t, o.agentWith(join, "web1", "web1"), `may not join the group \"default\"`)
-	requireRefused(t, o.agentWith("outlast_join_of_somewhere_else", "mistyped", "web1"), "the token is not valid here")
+	requireRefused(t, o.agentWith("outlast_join_of_somewhere_else", "mistyped", "web1"), "the join token is not valid here")
 	agent := o.agentWith(join, "web1", "web1", "--group", "edge")
 	o.awaitNode("web1", outlastv1.NodeState_ready)
 	requireRefused(t, o.agentWith(join, "web1", "impostor", "--group", "edge"), "another agent has enrolled as node web1")
 	requireRefused(t, o.agentWith(join, "local", "impostor", "--group", "edge"), "another agent has enrolled as node local")
-	requireRefused(t, o.agentWith("outlast_join_of_somewhere_else", "web2", "web2"), "the token is not valid here")
+	requireRefused(t, o.agentWith("outlast_join_of_somewhere_else", "web2", "web2"), "the join token is not valid here")
 
 	require.Zero(t, o.cli("join-token", "revoke", "rack").exitCode)
 	assert.Regexp(t, `rack +edge +revoked`, o.cli("join-token", "list").stdout)

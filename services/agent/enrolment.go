@@ -44,7 +44,9 @@ func (e *enrolment) authorize(ctx context.Context) (context.Context, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.unknown {
-		if _, err := clusterv1.NewAgentServiceClient(e.given).Enrol(ctx, e.request); err != nil {
+		if _, err := clusterv1.NewAgentServiceClient(e.given).Enrol(ctx, e.request); status.Code(err) == codes.Unauthenticated {
+			return nil, status.Errorf(codes.Unauthenticated, "node %s is new to it, or was revoked or forgotten, and cannot enrol: %s", e.request.Node, status.Convert(err).Message())
+		} else if err != nil {
 			return nil, err
 		}
 		e.unknown = false
