@@ -22,7 +22,7 @@ type pickerBuilder struct{}
 func (pickerBuilder) Build(info base.PickerBuildInfo) balancer.Picker {
 	p := &picker{}
 	for conn, ready := range info.ReadySCs {
-		p.peer = ready.Address.BalancerAttributes.Value(peerKey{}).(*peer)
+		p.peer = ready.Address.Attributes.Value(peerKey{}).(*peer)
 		p.ready = append(p.ready, choice{conn, ready.Address.Addr})
 	}
 	return p

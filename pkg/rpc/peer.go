@@ -135,7 +135,7 @@ func (p *peer) Build(_ resolver.Target, conn resolver.ClientConn, _ resolver.Bui
 				if replica.CatchingUp && replica.Share == 0 {
 					continue // The picker would take it while the others connect, and the call would hang.
 				}
-				state.Addresses = append(state.Addresses, resolver.Address{Addr: replica.Address, BalancerAttributes: attributes.New(peerKey{}, p)})
+				state.Addresses = append(state.Addresses, resolver.Address{Addr: replica.Address, Attributes: attributes.New(peerKey{}, p)})
 				shares[replica.Address] += replica.Share
 			}
 			p.shares.Store(&shares)
