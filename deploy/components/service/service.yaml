@@ -5,7 +5,7 @@ metadata:
 spec:
   replicas: 2
   strategy:
-    rollingUpdate: {maxUnavailable: 2, maxSurge: 0}
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels: {app.kubernetes.io/name: outlast, outlast.run/track: stable}
   template:
