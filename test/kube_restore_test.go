@@ -29,6 +29,8 @@ func TestKubeARestoreKillsNoPod(t *testing.T) {
 	unknown := k.launch("wait")
 	k.awaitOutput(unknown, "before")
 	stray := k.podOf(unknown)
+	// A pod's status follows a moment behind its job.
+	k.kubectl("", "wait", "--for=condition=Ready", "--timeout=3m", "pods", jobsObjects)
 
 	k.server.kill()
 	require.NoError(t, os.RemoveAll(k.path("data")))
