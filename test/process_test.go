@@ -2,6 +2,7 @@ package test
 
 import (
 	"bytes"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -26,6 +27,10 @@ var binary string
 
 func TestMain(m *testing.M) {
 	natsproc.Main()
+	// The command line is read later, and overrides this. Many tests here wait for heartbeats and deadlines.
+	if err := flag.Set("test.parallel", "4"); err != nil {
+		panic(err)
+	}
 	os.Exit(buildAndRun(m))
 }
 

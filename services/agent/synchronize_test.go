@@ -108,7 +108,7 @@ func TestOutageIsLoggedOnceAndEndsNoJob(t *testing.T) {
 func TestRefusedAgentExitsWithOneLine(t *testing.T) {
 	t.Parallel()
 	for code, want := range map[codes.Code]string{
-		codes.Unauthenticated: "OUTLAST_TOKEN", codes.PermissionDenied: "OUTLAST_TOKEN", codes.AlreadyExists: "another name",
+		codes.Unauthenticated: "OUTLAST_TOKEN", codes.PermissionDenied: "reason=no", codes.AlreadyExists: "another name",
 	} {
 		t.Run(code.String(), func(t *testing.T) {
 			n := newNode(t, func(n *node) { n.server.refuse(status.Error(code, "no")) })
