@@ -64,7 +64,7 @@ chaos:
 	@scripts/install-missing ansible-playbook git redis-server
 	go test ./test/chaos -count=1 -timeout=0 -v -seeds='$(SEEDS)' -faults=$(FAULTS) -jobs=$(JOBS) -probes=$(PROBES) -limited=$(LIMITED)
 
-# BENCH holds its flags, as in: make bench BENCH='-systems outlast -jobs 5000'
+# BENCH holds its flags, as in: make bench BENCH='-suites burst -systems outlast'
 bench: build
 	go -C test/bench build -o ../../bin/bench .
 	bin/bench $(BENCH)

@@ -7,36 +7,32 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"maps"
 	"os"
 	"os/signal"
-	"slices"
-	"strings"
 	"syscall"
 	"time"
 )
 
-// To add a system or a measure, write its file and name it here.
+// To add a system or a suite, write its files and name it here.
 var (
 	systems = map[string]starter{"floor": startFloor, "outlast": startOutlast, "temporal": startTemporal}
 
-	// They are taken in this order, on one running system.
-	measures = []measure{
-		{"idle memory (MiB)", idleMemory},
-		{"start p50 (ms)", startDelay},
-		{"hop p50 (ms)", hopDelay},
-		{"jobs/s", throughput},
-		{"hook to drained p50 (ms)", closingDelay},
-		{"handover p50, 1 waiting (ms)", handoverDelay(1)},
-		{"handover p50, 10,000 waiting (ms)", handoverDelay(10_000)},
+	suites = []suite{
+		{name: "idle", systems: "temporal,outlast", measures: []measure{idleMemory}},
+		{name: "delay", systems: "floor,temporal,outlast", measures: []measure{startDelay, hopDelay}},
+		{name: "burst", systems: "floor,temporal,outlast", size: 500, unit: "jobs", measures: []measure{throughput}},
+		{name: "hook", systems: "outlast", rounds: 1, measures: []measure{closingDelay}},
+		{name: "handover", systems: "outlast", rounds: 1, size: 10_000, unit: "waiting", measures: []measure{handoverDelay}},
 	}
 )
 
 var (
-	chosen     = flag.String("systems", "floor,temporal,outlast", "what to measure, in this order")
-	jobCount   = flag.Int("jobs", 500, "how many jobs make up the burst")
-	dataParent = flag.String("dir", "bin", "a folder on the disk to measure; the data goes in a temporary folder there")
-	timeLimit  = flag.Duration("timeout", 10*time.Minute, "the longest that one system may take")
+	chosenSuites  = flag.String("suites", "", "the suites to run, with commas between (default all)")
+	chosenSystems = flag.String("systems", "", "the systems to measure, with commas between (default all)")
+	chosenSizes   = flag.String("sizes", "1,0.1", "the fractions of its full size at which to run a suite that has one")
+	roundCount    = flag.Int("rounds", 3, "how many times to measure each system; the longest suites run fewer")
+	dataParent    = flag.String("dir", "bin", "a folder on the disk to measure; the data goes in a temporary folder there")
+	timeLimit     = flag.Duration("timeout", 10*time.Minute, "the longest that one system may take over one suite")
 )
 
 func main() {
@@ -54,58 +50,29 @@ func run() error {
 	if flag.NArg() > 0 {
 		return fmt.Errorf("%q is not a flag; see -help", flag.Arg(0))
 	}
-	if *jobCount < 1 {
-		return errors.New("-jobs must be 1 or more")
-	}
-	names := strings.Split(*chosen, ",")
-	for _, name := range names {
-		if systems[name] == nil {
-			return fmt.Errorf("there is no system %q; choose from %s", name, strings.Join(slices.Sorted(maps.Keys(systems)), ", "))
-		}
+	turns, err := plan(suites, choice{suites: *chosenSuites, systems: *chosenSystems, sizes: *chosenSizes, rounds: *roundCount})
+	if err != nil {
+		return err
 	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	var results []result
-	for _, name := range names {
-		fmt.Fprintln(os.Stderr, "measuring", name)
-		measured, err := measureSystem(ctx, name)
+	var (
+		measured results
+		failures error
+	)
+	for i, turn := range turns {
+		fmt.Fprintf(os.Stderr, "%d/%d %s\n", i+1, len(turns), turn)
+		figures, err := turn.take(ctx)
 		if err != nil {
-			// What was measured before is still worth seeing.
-			fmt.Print(table(results))
-			return fmt.Errorf("%s: %w", name, err)
+			// The other turns are still worth seeing.
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", turn, err))
 		}
-		results = append(results, measured)
-	}
-	fmt.Print(table(results))
-	return nil
-}
-
-func measureSystem(ctx context.Context, name string) (measured result, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, *timeLimit, fmt.Errorf("not done after %s; raise -timeout", *timeLimit))
-	defer cancel()
-	ctx, box, err := newSandbox(ctx, *dataParent)
-	if err != nil {
-		return result{}, err
-	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, context.Cause(ctx), box.lastWords())
+		if ctx.Err() != nil {
+			break
 		}
-		err = errors.Join(err, box.close())
-	}()
-
-	sys, err := systems[name](ctx, box)
-	if err != nil {
-		return result{}, err
+		measured.add(turn, figures)
 	}
-	measured = result{system: name, version: sys.version}
-	for _, m := range measures {
-		figure, err := m.take(ctx, sys, box)
-		if err != nil {
-			return result{}, fmt.Errorf("%s: %w", m.name, err)
-		}
-		measured.figures = append(measured.figures, figure)
-	}
-	return measured, nil
+	fmt.Print(measured.table())
+	return failures
 }

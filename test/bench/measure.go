@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,12 +12,6 @@ import (
 
 // samples is how many single jobs are timed, and how many steps the chain has.
 const samples = 30
-
-// A measure gives one figure for a running system, or NaN if it does not apply.
-type measure struct {
-	name string
-	take func(context.Context, system, *sandbox) (float64, error)
-}
 
 // A stamp is a file into which a command writes the time at which it ran.
 type stamp string
@@ -46,10 +41,19 @@ func (s stamp) since(earlier time.Time) (time.Duration, error) {
 	return delay, nil
 }
 
+// quantile interpolates between the two nearest values. It is NaN if there are none.
+func quantile[T float64 | time.Duration](values []T, q float64) float64 {
+	if len(values) == 0 {
+		return math.NaN()
+	}
+	sorted := slices.Sorted(slices.Values(values))
+	below, rest := math.Modf(q * float64(len(sorted)-1))
+	low, high := sorted[int(below)], sorted[min(int(below)+1, len(sorted)-1)]
+	return float64(low) + rest*float64(high-low)
+}
+
 func medianMilliseconds(delays []time.Duration) float64 {
-	sorted := slices.Sorted(slices.Values(delays))
-	middle := sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]
-	return float64(middle) / 2 / float64(time.Millisecond)
+	return quantile(delays, 0.5) / float64(time.Millisecond)
 }
 
 func pause(ctx context.Context, length time.Duration) error {

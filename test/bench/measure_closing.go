@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,26 +14,23 @@ import (
 )
 
 // closingDelay is the median time from handing a hook its lines until the API shows its node as drained.
-func closingDelay(ctx context.Context, sys system, box *sandbox) (float64, error) {
-	if sys.outlast == nil {
-		return math.NaN(), nil
-	}
-	pipe, config := filepath.Join(box.dir, "hook.pipe"), filepath.Join(box.dir, "agent.yaml")
+func closingDelay(ctx context.Context, t *trial) error {
+	pipe, config := filepath.Join(t.box.dir, "hook.pipe"), filepath.Join(t.box.dir, "agent.yaml")
 	if err := unix.Mkfifo(pipe, 0o600); err != nil {
-		return 0, err
+		return err
 	}
 	lines, err := os.OpenFile(pipe, os.O_RDWR, 0)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer lines.Close()
 	if err := os.WriteFile(config, []byte("hooks: [{name: relay, mode: wait_for_exit, command: [cat, hook.pipe]}]"), 0o600); err != nil {
-		return 0, err
+		return err
 	}
-	agent := exec.Command(*outlastProgram, "agent", "--name", "hooked", "--group", "apart", "--data", filepath.Join(box.dir, "hooked"), "--config", config)
-	agent.Env = sys.outlast.env
-	if err := box.start("agent", agent); err != nil {
-		return 0, err
+	agent := exec.Command(*outlastProgram, "agent", "--name", "hooked", "--group", "apart", "--data", filepath.Join(t.box.dir, "hooked"), "--config", config)
+	agent.Env = t.outlast.env
+	if err := t.box.start("agent", agent); err != nil {
+		return err
 	}
 
 	turn := func(drain bool, state v1.NodeState) (time.Duration, error) {
@@ -44,7 +40,7 @@ func closingDelay(ctx context.Context, sys system, box *sandbox) (float64, error
 		}
 		for {
 			// Until the agent has connected, there is no such node.
-			response, _ := sys.outlast.nodes.GetNode(ctx, &v1.GetNodeRequest{Name: "hooked"})
+			response, _ := t.outlast.nodes.GetNode(ctx, &v1.GetNodeRequest{Name: "hooked"})
 			if took := time.Since(began); response.GetNode().GetState() == state || ctx.Err() != nil {
 				return took, pause(ctx, 250*time.Millisecond)
 			}
@@ -56,5 +52,6 @@ func closingDelay(ctx context.Context, sys system, box *sandbox) (float64, error
 			delays[i], err = turn(true, v1.NodeState_drained)
 		}
 	}
-	return medianMilliseconds(delays), err
+	t.record("hook to drained p50 (ms)", medianMilliseconds(delays))
+	return err
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"time"
@@ -15,42 +14,33 @@ import (
 )
 
 // handoverDelay is the median time from letting the job that fills the node end until the next one's command
-// runs, while so many wait. With more than one, it leaves them queued.
-func handoverDelay(waiting int) func(context.Context, system, *sandbox) (float64, error) {
-	return func(ctx context.Context, sys system, box *sandbox) (float64, error) {
-		if sys.outlast == nil {
-			return math.NaN(), nil
-		}
-		h := handover{newStamp(box, "handover", waiting), filepath.Join(box.dir, fmt.Sprint("handover-", waiting, ".pipe"))}
-		if err := unix.Mkfifo(h.pipe, 0o600); err != nil {
-			return 0, err
-		}
-		launch, err := sys.outlast.defineJobs(ctx, &v1.JobTemplate{
-			Command: command{"/bin/sh", "-c", `date +%s%N >"$0"; exec cat "$1"`, string(h.started), h.pipe}, Impact: slots, AllowSimultaneous: true,
-		})
-		if err != nil {
-			return 0, err
-		}
-		if err := launchMany(ctx, launch, 1+waiting); err != nil {
-			return 0, err
-		}
-		// What follows from the launches themselves is over by then.
-		if err := pause(ctx, time.Duration(waiting)*500*time.Microsecond); err != nil {
-			return 0, err
-		}
-		delays := make([]time.Duration, samples)
-		for i := 0; err == nil && i < samples; i++ {
-			if delays[i], err = h.next(ctx); err == nil {
-				err = launchMany(ctx, launch, 1)
-			}
-		}
-		if err == nil && waiting == 1 {
-			if _, err = h.next(ctx); err == nil {
-				_, err = h.release(ctx)
-			}
-		}
-		return medianMilliseconds(delays), err
+// runs, while as many wait as the size says.
+func handoverDelay(ctx context.Context, t *trial) error {
+	h := handover{newStamp(t.box, "handover", 0), filepath.Join(t.box.dir, "handover.pipe")}
+	if err := unix.Mkfifo(h.pipe, 0o600); err != nil {
+		return err
 	}
+	launch, err := t.outlast.defineJobs(ctx, &v1.JobTemplate{
+		Command: command{"/bin/sh", "-c", `date +%s%N >"$0"; exec cat "$1"`, string(h.started), h.pipe}, Impact: slots, AllowSimultaneous: true,
+	})
+	if err != nil {
+		return err
+	}
+	if err := launchMany(ctx, launch, 1+t.size); err != nil {
+		return err
+	}
+	// What follows from the launches themselves is over by then.
+	if err := pause(ctx, time.Duration(t.size)*500*time.Microsecond); err != nil {
+		return err
+	}
+	delays := make([]time.Duration, samples)
+	for i := 0; err == nil && i < samples; i++ {
+		if delays[i], err = h.next(ctx); err == nil {
+			err = launchMany(ctx, launch, 1)
+		}
+	}
+	t.record("handover p50 (ms)", medianMilliseconds(delays))
+	return err
 }
 
 func launchMany(ctx context.Context, launch submit, count int) error {

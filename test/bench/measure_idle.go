@@ -2,22 +2,15 @@ package main
 
 import (
 	"context"
-	"math"
 	"time"
 )
 
-// idleMemory is the resident memory of all the system's processes, before it has had any work.
-func idleMemory(ctx context.Context, _ system, box *sandbox) (float64, error) {
-	if len(box.daemons) == 0 {
-		return math.NaN(), nil
-	}
+// idleMemory is the memory of all the system's processes, before it has had any work.
+func idleMemory(ctx context.Context, t *trial) error {
 	if err := pause(ctx, 3*time.Second); err != nil {
-		return 0, err
+		return err
 	}
-	processes, err := descendants()
-	bytes := 0
-	for _, process := range processes {
-		bytes += process.ResidentMemory()
-	}
-	return float64(bytes) / (1 << 20), err
+	used, err := readUsage()
+	t.record("PSS (MiB)", used.pss)
+	return err
 }

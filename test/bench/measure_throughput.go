@@ -12,13 +12,20 @@ import (
 const clients = 16
 
 // throughput is the jobs a second in a burst, from its first launch until all are known to have succeeded.
-func throughput(ctx context.Context, sys system, _ *sandbox) (float64, error) {
-	launch, err := sys.define(ctx, command{"/bin/true"})
+func throughput(ctx context.Context, t *trial) error {
+	launch, err := t.define(ctx, command{"/bin/true"})
 	if err != nil {
-		return 0, err
+		return err
 	}
+	rate, err := burst(ctx, launch, t.size)
+	t.record("jobs/s", rate)
+	return err
+}
+
+// burst runs so many jobs, and returns how many that were a second.
+func burst(ctx context.Context, launch submit, jobs int) (float64, error) {
 	// There is room for every job, so that no submitter waits for a result.
-	launched := make(chan await, *jobCount)
+	launched := make(chan await, jobs)
 	submitOne := func(ctx context.Context) error {
 		wait, err := launch(ctx)
 		if err == nil {
@@ -41,13 +48,13 @@ func throughput(ctx context.Context, sys system, _ *sandbox) (float64, error) {
 		var taken atomic.Int64
 		for range clients {
 			group.Go(func() (err error) {
-				for err == nil && taken.Add(1) <= int64(*jobCount) {
+				for err == nil && taken.Add(1) <= int64(jobs) {
 					err = step(ctx)
 				}
 				return err
 			})
 		}
 	}
-	err = group.Wait()
-	return float64(*jobCount) / time.Since(began).Seconds(), err
+	err := group.Wait()
+	return float64(jobs) / time.Since(began).Seconds(), err
 }

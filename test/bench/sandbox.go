@@ -8,11 +8,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 	"time"
 
-	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
@@ -20,14 +21,16 @@ import (
 // descendant of this process belongs to it.
 type sandbox struct {
 	dir     string
-	daemons []daemon
+	daemons []*daemon
 	abort   context.CancelCauseFunc
 }
 
 type daemon struct {
-	name   string
-	log    string
-	exited chan struct{}
+	name     string
+	log      string
+	cmd      *exec.Cmd
+	exited   chan struct{}
+	stopping atomic.Bool
 }
 
 // newSandbox also returns a context that ends if one of its daemons does.
@@ -50,7 +53,7 @@ func newSandbox(ctx context.Context, parent string) (context.Context, *sandbox, 
 
 // start runs a daemon until the sandbox closes. It gets none of the caller's settings.
 func (s *sandbox) start(name string, cmd *exec.Cmd) error {
-	log, err := os.Create(filepath.Join(s.dir, name+".log"))
+	log, err := os.OpenFile(filepath.Join(s.dir, name+".log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
@@ -61,14 +64,33 @@ func (s *sandbox) start(name string, cmd *exec.Cmd) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	d := daemon{name: name, log: log.Name(), exited: make(chan struct{})}
+	d := &daemon{name: name, log: log.Name(), cmd: cmd, exited: make(chan struct{})}
 	s.daemons = append(s.daemons, d)
 	go func() {
 		defer close(d.exited)
-		_ = cmd.Wait() // any exit is too early
-		s.abort(fmt.Errorf("%s stopped: %s", name, cmd.ProcessState))
+		_ = cmd.Wait() // its state says more
+		if !d.stopping.Load() {
+			s.abort(fmt.Errorf("%s stopped: %s", name, cmd.ProcessState))
+		}
 	}()
 	return nil
+}
+
+// stop asks the daemon that was started with cmd to end, and waits until it has.
+func (s *sandbox) stop(ctx context.Context, cmd *exec.Cmd) error {
+	at := slices.IndexFunc(s.daemons, func(d *daemon) bool { return d.cmd == cmd })
+	d := s.daemons[at]
+	d.stopping.Store(true)
+	if err := cmd.Process.Signal(syscall.SIGTERM); err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-d.exited:
+		s.daemons = slices.Delete(s.daemons, at, at+1)
+		return nil
+	}
 }
 
 // lastWords is the end of each daemon's log, for when something has gone wrong.
@@ -108,25 +130,6 @@ func (s *sandbox) close() error {
 	}
 }
 
-// descendants lists the processes under this one, parents first.
-func descendants() ([]procfs.ProcStat, error) {
-	all, err := procfs.AllProcs()
-	if err != nil {
-		return nil, err
-	}
-	children := map[int][]procfs.ProcStat{}
-	for _, process := range all {
-		if stat, err := process.Stat(); err == nil {
-			children[stat.PPID] = append(children[stat.PPID], stat)
-		}
-	}
-	found := children[os.Getpid()]
-	for i := 0; i < len(found); i++ {
-		found = append(found, children[found[i].PID]...)
-	}
-	return found, nil
-}
-
 // freePorts returns n different ports of 127.0.0.1 on which nothing listens.
 func freePorts(n int) ([]string, error) {
 	if n == 0 {
@@ -150,7 +153,7 @@ func untilReady(ctx context.Context, check func(context.Context) error) error {
 		if err == nil {
 			return nil
 		}
-		if pause(ctx, 50*time.Millisecond) != nil {
+		if pause(ctx, 10*time.Millisecond) != nil {
 			return fmt.Errorf("it did not become ready: %w", err)
 		}
 	}

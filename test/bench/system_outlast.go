@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
@@ -23,11 +24,16 @@ var outlastProgram = flag.String("outlast", "bin/outlast", "the Outlast binary")
 
 // outlastClient uses only the public API.
 type outlastClient struct {
-	jobs      v1.JobServiceClient
-	catalog   v1.CatalogServiceClient
-	nodes     v1.NodeServiceClient
-	env       []string // for an agent
-	templates int      // how many it has defined
+	address, token string
+	conn           *grpc.ClientConn
+	jobs           v1.JobServiceClient
+	catalog        v1.CatalogServiceClient
+	nodes          v1.NodeServiceClient
+	env            []string // for an agent or the command line
+	templates      int      // how many it has defined
+
+	data string    // the folder of `outlast up`
+	up   *exec.Cmd // its present process
 }
 
 func startOutlast(ctx context.Context, box *sandbox) (system, error) {
@@ -35,33 +41,62 @@ func startOutlast(ctx context.Context, box *sandbox) (system, error) {
 	if err != nil {
 		return system{}, err
 	}
-	address, data := "127.0.0.1:"+ports[0], filepath.Join(box.dir, "data")
-	up := exec.Command(*outlastProgram, "up", "--data", data, "--listen", address, "--capacity", strconv.Itoa(slots))
-	if err := box.start("outlast", up); err != nil {
-		return system{}, fmt.Errorf("%w; run `make build`", err)
-	}
-	if err := untilReady(ctx, func(ctx context.Context) error { return checkReadyz(ctx, address) }); err != nil {
+	c := &outlastClient{address: "127.0.0.1:" + ports[0], data: filepath.Join(box.dir, "data")}
+	if err := c.startUp(ctx, box); err != nil {
 		return system{}, err
 	}
-	token, err := os.ReadFile(filepath.Join(data, "admin.token"))
+	token, err := os.ReadFile(filepath.Join(c.data, "admin.token"))
 	if err != nil {
 		return system{}, err
 	}
-	conn, err := grpc.NewClient(address,
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithPerRPCCredentials(bearer(strings.TrimSpace(string(token)))))
-	if err != nil {
+	if err := c.connect(ctx, strings.TrimSpace(string(token))); err != nil {
 		return system{}, err
 	}
-	context.AfterFunc(ctx, func() { conn.Close() })
+	return c.withNode(ctx)
+}
 
-	client := &outlastClient{
-		jobs: v1.NewJobServiceClient(conn), catalog: v1.NewCatalogServiceClient(conn), nodes: v1.NewNodeServiceClient(conn),
-		env: []string{"OUTLAST_SERVER=http://" + address, "OUTLAST_TOKEN=" + strings.TrimSpace(string(token))},
+func (c *outlastClient) startUp(ctx context.Context, box *sandbox) error {
+	c.up = exec.Command(*outlastProgram, "up", "--data", c.data, "--listen", c.address, "--capacity", strconv.Itoa(slots))
+	if err := box.start("outlast", c.up); err != nil {
+		return fmt.Errorf("%w; run `make build`", err)
 	}
+	return untilReady(ctx, func(ctx context.Context) error { return checkReadyz(ctx, c.address) })
+}
+
+// restart stops `outlast up` and starts it on the same data. It returns the time from that start until it is ready.
+func (c *outlastClient) restart(ctx context.Context, box *sandbox) (time.Duration, error) {
+	if err := box.stop(ctx, c.up); err != nil {
+		return 0, err
+	}
+	began := time.Now()
+	if err := c.startUp(ctx, box); err != nil {
+		return 0, err
+	}
+	took := time.Since(began)
+	return took, c.connect(ctx, c.token)
+}
+
+// dial makes a connection of its own with the admin token, which lasts as long as ctx.
+func (c *outlastClient) dial(ctx context.Context) (*grpc.ClientConn, error) {
+	conn, err := grpc.NewClient(c.address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithPerRPCCredentials(bearer(c.token)))
+	if err == nil {
+		context.AfterFunc(ctx, func() { conn.Close() })
+	}
+	return conn, err
+}
+
+func (c *outlastClient) connect(ctx context.Context, token string) (err error) {
+	c.token, c.env = token, []string{"OUTLAST_SERVER=http://" + c.address, "OUTLAST_TOKEN=" + token}
+	c.conn, err = c.dial(ctx)
+	c.jobs, c.catalog, c.nodes = v1.NewJobServiceClient(c.conn), v1.NewCatalogServiceClient(c.conn), v1.NewNodeServiceClient(c.conn)
+	return err
+}
+
+// withNode waits until a node can take work.
+func (c *outlastClient) withNode(ctx context.Context) (system, error) {
 	var version string
-	err = untilReady(ctx, func(ctx context.Context) error {
-		fleet, err := client.nodes.ListNodes(ctx, &v1.ListNodesRequest{})
+	err := untilReady(ctx, func(ctx context.Context) error {
+		fleet, err := c.nodes.ListNodes(ctx, &v1.ListNodesRequest{})
 		for _, node := range fleet.GetNodes() {
 			if node.State == v1.NodeState_ready {
 				version = node.Version
@@ -70,7 +105,7 @@ func startOutlast(ctx context.Context, box *sandbox) (system, error) {
 		}
 		return errors.Join(errors.New("no node is ready"), err)
 	})
-	return system{version: version, define: client.define, outlast: client}, err
+	return system{version: version, define: c.define, outlast: c}, err
 }
 
 func checkReadyz(ctx context.Context, address string) error {

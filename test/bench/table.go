@@ -3,60 +3,96 @@ package main
 import (
 	"fmt"
 	"math"
-	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 )
 
-type result struct {
-	system, version string
-	figures         []float64 // one for each measure
+// results are the figures of all turns, in the order of their first appearance.
+type results struct {
+	systems []string
+	rows    []*row
 }
 
-// table has a row for each measure, and a column for each system and for Outlast's ratio to it.
-func table(results []result) string {
-	if len(results) == 0 {
-		return ""
+// A row is one figure at one size.
+type row struct {
+	suite  *suite
+	name   string
+	size   int
+	values map[string][]float64 // by system, one for each round
+}
+
+func (r *results) add(t turn, figures []figure) {
+	if !slices.Contains(r.systems, t.system) {
+		r.systems = append(r.systems, t.system)
 	}
-	var out strings.Builder
-	columns := slices.Concat(results, ratios(results))
-	w := tabwriter.NewWriter(&out, 0, 0, 3, ' ', tabwriter.AlignRight)
-	for _, column := range columns {
-		fmt.Fprintf(w, "\t%s", column.system)
+	for _, f := range figures {
+		found := r.find(t.suite.name, f.name, t.size)
+		if found == nil {
+			found = &row{suite: t.suite, name: f.name, size: t.size, values: map[string][]float64{}}
+			r.rows = append(r.rows, found)
+		}
+		found.values[t.system] = append(found.values[t.system], f.value)
 	}
-	for row, m := range measures {
-		fmt.Fprintf(w, "\t\n%s", m.name)
-		for _, column := range columns {
-			if figure := column.figures[row]; math.IsNaN(figure) {
-				fmt.Fprint(w, "\t-")
-			} else {
-				fmt.Fprintf(w, "\t%.2f", figure)
-			}
+}
+
+func (r *results) find(suite, name string, size int) *row {
+	for _, row := range r.rows {
+		if row.suite.name == suite && row.name == name && row.size == size {
+			return row
 		}
 	}
-	fmt.Fprint(w, "\t\n")
-	w.Flush()
+	return nil
+}
 
-	fmt.Fprintf(&out, "\n%d jobs, %d slots, %d CPUs\n", *jobCount, slots, runtime.NumCPU())
-	for _, r := range results {
-		fmt.Fprintf(&out, "%s: %s\n", r.system, r.version)
+// table has a row for each figure, and a column for each system.
+func (r *results) table() string {
+	var out strings.Builder
+	w := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(w, "\t\t"+strings.Join(r.systems, "\t"))
+	for _, row := range r.rows {
+		fmt.Fprint(w, row.suite.name, "\t", row.name, row.suite.atSize(row.size))
+		for _, system := range r.systems {
+			fmt.Fprint(w, "\t", withSpread(row.values[system]))
+		}
+		fmt.Fprintln(w)
 	}
+	w.Flush()
 	return out.String()
 }
 
-func ratios(results []result) []result {
-	ours := slices.IndexFunc(results, func(r result) bool { return r.system == "outlast" })
-	var columns []result
-	for i, peer := range results {
-		if ours < 0 || i == ours {
-			continue
-		}
-		column := result{system: "outlast/" + peer.system}
-		for row, figure := range peer.figures {
-			column.figures = append(column.figures, results[ours].figures[row]/figure)
-		}
-		columns = append(columns, column)
+// withSpread gives the median, and then the least and the most.
+func withSpread(values []float64) string {
+	text := rounded(quantile(values, 0.5))
+	if len(values) > 1 {
+		text += fmt.Sprintf(" (%s-%s)", rounded(slices.Min(values)), rounded(slices.Max(values)))
 	}
-	return columns
+	return text
+}
+
+// rounded keeps three digits, or all those before the point.
+func rounded(value float64) string {
+	switch size := math.Abs(value); {
+	case math.IsNaN(value):
+		return "-"
+	case size >= 99.95 || size == 0:
+		return number(value, 0)
+	case size >= 9.995:
+		return number(value, 1)
+	}
+	return number(value, 2)
+}
+
+// number puts commas between the thousands.
+func number(value float64, decimals int) string {
+	text := strconv.FormatFloat(math.Abs(value), 'f', decimals, 64)
+	whole, _, _ := strings.Cut(text, ".")
+	for at := len(whole) - 3; at > 0; at -= 3 {
+		text = text[:at] + "," + text[at:]
+	}
+	if value < 0 {
+		return "-" + text
+	}
+	return text
 }
