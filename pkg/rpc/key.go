@@ -6,8 +6,10 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"slices"
+	"strings"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -61,7 +63,24 @@ func (n *Network) waitUntil(ctx context.Context, holds func([]cluster.Member) bo
 	}
 }
 
-func (n *Network) authenticate(ctx context.Context) error {
+func (n *Network) admitCall(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	if err := n.admit(ctx, info.FullMethod); err != nil {
+		return nil, err
+	}
+	return handle(ctx, request)
+}
+
+func (n *Network) admitStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	if err := n.admit(stream.Context(), info.FullMethod); err != nil {
+		return err
+	}
+	return handle(service, stream)
+}
+
+func (n *Network) admit(ctx context.Context, method string) error {
+	if strings.HasPrefix(method, "/grpc.health.") {
+		return nil
+	}
 	key := Key(header(ctx, keyHeader))
 	if key == "" {
 		return status.Error(codes.Unauthenticated, "this port serves only Outlast's own services; call a gateway")

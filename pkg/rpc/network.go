@@ -17,9 +17,9 @@ import (
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
-	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/outlast-run/outlast/pkg/cluster"
+	"github.com/outlast-run/outlast/pkg/rpc/internal/direct"
 )
 
 // windowBytes is fixed, which spares each call the pings that would tune it.
@@ -37,13 +37,14 @@ type Network struct {
 	stop context.CancelFunc
 
 	mu      sync.Mutex
-	servers map[cluster.Service]*server
+	servers map[cluster.Service]server
 	peers   map[cluster.Service]*peer
 }
 
-type server struct {
-	*grpc.Server
-	listener net.Listener
+type server interface {
+	grpc.ServiceRegistrar
+	Start()
+	Stop(grace time.Duration)
 }
 
 // Endpoint is how a process is reached by the others. With the zero value, it holds every service that it calls.
@@ -59,8 +60,8 @@ func (e Endpoint) inMemory(service cluster.Service) bool {
 	return e.Listener == nil || service == cluster.Gateway
 }
 
-func (e Endpoint) transport(service cluster.Service) credentials.TransportCredentials {
-	if e.TLS == nil || e.inMemory(service) {
+func (e Endpoint) transport() credentials.TransportCredentials {
+	if e.TLS == nil {
 		return insecure.NewCredentials()
 	}
 	return credentials.NewTLS(e.TLS)
@@ -70,7 +71,7 @@ func (e Endpoint) transport(service cluster.Service) credentials.TransportCreden
 func NewNetwork(members *cluster.Membership, key Key, endpoint Endpoint, log *slog.Logger) *Network {
 	n := &Network{
 		members: members, key: key, endpoint: endpoint, log: log,
-		servers: map[cluster.Service]*server{}, peers: map[cluster.Service]*peer{},
+		servers: map[cluster.Service]server{}, peers: map[cluster.Service]*peer{},
 	}
 	n.life, n.stop = context.WithCancel(context.Background())
 	return n
@@ -79,23 +80,41 @@ func NewNetwork(members *cluster.Membership, key Key, endpoint Endpoint, log *sl
 // Server returns where a service registers what it serves. Call it before Start.
 func (n *Network) Server(service cluster.Service) grpc.ServiceRegistrar { return n.server(service) }
 
-func (n *Network) server(service cluster.Service) *server {
+func (n *Network) server(service cluster.Service) server {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.servers[service] == nil {
-		s := &server{listener: n.endpoint.Listener, Server: grpc.NewServer(append(ServerOptions(), grpc.Creds(n.endpoint.transport(service)),
-			grpc.UnaryInterceptor(n.serveCall), grpc.StreamInterceptor(n.serveStream))...)}
-		if n.endpoint.inMemory(service) {
-			s.listener = bufconn.Listen(128 << 10)
-		}
-		checks := health.NewServer()
-		checks.SetServingStatus(string(service), healthv1.HealthCheckResponse_SERVING)
-		healthv1.RegisterHealthServer(s, checks)
-		reflection.Register(s)
-		n.servers[service] = s
+	switch {
+	case n.servers[service] != nil:
+	case n.endpoint.inMemory(service):
+		n.servers[service] = direct.NewServer(n.serveCall, n.serveStream)
+	default:
+		n.servers[service] = n.newListeningServer(service)
 	}
 	return n.servers[service]
 }
+
+// listeningServer serves the other processes.
+type listeningServer struct {
+	*grpc.Server
+	listener net.Listener
+}
+
+func (n *Network) newListeningServer(service cluster.Service) listeningServer {
+	s := grpc.NewServer(append(ServerOptions(), grpc.Creds(n.endpoint.transport()),
+		grpc.ChainUnaryInterceptor(n.serveCall, n.admitCall), grpc.ChainStreamInterceptor(n.serveStream, n.admitStream))...)
+	checks := health.NewServer()
+	checks.SetServingStatus(string(service), healthv1.HealthCheckResponse_SERVING)
+	healthv1.RegisterHealthServer(s, checks)
+	reflection.Register(s)
+	return listeningServer{s, n.endpoint.Listener}
+}
+
+func (s listeningServer) Start() {
+	// Serve retries passing failures, and otherwise returns only on Stop.
+	go func() { _ = s.Serve(s.listener) }()
+}
+
+func (s listeningServer) Stop(grace time.Duration) { StopServer(s.Server, grace) }
 
 // ServerOptions are the settings of every gRPC server of Outlast.
 func ServerOptions() []grpc.ServerOption {
@@ -115,8 +134,7 @@ func (n *Network) Start() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, s := range n.servers {
-		// Serve retries passing failures, and otherwise returns only on Stop.
-		go func() { _ = s.Serve(s.listener) }()
+		s.Start()
 	}
 }
 
@@ -128,7 +146,7 @@ func (n *Network) StopServing() {
 	n.mu.Unlock()
 	var stopping sync.WaitGroup
 	for _, s := range servers {
-		stopping.Go(func() { StopServer(s.Server) })
+		stopping.Go(func() { s.Stop(StopGrace) })
 	}
 	stopping.Wait()
 }
@@ -147,8 +165,8 @@ func (n *Network) Stop() {
 const StopGrace = 6 * time.Second
 
 // StopServer takes no new call, and lets those in flight finish.
-func StopServer(s *grpc.Server) {
-	deadline := time.AfterFunc(StopGrace, s.Stop)
+func StopServer(s *grpc.Server, grace time.Duration) {
+	deadline := time.AfterFunc(grace, s.Stop)
 	defer deadline.Stop()
 	s.GracefulStop()
 }

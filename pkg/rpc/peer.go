@@ -3,7 +3,6 @@ package rpc
 import (
 	"context"
 	"fmt"
-	"net"
 	"sync/atomic"
 	"time"
 
@@ -15,14 +14,14 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/resolver"
 	"google.golang.org/grpc/status"
-	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/outlast-run/outlast/pkg/cluster"
+	"github.com/outlast-run/outlast/pkg/rpc/internal/direct"
 )
 
-func (n *Network) dialOptions(service cluster.Service) []grpc.DialOption {
+func (n *Network) dialOptions() []grpc.DialOption {
 	return []grpc.DialOption{
-		grpc.WithTransportCredentials(n.endpoint.transport(service)),
+		grpc.WithTransportCredentials(n.endpoint.transport()),
 		grpc.WithPerRPCCredentials(n.key),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxMessageBytes)),
 		grpc.WithStaticStreamWindowSize(windowBytes),
@@ -36,7 +35,7 @@ func (n *Network) Replica(service cluster.Service, name string) (*grpc.ClientCon
 	members, _ := p.replicas()
 	for _, member := range members {
 		if member.Replica == name {
-			return grpc.NewClient("passthrough:///"+member.Address, append(n.dialOptions(service), grpc.WithContextDialer(p.dial), p.balancing("round_robin"))...)
+			return grpc.NewClient("passthrough:///"+member.Address, append(n.dialOptions(), grpc.WithContextDialer(p.dial), p.balancing("round_robin"))...)
 		}
 	}
 	return nil, status.Errorf(codes.Unavailable, "replica %s is not heard of", name)
@@ -44,33 +43,27 @@ func (n *Network) Replica(service cluster.Service, name string) (*grpc.ClientCon
 
 // Conn returns a connection whose calls spread over the live replicas of a service.
 func (n *Network) Conn(service cluster.Service) grpc.ClientConnInterface {
-	options, p := n.dialOptions(service), &peer{service: service, members: n.members}
-	target := "passthrough:///" + string(service)
 	if n.endpoint.inMemory(service) {
-		memory := n.server(service).listener.(*bufconn.Listener)
-		options = append(options, grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
-			return memory.DialContext(ctx)
-		}))
-	} else {
-		target = p.Scheme() + ":///" + string(service)
-		options = append(options, grpc.WithResolvers(p), grpc.WithContextDialer(p.dial), p.balancing(byShare),
-			grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second}),
-			grpc.WithConnectParams(grpc.ConnectParams{
-				Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 2, MaxDelay: 250 * time.Millisecond},
-				MinConnectTimeout: 5 * time.Second,
-			}))
+		return n.server(service).(*direct.Server)
 	}
-
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.peers[service] == nil {
-		var err error
-		if p.conn, err = grpc.NewClient(target, options...); err != nil {
-			panic(err) // Only the options above can be wrong: nothing is dialled yet.
-		}
-		n.peers[service] = p
+	if n.peers[service] != nil {
+		return n.peers[service]
 	}
-	return n.peers[service]
+	p := &peer{service: service, members: n.members}
+	conn, err := grpc.NewClient(p.Scheme()+":///"+string(service), append(n.dialOptions(),
+		grpc.WithResolvers(p), grpc.WithContextDialer(p.dial), p.balancing(byShare),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second}),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 2, MaxDelay: 250 * time.Millisecond},
+			MinConnectTimeout: 5 * time.Second,
+		}))...)
+	if err != nil {
+		panic(err) // Only the options above can be wrong: nothing is dialled yet.
+	}
+	p.conn, n.peers[service] = conn, p
+	return p
 }
 
 // peer is a connection to one service, and the resolver of that service's addresses.

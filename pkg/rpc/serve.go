@@ -5,7 +5,6 @@ import (
 	"errors"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -26,9 +25,6 @@ const (
 func (n *Network) serveCall(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (_ any, err error) {
 	defer n.served(info.FullMethod, false, time.Now(), &err)
 	defer n.contain(info.FullMethod, &err)
-	if err := n.admit(ctx, info.FullMethod); err != nil {
-		return nil, err
-	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	response, err := handle(ctx, request)
@@ -38,9 +34,6 @@ func (n *Network) serveCall(ctx context.Context, request any, info *grpc.UnarySe
 func (n *Network) serveStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
 	defer n.served(info.FullMethod, true, time.Now(), &err)
 	defer n.contain(info.FullMethod, &err)
-	if err := n.admit(stream.Context(), info.FullMethod); err != nil {
-		return err
-	}
 	ctx, cancel := context.WithCancel(stream.Context())
 	defer cancel()
 	if Endless(info.FullMethod) {
@@ -63,13 +56,6 @@ func Endless(method string) bool {
 
 // Stopping tells a stream whose context has ended that the cause is here, not at its caller.
 func (n *Network) Stopping() bool { return n.life.Err() != nil }
-
-func (n *Network) admit(ctx context.Context, method string) error {
-	if strings.HasPrefix(method, "/grpc.health.") {
-		return nil
-	}
-	return n.authenticate(ctx)
-}
 
 // asStatus counts an error with no code as passing: handlers give a code to every refusal, and what
 // remains is NATS or a disk being away.

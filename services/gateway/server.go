@@ -78,7 +78,7 @@ func (s *server) serve(ctx context.Context) error {
 	end()
 	port.Close()
 	var stopping sync.WaitGroup
-	stopping.Go(func() { rpc.StopServer(grpcServer) })
+	stopping.Go(func() { rpc.StopServer(grpcServer, rpc.StopGrace) })
 	grace, cancel := context.WithTimeout(context.Background(), rpc.StopGrace)
 	defer cancel()
 	if httpServer.Shutdown(grace) != nil {
