@@ -87,8 +87,9 @@ func (s *stream) open(ctx context.Context, options Options) (*Journal, error) {
 	}
 
 	c.life, c.end = context.WithCancelCause(context.Background())
-	loaded := c.state.sequence
-	c.loops.Go(func() { c.end(s.follow(c.life, loaded, c.void, c.receive)) })
+	if !s.bus.Exclusive {
+		c.loops.Go(func() { c.keepUp(c.life) })
+	}
 	c.loops.Go(func() { c.end(c.writeBatches(c.life)) })
 
 	// Only a write proves where the stream ends.
@@ -122,11 +123,7 @@ func (j *Journal) Done() <-chan struct{} { return j.life.Done() }
 func (j *Journal) Err() error { return context.Cause(j.life) }
 
 // Position is how far this process has read.
-func (j *Journal) Position() Position {
-	j.mu.RLock()
-	defer j.mu.RUnlock()
-	return endOf(j.state.sequence)
-}
+func (j *Journal) Position() Position { return endOf(j.sequence()) }
 
 // Sync returns once this process has read every write that was acknowledged before the call.
 func (j *Journal) Sync(ctx context.Context) error {
@@ -175,6 +172,20 @@ func (c *core) mustKeep(kind string) {
 	if !c.keeps(kind) {
 		panic(fmt.Sprintf("this process keeps no %q records: add their table to the service's module", kind))
 	}
+}
+
+// keepUp reads the stream until ctx ends. If it cannot, the journal ends.
+func (c *core) keepUp(ctx context.Context) {
+	if err := c.stream.follow(ctx, c.sequence(), c.void, c.receive); ctx.Err() == nil {
+		c.end(err)
+	}
+}
+
+// sequence is that of the last message applied.
+func (c *core) sequence() uint64 {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.state.sequence
 }
 
 func (c *core) void(batch *storev1.Batch) bool {

@@ -131,10 +131,10 @@ func (c *core) send(ctx context.Context, batch *storev1.Batch, waiting []*submis
 	c.inFlight = &flight{batch: batch, waiting: waiting, landed: landed, began: time.Now()}
 	c.mu.Unlock()
 
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	for tries := 1; ; tries++ {
-		c.mu.RLock()
-		known := c.state.sequence
-		c.mu.RUnlock()
+		known := c.sequence()
 		sequence, err := c.stream.publish(ctx, data)
 		patience := 100 * time.Millisecond
 		switch {
@@ -143,11 +143,15 @@ func (c *core) send(ctx context.Context, batch *storev1.Batch, waiting []*submis
 		case err == nil && sequence <= known:
 			return fmt.Errorf("the journal's stream now ends at message %d, but once reached %d: NATS has lost data; %s", sequence-1, known, lossRemedy)
 		case err == nil:
-			if err := c.receive(message{sequence, proto.Size(batch), batch}); err != nil {
+			if err := c.receive(message{sequence, proto.Size(batch), batch}); err != nil || closed(landed) {
 				return err
 			}
 			// Long enough for a busy reader. Sending again also shows if NATS lost what it acknowledged.
 			patience = 10 * bus.RequestTimeout
+		}
+		if tries == 1 && c.stream.bus.Exclusive {
+			// The only writer learns all from its acknowledgements, except at the start and when one is lost.
+			c.loops.Go(func() { c.keepUp(ctx) })
 		}
 		select {
 		case <-landed:
@@ -156,5 +160,14 @@ func (c *core) send(ctx context.Context, batch *storev1.Batch, waiting []*submis
 			return ctx.Err()
 		case <-time.After(patience):
 		}
+	}
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
 	}
 }
