@@ -5,6 +5,7 @@ package condition
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -47,6 +48,8 @@ type Condition struct {
 	scope   *Scope
 	ast     *cel.Ast
 	program cel.Program
+	// reads has the names of the variables in it, sorted.
+	reads []string
 }
 
 // Compile checks an expression. Its error is one line, with the place and the remedy.
@@ -81,15 +84,17 @@ func (s *Scope) Compile(expression string) (*Condition, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Condition{s, ast, program}
+	var reads []string
+	for _, reference := range ast.NativeRep().ReferenceMap() {
+		reads = append(reads, reference.Name)
+	}
+	slices.Sort(reads)
+	c := &Condition{s, ast, program, slices.Compact(reads)}
 	s.compiled.Add(expression, c)
 	return c, nil
 }
 
-// values are by name, in the form that CEL's library takes.
-type values = map[string]any
-
-func (c *Condition) evaluate(given values) (bool, error) {
+func (c *Condition) evaluate(given cel.Activation) (bool, error) {
 	result, _, err := c.program.Eval(given)
 	if err != nil {
 		return false, c.explainFailure(err)

@@ -56,38 +56,80 @@ func jobVariables() []cel.EnvOption {
 
 // Admits reports whether the condition lets a job onto a node.
 func (c *Condition) Admits(node *storev1.Node, job *clusterv1.Demand) (bool, error) {
-	return c.evaluate(valuesOf(node, job, func() ref.Val {
-		attributes, err := vars.Parse(node.Profile.GetAttributes())
-		if err != nil {
-			return types.WrapErr(err)
-		}
-		return lazily(attributes)()
-	}))
+	return c.evaluate(&pairing{node: node, job: job})
 }
+
+// ReadsAttributes reports whether the condition names them at all.
+func (c *Condition) ReadsAttributes() bool { return slices.Contains(c.reads, "node.attributes") }
 
 // IsSettledWithoutAttributes reports whether Admits gives one answer whatever the node's attributes are. It rests on
 // CEL's && and ||, which pass over an error on one side if the other decides.
 func (c *Condition) IsSettledWithoutAttributes(node *storev1.Node, job *clusterv1.Demand) bool {
-	_, err := c.evaluate(valuesOf(node, job, func() ref.Val { return types.NewErr("unknown") }))
+	_, err := c.evaluate(&pairing{node, job, types.NewErr("unknown")})
 	return err == nil
 }
 
-func valuesOf(node *storev1.Node, job *clusterv1.Demand, attributes func() ref.Val) values {
-	return values{
-		"node.name": node.Name, "node.organization": node.Profile.GetOrganization(), "node.capacity": node.Capacity,
-		"node.groups": node.Groups, "node.labels": node.Profile.GetLabels(), "node.attributes": attributes,
-		"job.template": job.Template, "job.organization": job.Organization, "job.kind": job.Kind.String(), "job.project": job.Project,
-		"job.inventory": job.Inventory, "job.impact": job.Impact, "job.priority": job.Priority, "job.labels": job.Labels,
+// pairing gives CEL only the values that it asks for, as a condition may meet every node of a fleet.
+type pairing struct {
+	node *storev1.Node
+	job  *clusterv1.Demand
+	// attributes is nil until they are read.
+	attributes ref.Val
+}
+
+func (*pairing) Parent() cel.Activation { return nil }
+
+func (p *pairing) ResolveName(name string) (any, bool) {
+	switch name {
+	case "node.name":
+		return p.node.Name, true
+	case "node.organization":
+		return p.node.Profile.GetOrganization(), true
+	case "node.capacity":
+		return p.node.Capacity, true
+	case "node.groups":
+		return p.node.Groups, true
+	case "node.labels":
+		return p.node.Profile.GetLabels(), true
+	case "node.attributes":
+		return p.readAttributes(), true
+	case "job.template":
+		return p.job.Template, true
+	case "job.organization":
+		return p.job.Organization, true
+	case "job.kind":
+		return p.job.Kind.String(), true
+	case "job.project":
+		return p.job.Project, true
+	case "job.inventory":
+		return p.job.Inventory, true
+	case "job.impact":
+		return p.job.Impact, true
+	case "job.priority":
+		return p.job.Priority, true
+	case "job.labels":
+		return p.job.Labels, true
 	}
+	return nil, false
+}
+
+func (p *pairing) readAttributes() ref.Val {
+	if p.attributes == nil {
+		attributes, err := vars.Parse(p.node.Profile.GetAttributes())
+		if err != nil {
+			return types.WrapErr(err)
+		}
+		p.attributes = lazily(attributes)()
+	}
+	return p.attributes
 }
 
 // JobFields returns, in order, the fields of a Demand that the condition reads.
 func (c *Condition) JobFields() (fields []protoreflect.Name) {
-	for _, reference := range c.ast.NativeRep().ReferenceMap() {
-		if name, ok := strings.CutPrefix(reference.Name, "job."); ok {
+	for _, variable := range c.reads {
+		if name, ok := strings.CutPrefix(variable, "job."); ok {
 			fields = append(fields, protoreflect.Name(name))
 		}
 	}
-	slices.Sort(fields)
-	return slices.Compact(fields)
+	return fields
 }

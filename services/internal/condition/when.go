@@ -21,5 +21,9 @@ var When = newScope(wording{
 
 // Holds takes values as in vars.Set.JSON: Jinja in them is plain text.
 func (c *Condition) Holds(variables, artifacts vars.Set) (bool, error) {
-	return c.evaluate(values{"vars": lazily(variables), "artifacts": lazily(artifacts)})
+	given, err := cel.NewActivation(map[string]any{"vars": lazily(variables), "artifacts": lazily(artifacts)})
+	if err != nil {
+		return false, err
+	}
+	return c.evaluate(given)
 }

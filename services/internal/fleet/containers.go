@@ -28,7 +28,7 @@ func (g *group) hasPods() bool { return g.settings.GetIsContainerGroup() }
 
 // image returns what the job would run in, or "" for the node itself. A group's image binds an ordinary node in
 // its other groups too, as one job outside a container could read all the others' files.
-func (s survey) image(g *group, n *node) string {
+func (s *survey) image(g *group, n *node) string {
 	if image := cmp.Or(s.demand.ExecutionEnvironment, g.settings.GetImage()); image != "" || g.hasPods() {
 		return image
 	}
@@ -36,7 +36,7 @@ func (s survey) image(g *group, n *node) string {
 }
 
 // unequipped says why a node cannot run the job in the way that a group calls for, or returns "".
-func (s survey) unequipped(g *group, n *node) match.Cause {
+func (s *survey) unequipped(g *group, n *node) match.Cause {
 	switch kubernetes, image := n.Profile.GetKubernetes(), s.image(g, n); {
 	case g.hasPods() && !kubernetes:
 		return notKubernetes
@@ -52,7 +52,7 @@ func (s survey) unequipped(g *group, n *node) match.Cause {
 
 // pendingPods returns two counters of the pods that have not started: those of the job's size, and those of any size
 // that have not stalled. A pod that can never fit thus holds up only the jobs that could not either.
-func (s survey) pendingPods(g *group) (alike, starting limit) {
+func (s *survey) pendingPods(g *group) (alike, starting limit) {
 	starting = limit{s.fleet.counter("starting/" + g.name), pendingSetting, cmp.Or(g.settings.MaxPendingPods, defaultPendingPods)}
 	alike = limit{s.fleet.counter("pods/" + s.demand.PodSize + "/" + g.name), pendingSetting, starting.most}
 	// They count against the group's other limits too, and so must leave some of those to the other sizes.
@@ -66,11 +66,11 @@ func (s survey) pendingPods(g *group) (alike, starting limit) {
 }
 
 // startingAlike counts the pods that both of those do. It has no limit, and tells whether any of the job's size has stalled.
-func (s survey) startingAlike(g *group) *counter {
+func (s *survey) startingAlike(g *group) *counter {
 	return s.fleet.counter("starting-pods/" + s.demand.PodSize + "/" + g.name)
 }
 
-func (s survey) podLimit(g *group) limit {
+func (s *survey) podLimit(g *group) limit {
 	if !g.hasPods() {
 		return limit{}
 	}
@@ -83,7 +83,7 @@ func (s survey) podLimit(g *group) limit {
 	return limit{}
 }
 
-func (s survey) addPod(attempt *storev1.Attempt, g *group) {
+func (s *survey) addPod(attempt *storev1.Attempt, g *group) {
 	alike, starting := s.pendingPods(g)
 	charge := func(c *counter, most int32, until storev1.Charge_Until) {
 		attempt.Charges = append(attempt.Charges, &storev1.Charge{Counter: c.name, Amount: 1, Limit: int64(most), Until: until})

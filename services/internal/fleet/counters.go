@@ -6,6 +6,8 @@ type counter struct {
 	name string
 	// placed is what the journal shows. The other two are 0 between calls.
 	placed, reserved, kept int64
+	// capacityOf is set if it is a node's capacity.
+	capacityOf *node
 }
 
 func (c *counter) load() int64      { return c.placed + c.reserved }
@@ -21,23 +23,25 @@ func (c *counter) exceeds(amount int64, limit int32) bool {
 }
 
 func (f *Fleet) counter(name string) *counter {
-	if f.counters[name] == nil {
-		f.counters[name] = &counter{name: name}
+	c := f.counters[name]
+	if c == nil {
+		c = &counter{name: name}
+		f.counters[name] = c
 	}
-	return f.counters[name]
+	return c
 }
 
 // Place counts an attempt that the journal shows, whatever the limits. It takes nil.
-func (f *Fleet) Place(attempt *storev1.Attempt) {
-	for _, charge := range attempt.GetCharges() {
-		f.counter(charge.Counter).placed += charge.Amount
-	}
-}
+func (f *Fleet) Place(attempt *storev1.Attempt) { f.count(attempt, +1) }
 
 // Release undoes Place.
-func (f *Fleet) Release(attempt *storev1.Attempt) {
+func (f *Fleet) Release(attempt *storev1.Attempt) { f.count(attempt, -1) }
+
+func (f *Fleet) count(attempt *storev1.Attempt, sign int64) {
 	for _, charge := range attempt.GetCharges() {
-		f.counter(charge.Counter).placed -= charge.Amount
+		c := f.counter(charge.Counter)
+		c.placed += sign * charge.Amount
+		f.touch(c)
 	}
 }
 
@@ -48,29 +52,36 @@ func (f *Fleet) Placed(counter string) int64 { return f.counter(counter).placed 
 type overlay struct {
 	fleet *Fleet
 	field func(*counter) *int64
-	sums  map[*counter]int64
+	added []addition
 }
 
-func (f *Fleet) reserving(charges []*storev1.Charge) overlay {
-	return overlay{f, func(c *counter) *int64 { return &c.reserved }, map[*counter]int64{}}.add(charges)
+type addition struct {
+	to     *counter
+	amount int64
 }
 
-func (f *Fleet) keeping(charges []*storev1.Charge) overlay {
-	return overlay{f, func(c *counter) *int64 { return &c.kept }, map[*counter]int64{}}.add(charges)
+func (f *Fleet) reserving(charges []*storev1.Charge) *overlay {
+	return (&overlay{fleet: f, field: func(c *counter) *int64 { return &c.reserved }}).add(charges)
 }
 
-func (o overlay) add(charges []*storev1.Charge) overlay {
+func (f *Fleet) keeping(charges []*storev1.Charge) *overlay {
+	return (&overlay{fleet: f, field: func(c *counter) *int64 { return &c.kept }}).add(charges)
+}
+
+func (o *overlay) add(charges []*storev1.Charge) *overlay {
 	for _, charge := range charges {
 		if c := o.fleet.counters[charge.Counter]; c != nil {
 			*o.field(c) += charge.Amount
-			o.sums[c] += charge.Amount
+			o.fleet.touch(c)
+			o.added = append(o.added, addition{c, charge.Amount})
 		}
 	}
 	return o
 }
 
-func (o overlay) lift() {
-	for c, sum := range o.sums {
-		*o.field(c) -= sum
+func (o *overlay) lift() {
+	for _, a := range o.added {
+		*o.field(a.to) -= a.amount
+		o.fleet.touch(a.to)
 	}
 }

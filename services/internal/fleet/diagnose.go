@@ -41,7 +41,7 @@ var byHope = []outlastv1.Wait_Reason{
 	outlastv1.Wait_never_fits, outlastv1.Wait_no_node, outlastv1.Wait_group_limit, outlastv1.Wait_node_limit, outlastv1.Wait_capacity,
 }
 
-func (s survey) diagnose(g *group) (outlastv1.Wait_Reason, string) {
+func (s *survey) diagnose(g *group) (outlastv1.Wait_Reason, string) {
 	n := s.emptiest(g)
 	switch reached := s.groupLimit(g); {
 	case !g.allows(s.impact):
@@ -82,7 +82,7 @@ func (c *counter) keeps() string {
 }
 
 // census counts by cause the nodes of a group that has no room, the commonest first.
-func (s survey) census(g *group) string {
+func (s *survey) census(g *group) string {
 	counts := map[string]int{}
 	for _, n := range g.members {
 		counts[s.cause(g, n)]++
@@ -95,8 +95,8 @@ func (s survey) census(g *group) string {
 }
 
 // cause puts a node's state before its conditions, which may rest on attributes that it has yet to tell.
-func (s survey) cause(g *group, n *node) string {
-	switch mismatch := n.mismatch(s.demand); {
+func (s *survey) cause(g *group, n *node) string {
+	switch mismatch := s.mismatch(n); {
 	case n.State != outlastv1.NodeState_ready:
 		return "unreachable"
 	case job.Drained(n.Node):
@@ -117,12 +117,14 @@ func (s survey) cause(g *group, n *node) string {
 	return "full"
 }
 
-// fault tells of a condition that cannot be evaluated, which is how a misspelt label shows.
-func (s survey) fault(g *group) string {
+// fault tells of a condition that cannot be evaluated, which is how a misspelt label shows. It takes the first such
+// node by name, so that the message does not change with the load.
+func (s *survey) fault(g *group) (told string) {
+	var first *node
 	for _, n := range g.members {
-		if mismatch := n.mismatch(s.demand); mismatch.Fault != "" && job.Takes(n.Node) {
-			return "; " + mismatch.Fault
+		if fault := s.mismatch(n).Fault; fault != "" && job.Takes(n.Node) && (first == nil || n.Name < first.Name) {
+			first, told = n, "; "+fault
 		}
 	}
-	return ""
+	return told
 }

@@ -5,10 +5,10 @@ package fleet
 
 import (
 	"cmp"
-	"slices"
 
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/services/internal/match"
 	"github.com/outlast-run/outlast/services/internal/strategy"
 )
 
@@ -18,20 +18,25 @@ type Fleet struct {
 	groups   map[string]*group
 	counters map[string]*counter
 	// chain is the installation's.
-	chain []*outlastv1.Strategy
+	chain   []*outlastv1.Strategy
+	touched []*node
+	// likenesses numbers the jobs that look different through lens, which is that of all nodes.
+	lens       match.Lens
+	likenesses map[match.Likeness]int
 }
 
 type group struct {
 	name        string
 	settings    *outlastv1.InstanceGroup
 	jobs, forks *counter
-	// members is sorted by name.
-	members []*node
+	members     []*node
+	// owned counts the members that have an organization.
+	owned int
 }
 
 // New returns a fleet with no node.
 func New() *Fleet {
-	return &Fleet{nodes: map[string]*node{}, groups: map[string]*group{}, counters: map[string]*counter{}}
+	return &Fleet{nodes: map[string]*node{}, groups: map[string]*group{}, counters: map[string]*counter{}, likenesses: map[match.Likeness]int{}}
 }
 
 func (f *Fleet) group(name string) *group {
@@ -70,14 +75,8 @@ func (f *Fleet) SetNode(name string, record *storev1.Node) {
 	if n == nil {
 		n = f.newNode(name)
 	}
-	find := func(g *group) int {
-		i, _ := slices.BinarySearchFunc(g.members, name, func(member *node, name string) int { return cmp.Compare(member.Name, name) })
-		return i
-	}
-	for _, groupName := range n.GetGroups() {
-		g := f.group(groupName)
-		g.members = slices.Delete(g.members, find(g), find(g)+1)
-	}
+	f.sortMembers()
+	n.leave()
 	if record == nil {
 		delete(f.nodes, name)
 		for _, c := range append(n.tallies, n.capacity) {
@@ -86,22 +85,25 @@ func (f *Fleet) SetNode(name string, record *storev1.Node) {
 		return
 	}
 	f.nodes[name] = n
-	n.setRecord(record)
-	f.setLimits(n)
+	n.Node, n.owned, n.groups, n.verdicts = record, record.Profile.GetOrganization() != "", nil, nil
 	for _, groupName := range record.Groups {
-		g := f.group(groupName)
-		g.members = slices.Insert(g.members, find(g), n)
+		n.groups = append(n.groups, f.group(groupName))
+	}
+	n.join()
+	f.setLimits(n)
+	if f.lens.Widen(record) {
+		f.forgetVerdicts()
 	}
 }
 
 // setLimits gives a node the lowest of its groups' limits, and their image, so that no job passes one by way of another group.
 func (f *Fleet) setLimits(n *node) {
 	n.limits, n.image = make([]*outlastv1.Strategy, len(n.tallies)), ""
-	for _, groupName := range n.Groups {
-		if g := f.group(groupName); !g.hasPods() {
+	for _, g := range n.groups {
+		if !g.hasPods() {
 			n.image = cmp.Or(n.image, g.settings.GetImage())
 		}
-		for _, link := range f.chainOf(f.group(groupName)) {
+		for _, link := range f.chainOf(g) {
 			if s, _ := strategy.Named(link.Name); s.Limits != nil {
 				if lowest := &n.limits[s.Limits.Index]; *lowest == nil || link.Limit < (*lowest).Limit {
 					*lowest = link

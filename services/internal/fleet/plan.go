@@ -8,7 +8,7 @@ import (
 // Plan picks a node for each demand in turn. reserved is what is taken, though the journal does not show it yet.
 // It changes nothing.
 func (f *Fleet) Plan(demands []*clusterv1.Demand, reserved []*storev1.Charge) *clusterv1.ReserveResponse {
-	response := &clusterv1.ReserveResponse{Reserved: map[string]*storev1.Attempt{}, Refused: map[string]*clusterv1.Refusal{}}
+	response := &clusterv1.ReserveResponse{Reserved: make(map[string]*storev1.Attempt, len(demands)), Refused: map[string]*clusterv1.Refusal{}}
 	taken, kept := f.reserving(reserved), f.keeping(nil)
 	defer taken.lift()
 	defer kept.lift()

@@ -96,7 +96,8 @@ func check(scope *condition.Scope, cause Cause, name, expression string, node *s
 	}
 	// An attribute that is not set is not going to be, unless a hook has yet to answer.
 	unanswered := slices.ContainsFunc(node.Profile.GetProbes(), func(probe *outlastv1.NodeProbe) bool { return !probe.Answered })
-	found := Mismatch{Cause: cause, Passing: compiled != nil && (err == nil || unanswered) && !compiled.IsSettledWithoutAttributes(node, job)}
+	passing := compiled != nil && compiled.ReadsAttributes() && (err == nil || unanswered) && !compiled.IsSettledWithoutAttributes(node, job)
+	found := Mismatch{Cause: cause, Passing: passing}
 	if err != nil {
 		found.Fault = fmt.Sprintf("on node %s, %s cannot be evaluated: %v", node.Name, name, err)
 	}

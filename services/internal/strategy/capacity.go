@@ -1,9 +1,7 @@
 package strategy
 
-// MostCapacity is AWX's rule, and the end of every chain.
-var MostCapacity = Strategy{Order: func(_ Job, node Node) int64 { return -node.Free() }}
-
 func init() {
-	register("most-capacity", MostCapacity)
+	// This is AWX's rule, which also ends every chain.
+	register("most-capacity", Strategy{Order: func(_ Job, node Node) int64 { return -node.Free() }})
 	register("pack", Strategy{Order: func(_ Job, node Node) int64 { return node.Free() }})
 }
