@@ -3,6 +3,7 @@ package taskmanager
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -14,8 +15,8 @@ import (
 
 const maxPending = 1_000_000
 
-// backlog counts pending jobs, to refuse launches before memory runs out. Launches in flight are
-// not counted, so the limit can be passed by that many.
+// backlog counts pending jobs, to refuse launches before memory runs out. The limit can be passed by the
+// launches of a second.
 type backlog struct {
 	journal *journal.Journal
 	count   atomic.Int64
@@ -34,6 +35,11 @@ func (b *backlog) follow(ctx context.Context) error {
 			}
 		}
 		b.count.Store(int64(len(pending)))
+		// Most jobs have started by then, and are never counted.
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Second):
+		}
 	})
 	return nil
 }

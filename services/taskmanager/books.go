@@ -110,8 +110,8 @@ func (b *books) replace(id int64, next *booking) {
 	for _, before := range b.jobs[id].attempts() {
 		b.charge(before, -1)
 		if !slices.ContainsFunc(after, func(a *storev1.Attempt) bool { return a.Id == before.Id && len(a.Charges) == len(before.Charges) }) {
-			b.queue.Wake(before.Group)
-			b.queue.Wake(b.groups[before.Node]...)
+			b.queue.Release(before.Group)
+			b.queue.Release(b.groups[before.Node]...)
 		}
 	}
 	if next == nil {

@@ -54,7 +54,7 @@ func (c *candidate) stand(ctx context.Context) error {
 		c.log.Debug("leading")
 		l := &leader{
 			candidate: c, fence: fence, books: newBooks(), waits: newWaits(ctx, c), metrics: newTermMetrics(c.registry.Sibling()),
-			passSize: minPass, rejected: make(chan *storev1.Job, maxPass),
+			passSize: queue.PassSize(0), rejected: make(chan *storev1.Job, queue.MaxPass),
 		}
 		var beside sync.WaitGroup
 		beside.Go(func() { l.waits.run(ctx) })

@@ -19,13 +19,8 @@ import (
 	"github.com/outlast-run/outlast/services/taskmanager/internal/queue"
 )
 
-const (
-	// A pass offers twice as many jobs as the last one placed, within these bounds. One freed slot
-	// then costs a few questions, and an empty fleet fills in a few passes.
-	minPass, maxPass = 4, 512
-	// disagreementPause is how long jobs stay parked after placement offered room that is not there.
-	disagreementPause = 100 * time.Millisecond
-)
+// disagreementPause is how long jobs stay parked after placement offered room that is not there.
+const disagreementPause = 100 * time.Millisecond
 
 // pass admits the workflows among some offers, and places or refuses the rest.
 func (l *leader) pass(ctx context.Context, offers []queue.Offer, position journal.Position) {
@@ -50,7 +45,7 @@ func (l *leader) pass(ctx context.Context, offers []queue.Offer, position journa
 			admitted--
 		}
 	}
-	l.passSize = min(max(2*admitted, minPass), maxPass)
+	l.passSize = queue.PassSize(admitted)
 }
 
 func (l *leader) reserve(ctx context.Context, request *clusterv1.ReserveRequest) *clusterv1.ReserveResponse {
@@ -96,6 +91,7 @@ func (l *leader) assign(ctx context.Context, id int64, attempt *storev1.Attempt,
 		if job.Stalled(j) {
 			return job.Move(j, attempt, time.Now())
 		}
+		noteMissedWait(j, l.books.queue.LastWait(id))
 		return job.Assign(j, attempt, time.Now())
 	})
 	return true

@@ -3,7 +3,6 @@ package taskmanager
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -22,7 +21,9 @@ import (
 const (
 	// noteDelay spares a write for most jobs that wait only a moment.
 	noteDelay = 250 * time.Millisecond
-	maxNotes  = 2048
+	// A round writes the notes of so many of the newest jobs in each of so many cohorts. In a flood, the others
+	// start before their turn, and get theirs with the assignment, which costs no write.
+	notesPerCohort, notedCohorts = 8, 128
 	// homecoming lets the nodes connect again after an outage, before a job that sat it out fails for want of one.
 	homecoming = 15 * time.Second
 )
@@ -71,23 +72,51 @@ func (w *waits) run(ctx context.Context) {
 
 // note tries each job once. Whatever is in the way also stirs it again.
 func (w *waits) note(ctx context.Context) {
-	unnoted, err := ask(ctx, w.candidate, func(l *leader) map[int64]queue.Explanation { return l.books.queue.Unnoted(time.Now(), maxNotes) })
+	began := time.Now()
+	unnoted, err := ask(ctx, w.candidate, func(l *leader) []queue.Unnoted { return l.books.queue.Unnoted(began, notedCohorts, notesPerCohort) })
 	if err != nil {
 		w.stir()
+	}
+	if len(unnoted) == 0 {
 		return
 	}
-	w.addDiagnoses(ctx, slices.Collect(maps.Values(unnoted)))
+	var explained []queue.Explanation
+	for _, alike := range unnoted {
+		explained = append(explained, alike.Explanation)
+	}
+	w.addDiagnoses(ctx, explained)
+	unnoted = slices.DeleteFunc(unnoted, func(alike queue.Unnoted) bool { return alike.Wait.Reason == outlastv1.Wait_starting })
+
 	var commits sync.WaitGroup
-	for id, x := range unnoted {
-		tx := w.journal.Begin()
-		if j := record.Jobs.Edit(tx, id); j.GetStatus() == job.Pending && !j.WaitedForWorker && x.Wait.Reason != outlastv1.Wait_starting {
-			j.WaitedForWorker = true
-			job.Note(j, job.EventWaitingForWorker, x.Diagnosis(), time.Now())
-			record.Jobs.Put(tx, id, j)
-			commits.Go(func() { _, _ = tx.Commit(ctx) })
+	defer commits.Wait()
+	for _, alike := range unnoted {
+		for _, id := range alike.IDs {
+			tx := w.journal.Begin()
+			if j := record.Jobs.Edit(tx, id); j.GetStatus() == job.Pending && !j.WaitedForWorker {
+				noteWait(j, alike.Diagnosis(), time.Now())
+				record.Jobs.Put(tx, id, j)
+				commits.Go(func() { _, _ = tx.Commit(ctx) })
+			}
 		}
 	}
-	commits.Wait()
+	_, _ = ask(ctx, w.candidate, func(l *leader) (none struct{}) {
+		for _, alike := range unnoted {
+			l.books.queue.RecordWait(alike.IDs[0], queue.Wait{Diagnosis: alike.Diagnosis(), At: began})
+		}
+		return none
+	})
+}
+
+func noteWait(j *storev1.Job, diagnosis string, at time.Time) {
+	j.WaitedForWorker = true
+	job.Note(j, job.EventWaitingForWorker, diagnosis, at)
+}
+
+// noteMissedWait is for a job that is about to be assigned. It takes a nil wait.
+func noteMissedWait(j *storev1.Job, wait *queue.Wait) {
+	if wait != nil && !j.WaitedForWorker && len(j.Timeline) > 0 && j.Timeline[len(j.Timeline)-1].Time.AsTime().Before(wait.At) {
+		noteWait(j, wait.Diagnosis, wait.At)
+	}
 }
 
 func maxWaitOf(j *storev1.Job) time.Duration { return time.Duration(j.MaxWait) * time.Second }

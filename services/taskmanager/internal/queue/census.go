@@ -37,32 +37,3 @@ func (q *Queue) Census(now time.Time) (crowds []*Crowd) {
 	})
 	return crowds
 }
-
-// Unnoted returns up to so many jobs that wait for a node, and whose records do not say so yet. Those that are
-// alike share one explanation.
-func (q *Queue) Unnoted(now time.Time, limit int) map[int64]Explanation {
-	found := map[int64]Explanation{}
-	for c := range q.unnoted {
-		if c.stoppedAt != nil || !c.class.parked {
-			continue
-		}
-		x := q.explainPending(c.head, now)
-		for e := range c.unnoted {
-			if x.Demand == nil || len(found) == limit {
-				break
-			}
-			found[e.Record.Id] = x
-		}
-	}
-	return found
-}
-
-// setUnnoted is for a job that joins or leaves its cohort's queue.
-func (q *Queue) setUnnoted(e *entry, queued bool) {
-	c := e.cohort
-	if queued && !e.Record.WaitedForWorker && job.NeedsNode(e.Record) {
-		c.unnoted[e], q.unnoted[c] = struct{}{}, struct{}{}
-	} else if delete(c.unnoted, e); len(c.unnoted) == 0 {
-		delete(q.unnoted, c)
-	}
-}

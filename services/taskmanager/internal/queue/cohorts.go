@@ -32,7 +32,9 @@ type cohort struct {
 	head      *entry
 	stoppedAt *gate
 	// unnoted are those of queued whose timelines do not say that they have waited for a node.
-	unnoted set[*entry]
+	unnoted *entries
+	// lastWait is the latest that is known of why it waits for a node, or nil.
+	lastWait *Wait
 }
 
 // classKey has all that decides where a job finds room.
@@ -51,6 +53,8 @@ type class struct {
 	groups  []string
 	account *account
 	heads   *entries
+	// awake is its entry in the queue's, or nil.
+	awake *entry
 	// refused is the last of its heads to find no room. While the class is parked, it sleeps unless
 	// another head comes before that one.
 	refused          *entry
@@ -62,7 +66,7 @@ type class struct {
 // joined needs no escapes, as no name holds a NUL.
 func joined(names []string) string { return strings.Join(names, "\x00") }
 
-func (q *Queue) joinCohort(j Job) *cohort {
+func (q *Queue) cohortOf(j Job) *cohort {
 	r := j.Record
 	demand := match.DemandOf(r)
 	var groups []string
@@ -77,10 +81,9 @@ func (q *Queue) joinCohort(j Job) *cohort {
 	}
 	c := q.cohorts[key]
 	if c == nil {
-		c = &cohort{key: key, passages: q.passagesOf(j), class: q.joinClass(key.classKey, r.Organization, groups), queued: sortedBy(senior), unnoted: set[*entry]{}}
+		c = &cohort{key: key, passages: q.passagesOf(j), class: q.joinClass(key.classKey, r.Organization, groups), queued: sortedBy(senior), unnoted: sortedBy(older)}
 		q.cohorts[key] = c
 	}
-	c.members++
 	return c
 }
 
@@ -122,8 +125,9 @@ func (q *Queue) enqueue(e *entry) {
 func (q *Queue) dequeue(e *entry) {
 	if e.phase == offered {
 		e.countOffer(-1)
+	} else {
+		e.cohort.queued.Delete(e)
 	}
-	e.cohort.queued.Delete(e)
 	q.setUnnoted(e, false)
 	q.seatHead(e.cohort)
 	q.standDown(e)
@@ -163,10 +167,18 @@ func (q *Queue) seat(c *cohort, head *entry, stoppedAt *gate) {
 }
 
 func (q *Queue) review(c *class) {
-	if head := first(c.heads); head == nil || c.parked && head == c.refused {
-		delete(q.awake, c)
-	} else {
-		q.awake[c] = struct{}{}
+	head := first(c.heads)
+	if c.parked && head == c.refused {
+		head = nil
+	}
+	if head == c.awake {
+		return
+	}
+	if c.awake != nil {
+		q.awake.Delete(c.awake)
+	}
+	if c.awake = head; head != nil {
+		q.awake.Set(head)
 	}
 }
 
@@ -175,11 +187,23 @@ func (q *Queue) unpark(c *class) {
 	q.review(c)
 }
 
-// Wake brings back the jobs that could use new room in one of these groups.
-func (q *Queue) Wake(groups ...string) {
+// wake brings back the jobs that could use a change in one of these groups.
+func (q *Queue) wake(groups ...string) {
 	for _, group := range groups {
 		for c := range q.classesIn[group] {
-			q.unpark(c)
+			c.hopeless = false
+		}
+	}
+	q.Release(groups...)
+}
+
+// Release brings back the jobs that could use the room that another has left in one of these groups.
+func (q *Queue) Release(groups ...string) {
+	for _, group := range groups {
+		for c := range q.classesIn[group] {
+			if !c.hopeless {
+				q.unpark(c)
+			}
 		}
 		q.wakeMovers(group, nil)
 	}
@@ -193,8 +217,8 @@ func (q *Queue) SeeNode(node *storev1.Node, formerGroups []string) {
 			q.Set(e.Job)
 		}
 	}
-	q.Wake(formerGroups...)
-	q.Wake(node.GetGroups()...)
+	q.wake(formerGroups...)
+	q.wake(node.GetGroups()...)
 }
 
 // WakeAll brings back every job that waits for room.

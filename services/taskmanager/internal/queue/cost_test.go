@@ -54,6 +54,21 @@ func TestPlacementIsAskedNoMoreForALongQueue(t *testing.T) {
 	assert.Equal(t, asked(100), asked(10_000))
 }
 
+func TestAJobThatNoNodeTakesIsNotOfferedWhenAnotherEnds(t *testing.T) {
+	w := crowded(t, 0)
+	j := command("ops", 1, "default")
+	j.Require = `node.name == "n2"`
+	id := w.launch(j)
+	w.runOneJob()
+	before := w.demands
+	w.decide(func(*storev1.Job) {})
+	assert.Equal(t, before, w.demands)
+
+	w.setNode("n2", 1, true, "default")
+	w.decide(func(*storev1.Job) {})
+	assert.Equal(t, "n2", w.jobs[id].Record.Attempt.GetNode())
+}
+
 func BenchmarkADecisionBesideALongQueue(b *testing.B) {
 	for _, waiting := range []int{100, 100_000} {
 		b.Run(fmt.Sprint(waiting, " waiting"), func(b *testing.B) {

@@ -117,6 +117,6 @@ func (q *Queue) reconsiderHolds() {
 				q.rouseAt(p.gate)
 			}
 		}
-		q.Wake(holder.hold.room().GetGroups()...)
+		q.Release(holder.hold.room().GetGroups()...)
 	}
 }

@@ -15,6 +15,13 @@ type Offer struct {
 	Demand *clusterv1.Demand
 }
 
+// MaxPass is the most that PassSize returns.
+const MaxPass = 512
+
+// PassSize is how many jobs to offer after a pass that admitted so many. One freed slot then costs a few questions,
+// and an empty fleet fills in a few passes.
+func PassSize(admitted int) int { return min(max(2*admitted, 4), MaxPass) }
+
 // Next returns the first jobs that may go, in order, up to a limit. Each may go whatever becomes of
 // those before it. The caller sets each as active or refuses it, in that order, before anything else.
 func (q *Queue) Next(now time.Time, limit int) (offers []Offer) {
@@ -26,7 +33,7 @@ func (q *Queue) Next(now time.Time, limit int) (offers []Offer) {
 	}
 
 	for q.pause == nil && len(offers) < limit {
-		e := q.foremost()
+		e := first(q.awake)
 		if mover := q.foremostMover(); mover != nil && (e == nil || ahead(mover, e)) {
 			offers = q.offerMove(offers, mover)
 			continue
@@ -48,15 +55,6 @@ func (q *Queue) Next(now time.Time, limit int) (offers []Offer) {
 		q.seatHead(e.cohort)
 	}
 	return offers
-}
-
-func (q *Queue) foremost() (e *entry) {
-	for c := range q.awake {
-		if head := first(c.heads); e == nil || ahead(head, e) {
-			e = head
-		}
-	}
-	return e
 }
 
 func (q *Queue) stopAt(e *entry, shut *gate) {
@@ -83,7 +81,7 @@ func (q *Queue) demandOf(e *entry) *clusterv1.Demand {
 	return demand
 }
 
-// Refuse parks an offered job, with all that need the same room, until Wake. The refusal is nil if
+// Refuse parks an offered job, with all that need the same room, until that may have come. The refusal is nil if
 // placement's answer was lost or could not be used.
 func (q *Queue) Refuse(id int64, refusal *clusterv1.Refusal) {
 	e := q.jobs[id]

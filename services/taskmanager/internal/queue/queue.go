@@ -36,8 +36,10 @@ const (
 
 type entry struct {
 	Job
-	phase  phase
-	cohort *cohort
+	// priority is the record's, which is too large to be fetched for each comparison.
+	priority int32
+	phase    phase
+	cohort   *cohort
 	// line is set while it is pending, if it has a template.
 	line *line
 	hold *hold
@@ -51,14 +53,17 @@ type entry struct {
 
 // senior is the order within an organization, and across them while none has a weight.
 func senior(a, b *entry) bool {
-	if a.Record.Priority != b.Record.Priority {
-		return a.Record.Priority > b.Record.Priority
+	if a.priority != b.priority {
+		return a.priority > b.priority
 	}
 	return older(a, b)
 }
 
 func byAge(a, b *entry) int {
-	return cmp.Or(cmp.Compare(a.Created, b.Created), cmp.Compare(a.Record.Id, b.Record.Id))
+	if a.Created != b.Created {
+		return cmp.Compare(a.Created, b.Created)
+	}
+	return cmp.Compare(a.Record.Id, b.Record.Id)
 }
 
 func older(a, b *entry) bool { return byAge(a, b) < 0 }
@@ -71,11 +76,18 @@ func ahead(a, b *entry) bool {
 	return senior(a, b)
 }
 
-type entries = btree.BTreeG[*entry]
+// entries are sorted. Most join at the back and leave at the front, so it looks first where the last one did.
+type entries struct {
+	*btree.BTreeG[*entry]
+	joined, left btree.PathHint
+}
 
 func sortedBy(less func(a, b *entry) bool) *entries {
-	return btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})
+	return &entries{BTreeG: btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})}
 }
+
+func (s *entries) Set(e *entry)    { s.SetHint(e, &s.joined) }
+func (s *entries) Delete(e *entry) { s.DeleteHint(e, &s.left) }
 
 func first(sorted *entries) *entry {
 	e, _ := sorted.Min()
@@ -126,7 +138,8 @@ type Queue struct {
 	made int64
 
 	classesIn index[*class]
-	awake     set[*class]
+	// awake has the first head of each class that is worth an offer.
+	awake *entries
 	// holders are the jobs that have a hold, and keepers those of them that keep room, by where it is.
 	holders set[*entry]
 	keepers index[*entry]
@@ -140,7 +153,7 @@ func New(now time.Time) *Queue {
 		now: now, settings: newSettings(), shares: newShares(), movers: movers{set[*entry]{}, set[*entry]{}},
 		jobs: map[int64]*entry{}, pending: sortedBy(senior), alarms: sortedBy(ringsFirst),
 		lines: map[lineKey]*line{}, gates: map[gateKey]*gate{}, cohorts: map[cohortKey]*cohort{}, classes: map[classKey]*class{},
-		classesIn: index[*class]{}, awake: set[*class]{}, holders: set[*entry]{}, keepers: index[*entry]{}, unnoted: set[*cohort]{},
+		classesIn: index[*class]{}, awake: sortedBy(ahead), holders: set[*entry]{}, keepers: index[*entry]{}, unnoted: set[*cohort]{},
 	}
 }
 
@@ -153,7 +166,13 @@ func (q *Queue) Set(j Job) {
 		return
 	}
 	// It joins first, so that its cohort and gates are not made anew.
-	e := &entry{Job: j, cohort: q.joinCohort(j)}
+	e := &entry{Job: j, priority: j.Record.Priority}
+	if old != nil && old.phase == offered {
+		e.cohort = old.cohort // Only the decision has changed it.
+	} else {
+		e.cohort = q.cohortOf(j)
+	}
+	e.cohort.members++
 	q.Remove(j.Record.Id)
 	q.jobs[j.Record.Id], q.changed = e, true
 

@@ -106,6 +106,11 @@ func (q *Queue) reorder() (contested bool) {
 	q.setRates(waiting)
 	// Who waits depends on the order. If the order followed that alone, the two could chase each other.
 	if q.changed && q.rank() {
+		awake := q.awake.Items()
+		q.awake.Clear()
+		for _, e := range awake {
+			q.awake.Set(e)
+		}
 		q.reconsiderHolds()
 	}
 	q.changed = false

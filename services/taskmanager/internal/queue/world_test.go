@@ -105,8 +105,8 @@ func (w *world) edit(id int64, change func(*storev1.Job) error) {
 	w.fleet.Release(before)
 	w.fleet.Place(after)
 	if before != nil && (before.Id != after.GetId() || len(before.Charges) != len(after.Charges)) {
-		w.queue.Wake(before.Group)
-		w.queue.Wake(w.nodes[before.Node].Groups...)
+		w.queue.Release(before.Group)
+		w.queue.Release(w.nodes[before.Node].Groups...)
 	}
 	if job.Ended(j.Record.Status) {
 		delete(w.jobs, id)
@@ -175,7 +175,7 @@ func (w *world) why(id int64) *outlastv1.Wait {
 func (w *world) requireNothingLeft() {
 	q := w.queue
 	require.Zero(w.t, len(q.jobs)+q.pending.Len()+q.alarms.Len()+len(q.lines)+len(q.gates)+len(q.cohorts)+len(q.classes)+
-		len(q.classesIn)+len(q.awake)+len(q.holders)+len(q.keepers)+len(q.unnoted)+len(q.stalled)+len(q.restless)+len(q.running)+int(q.units), "the queue forgets jobs that have ended")
+		len(q.classesIn)+q.awake.Len()+len(q.holders)+len(q.keepers)+len(q.unnoted)+len(q.stalled)+len(q.restless)+len(q.running)+int(q.units), "the queue forgets jobs that have ended")
 }
 
 // awaiting is an input that a job lacks.
