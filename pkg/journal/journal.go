@@ -53,6 +53,7 @@ type core struct {
 	state    *state
 	inFlight *flight
 	watchers map[*Watcher]struct{}
+	feeds    []*feed
 	waiters  map[key]map[chan struct{}]struct{}
 	// advanced, if someone waits for it, is closed at the next message.
 	advanced  chan struct{}
@@ -208,6 +209,9 @@ func (c *core) receive(m message) error {
 		if err := c.follow(entry); err != nil {
 			return err
 		}
+	}
+	for _, f := range c.feeds {
+		f.add(m, entries)
 	}
 	if fresh && c.inFlight.is(m.batch) {
 		c.inFlight.land(entries)

@@ -13,6 +13,7 @@ const FromSnapshot = "snapshot"
 
 // Replay shows visit every transaction after a position, past and future, one message at a time,
 // with the position reached. It returns only when visit fails, ctx ends or the journal is done.
+// The entries are shared, and must not be changed.
 //
 // If the stream has been cut past that position, it begins with the records of the oldest snapshot
 // that it can go on from. Each is shown as a transaction at the position that created it.
@@ -20,11 +21,62 @@ func (j *Journal) Replay(ctx context.Context, after Position, visit func(reached
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(j.life, cancel)()
-	err := j.stream.replay(ctx, after, visit)
+	var err error
+	for err == nil {
+		after, err = j.replayUntilOverrun(ctx, after, visit)
+	}
 	if errors.Is(err, context.Canceled) && j.Err() != nil {
 		return j.Err()
 	}
 	return err
+}
+
+// replayUntilOverrun reads the past from the stream, and the future from a feed. It returns how far it has come.
+func (j *Journal) replayUntilOverrun(ctx context.Context, after Position, visit func(Position, []Entry) error) (Position, error) {
+	f, present := j.openFeed()
+	defer j.closeFeed(f)
+	show := func(reached Position, entries []Entry) error {
+		after = reached
+		return visit(reached, entries)
+	}
+	if after < present {
+		errReached := errors.New("reached")
+		err := j.stream.replay(ctx, after, func(reached Position, entries []Entry) error {
+			if err := show(reached, entries); err != nil || reached < present {
+				return err
+			}
+			return errReached
+		})
+		if !errors.Is(err, errReached) {
+			return after, err
+		}
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return after, ctx.Err()
+		case <-f.ready:
+		}
+		messages, overrun := f.take()
+		if overrun {
+			return after, nil
+		}
+		for _, m := range messages {
+			if m.end <= after {
+				continue
+			}
+			if err := show(m.end, entriesAfter(m.entries, after)); err != nil {
+				return after, err
+			}
+		}
+	}
+}
+
+func entriesAfter(entries []Entry, after Position) []Entry {
+	for len(entries) > 0 && entries[0].Position <= after {
+		entries = entries[1:]
+	}
+	return entries
 }
 
 func (s *stream) replay(ctx context.Context, after Position, visit func(Position, []Entry) error) error {
@@ -56,13 +108,13 @@ func (s *stream) replay(ctx context.Context, after Position, visit func(Position
 		if endOf(m.sequence) <= after {
 			return nil
 		}
-		return visit(endOf(m.sequence), slices.DeleteFunc(entries, func(e Entry) bool { return e.Position <= after }))
+		return visit(endOf(m.sequence), entriesAfter(entries, after))
 	})
 }
 
 // ReplayThrough is Replay that returns once it has reached a position, which must be beyond the first.
 func (j *Journal) ReplayThrough(ctx context.Context, after, through Position, visit func(Entry) error) error {
-	errReached := errors.New("reached")
+	errThrough := errors.New("through")
 	err := j.Replay(ctx, after, func(reached Position, entries []Entry) error {
 		for _, entry := range entries {
 			if err := visit(entry); err != nil {
@@ -70,11 +122,11 @@ func (j *Journal) ReplayThrough(ctx context.Context, after, through Position, vi
 			}
 		}
 		if reached >= through {
-			return errReached
+			return errThrough
 		}
 		return nil
 	})
-	if errors.Is(err, errReached) {
+	if errors.Is(err, errThrough) {
 		return nil
 	}
 	return err

@@ -102,6 +102,37 @@ func TestReplayGoesOnFromAnyPosition(t *testing.T) {
 	}
 }
 
+func TestAReplayThatFallsBehindMissesNothing(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 1)
+	j := s.open()
+	names := make(chan string)
+	from := j.Position()
+	go func() {
+		_ = j.Replay(s.ctx, from, func(_ Position, entries []Entry) error {
+			for _, entry := range entries {
+				names <- entry.Transaction.Writes[0].Name
+			}
+			return nil
+		})
+	}()
+	// By the second, it reads from its feed.
+	for _, name := range []string{"first", "second"} {
+		s.put(j, name, 1)
+		require.Equal(t, name, await(s, names))
+	}
+	const large = maxMessage - 1024
+	const count = maxFeedBytes/large + 4
+	for i := range count {
+		s.commit(j, func(tx *Tx) { files.Put(tx, fmt.Sprint(i), wrapperspb.Bytes(make([]byte, large))) })
+	}
+	for i := range count {
+		require.Equal(t, fmt.Sprint(i), await(s, names))
+	}
+	s.put(j, "last", 1)
+	require.Equal(t, "last", await(s, names))
+}
+
 func TestReplayFollowsTheFutureThroughAnOutage(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, 1)
