@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
+	"maps"
 	"time"
 
 	"github.com/outlast-run/outlast/pkg/bus"
@@ -42,8 +44,8 @@ func (t *snapshotTally) compare(checkpoint *storev1.Checkpoint) error {
 	return nil
 }
 
-// SnapshotDue reports whether the journal has grown by the size of the last snapshot. Snapshots then
-// take no more room than the journal, and a start reads no more than two snapshots' worth.
+// SnapshotDue reports whether the journal has grown by the size of the last snapshot, before compression. Taking
+// snapshots then costs less than writing the journal, and a start reads no more than two snapshots' worth.
 func (j *Journal) SnapshotDue() bool {
 	j.mu.RLock()
 	defer j.mu.RUnlock()
@@ -91,25 +93,33 @@ func (c *core) loadNewestSnapshot(ctx context.Context) error {
 			return fmt.Errorf("the journal ends at message %d, but a snapshot shows that it reached %d: NATS has lost data; %s", last, newest.sequence, lossRemedy)
 		}
 	}
-	c.snapshots.sequence, c.snapshots.size = newest.sequence, newest.size
+	c.snapshots.sequence = newest.sequence // Its checkpoint, which follows, has the size.
 	return c.stream.loadSnapshot(ctx, newest, c.state, func(*storev1.SnapshotRecord) error { return nil })
 }
 
-func (s *state) export(journalID string) (*storev1.SnapshotHeader, []*storev1.SnapshotRecord) {
-	var records []*storev1.SnapshotRecord
+// export is quick, as it holds up every commit: it copies the maps, and leaves reading them for later.
+func (s *state) export(journalID string) (*storev1.SnapshotHeader, iter.Seq[*storev1.SnapshotRecord]) {
+	live, tombstones, count := map[string]map[string]*record{}, maps.Clone(s.tombstones), len(s.tombstones)
 	for kind, ofKind := range s.records {
-		for name, r := range ofKind {
-			records = append(records, &storev1.SnapshotRecord{
-				Kind: kind, Name: name, Value: r.value, Version: uint64(r.version), Created: uint64(r.created),
-			})
-		}
+		live[kind], count = maps.Clone(ofKind), count+len(ofKind)
 	}
-	for k, deleted := range s.tombstones {
-		records = append(records, &storev1.SnapshotRecord{Kind: k.kind, Name: k.name, Version: uint64(deleted)})
+	records := func(yield func(*storev1.SnapshotRecord) bool) {
+		for kind, ofKind := range live {
+			for name, r := range ofKind {
+				if !yield(&storev1.SnapshotRecord{Kind: kind, Name: name, Value: r.value, Version: uint64(r.version), Created: uint64(r.created)}) {
+					return
+				}
+			}
+		}
+		for k, deleted := range tombstones {
+			if !yield(&storev1.SnapshotRecord{Kind: k.kind, Name: k.name, Version: uint64(deleted)}) {
+				return
+			}
+		}
 	}
 	header := &storev1.SnapshotHeader{
 		Format: format, Journal: InstallationOf(journalID), Sequence: s.sequence, Hash: s.hash,
-		Horizon: uint64(s.horizon), Records: uint64(len(records)),
+		Horizon: uint64(s.horizon), Records: uint64(count),
 	}
 	for id, mark := range s.writers {
 		header.Writers = append(header.Writers, &storev1.SnapshotWriter{Id: id, Number: mark.number, Position: uint64(mark.position)})

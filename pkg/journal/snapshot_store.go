@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 
 	"github.com/klauspost/compress/zstd"
@@ -22,7 +23,6 @@ const snapshotPrefix = "snapshot-%d-"
 type storedSnapshot struct {
 	object   string
 	sequence uint64
-	size     int64
 }
 
 // survey returns the snapshots, oldest first, and then the stream's bounds. An upload that broke off
@@ -33,7 +33,7 @@ func (s *stream) survey(ctx context.Context) (snapshots []storedSnapshot, first,
 		return nil, 0, 0, fmt.Errorf("list the journal's snapshots: %w", err)
 	}
 	for _, object := range objects {
-		snapshot := storedSnapshot{object: object.Name, size: int64(object.Size)}
+		snapshot := storedSnapshot{object: object.Name}
 		if _, err := fmt.Sscanf(object.Name, snapshotPrefix, &snapshot.sequence); err == nil {
 			snapshots = append(snapshots, snapshot)
 		}
@@ -46,27 +46,36 @@ func (s *stream) survey(ctx context.Context) (snapshots []storedSnapshot, first,
 	return snapshots, first, last, err
 }
 
-func (s *stream) putSnapshot(ctx context.Context, use disk.Use, header *storev1.SnapshotHeader, records []*storev1.SnapshotRecord) (size int64, err error) {
+// putSnapshot returns the size before compression.
+func (s *stream) putSnapshot(ctx context.Context, use disk.Use, header *storev1.SnapshotHeader, records iter.Seq[*storev1.SnapshotRecord]) (int64, error) {
 	reader, writer := io.Pipe()
 	defer reader.Close()
-	go func() { writer.CloseWithError(encodeSnapshot(writer, header, records)) }()
-	info, err := s.objects.Put(ctx, use, fmt.Sprintf(snapshotPrefix, header.Sequence), reader)
-	if err != nil {
+	encoded := make(chan int64, 1)
+	go func() {
+		size, err := encodeSnapshot(writer, header, records)
+		encoded <- size
+		writer.CloseWithError(err)
+	}()
+	if _, err := s.objects.Put(ctx, use, fmt.Sprintf(snapshotPrefix, header.Sequence), reader); err != nil {
 		return 0, fmt.Errorf("store a snapshot: %w", err)
 	}
-	return int64(info.Size), nil
+	return <-encoded, nil
 }
 
-func encodeSnapshot(w io.Writer, header *storev1.SnapshotHeader, records []*storev1.SnapshotRecord) error {
+func encodeSnapshot(w io.Writer, header *storev1.SnapshotHeader, records iter.Seq[*storev1.SnapshotRecord]) (size int64, err error) {
 	compressor, err := zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
 	if err != nil {
-		return err
+		return 0, err
 	}
-	_, err = protodelim.MarshalTo(compressor, header)
-	for i := 0; err == nil && i < len(records); i++ {
-		_, err = protodelim.MarshalTo(compressor, records[i])
+	written, err := protodelim.MarshalTo(compressor, header)
+	for r := range records {
+		if err != nil {
+			break
+		}
+		size += int64(written)
+		written, err = protodelim.MarshalTo(compressor, r)
 	}
-	return errors.Join(err, compressor.Close())
+	return size + int64(written), errors.Join(err, compressor.Close())
 }
 
 // loadSnapshot fills an empty state, and shows visit each record and tombstone.

@@ -150,7 +150,14 @@ func (s *state) forgetBefore(horizon Position) {
 		return
 	}
 	s.horizon = horizon
-	maps.DeleteFunc(s.tombstones, func(_ key, deleted Position) bool { return deleted <= horizon })
+	// A map that is only deleted from keeps its size.
+	kept := map[key]Position{}
+	for k, deleted := range s.tombstones {
+		if deleted > horizon {
+			kept[k] = deleted
+		}
+	}
+	s.tombstones = kept
 	// A forgotten writer's repeat still changes nothing: it read before its first copy was written.
 	maps.DeleteFunc(s.writers, func(_ string, mark writerMark) bool { return mark.position <= horizon })
 }

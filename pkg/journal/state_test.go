@@ -111,7 +111,8 @@ func keepNone(string) bool { return false }
 func throughSnapshot(t require.TestingT, from *state, keeps func(string) bool) *state {
 	var stored bytes.Buffer
 	header, records := from.export("id")
-	require.NoError(t, encodeSnapshot(&stored, header, records))
+	_, err := encodeSnapshot(&stored, header, records)
+	require.NoError(t, err)
 	loaded := newState(keeps)
 	require.NoError(t, decodeSnapshot(&stored, "id", loaded, func(*storev1.SnapshotRecord) error { return nil }))
 	return loaded
