@@ -25,7 +25,8 @@ type Table[K comparable, V proto.Message] struct {
 	name  func(K) string
 	parse func(string) K
 	// finish, if set, completes each value that is put.
-	finish func(*Tx, V)
+	finish   func(*Tx, V)
+	uncached bool
 }
 
 // NewTable describes a kind. name and parse turn a key into a record's name, and back.
@@ -36,6 +37,12 @@ func NewTable[K comparable, V proto.Message](kind string, name func(K) string, p
 // Finishing returns the table with a function that may change each value before it is put.
 func (t Table[K, V]) Finishing(finish func(*Tx, V)) Table[K, V] {
 	t.finish = finish
+	return t
+}
+
+// Uncached returns the table with values that are decoded at each read, for a kind that is many and seldom read.
+func (t Table[K, V]) Uncached() Table[K, V] {
+	t.uncached = true
 	return t
 }
 
@@ -145,6 +152,8 @@ func (t Table[K, V]) valueOf(r *record) V {
 		// Only this type is ever stored under this kind, and NATS checks each message's checksum.
 		panic(fmt.Sprintf("the %s record written at %s cannot be decoded: %v", t.kind, r.version, err))
 	}
-	r.decoded.Store(message)
+	if !t.uncached {
+		r.decoded.Store(message)
+	}
 	return message.(V)
 }

@@ -25,7 +25,7 @@ var (
 
 	Jobs     = byJob[*storev1.Job]("job").Finishing(func(tx *journal.Tx, j *storev1.Job) { Credit(tx, j) })
 	Specs    = byJob[*storev1.JobSpec]("spec")
-	Requests = byName[*storev1.Request]("request")
+	Requests = byName[*storev1.Request]("request").Uncached()
 	Counters = byName[*storev1.Counter]("counter")
 	Runs     = byJob[*storev1.WorkflowRun]("run")
 	Steps    = journal.NewTable[StepKey, *storev1.WorkflowStep]("step", StepKey.name, parseStepKey)

@@ -19,6 +19,7 @@ var Module = service.Module(cluster.Reaper, nil,
 	fx.Invoke(func(loops *service.Loops, reconciler *reconciler, retirer *retirer, snapshotter *snapshotter) {
 		loops.Add(reconciler.run)
 		loops.Add(retirer.run)
+		loops.Add(retirer.sweepRequests)
 		loops.Add(snapshotter.run)
 	}),
 	fx.Invoke(func(network *rpc.Network, loops *service.Loops, members *cluster.Membership, keeper *retention.Keeper, backups *backupServer) {

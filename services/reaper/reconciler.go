@@ -53,23 +53,27 @@ func (r *reconciler) watch(ctx context.Context, share cluster.Share, reports <-c
 	defer queue.Wait()
 	watcher := r.journal.Watch(record.Jobs, record.Nodes, record.Definitions)
 	defer watcher.Close()
+	// A job's record calls for no verdict by itself, and so is taken only when something else may.
+	nodes := r.journal.Watch(record.Nodes)
+	defer nodes.Close()
 
 	for w, ticks := evidence.New(), time.Tick(tick); ; {
 		var verdicts []evidence.Verdict
 		select {
 		case <-ctx.Done():
 			return
-		case <-watcher.Ready():
+		case <-nodes.Ready():
+			nodes.Take()
 			verdicts = r.absorb(ctx, w, share, watcher.Take())
 		case msg := <-reports:
 			if report := (&clusterv1.NodeReport{}); proto.Unmarshal(msg.Data, report) == nil {
 				verdicts = append(r.absorb(ctx, w, share, watcher.Take()), w.Hear(report)...)
 			}
 		case now := <-ticks:
-			if w.Counting() && !r.listening(ctx) {
+			if verdicts = r.absorb(ctx, w, share, watcher.Take()); w.Counting() && !r.listening(ctx) {
 				w.Deaf()
 			} else {
-				verdicts = w.Listened(tick, now)
+				verdicts = append(verdicts, w.Listened(tick, now)...)
 			}
 		}
 		for _, verdict := range verdicts {

@@ -18,8 +18,6 @@ import (
 const (
 	// retireAfter lets those who wait for a job read its result from memory.
 	retireAfter = 5 * time.Second
-	// requestLifetime is how long a launch can be sent again after its job has retired.
-	requestLifetime = 24 * time.Hour
 	// lateOutputWait is how long a job that was given up stays, for its node to return. Output that
 	// comes later can still be read, but has no receipt.
 	lateOutputWait = 7 * 24 * time.Hour
@@ -42,7 +40,7 @@ func newRetirer(j *journal.Journal, members *cluster.Membership, log *slog.Logge
 
 func (r *retirer) run(ctx context.Context) error {
 	r.members.WithShare(ctx, cluster.Reaper, func(ctx context.Context, share cluster.Share) {
-		watcher := r.journal.Watch(record.Jobs, record.Steps, record.Requests)
+		watcher := r.journal.Watch(record.Jobs, record.Steps)
 		defer watcher.Close()
 		s := newSchedule(share)
 		for {
@@ -71,11 +69,7 @@ func (r *retirer) retire(ctx context.Context, s *schedule, due []deadline, now t
 	err := r.journal.React(ctx, func(tx *journal.Tx) error {
 		needed, unfinished, steps = nil, nil, nil
 		for _, d := range due {
-			if d.request != "" {
-				if request := record.Requests.Get(tx, d.request); request.GetExpires() != nil && request.Expires.AsTime().Before(now) {
-					record.Requests.Delete(tx, d.request)
-				}
-			} else if j := record.Jobs.Get(tx, d.job); j != nil && stillNeeded(r.journal, s, j, now) {
+			if j := record.Jobs.Get(tx, d.job); j != nil && stillNeeded(r.journal, s, j, now) {
 				needed = append(needed, d)
 			} else if j != nil {
 				// A workflow goes with its last steps, so that a restart finds none without their job.
@@ -135,7 +129,7 @@ func deleteJob(tx *journal.Tx, j *storev1.Job, now time.Time) {
 	}
 	if j.Request != "" {
 		if request := record.Requests.Edit(tx, j.Request); request != nil {
-			request.Expires = timestamppb.New(now.Add(requestLifetime))
+			request.Expires = timestamppb.New(now.Add(requestLifetime).Round(time.Second)) // It then takes less room.
 			record.Requests.Put(tx, j.Request, request)
 		}
 	}

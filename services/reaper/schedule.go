@@ -16,11 +16,10 @@ import (
 	"github.com/outlast-run/outlast/pkg/record"
 )
 
-// deadline is when a job may retire or, if request is set, when that request expires.
+// deadline is when a job may retire.
 type deadline struct {
 	unixNanos int64
 	job       int64
-	request   string
 }
 
 // schedule indexes what will retire, and what holds it back.
@@ -39,7 +38,7 @@ func newSchedule(share cluster.Share) *schedule {
 	return &schedule{
 		share: share,
 		deadlines: btree.NewBTreeG(func(a, b deadline) bool {
-			return cmp.Or(cmp.Compare(a.unixNanos, b.unixNanos), cmp.Compare(a.job, b.job), cmp.Compare(a.request, b.request)) < 0
+			return cmp.Or(cmp.Compare(a.unixNanos, b.unixNanos), cmp.Compare(a.job, b.job)) < 0
 		}),
 		held: map[int64][]int64{}, steps: map[int64]map[string]struct{}{},
 		awaited: map[int64][]int64{}, dependants: map[int64]int{},
@@ -68,11 +67,6 @@ func (s *schedule) absorb(changes journal.Changes) {
 			s.steps[workflow] = map[string]struct{}{change.Key.Node: {}}
 		} else {
 			s.steps[workflow][change.Key.Node] = struct{}{}
-		}
-	}
-	for change := range record.Requests.In(changes) {
-		if expires := change.Value.GetExpires(); expires != nil && s.share.Owns(change.Key) {
-			s.deadlines.Set(deadline{unixNanos: expires.AsTime().UnixNano(), request: change.Key})
 		}
 	}
 }
