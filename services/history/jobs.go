@@ -26,6 +26,8 @@ import (
 const (
 	defaultPageSize, maxPageSize = 50, 1000
 	pageToken                    = "%d-%d"
+	// watchPause is the least time between two of a watcher's answers, but for the last. A short job then costs two.
+	watchPause = 50 * time.Millisecond
 	// watchPausePerNode keeps the watcher of a large workflow from taking all of a core.
 	watchPausePerNode = 200 * time.Microsecond
 )
@@ -85,11 +87,23 @@ func (s *jobServer) WatchJob(request *outlastv1.WatchJobRequest, stream outlastv
 		if err != nil || job.Ended(described.Status) {
 			return err
 		}
-		if tx.AwaitChange(ctx, nil); ctx.Err() == nil {
-			time.Sleep(time.Duration(len(described.Nodes)) * watchPausePerNode)
-		}
+		s.awaitEnd(ctx, request.Id, watchPause+time.Duration(len(described.Nodes))*watchPausePerNode)
+		tx.AwaitChange(ctx, nil)
 	}
 	return ctx.Err()
+}
+
+// awaitEnd returns when a job has ended, or else after some time.
+func (s *jobServer) awaitEnd(ctx context.Context, id int64, patience time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for ctx.Err() == nil {
+		tx := s.journal.Begin()
+		if j := record.Jobs.Get(tx, id); j == nil || job.Ended(j.Status) {
+			return
+		}
+		tx.AwaitChange(ctx, nil)
+	}
 }
 
 func (s *jobServer) ListJobs(ctx context.Context, request *outlastv1.ListJobsRequest) (*outlastv1.ListJobsResponse, error) {
