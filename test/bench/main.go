@@ -23,6 +23,10 @@ var (
 		{name: "burst", systems: "floor,temporal,outlast", size: 500, unit: "jobs", measures: []measure{throughput}},
 		{name: "hook", systems: "outlast", rounds: 1, measures: []measure{closingDelay}},
 		{name: "handover", systems: "outlast", rounds: 1, size: 10_000, unit: "waiting", measures: []measure{handoverDelay}},
+		{name: "decide", systems: "outlast", rounds: 1, measures: []measure{decide}},
+		{name: "crowd", systems: "outlast", rounds: 1, size: 100_000, unit: "blocked", measures: []measure{crowd}},
+		{name: "finished", systems: "outlast", rounds: 1, size: 100_000, unit: "finished", measures: []measure{finished}},
+		{name: "finished-no-ids", systems: "outlast", rounds: 1, size: 100_000, unit: "finished", measures: []measure{finishedHeap}},
 	}
 )
 

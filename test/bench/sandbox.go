@@ -76,12 +76,12 @@ func (s *sandbox) start(name string, cmd *exec.Cmd) error {
 	return nil
 }
 
-// stop asks the daemon that was started with cmd to end, and waits until it has.
-func (s *sandbox) stop(ctx context.Context, cmd *exec.Cmd) error {
+// stop signals the daemon that was started with cmd, and waits until it has ended.
+func (s *sandbox) stop(ctx context.Context, cmd *exec.Cmd, signal syscall.Signal) error {
 	at := slices.IndexFunc(s.daemons, func(d *daemon) bool { return d.cmd == cmd })
 	d := s.daemons[at]
 	d.stopping.Store(true)
-	if err := cmd.Process.Signal(syscall.SIGTERM); err != nil {
+	if err := cmd.Process.Signal(signal); err != nil {
 		return err
 	}
 	select {

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"google.golang.org/grpc"
@@ -65,9 +66,14 @@ func (c *outlastClient) startUp(ctx context.Context, box *sandbox) error {
 
 // restart stops `outlast up` and starts it on the same data. It returns the time from that start until it is ready.
 func (c *outlastClient) restart(ctx context.Context, box *sandbox) (time.Duration, error) {
-	if err := box.stop(ctx, c.up); err != nil {
+	if err := box.stop(ctx, c.up, syscall.SIGTERM); err != nil {
 		return 0, err
 	}
+	return c.resume(ctx, box)
+}
+
+// resume is the second half of restart.
+func (c *outlastClient) resume(ctx context.Context, box *sandbox) (time.Duration, error) {
 	began := time.Now()
 	if err := c.startUp(ctx, box); err != nil {
 		return 0, err
