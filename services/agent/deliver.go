@@ -169,6 +169,7 @@ func (d *delivery) offer(ctx context.Context, frames []*storev1.Frame) error {
 // send offers the frames that follow so many, and returns what the server then has.
 func (t *attempt) send(ctx context.Context, after int64, frames []*storev1.Frame) (answer *clusterv1.AppendFramesResponse, err error) {
 	request := &clusterv1.AppendFramesRequest{JobId: t.opening.GetJobId(), AttemptId: t.id, First: after + 1, Frames: frames}
+	request.Whole = !t.adopted && after == 0 && spool.Batch{Frames: frames}.Ending() != nil
 	err = t.retry(ctx, "send a job's output", func() (err error) {
 		ctx, cancel := context.WithTimeout(ctx, callPatience)
 		defer cancel()

@@ -33,13 +33,14 @@ type appendServer struct {
 	clusterv1.UnimplementedAgentServiceServer
 	journal *journal.Journal
 	stream  *chunks.Stream
+	effects *processor
 	// tails guesses each attempt's last chunk. NATS refuses an append that rests on a wrong guess.
 	tails *lru.Cache[string, progress.Span]
 }
 
-func newAppendServer(j *journal.Journal, stream *chunks.Stream) (*appendServer, error) {
+func newAppendServer(j *journal.Journal, stream *chunks.Stream, effects *processor) (*appendServer, error) {
 	tails, err := lru.New[string, progress.Span](16384)
-	return &appendServer{journal: j, stream: stream, tails: tails}, err
+	return &appendServer{journal: j, stream: stream, effects: effects, tails: tails}, err
 }
 
 func (s *appendServer) AppendFrames(ctx context.Context, request *clusterv1.AppendFramesRequest) (*clusterv1.AppendFramesResponse, error) {
@@ -58,6 +59,9 @@ func (s *appendServer) AppendFrames(ctx context.Context, request *clusterv1.Appe
 		if err := s.noteResume(ctx, request); err != nil {
 			return nil, err
 		}
+	}
+	if output, err := s.keepWhole(ctx, request); output != nil || err != nil {
+		return &clusterv1.AppendFramesResponse{Stored: output.GetStored().GetFrames(), Complete: true}, err
 	}
 	follows := func(tail progress.Span) bool {
 		return len(request.Frames) > 0 && tail.Ending == nil && request.First == tail.After.GetFrames()+1

@@ -37,6 +37,9 @@ func newCursor(stream *chunks.Stream, attempt string, output *storev1.Output, wa
 // next returns the frames of the next chunk, or none if no more are stored now. The caller advances
 // c.at past each. output is the latest record, or nil.
 func (c *cursor) next(ctx context.Context, output *storev1.Output) ([]*storev1.Frame, error) {
+	if progress.IsWhole(output) {
+		return output.Frames[min(c.at.Frames, int64(len(output.Frames))):], nil
+	}
 	promised := c.at.Frames < output.GetStored().GetFrames()
 	if !promised && output.GetComplete() {
 		return nil, nil

@@ -147,8 +147,13 @@ func (p *processor) apply(ctx context.Context, tx *journal.Tx, key attemptKey, d
 	if output.Chunks == known {
 		return nil
 	}
+	return p.put(ctx, tx, key, output, ending)
+}
+
+// put writes an attempt's output record. With an ending, it also ends the attempt, unless that was given up.
+func (p *processor) put(ctx context.Context, tx *journal.Tx, key attemptKey, output *storev1.Output, ending *storev1.Ending) error {
 	record.Outputs.Put(tx, key.attempt, output)
-	if ending == nil || job.Ended(j.Status) || j.Attempt.GetId() != key.attempt {
+	if j := record.Jobs.Get(tx, key.job); ending == nil || job.Ended(j.Status) || j.Attempt.GetId() != key.attempt {
 		return nil
 	}
 	return p.finish(ctx, tx, record.Jobs.Edit(tx, key.job), ending, time.Now())

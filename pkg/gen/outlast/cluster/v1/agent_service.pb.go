@@ -717,7 +717,9 @@ type AppendFramesRequest struct {
 	// Set until a call succeeds, after the attempt was cut off from the server. It goes in the timeline.
 	Interruption *Interruption `protobuf:"bytes,5,opt,name=interruption,proto3" json:"interruption,omitempty"`
 	// The node's time now, by which the server converts an ending's time to its own clock.
-	Sent          *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=sent,proto3" json:"sent,omitempty"`
+	Sent *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=sent,proto3" json:"sent,omitempty"`
+	// These are all of the attempt's frames, and no others were ever offered.
+	Whole         bool `protobuf:"varint,7,opt,name=whole,proto3" json:"whole,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -792,6 +794,13 @@ func (x *AppendFramesRequest) GetSent() *timestamppb.Timestamp {
 		return x.Sent
 	}
 	return nil
+}
+
+func (x *AppendFramesRequest) GetWhole() bool {
+	if x != nil {
+		return x.Whole
+	}
+	return false
 }
 
 // A time in which a running attempt's output could not reach the server.
@@ -1457,7 +1466,7 @@ const file_outlast_cluster_v1_agent_service_proto_rawDesc = "" +
 	"attempt_id\x18\x03 \x01(\tR\tattemptId\x12-\n" +
 	"\x05claim\x18\x04 \x01(\v2\x17.outlast.store.v1.ClaimR\x05claim\"D\n" +
 	"\rClaimResponse\x123\n" +
-	"\x05order\x18\x01 \x01(\v2\x1d.outlast.cluster.v1.WorkOrderR\x05order\"\x88\x02\n" +
+	"\x05order\x18\x01 \x01(\v2\x1d.outlast.cluster.v1.WorkOrderR\x05order\"\x9e\x02\n" +
 	"\x13AppendFramesRequest\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x12\x1d\n" +
 	"\n" +
@@ -1465,7 +1474,8 @@ const file_outlast_cluster_v1_agent_service_proto_rawDesc = "" +
 	"\x05first\x18\x03 \x01(\x03R\x05first\x12/\n" +
 	"\x06frames\x18\x04 \x03(\v2\x17.outlast.store.v1.FrameR\x06frames\x12D\n" +
 	"\finterruption\x18\x05 \x01(\v2 .outlast.cluster.v1.InterruptionR\finterruption\x12.\n" +
-	"\x04sent\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04sent\"i\n" +
+	"\x04sent\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04sent\x12\x14\n" +
+	"\x05whole\x18\a \x01(\bR\x05whole\"i\n" +
 	"\fInterruption\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12'\n" +
 	"\x0fagent_restarted\x18\x02 \x01(\bR\x0eagentRestarted\"J\n" +

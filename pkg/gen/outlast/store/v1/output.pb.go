@@ -440,9 +440,11 @@ func (x *Chunk) GetHashBefore() []byte {
 
 // The record `output/ATTEMPT`: the chunks whose effects are committed.
 type Output struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	JobId  int64                  `protobuf:"varint,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
-	Stored *Extent                `protobuf:"bytes,2,opt,name=stored,proto3" json:"stored,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	JobId int64                  `protobuf:"varint,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	// All the frames but the last, of a short attempt that sent them at once. It then has no chunks, and no marks.
+	Frames []*Frame `protobuf:"bytes,11,rep,name=frames,proto3" json:"frames,omitempty"`
+	Stored *Extent  `protobuf:"bytes,2,opt,name=stored,proto3" json:"stored,omitempty"`
 	// Where some of the chunks lie: always the first, and a bounded number of others, evenly spread.
 	Marks []*ChunkMark `protobuf:"bytes,3,rep,name=marks,proto3" json:"marks,omitempty"`
 	// The stream sequence of the last.
@@ -496,6 +498,13 @@ func (x *Output) GetJobId() int64 {
 		return x.JobId
 	}
 	return 0
+}
+
+func (x *Output) GetFrames() []*Frame {
+	if x != nil {
+		return x.Frames
+	}
+	return nil
 }
 
 func (x *Output) GetStored() *Extent {
@@ -661,9 +670,10 @@ const file_outlast_store_v1_output_proto_rawDesc = "" +
 	"\x06before\x18\x04 \x01(\v2\x18.outlast.store.v1.ExtentR\x06before\x12/\n" +
 	"\x06frames\x18\x05 \x03(\v2\x17.outlast.store.v1.FrameR\x06frames\x12\x1f\n" +
 	"\vhash_before\x18\x06 \x01(\fR\n" +
-	"hashBefore\"\xd7\x02\n" +
+	"hashBefore\"\x88\x03\n" +
 	"\x06Output\x12\x15\n" +
-	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x120\n" +
+	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x12/\n" +
+	"\x06frames\x18\v \x03(\v2\x17.outlast.store.v1.FrameR\x06frames\x120\n" +
 	"\x06stored\x18\x02 \x01(\v2\x18.outlast.store.v1.ExtentR\x06stored\x121\n" +
 	"\x05marks\x18\x03 \x03(\v2\x1b.outlast.store.v1.ChunkMarkR\x05marks\x12#\n" +
 	"\rlast_sequence\x18\x04 \x01(\x04R\flastSequence\x12\x16\n" +
@@ -712,14 +722,15 @@ var file_outlast_store_v1_output_proto_depIdxs = []int32{
 	9,  // 5: outlast.store.v1.Ending.finished:type_name -> google.protobuf.Timestamp
 	2,  // 6: outlast.store.v1.Chunk.before:type_name -> outlast.store.v1.Extent
 	0,  // 7: outlast.store.v1.Chunk.frames:type_name -> outlast.store.v1.Frame
-	2,  // 8: outlast.store.v1.Output.stored:type_name -> outlast.store.v1.Extent
-	5,  // 9: outlast.store.v1.Output.marks:type_name -> outlast.store.v1.ChunkMark
-	2,  // 10: outlast.store.v1.ChunkMark.before:type_name -> outlast.store.v1.Extent
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	0,  // 8: outlast.store.v1.Output.frames:type_name -> outlast.store.v1.Frame
+	2,  // 9: outlast.store.v1.Output.stored:type_name -> outlast.store.v1.Extent
+	5,  // 10: outlast.store.v1.Output.marks:type_name -> outlast.store.v1.ChunkMark
+	2,  // 11: outlast.store.v1.ChunkMark.before:type_name -> outlast.store.v1.Extent
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_outlast_store_v1_output_proto_init() }
