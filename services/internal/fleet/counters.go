@@ -8,13 +8,18 @@ type counter struct {
 	placed, reserved, kept int64
 	// capacityOf is set if it is a node's capacity.
 	capacityOf *node
+	// last is a charge that attempts share, as most are the same.
+	last *storev1.Charge
 }
 
 func (c *counter) load() int64      { return c.placed + c.reserved }
 func (c *counter) spokenFor() int64 { return c.load() + c.kept }
 
 func (c *counter) charge(amount int64, limit int32) *storev1.Charge {
-	return &storev1.Charge{Counter: c.name, Amount: amount, Limit: int64(limit)}
+	if c.last == nil || c.last.Amount != amount || c.last.Limit != int64(limit) {
+		c.last = &storev1.Charge{Counter: c.name, Amount: amount, Limit: int64(limit)}
+	}
+	return c.last
 }
 
 // exceeds takes a limit of 0 for none.
@@ -48,40 +53,36 @@ func (f *Fleet) count(attempt *storev1.Attempt, sign int64) {
 // Placed returns what those attempts take of a counter.
 func (f *Fleet) Placed(counter string) int64 { return f.counter(counter).placed }
 
-// overlay holds the charges that count for one call, or one demand, only.
+// An overlay is a charge that counts for one call, or one demand, only. They are lifted last first.
 type overlay struct {
-	fleet *Fleet
-	field func(*counter) *int64
-	added []addition
+	counter *counter
+	field   *int64
+	amount  int64
 }
 
-type addition struct {
-	to     *counter
-	amount int64
+func (f *Fleet) reserve(charges []*storev1.Charge) {
+	f.overlay(charges, func(c *counter) *int64 { return &c.reserved })
 }
 
-func (f *Fleet) reserving(charges []*storev1.Charge) *overlay {
-	return (&overlay{fleet: f, field: func(c *counter) *int64 { return &c.reserved }}).add(charges)
+func (f *Fleet) keep(charges []*storev1.Charge) {
+	f.overlay(charges, func(c *counter) *int64 { return &c.kept })
 }
 
-func (f *Fleet) keeping(charges []*storev1.Charge) *overlay {
-	return (&overlay{fleet: f, field: func(c *counter) *int64 { return &c.kept }}).add(charges)
-}
-
-func (o *overlay) add(charges []*storev1.Charge) *overlay {
+func (f *Fleet) overlay(charges []*storev1.Charge, field func(*counter) *int64) {
 	for _, charge := range charges {
-		if c := o.fleet.counters[charge.Counter]; c != nil {
-			*o.field(c) += charge.Amount
-			o.fleet.touch(c)
-			o.added = append(o.added, addition{c, charge.Amount})
+		if c := f.counters[charge.Counter]; c != nil {
+			*field(c) += charge.Amount
+			f.touch(c)
+			f.overlays = append(f.overlays, overlay{c, field(c), charge.Amount})
 		}
 	}
-	return o
 }
 
-func (o *overlay) lift() {
-	for _, a := range o.added {
-		*o.field(a.to) -= a.amount
-		o.fleet.touch(a.to)
+// liftTo leaves so many overlays.
+func (f *Fleet) liftTo(count int) {
+	for _, o := range f.overlays[count:] {
+		*o.field -= o.amount
+		f.touch(o.counter)
 	}
+	f.overlays = f.overlays[:count]
 }

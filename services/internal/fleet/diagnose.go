@@ -17,8 +17,9 @@ import (
 
 // Diagnose says what a demand would meet now. reserved is as for Plan.
 func (f *Fleet) Diagnose(demand *clusterv1.Demand, reserved []*storev1.Charge) *outlastv1.Wait {
-	defer f.reserving(reserved).lift()
-	defer f.keeping(demand.Kept).lift()
+	defer f.liftTo(0)
+	f.reserve(reserved)
+	f.keep(demand.Kept)
 	s := f.survey(demand)
 	if s.choose("") != nil {
 		return &outlastv1.Wait{Reason: outlastv1.Wait_starting, Message: "it is about to be placed"}

@@ -18,8 +18,9 @@ type Fleet struct {
 	groups   map[string]*group
 	counters map[string]*counter
 	// chain is the installation's.
-	chain   []*outlastv1.Strategy
-	touched []*node
+	chain    []*outlastv1.Strategy
+	touched  []*node
+	overlays []overlay
 	// likenesses numbers the jobs that look different through lens, which is that of all nodes.
 	lens       match.Lens
 	likenesses map[match.Likeness]int

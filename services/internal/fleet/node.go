@@ -14,6 +14,8 @@ type node struct {
 	// room is what was free when it was sorted into its groups, and touched says that this may have changed.
 	room    int64
 	touched bool
+	// rank rises with the name, and is quicker to compare.
+	rank int
 	// owned says that it has an organization.
 	owned    bool
 	groups   []*group
@@ -29,6 +31,7 @@ type node struct {
 func (f *Fleet) newNode(name string) *node {
 	n := &node{capacity: f.counter("node/" + name), content: map[string]bool{}}
 	n.capacity.capacityOf = n
+	n.rankAmong(f.nodes, name)
 	for _, tally := range strategy.Tallies() {
 		n.tallies = append(n.tallies, f.counter(tally.Name+"/"+name))
 	}

@@ -9,21 +9,20 @@ import (
 // It changes nothing.
 func (f *Fleet) Plan(demands []*clusterv1.Demand, reserved []*storev1.Charge) *clusterv1.ReserveResponse {
 	response := &clusterv1.ReserveResponse{Reserved: make(map[string]*storev1.Attempt, len(demands)), Refused: map[string]*clusterv1.Refusal{}}
-	taken, kept := f.reserving(reserved), f.keeping(nil)
-	defer taken.lift()
-	defer kept.lift()
+	defer f.liftTo(0)
+	f.reserve(reserved)
 	refusedClasses := map[int64]bool{}
 	for _, demand := range demands {
 		attempt, nearest := f.place(demand)
 		if attempt != nil {
 			response.Reserved[demand.AttemptId] = attempt
-			taken.add(attempt.Charges)
+			f.reserve(attempt.Charges)
 			continue
 		}
 		refusal := &clusterv1.Refusal{Hopeless: nearest == nil}
 		if demand.Overdue && !refusedClasses[demand.Class] {
 			refusal.Kept = nearest
-			kept.add(nearest.GetCharges())
+			f.keep(nearest.GetCharges())
 		}
 		response.Refused[demand.AttemptId], refusedClasses[demand.Class] = refusal, true
 	}
@@ -31,7 +30,8 @@ func (f *Fleet) Plan(demands []*clusterv1.Demand, reserved []*storev1.Charge) *c
 }
 
 func (f *Fleet) place(demand *clusterv1.Demand) (attempt *storev1.Attempt, nearest *clusterv1.KeptRoom) {
-	defer f.keeping(demand.Kept).lift()
+	defer f.liftTo(len(f.overlays))
+	f.keep(demand.Kept)
 	s := f.survey(demand)
 	if attempt = s.choose(demand.LastResort); attempt == nil {
 		nearest = s.nearest()

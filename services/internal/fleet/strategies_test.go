@@ -1,11 +1,15 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"pgregory.net/rapid"
 
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
@@ -128,6 +132,25 @@ func TestRequireAndStart(t *testing.T) {
 	assert.Equal(t, "-", deal(f, 1, &clusterv1.Demand{Labels: []string{"day"}}))
 	f.SetNode("u", ready("u", 9, &storev1.Profile{Start: `job.kind != "job"`}))
 	assert.Equal(t, "u", deal(f, 1, &clusterv1.Demand{}), "no verdict outlasts the record")
+}
+
+func TestMembersStayInOrderOfRoomAndName(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		f, names := New(), rapid.SampledFrom([]string{"a", "b", "c", "d", "e"})
+		for range 40 {
+			switch name := names.Draw(t, "name"); rapid.IntRange(0, 4).Draw(t, "step") {
+			case 0:
+				f.SetNode(name, nil)
+			case 1, 2:
+				f.SetNode(name, &storev1.Node{Name: name, Capacity: rapid.Int32Range(1, 3).Draw(t, "capacity"), Groups: []string{"all", name}})
+			default:
+				f.Place(&storev1.Attempt{Charges: chargesOf(loads{"node/" + name: rapid.Int64Range(-2, 2).Draw(t, "amount")})})
+			}
+			f.sortMembers()
+			want := slices.SortedFunc(maps.Values(f.nodes), func(a, b *node) int { return cmp.Or(cmp.Compare(b.Free(), a.Free()), cmp.Compare(a.Name, b.Name)) })
+			assert.True(t, slices.Equal(want, f.group("all").members))
+		}
+	})
 }
 
 func TestNodesAreCountedByCause(t *testing.T) {

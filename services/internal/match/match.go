@@ -19,12 +19,18 @@ import (
 
 // DemandOf returns what a job asks of a node, without what only the queue knows.
 func DemandOf(j *storev1.Job) *clusterv1.Demand {
-	return &clusterv1.Demand{
+	return Fill(&clusterv1.Demand{}, j)
+}
+
+// Fill is DemandOf into a message that is used again.
+func Fill(demand *clusterv1.Demand, j *storev1.Job) *clusterv1.Demand {
+	*demand = clusterv1.Demand{
 		JobId: j.Id, InstanceGroups: job.Groups(j), Impact: j.Impact, LastResort: j.UnclaimedBy, Content: ContentOf(j),
 		Require: j.Require, PreventSharedNodeFallback: j.PreventSharedNodeFallback, Organization: j.Organization,
 		Kind: j.Kind, Template: j.Template, Project: j.Project, Inventory: j.Inventory, Priority: j.Priority, Labels: j.Labels,
 		ExecutionEnvironment: j.ExecutionEnvironment, PodSize: sizeOf(j.PodResources),
 	}
+	return demand
 }
 
 // sizeOf is part of a counter's name, and so of the stored format.

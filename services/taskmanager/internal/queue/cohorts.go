@@ -66,9 +66,9 @@ type class struct {
 // joined needs no escapes, as no name holds a NUL.
 func joined(names []string) string { return strings.Join(names, "\x00") }
 
-func (q *Queue) cohortOf(j Job) *cohort {
+func (q *Queue) joinCohort(j Job) *cohort {
 	r := j.Record
-	demand := match.DemandOf(r)
+	demand := match.Fill(&q.scratch, r)
 	var groups []string
 	if job.NeedsNode(r) {
 		groups = demand.InstanceGroups
@@ -84,6 +84,7 @@ func (q *Queue) cohortOf(j Job) *cohort {
 		c = &cohort{key: key, passages: q.passagesOf(j), class: q.joinClass(key.classKey, r.Organization, groups), queued: sortedBy(senior), unnoted: sortedBy(older)}
 		q.cohorts[key] = c
 	}
+	c.members++
 	return c
 }
 

@@ -8,10 +8,10 @@ type line struct {
 
 func (q *Queue) joinLine(e *entry) {
 	if key, ok := lineOf(e.Record); ok {
-		if q.lines[key] == nil {
-			q.lines[key] = &line{key, sortedBy(senior)}
+		if e.line = q.lines[key]; e.line == nil {
+			e.line = &line{key, sortedBy(senior)}
+			q.lines[key] = e.line
 		}
-		e.line = q.lines[key]
 		head := first(e.line.jobs)
 		e.line.jobs.Set(e)
 		q.reviewInLine(head)
@@ -27,6 +27,7 @@ func (q *Queue) leaveLine(e *entry) {
 		delete(q.lines, e.line.key)
 	}
 	q.reviewInLine(first(e.line.jobs))
+	e.line = nil
 }
 
 // behind returns the job that a pending one waits behind, or nil.

@@ -36,8 +36,9 @@ func (q *Queue) Unnoted(now time.Time, cohorts, few int) (found []Unnoted) {
 func (q *Queue) setUnnoted(e *entry, queued bool) {
 	c := e.cohort
 	if queued && !e.Record.WaitedForWorker && job.NeedsNode(e.Record) {
-		c.unnoted.Set(e)
-		q.unnoted[c] = struct{}{}
+		if c.unnoted.Set(e); c.unnoted.Len() == 1 {
+			q.unnoted[c] = struct{}{}
+		}
 	} else if c.unnoted.Delete(e); c.unnoted.Len() == 0 {
 		delete(q.unnoted, c)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/services/internal/match"
@@ -136,6 +137,8 @@ type Queue struct {
 	// lens is what nodes tell jobs apart by, and made counts the classes that there have been.
 	lens match.Lens
 	made int64
+	// scratch saves making a demand only to find a job's class.
+	scratch clusterv1.Demand
 
 	classesIn index[*class]
 	// awake has the first head of each class that is worth an offer.
@@ -165,23 +168,20 @@ func (q *Queue) Set(j Job) {
 		q.reviewMover(old)
 		return
 	}
-	// It joins first, so that its cohort and gates are not made anew.
-	e := &entry{Job: j, priority: j.Record.Priority}
-	if old != nil && old.phase == offered {
-		e.cohort = old.cohort // Only the decision has changed it.
-	} else {
-		e.cohort = q.cohortOf(j)
+	if old != nil && old.phase == offered && job.Active(j.Record) {
+		q.leavePending(old)
+		old.Record, q.changed = j.Record, true
+		q.activate(old)
+		return
 	}
-	e.cohort.members++
+	// It joins first, so that its cohort and gates are not made anew.
+	e := &entry{Job: j, priority: j.Record.Priority, cohort: q.joinCohort(j)}
 	q.Remove(j.Record.Id)
 	q.jobs[j.Record.Id], q.changed = e, true
 
 	switch {
 	case job.Active(j.Record):
-		e.phase, e.since = active, q.now
-		q.pass(e)
-		q.count(e, +1, q.now)
-		q.reviewMover(e)
+		q.activate(e)
 		return
 	case job.AwaitsUpdates(j.Record):
 		e.phase = unready
@@ -208,9 +208,20 @@ func (q *Queue) Remove(id int64) {
 		q.count(e, -1, q.now)
 		q.forgetMover(e)
 	} else {
-		q.dequeue(e)
-		q.pending.Delete(e)
-		q.leaveLine(e)
+		q.leavePending(e)
 	}
 	q.leaveCohort(e.cohort)
+}
+
+func (q *Queue) activate(e *entry) {
+	e.phase, e.since = active, q.now
+	q.pass(e)
+	q.count(e, +1, q.now)
+	q.reviewMover(e)
+}
+
+func (q *Queue) leavePending(e *entry) {
+	q.dequeue(e)
+	q.pending.Delete(e)
+	q.leaveLine(e)
 }
