@@ -24,22 +24,24 @@ import (
 
 // limits are fixed for users. Tests make them small enough to reach.
 type limits struct {
-	grace          time.Duration // from TERM to KILL
-	supervisorIdle time.Duration
-	linger         time.Duration // how long output waits for the ending, or for more, to share a call
-	recheck        time.Duration // how long a stored ending may go without effect before the server is asked again
-	outputBytes    int64
-	cacheBytes     int64
+	grace           time.Duration // from TERM to KILL
+	supervisorIdle  time.Duration
+	spareSupervisor bool
+	linger          time.Duration // how long output waits for the ending, or for more, to share a call
+	recheck         time.Duration // how long a stored ending may go without effect before the server is asked again
+	outputBytes     int64
+	cacheBytes      int64
 }
 
 func defaultLimits() limits {
 	return limits{
-		grace:          5 * time.Second,
-		supervisorIdle: 30 * time.Second,
-		linger:         10 * time.Millisecond,
-		recheck:        10 * time.Second,
-		outputBytes:    10 << 30,
-		cacheBytes:     4 << 30,
+		grace:           5 * time.Second,
+		supervisorIdle:  30 * time.Second,
+		spareSupervisor: true,
+		linger:          10 * time.Millisecond,
+		recheck:         10 * time.Second,
+		outputBytes:     10 << 30,
+		cacheBytes:      4 << 30,
 	}
 }
 
@@ -143,6 +145,9 @@ func (a *agent) start() (err error) {
 	}
 	if err != nil {
 		return errors.Join(err, a.stop())
+	}
+	if a.limits.spareSupervisor && a.config.PodUID == "" {
+		a.supervisors.KeepSpare()
 	}
 	a.running.Go(func() { a.synchronize(ctx) })
 	return nil

@@ -53,6 +53,7 @@ type agentSettings struct {
 	Config
 	Server              string
 	Grace, Idle, Linger time.Duration
+	Spare               bool
 	OutputBytes         int64
 }
 
@@ -69,6 +70,7 @@ func runAgent(text string) {
 		}),
 		fx.Decorate(func(l limits, _ Config) limits {
 			l.grace, l.supervisorIdle, l.linger, l.outputBytes = settings.Grace, settings.Idle, settings.Linger, settings.OutputBytes
+			l.spareSupervisor = settings.Spare
 			l.recheck = time.Second
 			return l
 		}))

@@ -136,6 +136,22 @@ func TestIdleSupervisorExits(t *testing.T) {
 	await(t, "the supervisor's exit", func() bool { return len(n.supervisors()) == 0 })
 }
 
+func TestASpareSupervisorAlwaysWaits(t *testing.T) {
+	n := newNode(t, func(n *node) { n.settings.Idle, n.settings.Spare = time.Millisecond, true })
+	await(t, "a spare", func() bool { return len(n.supervisors()) == 1 })
+	spare := n.supervisors()[0]
+	job := n.assign(shell("echo $PPID >$HOME/supervisor; echo ready; " + gate("go")))
+	job.awaitOutput("ready")
+	assert.Equal(t, spare, n.pid("supervisor"))
+	await(t, "another spare", func() bool { return len(n.supervisors()) == 2 })
+
+	n.open("go")
+	job.ends(successful)
+	await(t, "the exit of one of the two", func() bool { return len(n.supervisors()) == 1 })
+	n.kill()
+	await(t, "the exit of the other", func() bool { return len(n.supervisors()) == 0 })
+}
+
 func TestKilledSupervisorEndsOnlyItsOwnAttempt(t *testing.T) {
 	inEachSetting(t, func(t *testing.T, s setting) {
 		n := newNode(t, s.adjust)

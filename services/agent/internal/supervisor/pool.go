@@ -30,6 +30,9 @@ const Self = "/proc/self/exe"
 // logName is the file in the data folder that takes a supervisor's last words.
 const logName = "supervisors.log"
 
+// spareDelay keeps the start of a spare from competing with that of a job, and lets a short job give its supervisor back.
+const spareDelay = 100 * time.Millisecond
+
 // A Pool starts an agent's supervisors, and keeps idle ones for a while.
 type Pool struct {
 	dataDir  string
@@ -38,6 +41,8 @@ type Pool struct {
 
 	mu   sync.Mutex
 	idle []*Handle
+	// restock is set while the pool keeps a spare.
+	restock *time.Timer
 }
 
 // NewPool clears away what dead supervisors left in dataDir.
@@ -64,6 +69,22 @@ func NewPool(dataDir string, idleTime time.Duration) (*Pool, error) {
 	return p, nil
 }
 
+// KeepSpare has one supervisor wait at all times, as starting one takes longer than all else between a launch and its process.
+func (p *Pool) KeepSpare() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.restock = time.AfterFunc(0, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.restock == nil || len(p.idle) > 0 {
+			return
+		}
+		if handle, err := p.spawn(); err == nil { // The next job meets the same trouble, and reports it.
+			p.rest(handle)
+		}
+	})
+}
+
 // Close lets the idle supervisors exit. No other call may be under way, or follow.
 func (p *Pool) Close() {
 	p.mu.Lock()
@@ -71,13 +92,16 @@ func (p *Pool) Close() {
 	for _, handle := range p.idle {
 		handle.Close()
 	}
-	p.idle = nil
+	p.idle, p.restock = nil, nil
 	p.sockets.Close()
 }
 
 // Get returns an idle supervisor, or a new one.
 func (p *Pool) Get() (*Handle, error) {
 	p.mu.Lock()
+	if p.restock != nil && len(p.idle) <= 1 {
+		p.restock.Reset(spareDelay)
+	}
 	if last := len(p.idle) - 1; last >= 0 {
 		defer p.mu.Unlock()
 		handle := p.idle[last] // the most recent, so that a surplus expires
@@ -93,11 +117,17 @@ func (p *Pool) Get() (*Handle, error) {
 func (p *Pool) Put(handle *Handle) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.rest(handle)
+}
+
+// rest needs the mutex.
+func (p *Pool) rest(handle *Handle) {
 	p.idle = append(p.idle, handle)
 	handle.expiry = time.AfterFunc(p.idleTime, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if i := slices.Index(p.idle, handle); i >= 0 {
+		spare := p.restock != nil && len(p.idle) == 1
+		if i := slices.Index(p.idle, handle); i >= 0 && !spare {
 			p.idle = slices.Delete(p.idle, i, i+1)
 			handle.Close()
 		}
