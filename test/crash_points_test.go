@@ -66,6 +66,9 @@ func crashPoints() []crashPoint {
 		{writer: "event-ingest", step: "an ack of progress", story: (*crashCase).plainJob, at: inTurn(progress, ack)},
 		{writer: "event-ingest", step: "the ack of the end", story: (*crashCase).plainJob, late: true,
 			at: inTurn(puttingJob(plain, job.Failed), ack)},
+		{writer: "agent", step: "a whole attempt", story: (*crashCase).silentJob, at: sendingFrames(lastFrames)},
+		{writer: "event-ingest", step: "a whole attempt", story: (*crashCase).silentJob,
+			at: putting(record.Outputs, func(o *storev1.Output) bool { return o.Complete && o.Chunks == 0 })},
 		{writer: "event-ingest", step: "a retry", story: (*crashCase).retriedJob, late: true, at: puttingJob(plain, job.Pending)},
 
 		{writer: "task-manager", step: "admitting a workflow", story: (*crashCase).workflow, at: puttingJob(workflow, job.Running)},

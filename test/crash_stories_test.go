@@ -59,6 +59,8 @@ const crashManifest = `
 ---
 {kind: JobTemplate, name: recover, command: [sh, $DIR/marks/job.sh, "0"]}
 ---
+{kind: JobTemplate, name: silent, command: [sh, -c, 'echo $OUTLAST_JOB_ID >> $DIR/marks/started']}
+---
 {kind: JobTemplate, name: whole-node, command: ["true"], impact: 4}
 ---
 {kind: JobTemplate, name: retried, command: [sh, $DIR/marks/job.sh, "3"], retries: 1, retry_delay: 0}
@@ -265,6 +267,13 @@ func (c *crashCase) expect(id int64, status outlastv1.JobStatus, output string) 
 	require.Equal(c.t, output, c.storedOutput(id))
 	c.site.expected[id] = crashOutcome{status, output}
 	return ended
+}
+
+// silentJob ends without a chunk.
+func (c *crashCase) silentJob() {
+	id := c.send("silent", "")
+	c.site.started = append(c.site.started, fmt.Sprint(id))
+	c.expect(id, job.Successful, "")
 }
 
 func (c *crashCase) plainJob() { c.finish(c.halfway(c.send("fail", ""), "", 0), job.Failed, 3) }
