@@ -61,3 +61,25 @@ func TestSandboxEndsDetachedProcesses(t *testing.T) {
 	assert.NoDirExists(t, detached)
 	assert.NoDirExists(t, box.dir)
 }
+
+func TestUsageCountsProcessesThatHaveEnded(t *testing.T) {
+	before, err := readUsage()
+	require.NoError(t, err)
+	// The kernel ends the loop after one second of CPU.
+	require.Error(t, command{"sh", "-c", "ulimit -t 1; while :; do :; done"}.run())
+	after, err := readUsage()
+	require.NoError(t, err)
+	assert.Greater(t, after.cpu-before.cpu, time.Second/2)
+}
+
+func TestNomadIsKeptFromCallingOtherHosts(t *testing.T) {
+	for _, setting := range []string{
+		`"fingerprint.denylist" = "env_aws,env_gce,env_azure,env_digitalocean,consul,vault"`,
+		`"fingerprint.allowlist" = "arch,cpu,host,memory,network,nomad,signal,storage"`,
+		`disable_update_check = true`,
+		`consul { address = "unix://no-consul.sock" auto_advertise = false server_auto_join = false client_auto_join = false }`,
+		`vault { enabled = false }`,
+	} {
+		assert.Contains(t, strings.Join(strings.Fields(nomadConfig), " "), setting)
+	}
+}

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -15,12 +16,19 @@ import (
 
 // To add a system or a suite, write its files and name it here.
 var (
-	systems = map[string]starter{"floor": startFloor, "outlast": startOutlast, "temporal": startTemporal}
+	systems = map[string]starter{
+		"floor": startFloor, "temporal": startTemporal, "nomad": startNomad, "outlast": startOutlast, "cluster": startCluster,
+	}
 
 	suites = []suite{
-		{name: "idle", systems: "temporal,outlast", measures: []measure{idleMemory}},
-		{name: "delay", systems: "floor,temporal,outlast", measures: []measure{startDelay, hopDelay}},
-		{name: "burst", systems: "floor,temporal,outlast", size: 500, unit: "jobs", measures: []measure{throughput}},
+		{name: "idle", systems: "temporal,nomad,outlast,cluster", rounds: 1, lean: true, measures: []measure{idleCost}},
+		{name: "delay", systems: "floor,temporal,nomad,outlast,cluster", measures: []measure{startDelay, hopDelay}},
+		{
+			name: "burst", systems: "floor,temporal,nomad,outlast,cluster", size: 5000, unit: "jobs", measures: []measure{throughput},
+			// Each is ten seconds of work or more, and none of them is faster with a longer queue.
+			caps: map[string]int{"temporal": 1000, "nomad": 200, "cluster": 2000},
+		},
+		{name: "playbook", systems: "outlast", rounds: 1, measures: []measure{mixedTasks.againstBare, debugTasks.againstBare}},
 		{name: "hook", systems: "outlast", rounds: 1, measures: []measure{closingDelay}},
 		{name: "handover", systems: "outlast", rounds: 1, size: 10_000, unit: "waiting", measures: []measure{handoverDelay}},
 		{name: "decide", systems: "outlast", rounds: 1, measures: []measure{decide}},
@@ -35,6 +43,7 @@ var (
 	chosenSystems = flag.String("systems", "", "the systems to measure, with commas between (default all)")
 	chosenSizes   = flag.String("sizes", "1,0.1", "the fractions of its full size at which to run a suite that has one")
 	roundCount    = flag.Int("rounds", 3, "how many times to measure each system; the longest suites run fewer")
+	chartFile     = flag.String("chart", "", "a file for an SVG chart of jobs/s, start and hop")
 	dataParent    = flag.String("dir", "bin", "a folder on the disk to measure; the data goes in a temporary folder there")
 	timeLimit     = flag.Duration("timeout", 10*time.Minute, "the longest that one system may take over one suite")
 )
@@ -51,6 +60,9 @@ func run() error {
 	if flag.Arg(0) == temporalWorkerCommand {
 		return runTemporalWorker(flag.Arg(1))
 	}
+	if flag.Arg(0) == natsCommand {
+		return runNATS(flag.Arg(1))
+	}
 	if flag.NArg() > 0 {
 		return fmt.Errorf("%q is not a flag; see -help", flag.Arg(0))
 	}
@@ -61,22 +73,31 @@ func run() error {
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	var (
-		measured results
-		failures error
-	)
-	for i, turn := range turns {
-		fmt.Fprintf(os.Stderr, "%d/%d %s\n", i+1, len(turns), turn)
-		figures, err := turn.take(ctx)
-		if err != nil {
-			// The other turns are still worth seeing.
-			failures = errors.Join(failures, fmt.Errorf("%s: %w", turn, err))
-		}
-		if ctx.Err() != nil {
-			break
-		}
-		measured.add(turn, figures)
+	machine, err := hardware(*dataParent)
+	if err != nil {
+		return err
 	}
-	fmt.Print(measured.table())
-	return failures
+	began := time.Now()
+	measured, err := takeAll(ctx, turns)
+	measured.writeTables(os.Stdout)
+	fmt.Printf("machine: %s\n%d slots; medians of the rounds (least to most); took %s\n\n", machine, slots, time.Since(began).Round(time.Second))
+	measured.writeTargets(os.Stdout)
+	if *chartFile != "" && err == nil {
+		return os.WriteFile(*chartFile, []byte(measured.chart()), 0o644)
+	}
+	return err
+}
+
+// takeAll goes on after a turn has failed, as the others are still worth seeing.
+func takeAll(ctx context.Context, turns []turn) (measured results, failures error) {
+	measured.versions = map[string]string{}
+	for i := 0; i < len(turns) && ctx.Err() == nil; i++ {
+		fmt.Fprintf(os.Stderr, "%d/%d %s\n", i+1, len(turns), turns[i])
+		if done, err := turns[i].take(ctx); err != nil {
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", turns[i], err))
+		} else {
+			measured.add(turns[i], done)
+		}
+	}
+	return measured, cmp.Or(failures, ctx.Err())
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"time"
 )
 
@@ -12,6 +13,9 @@ func hopDelay(ctx context.Context, t *trial) error {
 		steps = append(steps, newStamp(t.box, "hop", i).command())
 	}
 	launch, err := t.define(ctx, steps...)
+	if errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	}
 	if err != nil {
 		return err
 	}

@@ -2,33 +2,45 @@ package main
 
 import (
 	"context"
+	"os"
 	"time"
 )
 
-// startDelay is the median time from a launch to its command running, on a system at rest.
+const (
+	// startSamples leaves three beyond the 99th percentile.
+	startSamples = 300
+	// startPatience ends the series early for a slow system, which then has only a median.
+	startPatience = 15 * time.Second
+)
+
+// startDelay is the time from a launch to its command running, on a system at rest.
 func startDelay(ctx context.Context, t *trial) error {
-	launches := make([]submit, samples)
-	for i := range launches {
-		var err error
-		if launches[i], err = t.define(ctx, newStamp(t.box, "start", i).command()); err != nil {
-			return err
-		}
+	started := newStamp(t.box, "start", 0)
+	launch, err := t.define(ctx, started.command())
+	if err != nil {
+		return err
 	}
 	var delays []time.Duration
-	for i, launch := range launches {
-		if err := pause(ctx, 100*time.Millisecond); err != nil {
+	for began := time.Now(); len(delays) < startSamples && time.Since(began) < startPatience; {
+		if err := pause(ctx, 20*time.Millisecond); err != nil {
 			return err
 		}
 		launched := time.Now()
 		if err := launch.andAwait(ctx); err != nil {
 			return err
 		}
-		delay, err := newStamp(t.box, "start", i).since(launched)
+		delay, err := started.since(launched)
 		if err != nil {
 			return err
 		}
 		delays = append(delays, delay)
+		if err := os.Remove(string(started)); err != nil {
+			return err
+		}
 	}
 	t.record("start p50 (ms)", medianMilliseconds(delays))
+	if len(delays) == startSamples {
+		t.record("start p99 (ms)", quantile(delays, 0.99)/float64(time.Millisecond))
+	}
 	return nil
 }

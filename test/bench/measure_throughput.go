@@ -17,9 +17,29 @@ func throughput(ctx context.Context, t *trial) error {
 	if err != nil {
 		return err
 	}
+	before, err := settledUsage(ctx)
+	if err != nil {
+		return err
+	}
 	rate, err := burst(ctx, launch, t.size)
+	if err != nil {
+		return err
+	}
+	if err := t.awaitRetirement(ctx); err != nil {
+		return err
+	}
+	after, err := settledUsage(ctx)
 	t.record("jobs/s", rate)
+	t.record("CPU a job (ms)", (after.cpu-before.cpu).Seconds()*1000/float64(t.size))
 	return err
+}
+
+// awaitRetirement waits out the seconds after which Outlast retires finished jobs, which is part of their cost.
+func (t *trial) awaitRetirement(ctx context.Context) error {
+	if t.outlast == nil {
+		return nil
+	}
+	return pause(ctx, 7*time.Second)
 }
 
 // burst runs so many jobs, and returns how many that were a second.

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -20,9 +22,11 @@ import (
 // A sandbox holds the files and processes of one system. Only one exists at a time, so every
 // descendant of this process belongs to it.
 type sandbox struct {
-	dir     string
-	daemons []*daemon
-	abort   context.CancelCauseFunc
+	dir         string
+	daemons     []*daemon
+	lean        bool // see suite
+	beforeClose func()
+	abort       context.CancelCauseFunc
 }
 
 type daemon struct {
@@ -59,8 +63,9 @@ func (s *sandbox) start(name string, cmd *exec.Cmd) error {
 	}
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
-	cmd.Env = append(cmd.Env, "PATH="+os.Getenv("PATH"), "HOME="+s.dir)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	cmd.Env = slices.Concat(cmd.Env, s.environment())
+	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
+	cmd.SysProcAttr.Setpgid, cmd.SysProcAttr.Pdeathsig = true, syscall.SIGKILL
 	if err := cmd.Start(); err != nil {
 		return err
 	}
@@ -74,6 +79,11 @@ func (s *sandbox) start(name string, cmd *exec.Cmd) error {
 		}
 	}()
 	return nil
+}
+
+// environment is all that a process of the system inherits.
+func (s *sandbox) environment() []string {
+	return []string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.dir}
 }
 
 // stop signals the daemon that was started with cmd, and waits until it has ended.
@@ -104,8 +114,11 @@ func (s *sandbox) lastWords() error {
 	return all
 }
 
-// close kills every process and removes every file. Nothing is worth a clean stop.
+// close kills every process and removes every file.
 func (s *sandbox) close() error {
+	if s.beforeClose != nil {
+		s.beforeClose()
+	}
 	for {
 		processes, err := descendants()
 		if err != nil {
@@ -130,18 +143,20 @@ func (s *sandbox) close() error {
 	}
 }
 
-// freePorts returns n different ports of 127.0.0.1 on which nothing listens.
-func freePorts(n int) ([]string, error) {
-	if n == 0 {
-		return nil, nil
+// freePorts returns n different ports of 127.0.0.1 on which nothing listens. They lie below those that the
+// kernel hands out, as Temporal stores a port in 15 bits.
+func freePorts(n int) (ports []string, err error) {
+	for port := 20_000 + rand.IntN(10_000); len(ports) < n; port++ {
+		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
+		if errors.Is(err, syscall.EADDRINUSE) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		listener.Close()
+		ports = append(ports, strconv.Itoa(port))
 	}
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		return nil, err
-	}
-	defer listener.Close()
-	others, err := freePorts(n - 1)
-	return append(others, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)), err
+	return ports, nil
 }
 
 // untilReady calls check until it passes.

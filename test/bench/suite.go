@@ -17,8 +17,12 @@ type suite struct {
 	systems string // those that it applies to, with commas between
 	rounds  int    // the most that it runs; 0 leaves that to -rounds
 	// A suite with a size runs once for each fraction in -sizes. The unit says what the size counts.
-	size     int
-	unit     string
+	size int
+	unit string
+	// caps has the size for each system that would take too long over the whole. It runs at the first fraction only.
+	caps map[string]int
+	// lean leaves the peers without the tuning that trades memory for speed.
+	lean     bool
 	measures []measure
 }
 
@@ -50,7 +54,15 @@ type turn struct {
 	size   int
 }
 
-func (t turn) String() string { return t.suite.name + " on " + t.system + t.suite.atSize(t.size) }
+func (t turn) String() string { return t.suite.name + " on " + t.system + t.suite.atSize(t.work()) }
+
+// work is the size that the system is given.
+func (t turn) work() int {
+	if most, capped := t.suite.caps[t.system]; capped {
+		return min(t.size, most)
+	}
+	return t.size
+}
 
 // atSize is what a name ends with to tell the sizes apart.
 func (s *suite) atSize(size int) string {
@@ -60,8 +72,8 @@ func (s *suite) atSize(size int) string {
 	return ", " + number(float64(size), 0) + " " + s.unit
 }
 
-// take returns no figures unless every measure succeeds.
-func (t turn) take(ctx context.Context) (figures []figure, err error) {
+// take returns nil unless every measure succeeds.
+func (t turn) take(ctx context.Context) (done *trial, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, *timeLimit, fmt.Errorf("not done after %s; raise -timeout", *timeLimit))
 	defer cancel()
 	ctx, box, err := newSandbox(ctx, *dataParent)
@@ -75,7 +87,8 @@ func (t turn) take(ctx context.Context) (figures []figure, err error) {
 		err = errors.Join(err, box.close())
 	}()
 
-	fresh := &trial{box: box, size: t.size}
+	box.lean = t.suite.lean
+	fresh := &trial{box: box, size: t.work()}
 	if fresh.system, err = systems[t.system](ctx, box); err != nil {
 		return nil, err
 	}
@@ -84,7 +97,7 @@ func (t turn) take(ctx context.Context) (figures []figure, err error) {
 			return nil, err
 		}
 	}
-	return fresh.figures, nil
+	return fresh, nil
 }
 
 // A choice is what the flags ask for. Its lists have commas between, and an empty one means all.
@@ -109,9 +122,9 @@ func plan(all []suite, chosen choice) ([]turn, error) {
 	for _, name := range suiteNames {
 		s := &all[slices.Index(names, name)]
 		for round := 0; round < chosen.rounds && (s.rounds == 0 || round < s.rounds); round++ {
-			for _, size := range s.sizes(fractions) {
+			for i, size := range s.sizes(fractions) {
 				for system := range strings.SplitSeq(s.systems, ",") {
-					if slices.Contains(systemNames, system) {
+					if _, capped := s.caps[system]; slices.Contains(systemNames, system) && (i == 0 || !capped) {
 						turns = append(turns, turn{s, system, size})
 					}
 				}

@@ -172,10 +172,14 @@ func (c *outlastClient) defineJobs(ctx context.Context, steps ...*v1.JobTemplate
 	if _, err := c.catalog.Apply(ctx, &request); err != nil {
 		return nil, err
 	}
+	return c.launcher(name), nil
+}
+
+func (c *outlastClient) launcher(template string) submit {
 	return func(ctx context.Context) (await, error) {
-		launched, err := c.jobs.LaunchJob(ctx, &v1.LaunchJobRequest{Template: name})
+		launched, err := c.jobs.LaunchJob(ctx, &v1.LaunchJobRequest{Template: template})
 		return func(ctx context.Context) error { return c.watch(ctx, launched.Job.Id) }, err
-	}, nil
+	}
 }
 
 func (c *outlastClient) watch(ctx context.Context, id int64) error {

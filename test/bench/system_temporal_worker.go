@@ -13,7 +13,11 @@ import (
 const (
 	temporalWorkerCommand = "temporal-worker"
 	temporalQueue         = "bench"
+	temporalTimeout       = 10 * time.Second
 )
+
+// temporalRetries are only for tasks that a busy server loses.
+var temporalRetries = temporal.RetryPolicy{InitialInterval: time.Millisecond, MaximumAttempts: 5}
 
 func runTemporalWorker(address string) error {
 	c, err := dialTemporal(context.Background(), address, os.Stderr)
@@ -34,9 +38,7 @@ func runTemporalWorker(address string) error {
 }
 
 func chainWorkflow(ctx workflow.Context, steps []command) (err error) {
-	// The retries are only for tasks that a busy server loses.
-	ctx = workflow.WithStartToCloseTimeout(ctx, 10*time.Second)
-	ctx = workflow.WithRetryPolicy(ctx, temporal.RetryPolicy{InitialInterval: time.Millisecond, MaximumAttempts: 5})
+	ctx = workflow.WithRetryPolicy(workflow.WithStartToCloseTimeout(ctx, temporalTimeout), temporalRetries)
 	for i := 0; i < len(steps) && err == nil; i++ {
 		err = workflow.ExecuteActivity(ctx, commandActivity, steps[i]).Get(ctx, nil)
 	}

@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"io"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -9,64 +11,57 @@ import (
 	"text/tabwriter"
 )
 
-// results are the figures of all turns, in the order of their first appearance.
-type results struct {
-	systems []string
-	rows    []*row
-}
-
-// A row is one figure at one size.
-type row struct {
-	suite  *suite
-	name   string
-	size   int
-	values map[string][]float64 // by system, one for each round
-}
-
-func (r *results) add(t turn, figures []figure) {
-	if !slices.Contains(r.systems, t.system) {
-		r.systems = append(r.systems, t.system)
-	}
-	for _, f := range figures {
-		found := r.find(t.suite.name, f.name, t.size)
-		if found == nil {
-			found = &row{suite: t.suite, name: f.name, size: t.size, values: map[string][]float64{}}
-			r.rows = append(r.rows, found)
+// writeTables gives each suite a table, with a row for each figure and a column for each system.
+func (r *results) writeTables(out io.Writer) {
+	for rest := r.rows; len(rest) > 0; {
+		end := 1
+		for end < len(rest) && rest[end].suite == rest[0].suite {
+			end++
 		}
-		found.values[t.system] = append(found.values[t.system], f.value)
+		writeTable(out, rest[0].suite, rest[:end])
+		rest = rest[end:]
+	}
+	for _, system := range slices.Sorted(maps.Keys(r.versions)) {
+		fmt.Fprintf(out, "%s: %s\n", system, r.versions[system])
 	}
 }
 
-func (r *results) find(suite, name string, size int) *row {
-	for _, row := range r.rows {
-		if row.suite.name == suite && row.name == name && row.size == size {
-			return row
+func writeTable(out io.Writer, s *suite, rows []*row) {
+	systems := slices.DeleteFunc(strings.Split(s.systems, ","), func(system string) bool {
+		return !slices.ContainsFunc(rows, func(r *row) bool { return len(r.values[system]) > 0 })
+	})
+	ratios := slices.DeleteFunc([]string{"floor", bestPeer}, func(against string) bool {
+		return !slices.ContainsFunc(rows, func(r *row) bool { return !math.IsNaN(r.ratio(against)) })
+	})
+	w := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	fmt.Fprint(w, s.name)
+	for _, system := range systems {
+		fmt.Fprint(w, "\t", system)
+		if _, capped := s.caps[system]; capped {
+			fmt.Fprint(w, s.atSize(turn{s, system, rows[0].size}.work()))
 		}
 	}
-	return nil
-}
-
-// table has a row for each figure, and a column for each system.
-func (r *results) table() string {
-	var out strings.Builder
-	w := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(w, "\t\t"+strings.Join(r.systems, "\t"))
-	for _, row := range r.rows {
-		fmt.Fprint(w, row.suite.name, "\t", row.name, row.suite.atSize(row.size))
-		for _, system := range r.systems {
+	for _, against := range ratios {
+		fmt.Fprint(w, "\toutlast/", against)
+	}
+	for _, row := range rows {
+		fmt.Fprint(w, "\n  ", row.name, s.atSize(row.size))
+		for _, system := range systems {
 			fmt.Fprint(w, "\t", withSpread(row.values[system]))
 		}
-		fmt.Fprintln(w)
+		for _, against := range ratios {
+			fmt.Fprint(w, "\t", rounded(row.ratio(against)))
+		}
 	}
+	fmt.Fprint(w, "\n\n")
 	w.Flush()
-	return out.String()
 }
 
 // withSpread gives the median, and then the least and the most.
 func withSpread(values []float64) string {
 	text := rounded(quantile(values, 0.5))
 	if len(values) > 1 {
-		text += fmt.Sprintf(" (%s-%s)", rounded(slices.Min(values)), rounded(slices.Max(values)))
+		text += fmt.Sprintf(" (%s to %s)", rounded(slices.Min(values)), rounded(slices.Max(values)))
 	}
 	return text
 }
@@ -74,14 +69,16 @@ func withSpread(values []float64) string {
 // rounded keeps three digits, or all those before the point.
 func rounded(value float64) string {
 	switch size := math.Abs(value); {
-	case math.IsNaN(value):
+	case math.IsNaN(value) || math.IsInf(value, 0):
 		return "-"
 	case size >= 99.95 || size == 0:
 		return number(value, 0)
 	case size >= 9.995:
 		return number(value, 1)
+	case size >= 0.9995:
+		return number(value, 2)
 	}
-	return number(value, 2)
+	return number(value, 3)
 }
 
 // number puts commas between the thousands.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"os"
 	"time"
 
@@ -35,6 +36,22 @@ type usage struct {
 	// Only the difference between two readings of these means anything. They include processes that have ended.
 	cpu     time.Duration
 	written uint64 // bytes sent to a disk
+}
+
+// settledUsage first waits, for ten seconds at most, until the system uses less than a fifth of a core.
+func settledUsage(ctx context.Context) (usage, error) {
+	const step = 250 * time.Millisecond
+	now, err := readUsage()
+	for waited := step; err == nil && waited <= 10*time.Second; waited += step {
+		if err := pause(ctx, step); err != nil {
+			return now, err
+		}
+		before := now
+		if now, err = readUsage(); now.cpu-before.cpu < step/5 {
+			break
+		}
+	}
+	return now, err
 }
 
 func readUsage() (usage, error) {
