@@ -33,8 +33,8 @@ func (s *stream) survey(ctx context.Context) (snapshots []storedSnapshot, first,
 		return nil, 0, 0, fmt.Errorf("list the journal's snapshots: %w", err)
 	}
 	for _, object := range objects {
-		snapshot := storedSnapshot{object: object.Name}
-		if _, err := fmt.Sscanf(object.Name, snapshotPrefix, &snapshot.sequence); err == nil {
+		snapshot := storedSnapshot{object: object}
+		if _, err := fmt.Sscanf(object, snapshotPrefix, &snapshot.sequence); err == nil {
 			snapshots = append(snapshots, snapshot)
 		}
 	}

@@ -63,26 +63,16 @@ func (s *Store) infoSubject(name string) string {
 	return "$O." + s.bucket + ".M." + base64.URLEncoding.EncodeToString([]byte(name))
 }
 
-// List describes the whole objects whose names begin with prefix, in no order.
-func (s *Store) List(ctx context.Context, prefix string) ([]*jetstream.ObjectInfo, error) {
+// List names the whole objects whose names begin with prefix, in no order. It reads none of their messages, each of
+// which would make NATS load a block of the stream.
+func (s *Store) List(ctx context.Context, prefix string) (names []string, err error) {
 	subjects, err := s.subjects(ctx, s.infoSubject(""))
-	if err != nil {
-		return nil, err
-	}
-	var found []*jetstream.ObjectInfo
 	for _, encoded := range subjects {
-		name, err := base64.URLEncoding.DecodeString(encoded)
-		if err != nil || !strings.HasPrefix(string(name), prefix) {
-			continue
-		}
-		info, err := s.describe(ctx, string(name))
-		if err == nil && !info.Deleted {
-			found = append(found, info)
-		} else if err != nil && !errors.Is(err, jetstream.ErrObjectNotFound) { // It may have been deleted since.
-			return nil, err
+		if name, err := base64.URLEncoding.DecodeString(encoded); err == nil && strings.HasPrefix(string(name), prefix) {
+			names = append(names, string(name))
 		}
 	}
-	return found, nil
+	return names, err
 }
 
 // subjects returns what follows a prefix in each subject that has messages.

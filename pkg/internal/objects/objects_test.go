@@ -96,7 +96,7 @@ func TestOnlyWholeObjectsAreListed(t *testing.T) {
 	listed, err := s.List(ctx, "a-")
 	require.NoError(t, err)
 	require.Len(t, listed, 1)
-	require.Equal(t, names[1], listed[0].Name)
+	require.Equal(t, names[1], listed[0])
 	for _, name := range []string{names[0], "never put"} {
 		_, err = s.Get(ctx, name)
 		require.ErrorIs(t, err, jetstream.ErrObjectNotFound)
