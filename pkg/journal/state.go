@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cespare/xxhash/v2"
+	"google.golang.org/protobuf/proto"
 
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 )
@@ -17,7 +18,7 @@ type record struct {
 	version, created Position
 	value            []byte
 	// decoded caches the value as its table's message.
-	decoded atomic.Value
+	decoded atomic.Pointer[proto.Message]
 }
 
 // versionOf takes nil for an absent record.

@@ -144,8 +144,8 @@ func (t Table[K, V]) valueOf(r *record) V {
 	if r == nil {
 		return none
 	}
-	if cached, ok := r.decoded.Load().(V); ok {
-		return cached
+	if cached := r.decoded.Load(); cached != nil {
+		return (*cached).(V)
 	}
 	message, err := t.Decode(r.value)
 	if err != nil {
@@ -153,7 +153,7 @@ func (t Table[K, V]) valueOf(r *record) V {
 		panic(fmt.Sprintf("the %s record written at %s cannot be decoded: %v", t.kind, r.version, err))
 	}
 	if !t.uncached {
-		r.decoded.Store(message)
+		r.decoded.Store(&message)
 	}
 	return message.(V)
 }

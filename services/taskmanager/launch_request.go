@@ -98,7 +98,7 @@ func fingerprintOf(request launchRequest, variables vars.Set) []byte {
 	})
 	slices.Sort(given)
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s", message.Descriptor().Name(), given, variables.Text()))
-	return sum[:]
+	return sum[:16] // Half is enough, and stays in memory for a day.
 }
 
 // readVariables reads those of a launch, which are never evaluated as Jinja.
