@@ -3,34 +3,47 @@ package journal
 import (
 	"slices"
 	"sync"
+	"time"
 )
 
-// maxFeedBytes bounds what is kept for a Replay that has fallen behind. Past it, that reads the stream again.
-const maxFeedBytes = 16 << 20
+const (
+	// maxFeedBytes bounds what is kept for a Replay that has fallen behind. It reads the rest from the stream.
+	maxFeedBytes = 8 << 20
+	// openingFeedLife is how long the messages that Open has read are kept for a Replay, which would otherwise have
+	// to load the snapshot again.
+	openingFeedLife = 5 * time.Second
+)
 
 // feed passes on what this process applies, which spares a Replay a consumer and a copy of the state of its own.
 type feed struct {
 	ready chan struct{}
 
-	mu       sync.Mutex
+	mu sync.Mutex
+	// messages are the latest, and follow the position from.
 	messages []appliedMessage
+	from     Position
 	size     int
 }
 
 type appliedMessage struct {
 	end     Position
+	size    int
 	entries []Entry
 }
 
-// openFeed returns a feed of the messages after the present one.
-func (c *core) openFeed() (f *feed, present Position) {
-	f = &feed{ready: make(chan struct{}, 1)}
+// openFeed returns the opening feed if it is still there, or else one that begins now.
+func (c *core) openFeed() *feed {
+	if f := c.opening.Swap(nil); f != nil {
+		return f
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	f := &feed{ready: make(chan struct{}, 1), from: endOf(c.state.sequence)}
 	c.feeds = append(c.feeds, f)
-	return f, endOf(c.state.sequence)
+	return f
 }
 
+// closeFeed takes nil.
 func (c *core) closeFeed(f *feed) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -40,19 +53,19 @@ func (c *core) closeFeed(f *feed) {
 func (f *feed) add(m message, entries []Entry) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.size += m.size; f.size > maxFeedBytes {
-		f.messages = nil
-	} else {
-		f.messages = append(f.messages, appliedMessage{endOf(m.sequence), entries})
+	f.messages, f.size = append(f.messages, appliedMessage{endOf(m.sequence), m.size, entries}), f.size+m.size
+	for f.size > maxFeedBytes {
+		f.from, f.size = f.messages[0].end, f.size-f.messages[0].size
+		f.messages[0], f.messages = appliedMessage{}, f.messages[1:]
 	}
 	signal(f.ready)
 }
 
-// take reports an overrun if messages have been dropped, after which the feed is of no more use.
-func (f *feed) take() (messages []appliedMessage, overrun bool) {
+func (f *feed) take() (from Position, messages []appliedMessage) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	messages, overrun = f.messages, f.size > maxFeedBytes
-	f.messages, f.size = nil, 0
-	return messages, overrun
+	if from, messages = f.from, f.messages; len(messages) > 0 {
+		f.from, f.messages, f.size = messages[len(messages)-1].end, nil, 0
+	}
+	return from, messages
 }

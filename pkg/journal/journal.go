@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/outlast-run/outlast/pkg/bus"
@@ -43,6 +44,8 @@ type core struct {
 	outbox   outbox
 	// observers do not change once there are commits.
 	observers []func(Outcome)
+	// opening is a feed of what Open has read, until it is used or too old.
+	opening atomic.Pointer[feed]
 
 	// life ends, with a cause, when the journal is closed or can no longer be trusted.
 	life  context.Context
@@ -87,6 +90,7 @@ func (s *stream) open(ctx context.Context, options Options) (*Journal, error) {
 		return nil, err
 	}
 
+	c.opening.Store(c.openFeed())
 	c.life, c.end = context.WithCancelCause(context.Background())
 	if !s.bus.Exclusive {
 		c.loops.Go(func() { c.keepUp(c.life) })
@@ -99,6 +103,7 @@ func (s *stream) open(ctx context.Context, options Options) (*Journal, error) {
 		j.Close()
 		return nil, fmt.Errorf("read the journal: %w", err)
 	}
+	time.AfterFunc(openingFeedLife, func() { c.closeFeed(c.opening.Swap(nil)) })
 	return j, nil
 }
 

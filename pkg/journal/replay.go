@@ -21,53 +21,44 @@ func (j *Journal) Replay(ctx context.Context, after Position, visit func(reached
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(j.life, cancel)()
-	var err error
-	for err == nil {
-		after, err = j.replayUntilOverrun(ctx, after, visit)
-	}
+	f := j.openFeed()
+	defer j.closeFeed(f)
+	err := j.replayFeed(ctx, f, after, visit)
 	if errors.Is(err, context.Canceled) && j.Err() != nil {
 		return j.Err()
 	}
 	return err
 }
 
-// replayUntilOverrun reads the past from the stream, and the future from a feed. It returns how far it has come.
-func (j *Journal) replayUntilOverrun(ctx context.Context, after Position, visit func(Position, []Entry) error) (Position, error) {
-	f, present := j.openFeed()
-	defer j.closeFeed(f)
-	show := func(reached Position, entries []Entry) error {
-		after = reached
-		return visit(reached, entries)
-	}
-	if after < present {
-		errReached := errors.New("reached")
-		err := j.stream.replay(ctx, after, func(reached Position, entries []Entry) error {
-			if err := show(reached, entries); err != nil || reached < present {
+// replayFeed reads from the stream only what the feed lacks.
+func (j *Journal) replayFeed(ctx context.Context, f *feed, after Position, visit func(Position, []Entry) error) error {
+	errCaughtUp := errors.New("caught up")
+	for {
+		from, messages := f.take()
+		if after < from {
+			err := j.stream.replay(ctx, after, func(reached Position, entries []Entry) error {
+				if err := visit(reached, entries); err != nil || reached < from {
+					return err
+				}
+				after = reached
+				return errCaughtUp
+			})
+			if !errors.Is(err, errCaughtUp) {
 				return err
 			}
-			return errReached
-		})
-		if !errors.Is(err, errReached) {
-			return after, err
-		}
-	}
-	for {
-		select {
-		case <-ctx.Done():
-			return after, ctx.Err()
-		case <-f.ready:
-		}
-		messages, overrun := f.take()
-		if overrun {
-			return after, nil
 		}
 		for _, m := range messages {
-			if m.end <= after {
-				continue
+			if m.end > after {
+				if err := visit(m.end, entriesAfter(m.entries, after)); err != nil {
+					return err
+				}
+				after = m.end
 			}
-			if err := show(m.end, entriesAfter(m.entries, after)); err != nil {
-				return after, err
-			}
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-f.ready:
 		}
 	}
 }

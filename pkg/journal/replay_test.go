@@ -116,11 +116,8 @@ func TestAReplayThatFallsBehindMissesNothing(t *testing.T) {
 			return nil
 		})
 	}()
-	// By the second, it reads from its feed.
-	for _, name := range []string{"first", "second"} {
-		s.put(j, name, 1)
-		require.Equal(t, name, await(s, names))
-	}
+	s.put(j, "first", 1)
+	require.Equal(t, "first", await(s, names))
 	const large = maxMessage - 1024
 	const count = maxFeedBytes/large + 4
 	for i := range count {

@@ -41,6 +41,9 @@ func TestARebuildThatRetentionOvertakesBeginsAgain(t *testing.T) {
 	front, err := j.Snapshot(ctx, disk.NewWork)
 	require.NoError(t, err)
 
+	// A process's first replay is served from memory, which retention cannot overtake.
+	require.NoError(t, j.ReplayThrough(ctx, 0, front, func(journal.Entry) error { return nil }))
+
 	file, err := store.Open(t.TempDir(), j.ID())
 	require.NoError(t, err)
 	defer file.Close()
