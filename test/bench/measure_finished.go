@@ -11,7 +11,8 @@ import (
 	v1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
-// One job in rareEvery is of a template that fails, so that a filter has many to pass over.
+// One job in rareEvery is of a template that fails, so that a filter has many to pass over. Its output is too
+// long to be kept in its record.
 const rareEvery = 100
 
 // past is what a system has run.
@@ -61,7 +62,7 @@ func runPast(ctx context.Context, t *trial, figure string, requestID func() stri
 			JobTemplate: &v1.JobTemplate{Command: command{"/bin/sh", "-c", script}, AllowSimultaneous: true},
 		}}}
 	}
-	_, err := p.catalog.Apply(ctx, &v1.ApplyRequest{Documents: []*v1.Document{template("common", "echo done"), template("rare", "echo failed; exit 1")}})
+	_, err := p.catalog.Apply(ctx, &v1.ApplyRequest{Documents: []*v1.Document{template("common", "echo done"), template("rare", "seq 5000; exit 1")}})
 	if err != nil {
 		return p, err
 	}
@@ -115,8 +116,9 @@ func (p past) timeQuestions(ctx context.Context, t *trial, when string) error {
 	if err != nil {
 		return err
 	}
-	for range samples {
-		id, began := p.ids[mathrand.IntN(len(p.ids))], time.Now()
+	for i := range samples {
+		// Every other one is of the rare template.
+		id, began := p.ids[min((mathrand.IntN(len(p.ids)/rareEvery+1)+1)*rareEvery-1-i%2, len(p.ids)-1)], time.Now()
 		if err := p.readFirstOutput(ctx, id); err != nil {
 			return fmt.Errorf("read the output of job %d: %w", id, err)
 		}
