@@ -9,8 +9,8 @@ import (
 const (
 	// startSamples leaves three beyond the 99th percentile.
 	startSamples = 300
-	// startPatience ends the series early for a slow system, which then has only a median.
-	startPatience = 15 * time.Second
+	// A system that takes longer than startPace for each stops after a few, and has only a median.
+	startPace = 150 * time.Millisecond
 )
 
 // startDelay is the time from a launch to its command running, on a system at rest.
@@ -21,7 +21,10 @@ func startDelay(ctx context.Context, t *trial) error {
 		return err
 	}
 	var delays []time.Duration
-	for began := time.Now(); len(delays) < startSamples && time.Since(began) < startPatience; {
+	for began := time.Now(); len(delays) < startSamples; {
+		if len(delays) == samples && time.Since(began) > samples*startPace {
+			break
+		}
 		if err := pause(ctx, 20*time.Millisecond); err != nil {
 			return err
 		}
