@@ -27,7 +27,7 @@ var chartBars = []struct{ system, label, colour string }{
 
 // chart is an SVG of the main figures' medians.
 func (r *results) chart() string {
-	const left, top, panelWidth, longestBar, lineHeight = 112, 48, 216, 156, 24
+	const left, top, panelWidth, longestBar, lineHeight = 120, 48, 216, 156, 24
 	var svg strings.Builder
 	text := func(x float64, y int, attributes, words string) {
 		fmt.Fprintf(&svg, "<text x=\"%.0f\" y=\"%d\"%s>%s</text>\n", x, y, attributes, words)

@@ -25,8 +25,8 @@ var (
 		{name: "delay", systems: "floor,temporal,nomad,outlast,cluster", measures: []measure{startDelay, hopDelay}},
 		{
 			name: "burst", systems: "floor,temporal,nomad,outlast,cluster", size: 5000, unit: "jobs", measures: []measure{throughput},
-			// Each is ten seconds of work or more, and none of them is faster with a longer queue.
-			caps: map[string]int{"temporal": 1000, "nomad": 200, "cluster": 2000},
+			// About ten seconds of work for each, which is long enough for its rate to be steady.
+			caps: map[string]int{"temporal": 1000, "nomad": 160, "cluster": 1500},
 		},
 		{name: "playbook", systems: "outlast", rounds: 1, measures: []measure{mixedTasks.againstBare, debugTasks.againstBare}},
 		{name: "hook", systems: "outlast", rounds: 1, measures: []measure{closingDelay}},
@@ -34,13 +34,13 @@ var (
 		{name: "decide", systems: "outlast", rounds: 1, measures: []measure{decide}},
 		{name: "crowd", systems: "outlast", rounds: 1, size: 100_000, unit: "blocked", measures: []measure{crowd}},
 		{name: "finished", systems: "outlast", rounds: 1, size: 100_000, unit: "finished", measures: []measure{finished}},
-		{name: "finished-no-ids", systems: "outlast", rounds: 1, size: 100_000, unit: "finished", measures: []measure{finishedHeap}},
+		{name: "finished-no-ids", systems: "outlast", extra: true, rounds: 1, size: 100_000, unit: "finished", measures: []measure{finishedHeap}},
 	}
 )
 
 var (
-	chosenSuites  = flag.String("suites", "", "the suites to run, with commas between (default all)")
-	chosenSystems = flag.String("systems", "", "the systems to measure, with commas between (default all)")
+	chosenSuites  = flag.String("suites", "", "the suites to run, with commas between (default: all but the extra ones)")
+	chosenSystems = flag.String("systems", "", "the systems to measure, with commas between (default: all, and cluster for one round)")
 	chosenSizes   = flag.String("sizes", "1,0.1", "the fractions of its full size at which to run a suite that has one")
 	roundCount    = flag.Int("rounds", 3, "how many times to measure each system; the longest suites run fewer")
 	chartFile     = flag.String("chart", "", "a file for an SVG chart of jobs/s, start and hop")

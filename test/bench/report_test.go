@@ -14,12 +14,24 @@ func TestSystemsTakeTurns(t *testing.T) {
 	all := []suite{
 		{name: "long", systems: "outlast", rounds: 1},
 		{name: "sized", systems: "floor,nomad,outlast", size: 2000, unit: "jobs", caps: map[string]int{"nomad": 10}},
-		{name: "unchosen", systems: "outlast"},
+		{name: "brief", systems: "floor,cluster"},
+		{name: "rare", systems: "outlast", extra: true},
 	}
 	turns, err := plan(all, choice{suites: "long,sized", systems: "outlast,nomad", sizes: "1,0.1", rounds: 2})
 	require.NoError(t, err)
 	const round = "sized on nomad, 10 jobs sized on outlast, 2,000 jobs sized on outlast, 200 jobs"
 	assert.Equal(t, "[long on outlast "+round+" "+round+"]", fmt.Sprint(turns))
+
+	for want, chosen := range map[string]choice{
+		"[brief on floor brief on cluster brief on floor]": {},
+		"[brief on cluster brief on cluster]":              {systems: "cluster"},
+		"[rare on outlast rare on outlast]":                {suites: "rare"},
+	} {
+		chosen.sizes, chosen.rounds = "1", 2
+		turns, err := plan(all[2:], chosen)
+		require.NoError(t, err)
+		assert.Equal(t, want, fmt.Sprint(turns))
+	}
 
 	for want, chosen := range map[string]choice{
 		`no suite "lung"; choose from long, sized`: {suites: "lung", sizes: "1", rounds: 1},

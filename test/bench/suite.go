@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,8 @@ type suite struct {
 	unit string
 	// caps has the size for each system that would take too long over the whole. It runs at the first fraction only.
 	caps map[string]int
+	// extra keeps it out of the default run, which is to take about twenty minutes.
+	extra bool
 	// lean leaves the peers without the tuning that trades memory for speed.
 	lean     bool
 	measures []measure
@@ -121,12 +124,14 @@ func plan(all []suite, chosen choice) ([]turn, error) {
 	var turns []turn
 	for _, name := range suiteNames {
 		s := &all[slices.Index(names, name)]
-		for round := 0; round < chosen.rounds && (s.rounds == 0 || round < s.rounds); round++ {
-			for i, size := range s.sizes(fractions) {
-				for system := range strings.SplitSeq(s.systems, ",") {
-					if _, capped := s.caps[system]; slices.Contains(systemNames, system) && (i == 0 || !capped) {
-						turns = append(turns, turn{s, system, size})
-					}
+		if s.extra && chosen.suites == "" {
+			continue
+		}
+		for round := range min(chosen.rounds, cmp.Or(s.rounds, chosen.rounds)) {
+			for _, t := range s.round(systemNames, fractions) {
+				// The cluster is slow to measure and has no target, so it repeats only if it is asked for.
+				if t.system != "cluster" || round == 0 || chosen.systems != "" {
+					turns = append(turns, t)
 				}
 			}
 		}
@@ -135,6 +140,17 @@ func plan(all []suite, chosen choice) ([]turn, error) {
 		return nil, errors.New("there is nothing to measure; -rounds must be 1 or more, and one of -suites must apply to one of -systems")
 	}
 	return turns, nil
+}
+
+func (s *suite) round(systems []string, fractions []float64) (turns []turn) {
+	for i, size := range s.sizes(fractions) {
+		for system := range strings.SplitSeq(s.systems, ",") {
+			if _, capped := s.caps[system]; slices.Contains(systems, system) && (i == 0 || !capped) {
+				turns = append(turns, turn{s, system, size})
+			}
+		}
+	}
+	return turns
 }
 
 func (s *suite) sizes(fractions []float64) (sizes []int) {
