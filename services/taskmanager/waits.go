@@ -21,9 +21,9 @@ import (
 const (
 	// noteDelay spares a write for most jobs that wait only a moment.
 	noteDelay = 250 * time.Millisecond
-	// A round writes the notes of so many of the newest jobs in each of so many cohorts. In a flood, the others
-	// start before their turn, and get theirs with the assignment, which costs no write.
-	notesPerCohort, notedCohorts = 8, 128
+	// notesPerRound keeps a flood of waiting jobs from slowing those that run. A job that starts before its turn gets
+	// its note with its assignment, which costs no write.
+	notesPerRound = 16
 	// homecoming lets the nodes connect again after an outage, before a job that sat it out fails for want of one.
 	homecoming = 15 * time.Second
 )
@@ -73,7 +73,7 @@ func (w *waits) run(ctx context.Context) {
 // note tries each job once. Whatever is in the way also stirs it again.
 func (w *waits) note(ctx context.Context) {
 	began := time.Now()
-	unnoted, err := ask(ctx, w.candidate, func(l *leader) []queue.Unnoted { return l.books.queue.Unnoted(began, notedCohorts, notesPerCohort) })
+	unnoted, err := ask(ctx, w.candidate, func(l *leader) []queue.Unnoted { return l.books.queue.Unnoted(began, notesPerRound) })
 	if err != nil {
 		w.stir()
 	}
@@ -112,9 +112,9 @@ func noteWait(j *storev1.Job, diagnosis string, at time.Time) {
 	job.Note(j, job.EventWaitingForWorker, diagnosis, at)
 }
 
-// noteMissedWait is for a job that is about to be assigned. It takes a nil wait.
-func noteMissedWait(j *storev1.Job, wait *queue.Wait) {
-	if wait != nil && !j.WaitedForWorker && len(j.Timeline) > 0 && j.Timeline[len(j.Timeline)-1].Time.AsTime().Before(wait.At) {
+// noteMissedWait is for a job that is about to be assigned.
+func noteMissedWait(j *storev1.Job, wait queue.Wait) {
+	if !j.WaitedForWorker && len(j.Timeline) > 0 && j.Timeline[len(j.Timeline)-1].Time.AsTime().Before(wait.At) {
 		noteWait(j, wait.Diagnosis, wait.At)
 	}
 }

@@ -45,7 +45,7 @@ func TestAJobInAFloodHasItsWaitNotedWhenItIsPlaced(t *testing.T) {
 	}
 	require.NoError(t, launch())
 	var flood errgroup.Group
-	for range 50 * notesPerCohort {
+	for range 25 * notesPerRound {
 		flood.Go(launch)
 	}
 	require.NoError(t, flood.Wait())

@@ -33,8 +33,8 @@ type cohort struct {
 	stoppedAt *gate
 	// unnoted are those of queued whose timelines do not say that they have waited for a node.
 	unnoted *entries
-	// lastWait is the latest that is known of why it waits for a node, or nil.
-	lastWait *Wait
+	// lastWait is the latest that is known of why it waits for a node.
+	lastWait Wait
 }
 
 // classKey has all that decides where a job finds room.

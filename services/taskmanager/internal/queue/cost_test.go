@@ -69,6 +69,21 @@ func TestAJobThatNoNodeTakesIsNotOfferedWhenAnotherEnds(t *testing.T) {
 	assert.Equal(t, "n2", w.jobs[id].Record.Attempt.GetNode())
 }
 
+func TestCohortsTakeTurnsAtBeingNoted(t *testing.T) {
+	w := newWorld(t)
+	for i := range int32(6) {
+		w.launch(command("ops", 1+i%2, "default"))
+	}
+	w.decide(func(*storev1.Job) {})
+	var noted []int64
+	for range 2 {
+		ids := w.queue.Unnoted(w.now, 1)[0].IDs
+		w.queue.RecordWait(ids[0], Wait{At: w.now})
+		noted = append(noted, ids...)
+	}
+	assert.ElementsMatch(t, []int64{5, 6}, noted)
+}
+
 func BenchmarkADecisionBesideALongQueue(b *testing.B) {
 	for _, waiting := range []int{100, 100_000} {
 		b.Run(fmt.Sprint(waiting, " waiting"), func(b *testing.B) {

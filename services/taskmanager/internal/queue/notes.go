@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"slices"
 	"time"
 
 	"github.com/outlast-run/outlast/pkg/job"
@@ -12,22 +13,28 @@ type Unnoted struct {
 	IDs []int64
 }
 
-// Unnoted returns the newest few of each cohort, from up to so many cohorts.
-func (q *Queue) Unnoted(now time.Time, cohorts, few int) (found []Unnoted) {
+// Unnoted returns up to so many jobs. They are the newest of their cohorts, which take turns by their last waits.
+func (q *Queue) Unnoted(now time.Time, limit int) (found []Unnoted) {
+	var waiting []*cohort
 	for c := range q.unnoted {
-		if len(found) == cohorts {
+		if c.stoppedAt == nil && c.class.parked {
+			waiting = append(waiting, c)
+		}
+	}
+	slices.SortFunc(waiting, func(a, b *cohort) int { return a.lastWait.At.Compare(b.lastWait.At) })
+	for _, c := range waiting {
+		if len(found) == limit {
 			break
 		}
-		if c.stoppedAt != nil || !c.class.parked {
+		alike := Unnoted{Explanation: q.explainPending(c.head, now)}
+		if alike.Demand == nil {
 			continue
 		}
-		if alike := (Unnoted{Explanation: q.explainPending(c.head, now)}); alike.Demand != nil {
-			c.unnoted.Reverse(func(e *entry) bool {
-				alike.IDs = append(alike.IDs, e.Record.Id)
-				return len(alike.IDs) < few
-			})
-			found = append(found, alike)
-		}
+		c.unnoted.Reverse(func(e *entry) bool {
+			alike.IDs = append(alike.IDs, e.Record.Id)
+			return len(alike.IDs) < limit/len(waiting)
+		})
+		found = append(found, alike)
 	}
 	return found
 }
@@ -53,9 +60,9 @@ type Wait struct {
 // RecordWait takes a job that may have ended, and keeps the wait for all those like it.
 func (q *Queue) RecordWait(id int64, wait Wait) {
 	if e := q.jobs[id]; e != nil {
-		e.cohort.lastWait = &wait
+		e.cohort.lastWait = wait
 	}
 }
 
-// LastWait returns the last that was recorded for the jobs like this one, or nil.
-func (q *Queue) LastWait(id int64) *Wait { return q.jobs[id].cohort.lastWait }
+// LastWait returns the last that was recorded for the jobs like this one. It is zero if there is none.
+func (q *Queue) LastWait(id int64) Wait { return q.jobs[id].cohort.lastWait }
