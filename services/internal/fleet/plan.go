@@ -11,8 +11,13 @@ func (f *Fleet) Plan(demands []*clusterv1.Demand, reserved []*storev1.Charge) *c
 	response := &clusterv1.ReserveResponse{Reserved: make(map[string]*storev1.Attempt, len(demands)), Refused: map[string]*clusterv1.Refusal{}}
 	defer f.liftTo(0)
 	f.reserve(reserved)
-	refusedClasses := map[int64]bool{}
+	// Room only shrinks meanwhile, so a class that has found none need not look again.
+	hopelessByClass := map[int64]bool{}
 	for _, demand := range demands {
+		if hopeless, refused := hopelessByClass[demand.Class]; refused {
+			response.Refused[demand.AttemptId] = &clusterv1.Refusal{Hopeless: hopeless}
+			continue
+		}
 		attempt, nearest := f.place(demand)
 		if attempt != nil {
 			response.Reserved[demand.AttemptId] = attempt
@@ -20,11 +25,11 @@ func (f *Fleet) Plan(demands []*clusterv1.Demand, reserved []*storev1.Charge) *c
 			continue
 		}
 		refusal := &clusterv1.Refusal{Hopeless: nearest == nil}
-		if demand.Overdue && !refusedClasses[demand.Class] {
+		if demand.Overdue {
 			refusal.Kept = nearest
 			f.keep(nearest.GetCharges())
 		}
-		response.Refused[demand.AttemptId], refusedClasses[demand.Class] = refusal, true
+		response.Refused[demand.AttemptId], hopelessByClass[demand.Class] = refusal, refusal.Hopeless
 	}
 	return response
 }
