@@ -2,8 +2,10 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
@@ -15,23 +17,32 @@ import (
 const (
 	blockedPerNode   = 100
 	blockedTemplates = 100
-	// The rate beside a crowd, and that without, is each the median of so many bursts.
-	crowdBursts, crowdBurst = 5, 1000
+	// The rate beside a crowd, and that without, is each that of so many bursts together.
+	crowdBursts, crowdBurst = 6, 1000
 )
 
 // crowd compares the jobs a second on an empty system with those beside blocked jobs and idle nodes. Those nodes are in
 // the jobs' group and have more room than the one that runs them, so placement passes over them all for each job.
 func crowd(ctx context.Context, t *trial) error {
+	if err := gatherCrowd(ctx, t); err != nil {
+		return err
+	}
+	empty, err := startOutlastIn(ctx, t.box, "empty")
+	if err != nil {
+		return err
+	}
+	rates, err := ratesInTurn(ctx, empty.outlast, t.outlast)
+	if err == nil {
+		t.record("jobs/s with none", rates[0])
+		t.record("jobs/s in a crowd", rates[1])
+		t.record("crowded rate (%)", 100*rates[1]/rates[0])
+	}
+	return err
+}
+
+func gatherCrowd(ctx context.Context, t *trial) error {
 	c, nodes := t.outlast, max(t.size/blockedPerNode, 1)
-	launch, err := c.defineJobs(ctx, &v1.JobTemplate{Command: command{"/bin/true"}, AllowSimultaneous: true, Require: `node.name == "local"`})
-	if err != nil {
-		return err
-	}
-	alone, err := medianRate(ctx, launch)
-	if err != nil {
-		return err
-	}
-	empty, err := c.settledHeap(ctx)
+	fresh, err := c.liveHeap(ctx)
 	if err != nil {
 		return err
 	}
@@ -46,24 +57,36 @@ func crowd(ctx context.Context, t *trial) error {
 		return err
 	}
 	withJobs, err := c.settledHeap(ctx)
-	if err != nil {
-		return err
-	}
-	crowded, err := medianRate(ctx, launch)
-	t.record("jobs/s with none", alone)
-	t.record("jobs/s in a crowd", crowded)
-	t.record("crowded rate (%)", 100*crowded/alone)
-	t.record("heap per node (KiB)", (withNodes-empty)/float64(nodes)/1024)
+	t.record("heap per node (KiB)", (withNodes-fresh)/float64(nodes)/1024)
 	t.record("heap per waiting job (KiB)", (withJobs-withNodes)/float64(t.size)/1024)
 	return err
 }
 
-func medianRate(ctx context.Context, launch submit) (_ float64, err error) {
-	rates := make([]float64, crowdBursts)
-	for i := 0; err == nil && i < len(rates); i++ {
-		rates[i], err = burst(ctx, launch, crowdBurst)
+// ratesInTurn gives the servers a burst each in turn, as the machine's speed drifts by more than they differ. Each is
+// frozen but for its own turns, so that none pays for another's background work.
+func ratesInTurn(ctx context.Context, servers ...*outlastClient) (rates []float64, err error) {
+	launches, seconds := make([]submit, len(servers)), make([]float64, len(servers))
+	for i, c := range servers {
+		launches[i], err = c.defineJobs(ctx, &v1.JobTemplate{Command: command{"/bin/true"}, AllowSimultaneous: true, Require: `node.name == "local"`})
+		if err := errors.Join(err, c.up.Process.Signal(syscall.SIGSTOP)); err != nil {
+			return nil, err
+		}
 	}
-	return quantile(rates, 0.5), err
+	for turn := range crowdBursts * len(servers) {
+		i := turn % len(servers)
+		if err := servers[i].up.Process.Signal(syscall.SIGCONT); err != nil {
+			return nil, err
+		}
+		rate, err := burst(ctx, launches[i], crowdBurst)
+		if err := errors.Join(err, servers[i].up.Process.Signal(syscall.SIGSTOP)); err != nil {
+			return nil, err
+		}
+		seconds[i] += crowdBurst / rate
+	}
+	for _, took := range seconds {
+		rates = append(rates, crowdBursts*crowdBurst/took)
+	}
+	return rates, nil
 }
 
 // inParallel calls step with each number below count.

@@ -38,11 +38,15 @@ type outlastClient struct {
 }
 
 func startOutlast(ctx context.Context, box *sandbox) (system, error) {
+	return startOutlastIn(ctx, box, "data")
+}
+
+func startOutlastIn(ctx context.Context, box *sandbox, folder string) (system, error) {
 	ports, err := freePorts(1)
 	if err != nil {
 		return system{}, err
 	}
-	c := &outlastClient{address: "127.0.0.1:" + ports[0], data: filepath.Join(box.dir, "data")}
+	c := &outlastClient{address: "127.0.0.1:" + ports[0], data: filepath.Join(box.dir, folder)}
 	if err := c.startUp(ctx, box); err != nil {
 		return system{}, err
 	}
