@@ -55,9 +55,17 @@ func TestRetentionFreesTheDiskAndSparesLiveWork(t *testing.T) {
 ---
 {kind: JobTemplate, name: large, project: large, command: [cat, file]}
 ---
+{kind: JobTemplate, name: chatty, command: [seq, '10000']}
+---
+{kind: JobTemplate, name: loud, command: [sh, -c, 'seq 100000; ` + gate("hush") + `']}
+---
 {kind: JobTemplate, name: frozen, project: site, instance_groups: [late], ask_variables_on_launch: true, command: [sh, -c, 'cat file $OUTLAST_VARS_FILE']}`)
 	for range 12 {
 		o.succeeds(o.launchNoisy())
+	}
+	// Each prints too little for a parcel. Together they fill more than the 2 MB from which NATS shrinks a file.
+	for range 60 {
+		o.succeeds(o.launch("chatty"))
 	}
 	o.finishPairs(o.launchPairs(400))
 	old := o.succeeds(o.launchNoisy()).Id
@@ -69,12 +77,14 @@ func TestRetentionFreesTheDiskAndSparesLiveWork(t *testing.T) {
 	large := strings.Repeat(rand.Text(), 1000)
 	frozen, running := o.launchWith(&outlastv1.LaunchJobRequest{Template: "frozen", ExtraVars: "large: x" + large}), o.launch("long")
 	o.awaitOutput(running, "before")
+	loud := o.launch("loud")
+	o.awaitOutput(loud, "100000")
 	o.write("site/file", "as it is now\n")
 	o.apply(backupManifest)
 
 	o.awaitRetired(old)
 	folders := map[string][]string{"history": {"data", "history"}}
-	for _, name := range []string{"OUTLAST_JOURNAL", "OUTLAST_EVENTS", "OBJ_OUTLAST_BLOBS"} {
+	for _, name := range []string{"OUTLAST_JOURNAL", "OUTLAST_EVENTS", "OUTLAST_PARCELS", "OBJ_OUTLAST_BLOBS"} {
 		folders[name] = []string{"data", "nats", "jetstream", "$G", "streams", name}
 	}
 	full := map[string]int64{}
@@ -96,6 +106,8 @@ func TestRetentionFreesTheDiskAndSparesLiveWork(t *testing.T) {
 	o.open(fmt.Sprint(running))
 	assert.True(t, o.succeeds(running).Receipt.Verified)
 	assert.Equal(t, "before\nafter\n", o.output(running))
+	o.open("hush")
+	assertWholeOutput(o, o.succeeds(loud).Id, fingerprintOfScript(t, "seq 100000"))
 	o.startAgent("late", "--group", "late")
 	o.succeeds(frozen)
 	assert.Contains(t, o.output(frozen), "as it was at the launch\n")
@@ -105,7 +117,7 @@ func TestRetentionFreesTheDiskAndSparesLiveWork(t *testing.T) {
 	// What is left rebuilds, and can be backed up and restored.
 	o.awaitRetired(frozen)
 	want := o.finishedJobs()
-	require.Len(t, want, 3)
+	require.Len(t, want, 4)
 	require.Zero(t, o.cli("backup", "backup").exitCode)
 	o.server.stop()
 	require.NoError(t, os.RemoveAll(o.path("data", "history")))

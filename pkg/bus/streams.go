@@ -113,12 +113,25 @@ func (r *rangeReader) read(ctx context.Context) error {
 
 // skipToEnd asks the stream's leader whether the rest of the range has been deleted, as silence does not tell.
 func (r *rangeReader) skipToEnd(ctx context.Context) error {
+	sequence, found, err := r.bus.NextSequence(ctx, r.name, ">", r.next)
+	switch {
+	case err != nil:
+		return err
+	case found && sequence <= r.last:
+		return errors.New("NATS has it, and has not sent it")
+	}
+	r.next = r.last + 1
+	return nil
+}
+
+// NextSequence asks a stream's leader where its first message on a subject lies, at or after a sequence.
+func (b *Bus) NextSequence(ctx context.Context, name, subject string, from uint64) (sequence uint64, found bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
 	// The library would ask any replica.
-	reply, err := r.bus.Conn.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+r.name, fmt.Appendf(nil, `{"seq": %d, "next_by_subj": ">"}`, r.next))
+	reply, err := b.Conn.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+name, fmt.Appendf(nil, `{"seq": %d, "next_by_subj": %q}`, from, subject))
 	if err != nil {
-		return err
+		return 0, false, err
 	}
 	var answer struct {
 		Error   *jetstream.APIError
@@ -126,12 +139,9 @@ func (r *rangeReader) skipToEnd(ctx context.Context) error {
 	}
 	switch err := json.Unmarshal(reply.Data, &answer); {
 	case err != nil:
-		return err
+		return 0, false, err
 	case answer.Error != nil && answer.Error.ErrorCode != jetstream.JSErrCodeMessageNotFound:
-		return answer.Error
-	case answer.Error == nil && answer.Message.Seq <= r.last:
-		return errors.New("NATS has it, and has not sent it")
+		return 0, false, answer.Error
 	}
-	r.next = r.last + 1
-	return nil
+	return answer.Message.Seq, answer.Error == nil, nil
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // maxBatch is the most that one AppendFrames may carry.
-const maxBatch = 768 << 10
+const maxBatch = 4 << 20
 
 // A delivery is how far an attempt's frames have come.
 type delivery struct {

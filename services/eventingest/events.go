@@ -3,11 +3,13 @@ package eventingest
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
+	"github.com/tidwall/gjson"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -38,7 +40,7 @@ func (s *readServer) ListEvents(ctx context.Context, request *outlastv1.ListEven
 		return nil, err
 	}
 	found, err := s.locate(ctx, s.journal.Begin(), request.Id, request.Attempt)
-	page := eventPage{after: after, wanted: int(min(cmp.Or(request.PageSize, defaultPageSize), maxPageSize)), response: &outlastv1.ListEventsResponse{}}
+	page := eventPage{after: after, onlyFailed: request.Failed, wanted: int(min(cmp.Or(request.PageSize, defaultPageSize), maxPageSize)), response: &outlastv1.ListEventsResponse{}}
 	for i := 0; err == nil && i < len(found.attempts) && page.response.NextPageToken == ""; i++ {
 		err = page.fill(ctx, s.stream, found.attempts[i])
 	}
@@ -48,6 +50,7 @@ func (s *readServer) ListEvents(ctx context.Context, request *outlastv1.ListEven
 // eventPage gathers the events that follow a counter.
 type eventPage struct {
 	after        int64
+	onlyFailed   bool
 	wanted, size int
 	response     *outlastv1.ListEventsResponse
 	// events and lines count those of the attempts before.
@@ -55,11 +58,16 @@ type eventPage struct {
 }
 
 func (p *eventPage) fill(ctx context.Context, stream *chunks.Stream, attempt attemptSource) error {
-	// A mark may lie inside an event, so start at one before the last event seen.
-	reading := newCursor(stream, attempt.id, attempt.output, func(before *storev1.Extent) bool { return p.events+before.GetEvents() < p.after })
-	var event assembly
+	var (
+		event   assembly
+		reading *cursor
+	)
+	reading = newCursor(stream, attempt.id, func(to *storev1.Extent) bool {
+		// The point may lie inside an event, so it must come before the last one seen.
+		return p.events+to.GetEvents() < p.after || p.onlyFailed && event.first == nil && to.GetFailures() == reading.at.Failures
+	})
 	for {
-		frames, err := reading.next(ctx, attempt.output)
+		frames, err := reading.next(ctx, attempt)
 		if len(frames) == 0 {
 			p.events, p.lines = p.events+reading.at.Events, p.lines+reading.at.Lines
 			return err
@@ -67,7 +75,7 @@ func (p *eventPage) fill(ctx context.Context, stream *chunks.Stream, attempt att
 		for _, frame := range frames {
 			counter, line := p.events+reading.at.Events+1, p.lines+reading.at.Lines
 			progress.Advance(reading.at, frame)
-			if counter <= p.after || frame.Ending != nil {
+			if counter <= p.after || frame.Ending != nil || p.onlyFailed && event.first == nil && !frame.Failed {
 				continue
 			}
 			if event.first == nil && (len(p.response.Events) == p.wanted || p.size >= maxPageBytes) {
@@ -93,7 +101,8 @@ type assembly struct {
 
 func (a *assembly) add(frame *storev1.Frame, line int64) {
 	if a.first == nil {
-		a.first, a.startLine = frame, line
+		*a = assembly{first: frame, startLine: line, stdout: slices.Clip(frame.Stdout), data: slices.Clip(frame.EventData)}
+		return
 	}
 	if len(a.stdout) <= maxEventPart {
 		a.stdout = append(a.stdout, frame.Stdout...)
@@ -107,28 +116,42 @@ func (a *assembly) finish(counter, endLine int64) *outlastv1.Event {
 	if len(a.stdout) > maxEventPart {
 		a.stdout = append(a.stdout[:maxEventPart], "\n[cut at 24 MiB; the job's output has the rest]\n"...)
 	}
-	var about struct{ Host, Play, Task, Role string }
 	if len(a.data) > maxEventPart {
 		a.data = []byte(`{"omitted": "this event's data exceeds 24 MiB"}`)
-	} else if len(a.data) > 0 {
-		// A field of another type is left empty.
-		_ = json.Unmarshal(a.data, &about)
 	}
-	return &outlastv1.Event{
+	event := &outlastv1.Event{
 		Counter:    counter,
 		Event:      cmp.Or(a.first.Event, "verbose"),
 		Created:    timestamppb.New(time.Unix(0, a.first.UnixNanos)),
 		Uuid:       a.first.Uuid,
 		ParentUuid: a.first.ParentUuid,
-		EventData:  strings.ToValidUTF8(string(a.data), "\uFFFD"),
-		Stdout:     strings.ToValidUTF8(string(a.stdout), "\uFFFD"),
+		EventData:  validText(a.data),
+		Stdout:     validText(a.stdout),
 		StartLine:  a.startLine,
 		EndLine:    endLine,
 		Failed:     a.first.Failed,
 		Changed:    a.first.Changed,
-		HostName:   about.Host,
-		Play:       about.Play,
-		Task:       about.Task,
-		Role:       about.Role,
 	}
+	// encoding/json would take longer over this than all the rest of an event's way. A field of another type is left empty.
+	gjson.Parse(event.EventData).ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "host":
+			event.HostName = value.Str
+		case "play":
+			event.Play = value.Str
+		case "task":
+			event.Task = value.Str
+		case "role":
+			event.Role = value.Str
+		}
+		return true
+	})
+	return event
+}
+
+func validText(data []byte) string {
+	if utf8.Valid(data) { // many times as fast as ToValidUTF8
+		return string(data)
+	}
+	return strings.ToValidUTF8(string(data), "\uFFFD")
 }

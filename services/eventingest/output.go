@@ -66,7 +66,7 @@ type outputSender struct {
 func (o *outputSender) catchUp(found source) error {
 	for _, attempt := range found.attempts[o.sent:] {
 		if o.reading == nil {
-			o.reading = newCursor(o.chunks, attempt.id, attempt.output, func(before *storev1.Extent) bool { return before.GetBytes() <= o.offset })
+			o.reading = newCursor(o.chunks, attempt.id, func(to *storev1.Extent) bool { return to.GetBytes() <= o.offset })
 			if o.follow && !found.ended && !attempt.retried {
 				o.stopNews()
 				var err error
@@ -75,7 +75,7 @@ func (o *outputSender) catchUp(found source) error {
 				}
 			}
 		}
-		if err := sendStored(o.stream, o.reading, attempt.output, o.offset); err != nil || !attempt.retried {
+		if err := sendStored(o.stream, o.reading, attempt, o.offset); err != nil || !attempt.retried {
 			return err
 		}
 		o.sent, o.offset, o.reading = o.sent+1, max(o.offset-o.reading.at.Bytes, 0), nil
@@ -83,14 +83,14 @@ func (o *outputSender) catchUp(found source) error {
 	return nil
 }
 
-// sendStored sends what is stored now, a chunk at a time, so that a slow viewer holds only that.
-func sendStored(stream outlastv1.JobService_ReadOutputServer, reading *cursor, output *storev1.Output, offset int64) error {
+// sendStored sends what is stored now, a chunk or a parcel at a time, so that a slow viewer holds only that.
+func sendStored(stream outlastv1.JobService_ReadOutputServer, reading *cursor, attempt attemptSource, offset int64) error {
 	for {
-		frames, err := reading.next(stream.Context(), output)
+		frames, err := reading.next(stream.Context(), attempt)
 		if len(frames) == 0 {
 			return err
 		}
-		var data []byte
+		data := make([]byte, 0, progress.After(nil, frames).Bytes)
 		for _, frame := range frames {
 			skipped := min(max(offset-reading.at.Bytes, 0), int64(len(frame.Stdout)))
 			data = append(data, frame.Stdout[skipped:]...)

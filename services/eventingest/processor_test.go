@@ -122,7 +122,7 @@ func TestWhatCannotBeProcessedBlocksNoOtherJob(t *testing.T) {
 
 func TestAJobThatLostAChunkEndsAndShowsIt(t *testing.T) {
 	b := startIngest(t, 1)
-	stream, err := chunks.Open(t.Context(), b.Bus, 0)
+	stream, err := chunks.Open(t.Context(), b.Bus, 0, 0)
 	require.NoError(t, err)
 	first := &storev1.Chunk{JobId: 1, AttemptId: "1", Frames: []*storev1.Frame{text("one\n")}}
 	sequence, err := stream.Append(t.Context(), first, 0)

@@ -26,6 +26,7 @@ type attemptSource struct {
 	output *storev1.Output
 	// retried says that the next attempt follows where this one's output ends.
 	retried bool
+	running bool
 }
 
 // locate finds one attempt by its number, or with 0 all of them.
@@ -60,7 +61,7 @@ func (s *readServer) locate(ctx context.Context, tx *journal.Tx, id int64, numbe
 	}
 	for i, attempt := range job.Attempts(j) {
 		if number == 0 || int(number) == i+1 {
-			found.attempts = append(found.attempts, attemptSource{attempt, outputs[attempt], i < retried})
+			found.attempts = append(found.attempts, attemptSource{attempt, outputs[attempt], i < retried, i == retried && !job.Ended(j.Status)})
 		}
 	}
 	return found, nil

@@ -1,4 +1,5 @@
 // Package chunks is the events stream: each attempt's frames, in chunks, on a subject of its own.
+// The frames of a large chunk lie in parcels, in a second stream.
 package chunks
 
 import (
@@ -9,6 +10,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/outlast-run/outlast/pkg/bus"
@@ -39,8 +41,11 @@ var (
 
 // Stream reads and writes chunks.
 type Stream struct {
-	bus    *bus.Bus
-	stream jetstream.Stream
+	bus     *bus.Bus
+	stream  jetstream.Stream
+	parcels jetstream.Stream
+	// storing bounds the parcels on their way to NATS.
+	storing *semaphore.Weighted
 }
 
 // OpenAtStart opens the stream for a service, and creates it if there is none. The journal comes first, as that is what
@@ -48,20 +53,28 @@ type Stream struct {
 func OpenAtStart(b *bus.Bus, _ *journal.Journal) (*Stream, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), service.OpenTimeout)
 	defer cancel()
-	return Open(ctx, b, 0)
+	return Open(ctx, b, 0, 0)
 }
 
-// Open takes the sequence that the first message is to have if it creates the stream, or 0.
-func Open(ctx context.Context, b *bus.Bus, first uint64) (*Stream, error) {
-	stream, err := b.Stream(ctx, jetstream.StreamConfig{
-		Name:        StreamName,
-		Subjects:    []string{"outlast.events.>"},
+// Open takes the sequences that the first messages are to have if it creates the streams, or 0.
+func Open(ctx context.Context, b *bus.Bus, firstChunk, firstParcel uint64) (*Stream, error) {
+	stream, err := open(ctx, b, StreamName, "outlast.events.>", firstChunk)
+	if err != nil {
+		return nil, err
+	}
+	parcels, err := open(ctx, b, ParcelStream, parcelsOf(">"), firstParcel)
+	return &Stream{b, stream, parcels, semaphore.NewWeighted(parcelsAtOnce)}, err
+}
+
+func open(ctx context.Context, b *bus.Bus, name, subjects string, first uint64) (jetstream.Stream, error) {
+	return b.Stream(ctx, jetstream.StreamConfig{
+		Name:        name,
+		Subjects:    []string{subjects},
 		Discard:     jetstream.DiscardNew,
 		DenyDelete:  true,
 		AllowDirect: true,
 		FirstSeq:    first,
 	})
-	return &Stream{b, stream}, err
 }
 
 func subjectOf(attempt string) string {

@@ -8,11 +8,11 @@ import (
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 )
 
-// hashAfter carries a running SHA-256 over a chunk's output. Each chunk holds the state before it, so
+// HashAfter carries a running SHA-256 over the output of some frames. Each chunk holds the state before it, so
 // that any replica can go on from any chunk.
-func hashAfter(chunk *storev1.Chunk) []byte {
-	running := restore(chunk.HashBefore)
-	for _, frame := range chunk.Frames {
+func HashAfter(before []byte, frames []*storev1.Frame) []byte {
+	running := restore(before)
+	for _, frame := range frames {
 		running.Write(frame.Stdout)
 	}
 	state, _ := running.(encoding.BinaryMarshaler).MarshalBinary()

@@ -22,14 +22,24 @@ type Span struct {
 
 // SpanOf measures a chunk that lies at some sequence of the stream.
 func SpanOf(chunk *storev1.Chunk, sequence uint64) Span {
-	span := Span{Sequence: sequence, Before: chunk.Before, HashBefore: chunk.HashBefore, HashAfter: hashAfter(chunk), After: &storev1.Extent{
-		Frames: chunk.Before.GetFrames(), Events: chunk.Before.GetEvents(), Bytes: chunk.Before.GetBytes(), Lines: chunk.Before.GetLines(),
-	}}
-	for _, frame := range chunk.Frames {
-		Advance(span.After, frame)
-		span.Ending = frame.Ending
+	at, hash := chunk.Before, chunk.HashBefore
+	if n := len(chunk.Parcels); n > 0 {
+		at, hash = chunk.Parcels[n-1].After, chunk.HashAfterParcels
+	}
+	span := Span{Sequence: sequence, Before: chunk.Before, After: After(at, chunk.Frames), HashBefore: chunk.HashBefore, HashAfter: HashAfter(hash, chunk.Frames)}
+	if n := len(chunk.Frames); n > 0 {
+		span.Ending = chunk.Frames[n-1].Ending
 	}
 	return span
+}
+
+// After returns a new extent, which lies past some frames. before may be nil.
+func After(before *storev1.Extent, frames []*storev1.Frame) *storev1.Extent {
+	at := &storev1.Extent{Frames: before.GetFrames(), Events: before.GetEvents(), Bytes: before.GetBytes(), Lines: before.GetLines(), Failures: before.GetFailures()}
+	for _, frame := range frames {
+		Advance(at, frame)
+	}
+	return at
 }
 
 // Advance moves an extent past a frame.
@@ -39,6 +49,9 @@ func Advance(at *storev1.Extent, frame *storev1.Frame) {
 	at.Lines += int64(bytes.Count(frame.Stdout, []byte{'\n'}))
 	if !frame.Continued && frame.Ending == nil {
 		at.Events++
+	}
+	if frame.Failed {
+		at.Failures++
 	}
 }
 
@@ -54,6 +67,9 @@ func Add(output *storev1.Output, span Span) {
 			output.Marks = output.Marks[:maxMarks/2]
 		}
 		output.Marks = append(output.Marks, &storev1.ChunkMark{Sequence: span.Sequence, Before: span.Before})
+	}
+	if output.FirstFailure == nil && span.After.Failures > 0 {
+		output.FirstFailure = &storev1.ChunkMark{Sequence: span.Sequence, Before: span.Before}
 	}
 	output.Chunks++
 	output.Damaged = output.Damaged || output.Stored.GetFrames() != span.Before.GetFrames() || !bytes.Equal(output.Hash, span.HashBefore)
@@ -71,6 +87,9 @@ func LastMark(output *storev1.Output, wanted func(before *storev1.Extent) bool) 
 			break
 		}
 		last = mark
+	}
+	if mark := output.GetFirstFailure(); mark.GetSequence() > last.GetSequence() && wanted(mark.Before) {
+		return mark
 	}
 	return last
 }

@@ -46,7 +46,7 @@ func Restore(ctx context.Context, b *bus.Bus, log *slog.Logger, version string, 
 	if err != nil {
 		return outcome, err
 	}
-	events, err := chunks.Open(creating, b, f.Events.GetFirst())
+	events, err := chunks.Open(creating, b, f.Events.GetFirst(), f.Parcels.GetFirst())
 	if err := cmp.Or(err, blob.CreateBucket(creating, b)); err != nil {
 		return outcome, err
 	}
@@ -90,14 +90,8 @@ func makeRoom(ctx context.Context, b *bus.Bus) error {
 
 func fill(ctx context.Context, b *bus.Bus, f *file, journalSubject string) error {
 	out := &publisher{ctx: ctx, bus: b}
-	nextEvent := f.Events.GetFirst()
-	// bridge keeps the place of the chunks that NATS had lost.
-	bridge := func(to uint64) (err error) {
-		for ; err == nil && nextEvent < to; nextEvent++ {
-			err = out.publish(&nats.Msg{Subject: chunks.GapSubject}, nextEvent)
-		}
-		return err
-	}
+	events := &refill{out: out, gap: chunks.GapSubject, next: f.Events.GetFirst()}
+	parcels := &refill{out: out, gap: chunks.ParcelGapSubject, next: f.Parcels.GetFirst()}
 	err := f.each(func(entry *storev1.BackupEntry) error {
 		msg := &nats.Msg{Subject: entry.Subject, Data: entry.Data, Header: nats.Header{}}
 		for name, value := range entry.Headers {
@@ -108,19 +102,40 @@ func fill(ctx context.Context, b *bus.Bus, f *file, journalSubject string) error
 			msg.Subject = journalSubject
 			return out.publish(msg, entry.Sequence)
 		case storev1.BackupEntry_events:
-			err := bridge(entry.Sequence)
-			nextEvent++
-			return cmp.Or(err, out.publish(msg, entry.Sequence))
+			return events.put(msg, entry.Sequence)
+		case storev1.BackupEntry_parcels:
+			return parcels.put(msg, entry.Sequence)
 		}
 		return out.publish(msg, 0)
 	})
 	if err == nil {
-		err = bridge(f.Events.GetLast() + 1)
+		err = cmp.Or(events.bridge(f.Events.GetLast()+1), parcels.bridge(f.Parcels.GetLast()+1))
 	}
 	if err != nil {
 		return err
 	}
 	return out.flush()
+}
+
+// A refill puts a stream's messages back at their sequences.
+type refill struct {
+	out  *publisher
+	gap  string // the subject that stands for a lost message
+	next uint64
+}
+
+func (r *refill) put(msg *nats.Msg, sequence uint64) error {
+	err := r.bridge(sequence)
+	r.next++
+	return cmp.Or(err, r.out.publish(msg, sequence))
+}
+
+// bridge keeps the place of the messages that NATS had lost.
+func (r *refill) bridge(to uint64) (err error) {
+	for ; err == nil && r.next < to; r.next++ {
+		err = r.out.publish(&nats.Msg{Subject: r.gap}, r.next)
+	}
+	return err
 }
 
 // A publisher keeps so much in flight, as NATS drops what it cannot store in time.

@@ -35,6 +35,7 @@ var streams = map[part]string{
 	storev1.BackupEntry_events:          chunks.StreamName,
 	storev1.BackupEntry_journal_objects: journal.ObjectStream,
 	storev1.BackupEntry_blobs:           blob.Stream,
+	storev1.BackupEntry_parcels:         chunks.ParcelStream,
 }
 
 // A Source is a running installation.
@@ -45,7 +46,7 @@ type Source struct {
 	Version string
 }
 
-// Mark picks the moment that a backup holds. Each of offsets, journal and events names only what the next has by then.
+// Mark picks the moment that a backup holds. Each of offsets, journal, events and parcels names only what the next has by then.
 // front, which may be nil, must stay until the backup is written.
 func (s Source) Mark(ctx context.Context, front *storev1.Cut) (*storev1.BackupHeader, error) {
 	offsets, err := s.Events.Offsets(ctx)
@@ -59,8 +60,12 @@ func (s Source) Mark(ctx context.Context, front *storev1.Cut) (*storev1.BackupHe
 		Magic: magic, Format: format, Version: s.Version, Installation: journal.InstallationOf(s.Journal.ID()), Taken: timestamppb.Now(), Offsets: offsets,
 		Journal: &storev1.SequenceRange{First: journal.Position(front.GetPosition()).Sequence() + 1, Last: s.Journal.Position().Sequence()},
 		Events:  &storev1.SequenceRange{First: max(front.GetEvents(), 1)},
+		Parcels: &storev1.SequenceRange{First: max(front.GetParcels(), 1)},
 	}
-	_, header.Events.Last, err = s.Bus.Bounds(ctx, chunks.StreamName)
+	if _, header.Events.Last, err = s.Bus.Bounds(ctx, chunks.StreamName); err != nil {
+		return nil, err
+	}
+	_, header.Parcels.Last, err = s.Bus.Bounds(ctx, chunks.ParcelStream)
 	return header, err
 }
 
@@ -84,7 +89,9 @@ func (s Source) Write(ctx context.Context, w io.Writer, header *storev1.BackupHe
 
 // rangeOf returns nil for an object store, whose sequences do not matter.
 func rangeOf(header *storev1.BackupHeader, stream part) *storev1.SequenceRange {
-	return map[part]*storev1.SequenceRange{storev1.BackupEntry_journal: header.Journal, storev1.BackupEntry_events: header.Events}[stream]
+	return map[part]*storev1.SequenceRange{
+		storev1.BackupEntry_journal: header.Journal, storev1.BackupEntry_events: header.Events, storev1.BackupEntry_parcels: header.Parcels,
+	}[stream]
 }
 
 func (s Source) copy(ctx context.Context, w io.Writer, stream part, sequences *storev1.SequenceRange) (err error) {

@@ -12,8 +12,10 @@ import (
 	"github.com/outlast-run/outlast/pkg/blob"
 	"github.com/outlast-run/outlast/pkg/disk"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/services/internal/chunks"
 )
 
 // cutIfDue returns when the next is.
@@ -39,15 +41,19 @@ func (k *Keeper) cut(ctx context.Context, last journal.Position, use disk.Use) e
 	if changed, err := k.scan(ctx, last, read, needs); err != nil || !changed {
 		return err
 	}
-	// A chunk is stored before a record names it, so the offsets must be older than the snapshot.
+	// Chunks and parcels are stored before a record names them, so these two must be older than the snapshot.
 	offsets, err := k.events.Offsets(ctx)
+	if err != nil {
+		return err
+	}
+	_, lastParcel, err := k.bus.Bounds(ctx, chunks.ParcelStream)
 	if err == nil {
 		err = k.journal.Sync(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	cut := &storev1.Cut{Time: timestamppb.Now(), Events: slices.Min(offsets)}
+	cut := &storev1.Cut{Time: timestamppb.Now(), Events: slices.Min(offsets), Parcels: lastParcel + 1}
 	at, err := k.journal.Snapshot(ctx, use)
 	if err == nil {
 		_, err = k.scan(ctx, read, at, needs)
@@ -58,15 +64,7 @@ func (k *Keeper) cut(ctx context.Context, last journal.Position, use disk.Use) e
 	cut.Position = uint64(at)
 	err = k.journal.ReadSnapshot(ctx, at, func(kind string, value []byte) error {
 		needs.Add(value, at+1)
-		if kind != record.Outputs.Kind() {
-			return nil
-		}
-		output := &storev1.Output{}
-		err := proto.Unmarshal(value, output)
-		if len(output.Marks) > 0 {
-			cut.Events = min(cut.Events, output.Marks[0].Sequence)
-		}
-		return err
+		return k.spareOutput(ctx, cut, kind, value)
 	})
 	if err == nil {
 		err = k.blobs.Mark(ctx, k.journal, needs)
@@ -78,6 +76,33 @@ func (k *Keeper) cut(ctx context.Context, last journal.Position, use disk.Use) e
 		record.Cuts.Put(tx, at, cut)
 		return nil
 	})
+}
+
+// spareOutput moves a cut back to the first chunk or parcel that a record of its snapshot needs.
+func (k *Keeper) spareOutput(ctx context.Context, cut *storev1.Cut, kind string, value []byte) error {
+	switch kind {
+	case record.Outputs.Kind():
+		output := &storev1.Output{}
+		if err := proto.Unmarshal(value, output); err != nil || len(output.Marks) == 0 {
+			return err
+		}
+		cut.Events = min(cut.Events, output.Marks[0].Sequence)
+	case record.Jobs.Kind():
+		j := &storev1.Job{}
+		if err := proto.Unmarshal(value, j); err != nil {
+			return err
+		}
+		// NATS is asked, as the chunk that names a parcel may have yet to come.
+		for _, attempt := range job.Attempts(j) {
+			first, found, err := k.events.FirstParcel(ctx, attempt)
+			if err != nil {
+				return err
+			} else if found {
+				cut.Parcels = min(cut.Parcels, first)
+			}
+		}
+	}
+	return nil
 }
 
 // scan notes the blobs that records have named in a stretch of the journal. History has those records until the front

@@ -171,6 +171,9 @@ func (s *shift) clear(ctx context.Context) error {
 	if err := s.bus.CutFront(ctx, chunks.StreamName, front.Events); err != nil {
 		return err
 	}
+	if err := s.bus.CutFront(ctx, chunks.ParcelStream, front.Parcels); err != nil {
+		return err
+	}
 	if err := s.blobs.Collect(ctx, s.journal, front, unlessHeld); err != nil {
 		return err
 	}

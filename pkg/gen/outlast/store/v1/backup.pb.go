@@ -32,6 +32,7 @@ const (
 	// These two are object stores, in NATS's own layout.
 	BackupEntry_journal_objects BackupEntry_Stream = 3
 	BackupEntry_blobs           BackupEntry_Stream = 4
+	BackupEntry_parcels         BackupEntry_Stream = 5
 )
 
 // Enum value maps for BackupEntry_Stream.
@@ -42,6 +43,7 @@ var (
 		2: "events",
 		3: "journal_objects",
 		4: "blobs",
+		5: "parcels",
 	}
 	BackupEntry_Stream_value = map[string]int32{
 		"stream_unspecified": 0,
@@ -49,6 +51,7 @@ var (
 		"events":             2,
 		"journal_objects":    3,
 		"blobs":              4,
+		"parcels":            5,
 	}
 )
 
@@ -90,9 +93,10 @@ type BackupHeader struct {
 	// What the journal's id is, less its epoch.
 	Installation string                 `protobuf:"bytes,4,opt,name=installation,proto3" json:"installation,omitempty"`
 	Taken        *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=taken,proto3" json:"taken,omitempty"`
-	// Records name the messages of these two streams by sequence, so a restore keeps those.
+	// Records name the messages of these three streams by sequence, so a restore keeps those.
 	Journal *SequenceRange `protobuf:"bytes,6,opt,name=journal,proto3" json:"journal,omitempty"`
 	Events  *SequenceRange `protobuf:"bytes,7,opt,name=events,proto3" json:"events,omitempty"`
+	Parcels *SequenceRange `protobuf:"bytes,9,opt,name=parcels,proto3" json:"parcels,omitempty"`
 	// For each partition of the events, where processing goes on.
 	Offsets       []uint64 `protobuf:"varint,8,rep,packed,name=offsets,proto3" json:"offsets,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -174,6 +178,13 @@ func (x *BackupHeader) GetJournal() *SequenceRange {
 func (x *BackupHeader) GetEvents() *SequenceRange {
 	if x != nil {
 		return x.Events
+	}
+	return nil
+}
+
+func (x *BackupHeader) GetParcels() *SequenceRange {
+	if x != nil {
+		return x.Parcels
 	}
 	return nil
 }
@@ -327,7 +338,7 @@ var File_outlast_store_v1_backup_proto protoreflect.FileDescriptor
 
 const file_outlast_store_v1_backup_proto_rawDesc = "" +
 	"\n" +
-	"\x1doutlast/store/v1/backup.proto\x12\x10outlast.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xba\x02\n" +
+	"\x1doutlast/store/v1/backup.proto\x12\x10outlast.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf5\x02\n" +
 	"\fBackupHeader\x12\x14\n" +
 	"\x05magic\x18\x01 \x01(\tR\x05magic\x12\x16\n" +
 	"\x06format\x18\x02 \x01(\rR\x06format\x12\x18\n" +
@@ -335,11 +346,12 @@ const file_outlast_store_v1_backup_proto_rawDesc = "" +
 	"\finstallation\x18\x04 \x01(\tR\finstallation\x120\n" +
 	"\x05taken\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05taken\x129\n" +
 	"\ajournal\x18\x06 \x01(\v2\x1f.outlast.store.v1.SequenceRangeR\ajournal\x127\n" +
-	"\x06events\x18\a \x01(\v2\x1f.outlast.store.v1.SequenceRangeR\x06events\x12\x18\n" +
+	"\x06events\x18\a \x01(\v2\x1f.outlast.store.v1.SequenceRangeR\x06events\x129\n" +
+	"\aparcels\x18\t \x01(\v2\x1f.outlast.store.v1.SequenceRangeR\aparcels\x12\x18\n" +
 	"\aoffsets\x18\b \x03(\x04R\aoffsets\"9\n" +
 	"\rSequenceRange\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x04R\x05first\x12\x12\n" +
-	"\x04last\x18\x02 \x01(\x04R\x04last\"\x84\x03\n" +
+	"\x04last\x18\x02 \x01(\x04R\x04last\"\x91\x03\n" +
 	"\vBackupEntry\x12<\n" +
 	"\x06stream\x18\x01 \x01(\x0e2$.outlast.store.v1.BackupEntry.StreamR\x06stream\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x18\n" +
@@ -349,14 +361,15 @@ const file_outlast_store_v1_backup_proto_rawDesc = "" +
 	"\x03end\x18\x06 \x01(\bR\x03end\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"Y\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"f\n" +
 	"\x06Stream\x12\x16\n" +
 	"\x12stream_unspecified\x10\x00\x12\v\n" +
 	"\ajournal\x10\x01\x12\n" +
 	"\n" +
 	"\x06events\x10\x02\x12\x13\n" +
 	"\x0fjournal_objects\x10\x03\x12\t\n" +
-	"\x05blobs\x10\x04BAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
+	"\x05blobs\x10\x04\x12\v\n" +
+	"\aparcels\x10\x05BAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
 
 var (
 	file_outlast_store_v1_backup_proto_rawDescOnce sync.Once
@@ -384,13 +397,14 @@ var file_outlast_store_v1_backup_proto_depIdxs = []int32{
 	5, // 0: outlast.store.v1.BackupHeader.taken:type_name -> google.protobuf.Timestamp
 	2, // 1: outlast.store.v1.BackupHeader.journal:type_name -> outlast.store.v1.SequenceRange
 	2, // 2: outlast.store.v1.BackupHeader.events:type_name -> outlast.store.v1.SequenceRange
-	0, // 3: outlast.store.v1.BackupEntry.stream:type_name -> outlast.store.v1.BackupEntry.Stream
-	4, // 4: outlast.store.v1.BackupEntry.headers:type_name -> outlast.store.v1.BackupEntry.HeadersEntry
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	2, // 3: outlast.store.v1.BackupHeader.parcels:type_name -> outlast.store.v1.SequenceRange
+	0, // 4: outlast.store.v1.BackupEntry.stream:type_name -> outlast.store.v1.BackupEntry.Stream
+	4, // 5: outlast.store.v1.BackupEntry.headers:type_name -> outlast.store.v1.BackupEntry.HeadersEntry
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_outlast_store_v1_backup_proto_init() }

@@ -288,7 +288,9 @@ type Extent struct {
 	Events int64 `protobuf:"varint,2,opt,name=events,proto3" json:"events,omitempty"`
 	Bytes  int64 `protobuf:"varint,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	// Line feeds.
-	Lines         int64 `protobuf:"varint,4,opt,name=lines,proto3" json:"lines,omitempty"`
+	Lines int64 `protobuf:"varint,4,opt,name=lines,proto3" json:"lines,omitempty"`
+	// Events that are `failed`, counted where they begin.
+	Failures      int64 `protobuf:"varint,5,opt,name=failures,proto3" json:"failures,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -351,6 +353,13 @@ func (x *Extent) GetLines() int64 {
 	return 0
 }
 
+func (x *Extent) GetFailures() int64 {
+	if x != nil {
+		return x.Failures
+	}
+	return 0
+}
+
 // One message of the events stream.
 type Chunk struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -358,12 +367,17 @@ type Chunk struct {
 	JobId     int64                  `protobuf:"varint,2,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
 	AttemptId string                 `protobuf:"bytes,3,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
 	// What the attempt's earlier chunks hold.
-	Before *Extent  `protobuf:"bytes,4,opt,name=before,proto3" json:"before,omitempty"`
+	Before *Extent `protobuf:"bytes,4,opt,name=before,proto3" json:"before,omitempty"`
+	// These follow the frames in `parcels`. An ending is always here.
 	Frames []*Frame `protobuf:"bytes,5,rep,name=frames,proto3" json:"frames,omitempty"`
 	// The state of a SHA-256 over the earlier chunks' output, as Go's crypto/sha256 marshals it.
-	HashBefore    []byte `protobuf:"bytes,6,opt,name=hash_before,json=hashBefore,proto3" json:"hash_before,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	HashBefore []byte `protobuf:"bytes,6,opt,name=hash_before,json=hashBefore,proto3" json:"hash_before,omitempty"`
+	// A large chunk's frames lie in the parcels stream.
+	Parcels []*ParcelMark `protobuf:"bytes,7,rep,name=parcels,proto3" json:"parcels,omitempty"`
+	// If it has any, `hash_before` carried over them.
+	HashAfterParcels []byte `protobuf:"bytes,8,opt,name=hash_after_parcels,json=hashAfterParcels,proto3" json:"hash_after_parcels,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Chunk) Reset() {
@@ -438,6 +452,127 @@ func (x *Chunk) GetHashBefore() []byte {
 	return nil
 }
 
+func (x *Chunk) GetParcels() []*ParcelMark {
+	if x != nil {
+		return x.Parcels
+	}
+	return nil
+}
+
+func (x *Chunk) GetHashAfterParcels() []byte {
+	if x != nil {
+		return x.HashAfterParcels
+	}
+	return nil
+}
+
+// One message of the parcels stream. It counts only once a chunk names it.
+type Parcel struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Frames        []*Frame               `protobuf:"bytes,1,rep,name=frames,proto3" json:"frames,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Parcel) Reset() {
+	*x = Parcel{}
+	mi := &file_outlast_store_v1_output_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Parcel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Parcel) ProtoMessage() {}
+
+func (x *Parcel) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_store_v1_output_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Parcel.ProtoReflect.Descriptor instead.
+func (*Parcel) Descriptor() ([]byte, []int) {
+	return file_outlast_store_v1_output_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Parcel) GetFrames() []*Frame {
+	if x != nil {
+		return x.Frames
+	}
+	return nil
+}
+
+type ParcelMark struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Sequence uint64                 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	// The XXH64 of the message.
+	Checksum uint64 `protobuf:"fixed64,2,opt,name=checksum,proto3" json:"checksum,omitempty"`
+	// What the attempt has up to the parcel's end.
+	After         *Extent `protobuf:"bytes,3,opt,name=after,proto3" json:"after,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ParcelMark) Reset() {
+	*x = ParcelMark{}
+	mi := &file_outlast_store_v1_output_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ParcelMark) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ParcelMark) ProtoMessage() {}
+
+func (x *ParcelMark) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_store_v1_output_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ParcelMark.ProtoReflect.Descriptor instead.
+func (*ParcelMark) Descriptor() ([]byte, []int) {
+	return file_outlast_store_v1_output_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ParcelMark) GetSequence() uint64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *ParcelMark) GetChecksum() uint64 {
+	if x != nil {
+		return x.Checksum
+	}
+	return 0
+}
+
+func (x *ParcelMark) GetAfter() *Extent {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
 // The record `output/ATTEMPT`: the chunks whose effects are committed.
 type Output struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -459,13 +594,15 @@ type Output struct {
 	// What the last frame says that the node wrote.
 	WrittenBytes  int64  `protobuf:"varint,9,opt,name=written_bytes,json=writtenBytes,proto3" json:"written_bytes,omitempty"`
 	WrittenSha256 []byte `protobuf:"bytes,10,opt,name=written_sha256,json=writtenSha256,proto3" json:"written_sha256,omitempty"`
+	// The first chunk in which a failed event begins.
+	FirstFailure  *ChunkMark `protobuf:"bytes,12,opt,name=first_failure,json=firstFailure,proto3" json:"first_failure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_outlast_store_v1_output_proto_msgTypes[4]
+	mi := &file_outlast_store_v1_output_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -477,7 +614,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_output_proto_msgTypes[4]
+	mi := &file_outlast_store_v1_output_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -490,7 +627,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_output_proto_rawDescGZIP(), []int{4}
+	return file_outlast_store_v1_output_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Output) GetJobId() int64 {
@@ -570,6 +707,13 @@ func (x *Output) GetWrittenSha256() []byte {
 	return nil
 }
 
+func (x *Output) GetFirstFailure() *ChunkMark {
+	if x != nil {
+		return x.FirstFailure
+	}
+	return nil
+}
+
 type ChunkMark struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Sequence      uint64                 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
@@ -580,7 +724,7 @@ type ChunkMark struct {
 
 func (x *ChunkMark) Reset() {
 	*x = ChunkMark{}
-	mi := &file_outlast_store_v1_output_proto_msgTypes[5]
+	mi := &file_outlast_store_v1_output_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -592,7 +736,7 @@ func (x *ChunkMark) String() string {
 func (*ChunkMark) ProtoMessage() {}
 
 func (x *ChunkMark) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_output_proto_msgTypes[5]
+	mi := &file_outlast_store_v1_output_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -605,7 +749,7 @@ func (x *ChunkMark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChunkMark.ProtoReflect.Descriptor instead.
 func (*ChunkMark) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_output_proto_rawDescGZIP(), []int{5}
+	return file_outlast_store_v1_output_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ChunkMark) GetSequence() uint64 {
@@ -656,12 +800,13 @@ const file_outlast_store_v1_output_proto_rawDesc = "" +
 	"\bfinished\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\bfinishedB\f\n" +
 	"\n" +
-	"_exit_code\"d\n" +
+	"_exit_code\"\x80\x01\n" +
 	"\x06Extent\x12\x16\n" +
 	"\x06frames\x18\x01 \x01(\x03R\x06frames\x12\x16\n" +
 	"\x06events\x18\x02 \x01(\x03R\x06events\x12\x14\n" +
 	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\x12\x14\n" +
-	"\x05lines\x18\x04 \x01(\x03R\x05lines\"\xd9\x01\n" +
+	"\x05lines\x18\x04 \x01(\x03R\x05lines\x12\x1a\n" +
+	"\bfailures\x18\x05 \x01(\x03R\bfailures\"\xbf\x02\n" +
 	"\x05Chunk\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x15\n" +
 	"\x06job_id\x18\x02 \x01(\x03R\x05jobId\x12\x1d\n" +
@@ -670,7 +815,16 @@ const file_outlast_store_v1_output_proto_rawDesc = "" +
 	"\x06before\x18\x04 \x01(\v2\x18.outlast.store.v1.ExtentR\x06before\x12/\n" +
 	"\x06frames\x18\x05 \x03(\v2\x17.outlast.store.v1.FrameR\x06frames\x12\x1f\n" +
 	"\vhash_before\x18\x06 \x01(\fR\n" +
-	"hashBefore\"\x88\x03\n" +
+	"hashBefore\x126\n" +
+	"\aparcels\x18\a \x03(\v2\x1c.outlast.store.v1.ParcelMarkR\aparcels\x12,\n" +
+	"\x12hash_after_parcels\x18\b \x01(\fR\x10hashAfterParcels\"9\n" +
+	"\x06Parcel\x12/\n" +
+	"\x06frames\x18\x01 \x03(\v2\x17.outlast.store.v1.FrameR\x06frames\"t\n" +
+	"\n" +
+	"ParcelMark\x12\x1a\n" +
+	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x1a\n" +
+	"\bchecksum\x18\x02 \x01(\x06R\bchecksum\x12.\n" +
+	"\x05after\x18\x03 \x01(\v2\x18.outlast.store.v1.ExtentR\x05after\"\xca\x03\n" +
 	"\x06Output\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x12/\n" +
 	"\x06frames\x18\v \x03(\v2\x17.outlast.store.v1.FrameR\x06frames\x120\n" +
@@ -683,7 +837,8 @@ const file_outlast_store_v1_output_proto_rawDesc = "" +
 	"\adamaged\x18\b \x01(\bR\adamaged\x12#\n" +
 	"\rwritten_bytes\x18\t \x01(\x03R\fwrittenBytes\x12%\n" +
 	"\x0ewritten_sha256\x18\n" +
-	" \x01(\fR\rwrittenSha256\"Y\n" +
+	" \x01(\fR\rwrittenSha256\x12@\n" +
+	"\rfirst_failure\x18\f \x01(\v2\x1b.outlast.store.v1.ChunkMarkR\ffirstFailure\"Y\n" +
 	"\tChunkMark\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x120\n" +
 	"\x06before\x18\x02 \x01(\v2\x18.outlast.store.v1.ExtentR\x06beforeBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
@@ -700,37 +855,43 @@ func file_outlast_store_v1_output_proto_rawDescGZIP() []byte {
 	return file_outlast_store_v1_output_proto_rawDescData
 }
 
-var file_outlast_store_v1_output_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_outlast_store_v1_output_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_outlast_store_v1_output_proto_goTypes = []any{
 	(*Frame)(nil),                 // 0: outlast.store.v1.Frame
 	(*Ending)(nil),                // 1: outlast.store.v1.Ending
 	(*Extent)(nil),                // 2: outlast.store.v1.Extent
 	(*Chunk)(nil),                 // 3: outlast.store.v1.Chunk
-	(*Output)(nil),                // 4: outlast.store.v1.Output
-	(*ChunkMark)(nil),             // 5: outlast.store.v1.ChunkMark
-	(v1.JobStatus)(0),             // 6: outlast.v1.JobStatus
-	(*Content)(nil),               // 7: outlast.store.v1.Content
-	(*Fetched)(nil),               // 8: outlast.store.v1.Fetched
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(*Parcel)(nil),                // 4: outlast.store.v1.Parcel
+	(*ParcelMark)(nil),            // 5: outlast.store.v1.ParcelMark
+	(*Output)(nil),                // 6: outlast.store.v1.Output
+	(*ChunkMark)(nil),             // 7: outlast.store.v1.ChunkMark
+	(v1.JobStatus)(0),             // 8: outlast.v1.JobStatus
+	(*Content)(nil),               // 9: outlast.store.v1.Content
+	(*Fetched)(nil),               // 10: outlast.store.v1.Fetched
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
 }
 var file_outlast_store_v1_output_proto_depIdxs = []int32{
 	1,  // 0: outlast.store.v1.Frame.ending:type_name -> outlast.store.v1.Ending
-	6,  // 1: outlast.store.v1.Ending.status:type_name -> outlast.v1.JobStatus
-	7,  // 2: outlast.store.v1.Ending.artifacts:type_name -> outlast.store.v1.Content
-	8,  // 3: outlast.store.v1.Ending.fetched:type_name -> outlast.store.v1.Fetched
-	7,  // 4: outlast.store.v1.Ending.host_results:type_name -> outlast.store.v1.Content
-	9,  // 5: outlast.store.v1.Ending.finished:type_name -> google.protobuf.Timestamp
+	8,  // 1: outlast.store.v1.Ending.status:type_name -> outlast.v1.JobStatus
+	9,  // 2: outlast.store.v1.Ending.artifacts:type_name -> outlast.store.v1.Content
+	10, // 3: outlast.store.v1.Ending.fetched:type_name -> outlast.store.v1.Fetched
+	9,  // 4: outlast.store.v1.Ending.host_results:type_name -> outlast.store.v1.Content
+	11, // 5: outlast.store.v1.Ending.finished:type_name -> google.protobuf.Timestamp
 	2,  // 6: outlast.store.v1.Chunk.before:type_name -> outlast.store.v1.Extent
 	0,  // 7: outlast.store.v1.Chunk.frames:type_name -> outlast.store.v1.Frame
-	0,  // 8: outlast.store.v1.Output.frames:type_name -> outlast.store.v1.Frame
-	2,  // 9: outlast.store.v1.Output.stored:type_name -> outlast.store.v1.Extent
-	5,  // 10: outlast.store.v1.Output.marks:type_name -> outlast.store.v1.ChunkMark
-	2,  // 11: outlast.store.v1.ChunkMark.before:type_name -> outlast.store.v1.Extent
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	5,  // 8: outlast.store.v1.Chunk.parcels:type_name -> outlast.store.v1.ParcelMark
+	0,  // 9: outlast.store.v1.Parcel.frames:type_name -> outlast.store.v1.Frame
+	2,  // 10: outlast.store.v1.ParcelMark.after:type_name -> outlast.store.v1.Extent
+	0,  // 11: outlast.store.v1.Output.frames:type_name -> outlast.store.v1.Frame
+	2,  // 12: outlast.store.v1.Output.stored:type_name -> outlast.store.v1.Extent
+	7,  // 13: outlast.store.v1.Output.marks:type_name -> outlast.store.v1.ChunkMark
+	7,  // 14: outlast.store.v1.Output.first_failure:type_name -> outlast.store.v1.ChunkMark
+	2,  // 15: outlast.store.v1.ChunkMark.before:type_name -> outlast.store.v1.Extent
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_outlast_store_v1_output_proto_init() }
@@ -747,7 +908,7 @@ func file_outlast_store_v1_output_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_store_v1_output_proto_rawDesc), len(file_outlast_store_v1_output_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

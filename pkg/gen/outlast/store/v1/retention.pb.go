@@ -29,7 +29,9 @@ type Cut struct {
 	// The end of a message of the journal, at which there is a snapshot. The jobs that had retired by then go.
 	Position uint64 `protobuf:"varint,2,opt,name=position,proto3" json:"position,omitempty"`
 	// No other job has a chunk before this sequence of the events stream.
-	Events        uint64 `protobuf:"varint,3,opt,name=events,proto3" json:"events,omitempty"`
+	Events uint64 `protobuf:"varint,3,opt,name=events,proto3" json:"events,omitempty"`
+	// Nor a parcel before this one of the parcels stream.
+	Parcels       uint64 `protobuf:"varint,4,opt,name=parcels,proto3" json:"parcels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -81,6 +83,13 @@ func (x *Cut) GetPosition() uint64 {
 func (x *Cut) GetEvents() uint64 {
 	if x != nil {
 		return x.Events
+	}
+	return 0
+}
+
+func (x *Cut) GetParcels() uint64 {
+	if x != nil {
+		return x.Parcels
 	}
 	return 0
 }
@@ -144,11 +153,12 @@ var File_outlast_store_v1_retention_proto protoreflect.FileDescriptor
 
 const file_outlast_store_v1_retention_proto_rawDesc = "" +
 	"\n" +
-	" outlast/store/v1/retention.proto\x12\x10outlast.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"i\n" +
+	" outlast/store/v1/retention.proto\x12\x10outlast.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x83\x01\n" +
 	"\x03Cut\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\x04R\bposition\x12\x16\n" +
-	"\x06events\x18\x03 \x01(\x04R\x06events\"s\n" +
+	"\x06events\x18\x03 \x01(\x04R\x06events\x12\x18\n" +
+	"\aparcels\x18\x04 \x01(\x04R\aparcels\"s\n" +
 	"\tRetention\x12+\n" +
 	"\x05front\x18\x01 \x01(\v2\x15.outlast.store.v1.CutR\x05front\x129\n" +
 	"\n" +
