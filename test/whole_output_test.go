@@ -1,7 +1,6 @@
 package test
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -11,12 +10,10 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -259,44 +256,6 @@ func TestJobEndsThoughItsChildHoldsItsOutput(t *testing.T) {
 	assert.NoDirExists(t, "/proc/"+child)
 	assert.Contains(t, result.stderr, "ended what the job left running: sleep (pid "+child+")")
 	assertWholeOutput(o, job.ID, fingerprintOfText("done"))
-}
-
-// BenchmarkPeakMemory reports the peak resident memory of `up`, a supervisor and `launch --follow`
-// for one job that prints one line of each size.
-func BenchmarkPeakMemory(b *testing.B) {
-	for _, megabytes := range []int64{10, 100, 1000, 4000, 8000} {
-		b.Run(fmt.Sprint(megabytes, "MB"), func(b *testing.B) {
-			b.SetBytes(megabytes * 1e6)
-			dir := scratch(b)
-			data, manifest := filepath.Join(dir, "data"), filepath.Join(dir, "flood.yaml")
-			server := startProcess(b, nil, "up", "--data", data, "--listen", "127.0.0.1:0")
-			server.awaitOutput("is up at")
-			script := fmt.Sprintf("echo $PPID > %s/supervisor; seq 2000000000 | tr '\\n' ' ' | head -c %d", dir, megabytes*1e6)
-			require.NoError(b, os.WriteFile(manifest, []byte(scriptTemplate("flood", script)), 0o644))
-			require.Zero(b, runCLI(b, dir, nil, "apply", "-f", manifest, "--data", data).exitCode)
-
-			peaks := map[string]float64{}
-			for b.Loop() {
-				got := &fingerprinter{Hash: sha256.New()}
-				launch := startAdjusted(b, func(cmd *exec.Cmd) { cmd.Stdout = got }, nil, "launch", "flood", "--follow", "--data", data)
-				// They are sampled, as a peak is gone with its process, and wait4's includes that of the parent.
-				for ; !launch.hasExited(); time.Sleep(10 * time.Millisecond) {
-					supervisor, _ := os.ReadFile(filepath.Join(dir, "supervisor"))
-					for name, pid := range map[string]string{
-						"server": fmt.Sprint(server.cmd.Process.Pid), "supervisor": string(bytes.TrimSpace(supervisor)), "client": fmt.Sprint(launch.cmd.Process.Pid),
-					} {
-						peaks[name] = max(peaks[name], peakMiB(pid))
-					}
-				}
-				require.Zero(b, launch.wait(), launch.output())
-				require.Equal(b, megabytes*1e6, got.bytes)
-			}
-			for name, peak := range peaks {
-				require.NotZero(b, peak, name)
-				b.ReportMetric(peak, name+"-MiB")
-			}
-		})
-	}
 }
 
 var highWaterMark = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)

@@ -35,6 +35,11 @@ var (
 		{name: "crowd", systems: "outlast", rounds: 1, size: 100_000, unit: "blocked", measures: []measure{crowd}},
 		{name: "finished", systems: "outlast", rounds: 1, size: 100_000, unit: "finished", measures: []measure{finished}},
 		{name: "finished-no-ids", systems: "outlast", extra: true, rounds: 1, size: 100_000, unit: "finished", measures: []measure{finishedHeap}},
+		{name: "finished-no-ids", systems: "outlast", rounds: 1, size: 100_000, unit: "finished", measures: []measure{finishedHeap}},
+		{name: "events", systems: "outlast", size: 300_000, unit: "events", measures: []measure{eventRate}},
+		{name: "hosts", systems: "outlast", rounds: 1, size: 2000, unit: "hosts", measures: []measure{hostAnswers}},
+		{name: "output", systems: "floor,outlast", size: 1000, unit: "MB", measures: []measure{ordinaryLines.stored, ordinaryLines.followed}},
+		{name: "odd-output", systems: "floor,outlast", rounds: 1, size: 1000, unit: "MB", measures: []measure{oneLine.stored, randomBytes.stored}},
 	}
 )
 
@@ -62,6 +67,9 @@ func run() error {
 	}
 	if flag.Arg(0) == natsCommand {
 		return runNATS(flag.Arg(1))
+	}
+	if flag.Arg(0) == replayCommand {
+		return replayEvents(flag.Arg(1))
 	}
 	if flag.NArg() > 0 {
 		return fmt.Errorf("%q is not a flag; see -help", flag.Arg(0))
