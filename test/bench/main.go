@@ -35,11 +35,10 @@ var (
 		{name: "crowd", systems: "outlast", rounds: 1, size: 100_000, unit: "blocked", measures: []measure{crowd}},
 		{name: "finished", systems: "outlast", rounds: 1, size: 100_000, unit: "finished", measures: []measure{finished}},
 		{name: "finished-no-ids", systems: "outlast", extra: true, rounds: 1, size: 100_000, unit: "finished", measures: []measure{finishedHeap}},
-		{name: "finished-no-ids", systems: "outlast", rounds: 1, size: 100_000, unit: "finished", measures: []measure{finishedHeap}},
 		{name: "events", systems: "outlast", size: 300_000, unit: "events", measures: []measure{eventRate}},
 		{name: "hosts", systems: "outlast", rounds: 1, size: 2000, unit: "hosts", measures: []measure{hostAnswers}},
 		{name: "output", systems: "floor,outlast", size: 1000, unit: "MB", measures: []measure{ordinaryLines.stored, ordinaryLines.followed}},
-		{name: "odd-output", systems: "floor,outlast", rounds: 1, size: 1000, unit: "MB", measures: []measure{oneLine.stored, randomBytes.stored}},
+		{name: "odd-output", systems: "floor,outlast", extra: true, rounds: 1, size: 1000, unit: "MB", measures: []measure{oneLine.stored, randomBytes.stored}},
 	}
 )
 
