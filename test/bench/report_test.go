@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/xml"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -41,6 +42,12 @@ func TestSystemsTakeTurns(t *testing.T) {
 	} {
 		_, err := plan(all, chosen)
 		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestEachTargetHasItsSuite(t *testing.T) {
+	for _, target := range targets {
+		assert.True(t, slices.ContainsFunc(suites, func(s suite) bool { return s.name == target.suite }), target.suite)
 	}
 }
 
