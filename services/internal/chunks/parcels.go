@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/nats-io/nats.go"
@@ -28,6 +29,8 @@ const (
 	parcelsAtOnce = 4
 )
 
+var spareParcels = sync.Pool{New: func() any { return new([MaxParcel]byte) }}
+
 func parcelsOf(attempt string) string { return "outlast.parcels." + attempt }
 
 // PutParcel stores some frames, and fills in where they lie.
@@ -36,7 +39,9 @@ func (s *Stream) PutParcel(ctx context.Context, attempt string, frames []*storev
 		return err
 	}
 	defer s.storing.Release(1)
-	data, err := proto.Marshal(&storev1.Parcel{Frames: frames})
+	buffer := spareParcels.Get().(*[MaxParcel]byte)
+	defer spareParcels.Put(buffer)
+	data, err := proto.MarshalOptions{}.MarshalAppend(buffer[:0], &storev1.Parcel{Frames: frames})
 	if err != nil {
 		return err
 	}

@@ -126,16 +126,20 @@ func unknown(method string) error {
 	return status.Errorf(codes.Unimplemented, "this service does not know %s", method)
 }
 
-func transfer(from, to any) error {
-	data, err := encode(from)
-	if err != nil {
+// spareBuffers keeps a flood of output from making as much garbage again.
+var spareBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func transfer(from, to any) (err error) {
+	buffer := spareBuffers.Get().(*[]byte)
+	defer spareBuffers.Put(buffer)
+	if *buffer, err = encode((*buffer)[:0], from); err != nil {
 		return err
 	}
-	return decode(data, to)
+	return decode(*buffer, to)
 }
 
-func encode(message any) ([]byte, error) {
-	data, err := proto.Marshal(message.(proto.Message))
+func encode(buffer []byte, message any) ([]byte, error) {
+	data, err := proto.MarshalOptions{}.MarshalAppend(buffer, message.(proto.Message))
 	if err != nil {
 		return nil, status.Errorf(codes.Internal, "a message cannot be encoded: %v", err)
 	}

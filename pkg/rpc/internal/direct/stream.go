@@ -48,7 +48,7 @@ type serverStream struct {
 func (s *serverStream) Context() context.Context { return s.ctx }
 
 func (s *serverStream) SendMsg(message any) error {
-	data, err := encode(message)
+	data, err := encode(nil, message)
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (*clientStream) Trailer() metadata.MD         { return metadata.MD{} }
 
 // SendMsg fails with io.EOF once the stream is over. RecvMsg then says why.
 func (c *clientStream) SendMsg(message any) error {
-	data, err := encode(message)
+	data, err := encode(nil, message)
 	if err != nil {
 		return err
 	}
