@@ -36,7 +36,7 @@ type limits struct {
 func defaultLimits() limits {
 	return limits{
 		grace:           5 * time.Second,
-		supervisorIdle:  30 * time.Second,
+		supervisorIdle:  5 * time.Second,
 		spareSupervisor: true,
 		linger:          10 * time.Millisecond,
 		recheck:         10 * time.Second,
