@@ -73,7 +73,7 @@ type JobServiceClient interface {
 	// Lists jobs, newest first.
 	ListJobs(ctx context.Context, in *ListJobsRequest, opts ...grpc.CallOption) (*ListJobsResponse, error)
 	// Sends the job now and when it changes, and ends after sending it in a final status. A slow reader
-	// misses states in between. If the stream breaks, call again.
+	// misses states in between, and only the final one follows another within 50 ms. If the stream breaks, call again.
 	WatchJob(ctx context.Context, in *WatchJobRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchJobResponse], error)
 	// Sends the exact bytes that the job wrote to its standard output and error. A workflow has none.
 	// If the stream breaks, call again with the `offset` reached.
@@ -289,7 +289,7 @@ type JobServiceServer interface {
 	// Lists jobs, newest first.
 	ListJobs(context.Context, *ListJobsRequest) (*ListJobsResponse, error)
 	// Sends the job now and when it changes, and ends after sending it in a final status. A slow reader
-	// misses states in between. If the stream breaks, call again.
+	// misses states in between, and only the final one follows another within 50 ms. If the stream breaks, call again.
 	WatchJob(*WatchJobRequest, grpc.ServerStreamingServer[WatchJobResponse]) error
 	// Sends the exact bytes that the job wrote to its standard output and error. A workflow has none.
 	// If the stream breaks, call again with the `offset` reached.
