@@ -16,7 +16,6 @@ const lateFailure = `
   gather_facts: false
   tasks:
     - {name: Greet, debug: {msg: "hello from {{ inventory_hostname }}"}}
-    - {name: Note the release, set_fact: {release: "2.4"}}
     - {name: Check, assert: {that: "not inventory_hostname.endswith('99')"}}`
 
 // hostAnswers times the first of each call about a real playbook's run: as soon as it has ended, and once it has
