@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
@@ -15,13 +16,14 @@ import (
 	"github.com/outlast-run/outlast/services/agent/internal/spool"
 )
 
-// maxBatch is the most that one AppendFrames may carry.
-const maxBatch = 4 << 20
+// maxBatch is the most that one AppendFrames carries. It fills four of NATS's messages.
+const maxBatch = 3840 << 10
 
 // A delivery is how far an attempt's frames have come.
 type delivery struct {
 	*attempt
 	cursor spool.Cursor
+	limit  int // of a batch, in bytes
 	// stored and complete are the server's last word. It is unsure until the server has said any.
 	stored           int64
 	complete, unsure bool
@@ -31,7 +33,7 @@ type delivery struct {
 // deliver sends the spool as it grows. It returns when all of it is stored and the attempt is
 // removed, when the server wants no more of it, or when ctx is done.
 func (t *attempt) deliver(ctx context.Context) {
-	d := delivery{attempt: t, unsure: t.adopted}
+	d := delivery{attempt: t, limit: maxBatch, unsure: t.adopted}
 	for err := error(nil); err == nil; {
 		if d.last == 0 || d.stored < d.last {
 			err = d.sendMore(ctx)
@@ -93,7 +95,7 @@ func (d *delivery) read(ctx context.Context) (batch spool.Batch, err error) {
 			return err
 		}
 		if d.cursor = cursor; cursor.Frames == d.stored {
-			batch, err = d.spool.Read(cursor, maxBatch)
+			batch, err = d.spool.Read(cursor, d.limit)
 		}
 		return err
 	})
@@ -162,6 +164,9 @@ func (d *delivery) renumberEnding(ctx context.Context) error {
 
 func (d *delivery) offer(ctx context.Context, frames []*storev1.Frame) error {
 	answer, err := d.send(ctx, d.stored, frames)
+	if taken := answer.GetStored() - d.stored; taken > 0 && taken < int64(len(frames)) {
+		d.limit = max(d.limit/2, spool.MaxFrame) // as a rule, send had to leave some out
+	}
 	d.stored, d.complete = answer.GetStored(), answer.GetComplete()
 	return err
 }
@@ -179,6 +184,9 @@ func (t *attempt) send(ctx context.Context, after int64, frames []*storev1.Frame
 			t.interruption.CompareAndSwap(request.Interruption, nil)
 		} else if status.Code(err) == codes.Unavailable {
 			t.interrupt()
+		} else if status.Code(err) == codes.DeadlineExceeded && proto.Size(request) > spool.MaxFrame {
+			// The link may be too slow for so much, and would be so every time.
+			request.Frames = request.Frames[:(len(request.Frames)+1)/2]
 		}
 		if err == nil && len(frames) > 0 && answer.GetStored() == after {
 			return status.Error(codes.FailedPrecondition, "the server takes no more of it")

@@ -46,6 +46,7 @@ type fakeServer struct {
 	hello     *clusterv1.Hello
 	report    *clusterv1.Report
 	refusal   error // the answer to every Hello
+	linkBytes int   // if set, a larger AppendFrames times out
 }
 
 // A fakeJob's fields are guarded by the server's mutex.
@@ -220,6 +221,9 @@ func (s *fakeServer) AppendFrames(_ context.Context, request *clusterv1.AppendFr
 	assert.NotNil(s.t, job.claim, "frames came for an attempt that is not claimed")
 	assert.Equal(s.t, job.assignment.GetJobId(), request.GetJobId())
 	assert.LessOrEqual(s.t, proto.Size(&clusterv1.AppendFramesRequest{Frames: request.GetFrames()}), maxBatch)
+	if s.linkBytes > 0 && proto.Size(request) > s.linkBytes {
+		return nil, status.Error(codes.DeadlineExceeded, "the link is too slow")
+	}
 	if len(request.GetFrames()) > 0 {
 		job.appends++
 	}

@@ -51,6 +51,14 @@ func TestHugeLineIsNeverHeldWhole(t *testing.T) {
 	}
 }
 
+func TestOutputGetsThroughASlowLink(t *testing.T) {
+	n := newNode(t, longLinger)
+	n.server.locked(func() { n.server.linkBytes = 500_000 })
+	job := n.assign(command("seq", "300000"))
+	job.ends(successful)
+	assert.True(t, numbers(1, 300000) == job.output(), "the output differs")
+}
+
 func TestUnfinishedLineIsShown(t *testing.T) {
 	n := newNode(t)
 	job := n.assign(shell("printf 'Working'; " + gate("go") + "while :; do printf .; sleep 0.01; done"))
