@@ -16,8 +16,8 @@ import (
 	"github.com/outlast-run/outlast/services/agent/internal/spool"
 )
 
-// maxBatch is the most that one AppendFrames carries. It fills four of NATS's messages.
-const maxBatch = 3840 << 10
+// maxBatch is the most that one AppendFrames carries. It fills two of NATS's messages.
+const maxBatch = 1920 << 10
 
 // A delivery is how far an attempt's frames have come.
 type delivery struct {

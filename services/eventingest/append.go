@@ -23,8 +23,8 @@ import (
 	"github.com/outlast-run/outlast/services/internal/chunks"
 )
 
-// maxAppendBytes leaves room for a request's other fields.
-const maxAppendBytes = 4<<20 + 1<<10
+// maxAppendBytes bounds the memory that each flood of output takes.
+const maxAppendBytes = 2 << 20
 
 // attemptID keeps an id to one token of a subject.
 var attemptID = regexp.MustCompile(`^[A-Za-z0-9]{1,64}$`)
@@ -49,7 +49,7 @@ func (s *appendServer) AppendFrames(ctx context.Context, request *clusterv1.Appe
 	}
 	ending := slices.IndexFunc(request.Frames, func(frame *storev1.Frame) bool { return frame.Ending != nil })
 	if !attemptID.MatchString(request.AttemptId) || proto.Size(request) > maxAppendBytes || ending >= 0 && ending < len(request.Frames)-1 {
-		return nil, status.Error(codes.InvalidArgument, "frames need an attempt's id, take at most 4 MiB, and stop at an ending")
+		return nil, status.Error(codes.InvalidArgument, "frames need an attempt's id, take at most 2 MiB, and stop at an ending")
 	}
 	if ending >= 0 && request.Frames[ending].Ending.Finished != nil {
 		ago := request.Sent.AsTime().Sub(request.Frames[ending].Ending.Finished.AsTime())

@@ -29,10 +29,10 @@ func loud(count int) (frames []*storev1.Frame, output string) {
 
 func TestLargeOutputStaysOutOfTheEventsStream(t *testing.T) {
 	b := startIngest(t, 1)
-	frames, written := loud(16)
-	assert.EqualValues(t, 12, b.append(1, 1, frames[:12]...))
-	assert.EqualValues(t, 12, b.append(1, 1, frames[:12]...), "a repeat")
-	b.append(1, 13, append(frames[12:], success(written))...)
+	frames, written := loud(14)
+	assert.EqualValues(t, 10, b.append(1, 1, frames[:10]...))
+	assert.EqualValues(t, 10, b.append(1, 1, frames[:10]...), "a repeat")
+	b.append(1, 11, append(frames[10:], success(written))...)
 
 	_, output := b.awaitEnd(1)
 	assert.Equal(t, output.WrittenSha256, output.Hash)
@@ -98,7 +98,9 @@ func TestOnlyFailedEvents(t *testing.T) {
 	add(fine...)
 	add(&storev1.Frame{Continued: true, Stdout: []byte("fi")})
 	add(text("ne\n"), failure("a"), text("fine\n"))
-	add(slices.Concat(fine, []*storev1.Frame{failure("b")}, fine)...)
+	add(fine[:3]...)
+	add(slices.Concat(fine[3:], []*storev1.Frame{failure("b")}, fine[:3])...)
+	add(fine[3:]...)
 	long := failure("c")
 	long.Continued = true
 	add(long)

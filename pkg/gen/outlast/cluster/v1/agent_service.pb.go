@@ -712,7 +712,7 @@ type AppendFramesRequest struct {
 	AttemptId string                 `protobuf:"bytes,2,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
 	// The number of the first frame here.
 	First int64 `protobuf:"varint,3,opt,name=first,proto3" json:"first,omitempty"`
-	// At most 4 MiB together.
+	// With the rest of the request, at most 2 MiB.
 	Frames []*v1.Frame `protobuf:"bytes,4,rep,name=frames,proto3" json:"frames,omitempty"`
 	// Set until a call succeeds, after the attempt was cut off from the server. It goes in the timeline.
 	Interruption *Interruption `protobuf:"bytes,5,opt,name=interruption,proto3" json:"interruption,omitempty"`
