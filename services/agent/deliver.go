@@ -180,11 +180,12 @@ func (t *attempt) send(ctx context.Context, after int64, frames []*storev1.Frame
 		defer cancel()
 		request.Interruption, request.Sent = t.interruption.Load(), timestamppb.Now()
 		answer, err = t.agent.server.AppendFrames(ctx, request)
-		if err == nil {
+		switch code := status.Code(err); {
+		case err == nil:
 			t.interruption.CompareAndSwap(request.Interruption, nil)
-		} else if status.Code(err) == codes.Unavailable {
+		case code == codes.Unavailable:
 			t.interrupt()
-		} else if status.Code(err) == codes.DeadlineExceeded && proto.Size(request) > spool.MaxFrame {
+		case code == codes.DeadlineExceeded && proto.Size(request) > spool.MaxFrame:
 			// The link may be too slow for so much, and would be so every time.
 			request.Frames = request.Frames[:(len(request.Frames)+1)/2]
 		}

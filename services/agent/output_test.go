@@ -54,9 +54,9 @@ func TestHugeLineIsNeverHeldWhole(t *testing.T) {
 func TestOutputGetsThroughASlowLink(t *testing.T) {
 	n := newNode(t, longLinger)
 	n.server.locked(func() { n.server.linkBytes = 500_000 })
-	job := n.assign(command("seq", "300000"))
+	job := n.assign(command("seq", "100000", "400000"))
 	job.ends(successful)
-	assert.True(t, numbers(1, 300000) == job.output(), "the output differs")
+	assert.True(t, numbers(100000, 400000) == job.output(), "the output differs")
 }
 
 func TestUnfinishedLineIsShown(t *testing.T) {
