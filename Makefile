@@ -1,4 +1,6 @@
 export CGO_ENABLED := 0
+# A cache that is shared with another checkout gives that one's paths, and findings that are excluded here.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/tools/lint-cache
 
 TOOLS := $(CURDIR)/bin/tools
 LINTERS := $(TOOLS)/linters

@@ -38,8 +38,8 @@ type gauge struct {
 	refusing [disk.Journal]bool
 }
 
-// CheckRoom fails with RESOURCE_EXHAUSTED if NATS has no room for new work.
-func (b *Bus) CheckRoom(ctx context.Context) error { return b.room.admit(ctx, disk.NewWork, 0) }
+// CheckRoom fails with RESOURCE_EXHAUSTED if NATS has no room for a use that is written to the journal.
+func (b *Bus) CheckRoom(ctx context.Context, use disk.Use) error { return b.room.admit(ctx, use, 0) }
 
 // Stalled fails with RESOURCE_EXHAUSTED while even the journal cannot be written for lack of room.
 func (b *Bus) Stalled() error { return b.room.stalled() }

@@ -62,13 +62,13 @@ func requireGoesOn(t *testing.T, b *Bus) {
 	_, err := b.Publish(t.Context(), disk.Journal, &nats.Msg{Subject: "S"})
 	require.NoError(t, err)
 	require.NoError(t, b.Stalled())
-	require.Eventually(t, func() bool { return b.CheckRoom(t.Context()) == nil }, time.Minute, 10*time.Millisecond)
+	require.Eventually(t, func() bool { return b.CheckRoom(t.Context(), disk.NewWork) == nil }, time.Minute, 10*time.Millisecond)
 }
 
 func TestUnderAnAccountsLimitTheJournalStopsLast(t *testing.T) {
 	b, reload := startLimited(t, "1GB", "40MB")
 	require.Regexp(t, `the NATS account has 3\d MiB free of 40 MiB, and new work needs 32 MiB; raise`, fill(t, b, disk.NewWork))
-	require.Error(t, b.CheckRoom(t.Context()))
+	require.Error(t, b.CheckRoom(t.Context(), disk.NewWork))
 	require.Regexp(t, `has 1\d MiB free of 40 MiB, and output needs 16 MiB`, fill(t, b, disk.Output))
 	require.NoError(t, b.Stalled())
 
@@ -80,10 +80,10 @@ func TestUnderAnAccountsLimitTheJournalStopsLast(t *testing.T) {
 
 func TestAServersOwnLimitIsKnownOnlyOnceItIsMet(t *testing.T) {
 	b, reload := startLimited(t, "2MB", "-1")
-	require.NoError(t, b.CheckRoom(t.Context()))
+	require.NoError(t, b.CheckRoom(t.Context(), disk.NewWork))
 	require.ErrorContains(t, fill(t, b, disk.Output), "raise max_file_store")
 	require.ErrorContains(t, fill(t, b, disk.Journal), "raise max_file_store")
-	require.ErrorContains(t, b.CheckRoom(t.Context()), "raise max_file_store")
+	require.ErrorContains(t, b.CheckRoom(t.Context(), disk.NewWork), "raise max_file_store")
 	reload("1GB", "-1")
 	requireGoesOn(t, b)
 }

@@ -23,6 +23,8 @@ type feed struct {
 	messages []appliedMessage
 	from     Position
 	size     int
+	// dropped says that some are gone since the last take.
+	dropped bool
 }
 
 type appliedMessage struct {
@@ -55,7 +57,7 @@ func (f *feed) add(m message, entries []Entry) {
 	defer f.mu.Unlock()
 	f.messages, f.size = append(f.messages, appliedMessage{endOf(m.sequence), m.size, entries}), f.size+m.size
 	for f.size > maxFeedBytes {
-		f.from, f.size = f.messages[0].end, f.size-f.messages[0].size
+		f.from, f.size, f.dropped = f.messages[0].end, f.size-f.messages[0].size, true
 		f.messages[0], f.messages = appliedMessage{}, f.messages[1:]
 	}
 	signal(f.ready)
@@ -64,8 +66,15 @@ func (f *feed) add(m message, entries []Entry) {
 func (f *feed) take() (from Position, messages []appliedMessage) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.dropped = false
 	if from, messages = f.from, f.messages; len(messages) > 0 {
 		f.from, f.messages, f.size = messages[len(messages)-1].end, nil, 0
 	}
 	return from, messages
+}
+
+func (f *feed) hasDropped() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.dropped
 }

@@ -215,6 +215,22 @@ func TestReadingResumesAfterNATSRestarts(t *testing.T) {
 	}
 }
 
+func TestTheOnlyWriterReadsWhatItWasNotToldOf(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 1)
+	b := s.connect()
+	b.Exclusive = true
+	j, err := Open(s.ctx, b, Options{Log: quiet})
+	require.NoError(t, err)
+	defer j.Close()
+	// To it, another's write is like one of its own whose acknowledgement was lost.
+	for other, round := s.open(), int64(1); round <= 2; round++ {
+		require.NoError(t, other.Update(s.ctx, increment("shared")))
+		require.NoError(t, j.Update(s.ctx, increment("shared")))
+		require.Equal(t, map[string]int64{"shared": 2 * round}, s.current(j))
+	}
+}
+
 func TestProcessesThatStartAtOnceShareOneJournal(t *testing.T) {
 	t.Parallel()
 	for _, servers := range []int{1, 3} {

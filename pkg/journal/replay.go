@@ -40,7 +40,13 @@ func (j *Journal) replayFeed(ctx context.Context, f *feed, after Position, visit
 				if err := visit(reached, entries); err != nil || reached < from {
 					return err
 				}
-				after = reached
+				// If the feed has overflowed meanwhile, to come back for more would load a snapshot again.
+				if after = reached; f.hasDropped() {
+					from, messages = f.take()
+				}
+				if after < from {
+					return nil
+				}
 				return errCaughtUp
 			})
 			if !errors.Is(err, errCaughtUp) {

@@ -10,6 +10,7 @@ import (
 	"github.com/outlast-run/outlast/pkg/archive"
 	"github.com/outlast-run/outlast/pkg/blob"
 	"github.com/outlast-run/outlast/pkg/definition"
+	"github.com/outlast-run/outlast/pkg/disk"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/pkg/readerror"
@@ -23,7 +24,7 @@ func (s *server) Apply(ctx context.Context, request *outlastv1.ApplyRequest) (*o
 	}
 	// Setting a retention is how an operator makes room.
 	if docs := request.Documents; len(docs) > 1 || docs[0].GetDefinition().GetKind() != outlastv1.DefinitionKind_installation {
-		if err := s.bus.CheckRoom(ctx); err != nil {
+		if err := s.bus.CheckRoom(ctx, disk.NewWork); err != nil {
 			return nil, err
 		}
 	}

@@ -31,16 +31,20 @@ var attemptID = regexp.MustCompile(`^[A-Za-z0-9]{1,64}$`)
 
 type appendServer struct {
 	clusterv1.UnimplementedAgentServiceServer
+	bus     *bus.Bus
 	journal *journal.Journal
 	stream  *chunks.Stream
 	effects *processor
 	// tails guesses each attempt's last chunk. NATS refuses an append that rests on a wrong guess.
 	tails *lru.Cache[string, progress.Span]
+	// unnamed has the parcels whose chunk is not stored yet, so that another try does not store them again.
+	unnamed *lru.Cache[frameRange, []*storev1.ParcelMark]
 }
 
-func newAppendServer(j *journal.Journal, stream *chunks.Stream, effects *processor) (*appendServer, error) {
+func newAppendServer(b *bus.Bus, j *journal.Journal, stream *chunks.Stream, effects *processor) (*appendServer, error) {
 	tails, err := lru.New[string, progress.Span](16384)
-	return &appendServer{journal: j, stream: stream, effects: effects, tails: tails}, err
+	unnamed, unnamedErr := lru.New[frameRange, []*storev1.ParcelMark](1024)
+	return &appendServer{bus: b, journal: j, stream: stream, effects: effects, tails: tails, unnamed: unnamed}, errors.Join(err, unnamedErr)
 }
 
 func (s *appendServer) AppendFrames(ctx context.Context, request *clusterv1.AppendFramesRequest) (*clusterv1.AppendFramesResponse, error) {
@@ -137,6 +141,7 @@ func (s *appendServer) tailBefore(ctx context.Context, attempt string, damaged u
 }
 
 func (s *appendServer) remember(chunk *storev1.Chunk, sequence uint64) progress.Span {
+	s.forgetParcels(chunk)
 	tail := progress.SpanOf(chunk, sequence)
 	if tail.Ending == nil {
 		s.tails.Add(chunk.AttemptId, tail)

@@ -68,20 +68,13 @@ func (c *cursor) atEndOfFlood(latest attemptSource) bool {
 }
 
 func (c *cursor) nextParcel(ctx context.Context) ([]*storev1.Frame, error) {
-	for pauses := 0; ; pauses++ {
-		frames, err := c.stream.Parcel(ctx, c.parcels[0])
-		switch {
-		case err == nil:
-			c.parcels = c.parcels[1:]
-			return frames, nil
-		case !errors.Is(err, chunks.ErrNone) && !errors.Is(err, chunks.ErrDamaged):
-			return nil, err
-		case errors.Is(err, chunks.ErrDamaged) || pauses >= maxLagPauses:
-			return nil, c.lost()
-		case !bus.Pause(ctx):
-			return nil, ctx.Err()
-		}
+	frames, err := readParcel(ctx, c.stream, c.parcels[0])
+	if errors.Is(err, errParcelLost) {
+		return nil, c.lost()
+	} else if err == nil {
+		c.parcels = c.parcels[1:]
 	}
+	return frames, err
 }
 
 func (c *cursor) nextChunk(ctx context.Context, output *storev1.Output) (found bool, err error) {

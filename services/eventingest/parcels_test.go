@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/outlast-run/outlast/pkg/cluster"
+	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/services/internal/chunks"
@@ -122,4 +123,51 @@ func TestOnlyFailedEvents(t *testing.T) {
 		}
 		assert.Equal(t, []string{"a: event 13, line 20002, 6 bytes", "b: event 25, line 40004, 6 bytes", "c: event 36, line 60005, 65543 bytes"}, got)
 	}
+}
+
+func TestTheReceiptShowsThatNATSLostParcels(t *testing.T) {
+	b := startIngest(t, 3)
+	frames, written := loud(3)
+	b.append(1, 1, frames...)
+	b.append(2, 1, frames[:2]...)
+	require.NoError(t, b.Bus.JetStream.DeleteStream(t.Context(), chunks.ParcelStream))
+	_, err := chunks.Open(t.Context(), b.Bus, 0, 0)
+	require.NoError(t, err)
+
+	// The first has no parcel left, and the second's last is sound.
+	b.append(2, 3, frames[2], success(written))
+	b.append(1, 4, success(written))
+	b.append(3, 1, append(frames, success(written))...)
+	for id, damaged := range map[int64]bool{1: true, 2: true, 3: false} {
+		_, output := b.awaitEnd(id)
+		assert.Equal(t, damaged, output.Damaged, "job %d", id)
+	}
+}
+
+func TestAChunkThatIsRefusedStoresItsParcelsOnce(t *testing.T) {
+	b := startIngest(t, 1)
+	events, err := b.Bus.JetStream.Stream(t.Context(), chunks.StreamName)
+	require.NoError(t, err)
+	limitMessages := func(size int32) {
+		config := events.CachedInfo().Config
+		config.MaxMsgSize = size
+		_, err := b.Bus.JetStream.UpdateStream(t.Context(), config)
+		require.NoError(t, err)
+	}
+	frames, written := loud(1)
+	limitMessages(1)
+	for range 3 {
+		_, err := clusterv1.NewAgentServiceClient(b.Network.Conn(cluster.EventIngest)).AppendFrames(t.Context(),
+			&clusterv1.AppendFramesRequest{JobId: 1, AttemptId: "1", First: 1, Frames: frames})
+		require.Error(t, err)
+	}
+	limitMessages(-1)
+	b.append(1, 1, frames...)
+
+	_, parcels, err := b.Bus.Bounds(t.Context(), chunks.ParcelStream)
+	require.NoError(t, err)
+	assert.EqualValues(t, 1, parcels)
+	stored, err := b.read(1)
+	require.NoError(t, err)
+	assert.True(t, stored == written, "the output differs")
 }

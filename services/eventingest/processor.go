@@ -147,6 +147,11 @@ func (p *processor) apply(ctx context.Context, tx *journal.Tx, key attemptKey, d
 	if output.Chunks == known {
 		return nil
 	}
+	if ending != nil {
+		if err := p.checkLastParcel(ctx, output); err != nil {
+			return err
+		}
+	}
 	return p.put(ctx, tx, key, output, ending)
 }
 

@@ -44,9 +44,10 @@ func (s *readServer) locate(ctx context.Context, tx *journal.Tx, id int64, numbe
 		j, outputs = recalled.Job, recalled.Outputs
 	}
 
+	front := record.Retention.Get(s.journal, record.AllRetention).GetFront()
 	for _, output := range outputs {
 		// History may have yet to forget it.
-		if len(output.GetMarks()) > 0 && output.Marks[0].Sequence < record.Retention.Get(s.journal, record.AllRetention).GetFront().GetEvents() {
+		if len(output.GetMarks()) > 0 && output.Marks[0].Sequence < front.GetEvents() || output.GetLastParcel() != nil && output.LastParcel.Sequence < front.GetParcels() {
 			return source{}, job.NotFound(id)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/outlast-run/outlast/pkg/disk"
 	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/pkg/job"
@@ -27,6 +28,9 @@ func (s *appendServer) keepWhole(ctx context.Context, request *clusterv1.AppendF
 			output = record.Outputs.Get(tx, request.AttemptId)
 			if output != nil || !slices.Contains(job.Attempts(record.Jobs.Get(tx, request.JobId)), request.AttemptId) {
 				return nil
+			}
+			if err := s.bus.CheckRoom(ctx, disk.Output); err != nil {
+				return err
 			}
 			output = progress.Whole(request.JobId, request.Frames)
 			return s.effects.put(ctx, tx, attemptKey{request.JobId, request.AttemptId}, output, request.Frames[last].Ending)

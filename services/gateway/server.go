@@ -18,6 +18,7 @@ import (
 
 	"github.com/outlast-run/outlast/pkg/bus"
 	"github.com/outlast-run/outlast/pkg/cluster"
+	"github.com/outlast-run/outlast/pkg/disk"
 	"github.com/outlast-run/outlast/pkg/rpc"
 )
 
@@ -147,7 +148,7 @@ func (s *server) writeReadiness(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case s.bus.Stalled() != nil:
 		http.Error(w, "waiting for room: NATS can store nothing", http.StatusServiceUnavailable)
-	case s.bus.CheckRoom(r.Context()) != nil:
+	case s.bus.CheckRoom(r.Context(), disk.NewWork) != nil:
 		// A load balancer must still send cancels, reads and agents here.
 		fmt.Fprintln(w, "ready, but refusing new work: NATS is short of room")
 	default:

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/outlast-run/outlast/pkg/disk"
 	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/pkg/journal"
@@ -76,7 +77,7 @@ func (s *jobServer) checkRoom(ctx context.Context) error {
 	if err := s.backlog.checkRoom(); err != nil {
 		return err
 	}
-	return s.bus.CheckRoom(ctx)
+	return s.bus.CheckRoom(ctx, disk.NewWork)
 }
 
 // fingerprintOf is stored, so it must not change between releases: it covers only the fields that are

@@ -59,6 +59,7 @@ var faults = []fault{
 	{"kill a NATS server", 3, 0, 5, func(b *blow) { b.killNATS(b.random.IntN(natsServers)) }},
 	{"kill the journal's NATS leader", 2, 0, 5, func(b *blow) { b.killNATS(b.streamLeader("OUTLAST_JOURNAL")) }},
 	{"kill the events' NATS leader", 1, 0, 5, func(b *blow) { b.killNATS(b.streamLeader("OUTLAST_EVENTS")) }},
+	{"kill the parcels' NATS leader", 1, 0, 5, func(b *blow) { b.killNATS(b.streamLeader("OUTLAST_PARCELS")) }},
 	{"kill all NATS servers", 1, 0, 5, func(b *blow) { b.killNATS(0, 1, 2) }},
 	{"freeze a NATS server", 2, 0.5, 8, func(b *blow) { b.freezeNATS(b.random.IntN(natsServers)) }},
 	{"freeze the journal's NATS leader", 1, 5, 12, func(b *blow) { b.freezeNATS(b.streamLeader("OUTLAST_JOURNAL")) }},

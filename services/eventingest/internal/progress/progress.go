@@ -16,6 +16,7 @@ type Span struct {
 	Sequence              uint64
 	Before, After         *storev1.Extent
 	HashBefore, HashAfter []byte
+	Parcels               []*storev1.ParcelMark
 	// Ending is set in the last chunk.
 	Ending *storev1.Ending
 }
@@ -26,7 +27,7 @@ func SpanOf(chunk *storev1.Chunk, sequence uint64) Span {
 	if n := len(chunk.Parcels); n > 0 {
 		at, hash = chunk.Parcels[n-1].After, chunk.HashAfterParcels
 	}
-	span := Span{Sequence: sequence, Before: chunk.Before, After: After(at, chunk.Frames), HashBefore: chunk.HashBefore, HashAfter: HashAfter(hash, chunk.Frames)}
+	span := Span{Sequence: sequence, Before: chunk.Before, After: After(at, chunk.Frames), HashBefore: chunk.HashBefore, HashAfter: HashAfter(hash, chunk.Frames), Parcels: chunk.Parcels}
 	if n := len(chunk.Frames); n > 0 {
 		span.Ending = chunk.Frames[n-1].Ending
 	}
@@ -74,10 +75,22 @@ func Add(output *storev1.Output, span Span) {
 	output.Chunks++
 	output.Damaged = output.Damaged || output.Stored.GetFrames() != span.Before.GetFrames() || !bytes.Equal(output.Hash, span.HashBefore)
 	output.Hash = span.HashAfter
+	addParcels(output, span.Parcels)
 	if span.Ending != nil {
 		output.Hash, output.WrittenBytes, output.WrittenSha256 = restore(span.HashAfter).Sum(nil), span.Ending.OutputBytes, span.Ending.OutputSha256
 	}
 	output.Stored, output.LastSequence, output.Complete = span.After, span.Sequence, span.Ending != nil
+}
+
+// addParcels notices a stream that has lost its end, as that gives the same sequences out again.
+func addParcels(output *storev1.Output, parcels []*storev1.ParcelMark) {
+	earlier := output.LastParcel.GetSequence()
+	for _, parcel := range parcels {
+		output.Damaged = output.Damaged || parcel.Sequence <= earlier
+		if parcel.Sequence > output.LastParcel.GetSequence() {
+			output.LastParcel = parcel
+		}
+	}
 }
 
 // LastMark returns the last mark that satisfies wanted, or else the first. output may be nil.

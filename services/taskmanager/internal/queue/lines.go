@@ -43,6 +43,7 @@ func (q *Queue) reviewInLine(e *entry) {
 	switch {
 	case e == nil:
 	case e.phase == inLine && e.behind() == nil:
+		e.since = q.now
 		q.enqueue(e)
 	case e.phase == queued && e.behind() != nil:
 		q.dequeue(e)

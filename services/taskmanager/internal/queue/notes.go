@@ -64,5 +64,11 @@ func (q *Queue) RecordWait(id int64, wait Wait) {
 	}
 }
 
-// LastWait returns the last that was recorded for the jobs like this one. It is zero if there is none.
-func (q *Queue) LastWait(id int64) Wait { return q.jobs[id].cohort.lastWait }
+// LastWait returns the last that was recorded for the jobs like this one. It is zero if there is none, or if
+// this one was not yet among them.
+func (q *Queue) LastWait(id int64) Wait {
+	if e := q.jobs[id]; e.since.Before(e.cohort.lastWait.At) {
+		return e.cohort.lastWait
+	}
+	return Wait{}
+}

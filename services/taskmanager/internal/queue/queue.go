@@ -46,7 +46,7 @@ type entry struct {
 	hold *hold
 	// alarm, if set, is when it stops being delayed, becomes overdue or may move.
 	alarm time.Time
-	// since is when it became active.
+	// since is when it became active or, before that, left its line.
 	since time.Time
 	// moving is set while it is active, and on offer to its other groups.
 	moving bool

@@ -718,7 +718,7 @@ type AppendFramesRequest struct {
 	Interruption *Interruption `protobuf:"bytes,5,opt,name=interruption,proto3" json:"interruption,omitempty"`
 	// The node's time now, by which the server converts an ending's time to its own clock.
 	Sent *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=sent,proto3" json:"sent,omitempty"`
-	// These are all of the attempt's frames, and no others were ever offered.
+	// These are all of the attempt's frames, from the agent that has run it since its claim.
 	Whole         bool `protobuf:"varint,7,opt,name=whole,proto3" json:"whole,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -589,13 +589,15 @@ type Output struct {
 	Complete bool `protobuf:"varint,6,opt,name=complete,proto3" json:"complete,omitempty"`
 	// The state of a SHA-256 over their output; once it is complete, the sum.
 	Hash []byte `protobuf:"bytes,7,opt,name=hash,proto3" json:"hash,omitempty"`
-	// A chunk is missing, or is not the one that the next was appended to.
+	// A chunk or a parcel is missing, or a chunk is not the one that the next was appended to.
 	Damaged bool `protobuf:"varint,8,opt,name=damaged,proto3" json:"damaged,omitempty"`
 	// What the last frame says that the node wrote.
 	WrittenBytes  int64  `protobuf:"varint,9,opt,name=written_bytes,json=writtenBytes,proto3" json:"written_bytes,omitempty"`
 	WrittenSha256 []byte `protobuf:"bytes,10,opt,name=written_sha256,json=writtenSha256,proto3" json:"written_sha256,omitempty"`
 	// The first chunk in which a failed event begins.
-	FirstFailure  *ChunkMark `protobuf:"bytes,12,opt,name=first_failure,json=firstFailure,proto3" json:"first_failure,omitempty"`
+	FirstFailure *ChunkMark `protobuf:"bytes,12,opt,name=first_failure,json=firstFailure,proto3" json:"first_failure,omitempty"`
+	// The one that was stored last, if any. It is read back before the attempt ends.
+	LastParcel    *ParcelMark `protobuf:"bytes,13,opt,name=last_parcel,json=lastParcel,proto3" json:"last_parcel,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -714,6 +716,13 @@ func (x *Output) GetFirstFailure() *ChunkMark {
 	return nil
 }
 
+func (x *Output) GetLastParcel() *ParcelMark {
+	if x != nil {
+		return x.LastParcel
+	}
+	return nil
+}
+
 type ChunkMark struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Sequence      uint64                 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
@@ -824,7 +833,7 @@ const file_outlast_store_v1_output_proto_rawDesc = "" +
 	"ParcelMark\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x1a\n" +
 	"\bchecksum\x18\x02 \x01(\x06R\bchecksum\x12.\n" +
-	"\x05after\x18\x03 \x01(\v2\x18.outlast.store.v1.ExtentR\x05after\"\xca\x03\n" +
+	"\x05after\x18\x03 \x01(\v2\x18.outlast.store.v1.ExtentR\x05after\"\x89\x04\n" +
 	"\x06Output\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x12/\n" +
 	"\x06frames\x18\v \x03(\v2\x17.outlast.store.v1.FrameR\x06frames\x120\n" +
@@ -838,7 +847,9 @@ const file_outlast_store_v1_output_proto_rawDesc = "" +
 	"\rwritten_bytes\x18\t \x01(\x03R\fwrittenBytes\x12%\n" +
 	"\x0ewritten_sha256\x18\n" +
 	" \x01(\fR\rwrittenSha256\x12@\n" +
-	"\rfirst_failure\x18\f \x01(\v2\x1b.outlast.store.v1.ChunkMarkR\ffirstFailure\"Y\n" +
+	"\rfirst_failure\x18\f \x01(\v2\x1b.outlast.store.v1.ChunkMarkR\ffirstFailure\x12=\n" +
+	"\vlast_parcel\x18\r \x01(\v2\x1c.outlast.store.v1.ParcelMarkR\n" +
+	"lastParcel\"Y\n" +
 	"\tChunkMark\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x120\n" +
 	"\x06before\x18\x02 \x01(\v2\x18.outlast.store.v1.ExtentR\x06beforeBAZ?github.com/outlast-run/outlast/pkg/gen/outlast/store/v1;storev1b\x06proto3"
@@ -886,12 +897,13 @@ var file_outlast_store_v1_output_proto_depIdxs = []int32{
 	2,  // 12: outlast.store.v1.Output.stored:type_name -> outlast.store.v1.Extent
 	7,  // 13: outlast.store.v1.Output.marks:type_name -> outlast.store.v1.ChunkMark
 	7,  // 14: outlast.store.v1.Output.first_failure:type_name -> outlast.store.v1.ChunkMark
-	2,  // 15: outlast.store.v1.ChunkMark.before:type_name -> outlast.store.v1.Extent
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	5,  // 15: outlast.store.v1.Output.last_parcel:type_name -> outlast.store.v1.ParcelMark
+	2,  // 16: outlast.store.v1.ChunkMark.before:type_name -> outlast.store.v1.Extent
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_outlast_store_v1_output_proto_init() }
