@@ -178,6 +178,21 @@ func TestNATSStopsShortOfAFullDiskAndGoesOnWhenItGrows(t *testing.T) {
 	})
 }
 
+func TestAShortJobsResultLeavesTheReserveAlone(t *testing.T) {
+	withOwnMounts(t, func() {
+		o, d := upOnSmallDisk(t, "--no-agent")
+		agent := o.startAgent("edge")
+		o.apply(`{kind: JobTemplate, name: silent, command: [sh, -c, '` + gate("end") + `']}`)
+		id := o.launch("silent")
+		o.becomes(id, outlastv1.JobStatus_running)
+		d.leave(12 * mib)
+		o.open("end")
+		agent.awaitOutput(`could not send a job's output.* output needs 16 MiB`)
+		d.release()
+		o.succeeds(id)
+	})
+}
+
 func TestAnUploadThatDoesNotFitIsRefusedAndLeavesNothing(t *testing.T) {
 	withOwnMounts(t, func() {
 		o, d := upOnSmallDisk(t)

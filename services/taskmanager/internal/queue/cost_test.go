@@ -3,6 +3,7 @@ package queue
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -82,6 +83,23 @@ func TestCohortsTakeTurnsAtBeingNoted(t *testing.T) {
 		noted = append(noted, ids...)
 	}
 	assert.ElementsMatch(t, []int64{5, 6}, noted)
+}
+
+func TestAJobBehindItsTemplateHasNotWaitedForANode(t *testing.T) {
+	w := newWorld(t)
+	var ids []int64
+	for range 2 {
+		j := command("ops", 1, "default")
+		j.Template, j.AllowSimultaneous = "deploy", false
+		ids = append(ids, w.launch(j))
+	}
+	w.now = w.now.Add(time.Second)
+	wait := Wait{Diagnosis: "there is no node", At: w.now}
+	w.decide(func(*storev1.Job) {})
+	w.queue.RecordWait(ids[0], wait)
+	assert.Equal(t, wait, w.queue.LastWait(ids[0]))
+	w.end(ids[0])
+	assert.Zero(t, w.queue.LastWait(ids[1]))
 }
 
 func BenchmarkADecisionBesideALongQueue(b *testing.B) {
