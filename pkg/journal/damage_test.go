@@ -75,7 +75,7 @@ func TestAGapStopsAReaderThatFellBehind(t *testing.T) {
 	j := s.open()
 	s.put(j, "n", 1)
 	s.put(j, "n", 2)
-	err := j.Replay(s.ctx, 0, func(reached Position, _ []Entry) error {
+	err := j.stream.replay(s.ctx, 0, func(reached Position, _ []Entry) error {
 		if reached == endOf(1) {
 			// Too much for the reader to have been sent ahead.
 			for range 600 {
