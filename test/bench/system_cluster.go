@@ -33,17 +33,22 @@ func startCluster(ctx context.Context, box *sandbox) (system, error) {
 		return system{}, err
 	}
 
-	tokenFile := filepath.Join(box.dir, "admin.token")
+	tokenFile, keyFile := filepath.Join(box.dir, "admin.token"), filepath.Join(box.dir, "secret.key")
+	if err := runQuietly(exec.CommandContext(ctx, *outlastProgram, "key", "new", keyFile)); err != nil {
+		return system{}, fmt.Errorf("%w; run `make build`", err)
+	}
+	withKey := []string{"--key-file", keyFile}
 	for name, flags := range map[string][]string{
 		"gateway":   {"--listen", c.address, "--admin-token-file", tokenFile},
 		"history":   {"--data", filepath.Join(box.dir, "history")},
 		"placement": {"--redis", "redis://127.0.0.1:" + ports[1]},
-		"catalog":   nil, "dependency-manager": nil, "task-manager": nil, "workflow-manager": nil, "event-ingest": nil, "reaper": nil,
+		"catalog":   withKey, "task-manager": withKey, "triggers": withKey, "notifier": withKey,
+		"dependency-manager": nil, "workflow-manager": nil, "event-ingest": nil, "reaper": nil,
 	} {
 		service := exec.Command(*outlastProgram, "serve", name, "--nats", nats, "--nats-replicas", strconv.Itoa(natsServers), "--nats-wait", "1m")
 		service.Args = append(service.Args, flags...)
 		if err := box.start(name, service); err != nil {
-			return system{}, fmt.Errorf("%w; run `make build`", err)
+			return system{}, err
 		}
 	}
 	if err := untilReady(ctx, func(ctx context.Context) error { return checkReadyz(ctx, c.address) }); err != nil {
