@@ -23,11 +23,11 @@ linters:
   settings:
     depguard:
       rules:
-        pkg-imports-no-service:
-          files: ["**/pkg/**"]
+        shared-code-imports-no-service:
+          files: ["${base-path}/internal/**", "${base-path}/pkg/**"]
           deny:
             - pkg: github.com/outlast-run/outlast/services
-              desc: pkg/ never imports a service
+              desc: what services share never imports one
         # A service's other packages are under its internal/ folder, which Go keeps from other services.
         service-imports-no-other:
           files: ["**/services/**"]

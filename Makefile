@@ -6,7 +6,8 @@ TOOLS := $(CURDIR)/bin/tools
 LINTERS := $(TOOLS)/linters
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null)
 CONSOLE := services/gateway/internal/console
-GENERATED := pkg/gen docs/openapi.swagger.json $(CONSOLE)/web/api.d.ts
+GENERATED_GO := pkg/gen internal/gen services/gateway/internal/restgen
+GENERATED := $(GENERATED_GO) docs/openapi.swagger.json $(CONSOLE)/web/api.d.ts
 
 .PHONY: bench build chaos check-generated demo generate lint lint-programs test test-awx test-compose test-images test-journal test-kube test-monitoring test-outage test-programs test-vault
 
@@ -28,7 +29,7 @@ test-programs:
 # Checks the journal's linearizability under random faults for as long as SOAK says.
 SOAK ?= 10m
 test-journal:
-	go test ./pkg/journal -count=1 -timeout=0 -v -run 'Linearizable|Model' -soak=$(SOAK) -rapid.checks=20000 -rapid.seed=0
+	go test ./internal/journal -count=1 -timeout=0 -v -run 'Linearizable|Model' -soak=$(SOAK) -rapid.checks=20000 -rapid.seed=0
 
 # Keeps all three NATS servers down under a running playbook for as long as OUTAGE says.
 OUTAGE ?= 2m
@@ -85,6 +86,7 @@ bench: build
 
 generate: $(TOOLS)/buf
 	$(TOOLS)/buf format -w
+	rm -rf $(GENERATED_GO)
 	$(TOOLS)/buf generate
 	$(TOOLS)/buf generate --template buf.gen.openapi.yaml
 	perl -0pi -e 's/"string"(,\s+"format": "int64")/"integer"$$1/g' docs/openapi.swagger.json

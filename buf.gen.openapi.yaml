@@ -1,4 +1,4 @@
-# Apart from buf.gen.yaml, whose `clean` would empty docs/.
+# Apart from buf.gen.yaml, as it covers only the public API.
 version: v2
 inputs:
   - directory: proto

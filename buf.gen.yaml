@@ -1,15 +1,16 @@
 version: v2
-clean: true
 plugins:
   - local: bin/tools/protoc-gen-go
-    out: pkg/gen
-    opt: paths=source_relative
+    out: .
+    opt: module=github.com/outlast-run/outlast
   - local: bin/tools/protoc-gen-go-grpc
-    out: pkg/gen
-    opt: paths=source_relative
+    out: .
+    opt: module=github.com/outlast-run/outlast
+  # The REST handlers are the gateway's own, so that no client has to compile them.
   - local: bin/tools/protoc-gen-grpc-gateway
     strategy: all
-    out: pkg/gen
+    out: services/gateway/internal/restgen
     opt:
-      - paths=source_relative
+      - standalone=true
+      - module=github.com/outlast-run/outlast/pkg/gen/outlast/v1
       - grpc_api_configuration=proto/outlast/v1/http.yaml

@@ -14,4 +14,5 @@ lint:
   enum_zero_value_suffix: _unspecified
 breaking:
   use:
-    - FILE
+    # Names count in stored records too: they are in keys, in fingerprints and in JSON files on nodes.
+    - PACKAGE

@@ -21,7 +21,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	_ "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1" // the agents' service, for the registry
+	_ "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1" // the agents' service, for the registry
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
+	"github.com/outlast-run/outlast/internal/testbed/inbox"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/test/inbox"
 )
 
 // exportSecret goes into each secret's file. It also opens the export's !vault.

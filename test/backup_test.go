@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/outlast-run/outlast/internal/job"
+	"github.com/outlast-run/outlast/internal/testbed/natsproc"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/job"
-	"github.com/outlast-run/outlast/test/natsproc"
 )
 
 const backupManifest = pairManifest + `---

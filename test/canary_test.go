@@ -14,13 +14,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/outlast-run/outlast/pkg/bus"
-	"github.com/outlast-run/outlast/pkg/cluster"
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/bus"
+	"github.com/outlast-run/outlast/internal/cluster"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/job"
+	"github.com/outlast-run/outlast/internal/journal"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/job"
-	"github.com/outlast-run/outlast/pkg/journal"
 )
 
 const pairManifest = `
@@ -186,7 +186,7 @@ func TestTheOtherManagersTakeOverFromCanariesThatDoNothing(t *testing.T) {
 	}
 	await(t, "the jobs to end", func() bool {
 		for service, reason := range seen {
-			if slices.ContainsFunc(o.replicasOf(service), func(r *outlastv1.Replica) bool { return strings.HasPrefix(r.SetAside, reason) }) {
+			if slices.ContainsFunc(o.replicasOf(service), func(r *outlastv1.Replica) bool { return strings.HasPrefix(r.SetAsideReason, reason) }) {
 				delete(seen, service)
 			}
 		}

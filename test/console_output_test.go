@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/internal/job"
 )
 
 // rowsInView is an expression for the rows of output that are on the screen.

@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/outlast-run/outlast/internal/testbed/natsproc"
+	"github.com/outlast-run/outlast/internal/testbed/procs"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/test/natsproc"
-	"github.com/outlast-run/outlast/test/procs"
 )
 
 // findings gives a line for each, from the command line's JSON.

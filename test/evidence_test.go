@@ -16,8 +16,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/outlast-run/outlast/internal/testbed/procs"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/test/procs"
 )
 
 // strandedTemplate prints a line, and another once the gate is open, and then stays.
@@ -111,7 +111,7 @@ func TestForgetNode(t *testing.T) {
 	o.apply(strandedTemplate)
 	id := strand(o, "stranded")
 	o.awaitNode("node1", outlastv1.NodeState_unreachable)
-	assert.JSONEq(t, fmt.Sprintf(`{"given_up": [%d]}`, id), o.rest("POST", "/v1/nodes/node1:forget", "").body)
+	assert.JSONEq(t, fmt.Sprintf(`{"job_ids": [%d]}`, id), o.rest("POST", "/v1/nodes/node1:forget", "").body)
 	assert.JSONEq(t, `{"nodes": []}`, o.rest("GET", "/v1/nodes", "").body)
 	assert.Equal(t, 404, o.rest("POST", "/v1/nodes/node1:forget", "").status)
 

@@ -22,9 +22,9 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/outlast-run/outlast/internal/secret"
+	"github.com/outlast-run/outlast/internal/testbed/natsproc"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/secret"
-	"github.com/outlast-run/outlast/test/natsproc"
 )
 
 // installation is a running Outlast, and a client of it.

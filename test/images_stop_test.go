@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/outlast-run/outlast/internal/testbed/procs"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/test/procs"
 )
 
 // threeActs prints 1 to 300000, and waits for a gate after each of the first two thirds.
@@ -107,7 +107,7 @@ func TestImageThatDoesNotAnswerIsRemoved(t *testing.T) {
 
 func TestImageTimesOutFromTheJobsOwnStart(t *testing.T) {
 	underEachEngine(t, func(t *testing.T, s *imageSite) {
-		// The rig has no registry, so a pull gives another name to an image, and takes longer than the time-out.
+		// The rig has no registry, so a pull gives another name to an image, and takes longer than the timeout.
 		s.wrapEngine(`if [ "$1" = pull ]; then sleep 4; set -- tag ` + siteImage + ` localhost/late:test; fi`)
 		s.start()
 		s.apply(`{kind: JobTemplate, name: slow, timeout: 3, execution_environment: "localhost/late:test", command: [sh, -c, "echo began; sleep 3600"]}`)

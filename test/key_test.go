@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/outlast-run/outlast/internal/testbed/natsproc"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/test/natsproc"
 )
 
 // keyedManifest has a job that succeeds only with its secret.

@@ -87,7 +87,7 @@ func (k *kube) startGroupAgent(flags ...string) *process {
   contexts: [{name: c, context: {cluster: c, user: u}}], users: [{name: u, user: {token: %q}}],
   clusters: [{name: c, cluster: {server: "https://%s", tls-server-name: %q, certificate-authority-data: %q}}]}`,
 		k.kubectl("", "create", "token", "outlast-agent"), k.api.listener.Addr(), host, k.clusterSetting("certificate-authority-data")))
-	args := []string{"agent", "--kubernetes", "--name", "cluster", "--group", "pods", "--kubeconfig", kubeconfig, "--outlast-image", outlastImage}
+	args := []string{"agent", "--kubernetes", "--name", "cluster", "--group", "pods", "--kubeconfig", kubeconfig, "--agent-image", outlastImage}
 	agent := startProcess(k.t, k.env(), append(args, flags...)...)
 	agent.awaitOutput("connected to the server|standing by")
 	return agent

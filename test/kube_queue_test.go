@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/outlast-run/outlast/internal/job"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/job"
 )
 
 func TestKubeWorksThroughAFullCluster(t *testing.T) {
@@ -23,7 +23,7 @@ func TestKubeWorksThroughAFullCluster(t *testing.T) {
 	for i := range 10 {
 		nodes = append(nodes, fmt.Sprintf("{id: n%d, template: step}", i))
 	}
-	// Most of them wait for far longer than their time-out.
+	// Most of them wait for far longer than their timeout.
 	k.define(`[{kind: InstanceGroup, name: pods, $POD, max_pending_pods: 3, pod_spec_override: ` + k.roomForOne() + `},
  {kind: JobTemplate, name: step, instance_groups: [pods], allow_simultaneous: true, timeout: 5, command: [sh, -c, 'echo job $OUTLAST_JOB_ID; sleep 0.5']},
  {kind: WorkflowTemplate, name: wide, allow_simultaneous: true, nodes: [` + strings.Join(nodes, ", ") + `]}]`)

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/internal/job"
 )
 
 func TestKubeARestoreKillsNoPod(t *testing.T) {

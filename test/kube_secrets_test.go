@@ -11,7 +11,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/internal/job"
 )
 
 func TestKubeAPodGetsItsCredentialsAndAPullSecretThatGoesWithIt(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/outlast-run/outlast/test/natsproc"
+	"github.com/outlast-run/outlast/internal/testbed/natsproc"
 )
 
 func TestReplicasShareLoginsAndTheirLimit(t *testing.T) {

@@ -80,7 +80,7 @@ func TestMonitorPortsCountEachThingOnce(t *testing.T) {
 	assert.EqualValues(t, 11, total(pages, "outlast_replica_share"))
 	assert.EqualValues(t, 3, total(pages, "outlast_replica_canary"))
 	assert.EqualValues(t, 1, total(pages, "outlast_replica_leader"))
-	assert.EqualValues(t, 1, total(pages, "outlast_jobs_waiting", `reason="no_node"`))
+	assert.EqualValues(t, 1, total(pages, "outlast_jobs_queued", `reason="no_node"`))
 	assert.EqualValues(t, 1, total(pages, "outlast_nodes", `state="ready"`))
 	assert.EqualValues(t, 1<<30, total(pages, "outlast_nats_size_bytes"))
 	assert.EqualValues(t, 3, total(pages, "outlast_jobs_ended_total"))
@@ -97,7 +97,7 @@ func TestMonitorPortsCountEachThingOnce(t *testing.T) {
 		w.connect("http://"+w.replicas[name].awaitOutput(`msg=serving .*address=(\S+)`), w.path("admin.token"))
 		public := w.rest("GET", "/metrics", "").body
 		assert.EqualValues(t, 14, total(public, "outlast_replicas"), "a load balancer may pick either gateway")
-		assert.EqualValues(t, 1, total(public, "outlast_jobs_waiting"))
+		assert.EqualValues(t, 1, total(public, "outlast_jobs_queued"))
 	}
 
 	t.Run("rules, panels and docs name only metrics that exist", func(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/outlast-run/outlast/internal/testbed/redisproc"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/test/redisproc"
 )
 
 func eventsOf(j *outlastv1.Job) (events []string) {
@@ -47,7 +47,7 @@ func TestAJobWaitsForAWorkerAndSaysSoOnce(t *testing.T) {
 	}
 	o.awaitEvent(last, "waiting-for-worker")
 	const labels = `{group="default",kind="job",organization="default",reason="no_node"}`
-	o.awaitMetrics("outlast_jobs_waiting"+labels+" 10", "outlast_jobs_waiting_units"+labels+" 20")
+	o.awaitMetrics("outlast_jobs_queued"+labels+" 10", "outlast_jobs_queued_units"+labels+" 20")
 
 	o.startAgent("plain")
 	assert.Contains(t, o.cli("why", fmt.Sprint(last)).stdout, "no node of group default can take it (1 not as it requires)")
@@ -58,7 +58,7 @@ func TestAJobWaitsForAWorkerAndSaysSoOnce(t *testing.T) {
 	require.Zero(t, follower.wait())
 	assert.Equal(t, 1, strings.Count(follower.output(), "it needs 2 units"), follower.output())
 	assert.Contains(t, follower.output(), "selected-worker: placed on node fast")
-	o.awaitMetrics("outlast_jobs_waiting"+labels+" 0", `outlast_job_wait_seconds_count{group="default",kind="job",organization="default"} 10`,
+	o.awaitMetrics("outlast_jobs_queued"+labels+" 0", `outlast_job_wait_seconds_count{group="default",kind="job",organization="default"} 10`,
 		`outlast_capacity_used_units{group="default"} 0`)
 }
 
@@ -134,7 +134,7 @@ func TestJobsWaitForRedisAndNoneIsHarmed(t *testing.T) {
 	assert.Contains(t, o.waitsFor(first, outlastv1.Wait_unavailable).Message, fmt.Sprint("the Redis at 127.0.0.1:", redis.Port))
 	await(t, "max_wait to pass", func() bool {
 		var longest float64
-		_, line, _ := strings.Cut(o.plainMetrics(), `outlast_jobs_waiting_longest_seconds{group="default",kind="job",organization="default",reason="unavailable"}`)
+		_, line, _ := strings.Cut(o.plainMetrics(), `outlast_jobs_queued_longest_seconds{group="default",kind="job",organization="default",reason="unavailable"}`)
 		_, _ = fmt.Sscan(line, &longest)
 		return longest > 2.5
 	})

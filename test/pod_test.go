@@ -14,10 +14,10 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/job"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/job"
 )
 
 // podGroup stands in for the agent of the container group "pods". Its pods are real, but for their container.
@@ -171,7 +171,7 @@ func TestBadContainerSettingsAreRefused(t *testing.T) {
 	}
 	assert.Contains(t, o.cli("apply", "-f", o.write("again.yaml", printed)).stdout, "unchanged")
 
-	agent := []string{"agent", "--name", "cluster", "--kubernetes", "--group", "g", "--outlast-image", "outlast:1"}
+	agent := []string{"agent", "--name", "cluster", "--kubernetes", "--group", "g", "--agent-image", "outlast:1"}
 	assert.Contains(t, o.cli(agent...).stderr, "give --pod-server")
 	assert.Contains(t, o.cli(append(agent, "--pod-server", "outlast:7700")...).stderr, "is not a server's address")
 	assert.Contains(t, o.cli(append(agent, "--pod-server", "http://outlast:7700", "--kubeconfig", o.write("empty", ""))...).stderr, "no cluster is known")

@@ -15,8 +15,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/outlast-run/outlast/test/natsproc"
-	"github.com/outlast-run/outlast/test/procs"
+	"github.com/outlast-run/outlast/internal/testbed/natsproc"
+	"github.com/outlast-run/outlast/internal/testbed/procs"
 )
 
 // patience is how long a test waits for anything. Only a failing test takes that long.

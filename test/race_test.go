@@ -13,12 +13,12 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/job"
+	"github.com/outlast-run/outlast/internal/record"
+	"github.com/outlast-run/outlast/internal/testbed/procs"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/job"
-	"github.com/outlast-run/outlast/pkg/record"
-	"github.com/outlast-run/outlast/test/procs"
 )
 
 const raceManifest = `
@@ -56,7 +56,7 @@ func (d delayedWrite) land() {
 	d.c.t.Helper()
 	require.NoError(d.c.t, d.caught.deliver(d.c.ctx))
 	d.relay.clear()
-	// Readers skip this repeat. It spares the writer the wait for its own time-out.
+	// Readers skip this repeat. It spares the writer the wait for its own timeout.
 	d.caught.forward()
 }
 

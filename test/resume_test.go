@@ -19,9 +19,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/outlast-run/outlast/internal/testbed/natsproc"
+	"github.com/outlast-run/outlast/internal/testbed/procs"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/test/natsproc"
-	"github.com/outlast-run/outlast/test/procs"
 )
 
 var natsOutage = flag.Duration("outage", 4*time.Second, "how long all NATS servers are down under a playbook")

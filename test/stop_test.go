@@ -114,7 +114,7 @@ func TestCancelWaitsForANodeThatIsAway(t *testing.T) {
 func TestTimeoutNeedsNoServer(t *testing.T) {
 	upAsEachUser(t, func(t *testing.T, o *installation, upAgain func()) {
 		const timeout = 4 * time.Second
-		// The job kills `up` itself, so that this comes before its time-out however slow the test is.
+		// The job kills `up` itself, so that this comes before its timeout however slow the test is.
 		script := `kill -9 $(cat $DIR/up.pid); echo $$ >> $DIR/family; setsid sleep 3600 & echo $! >> $DIR/family; echo ready; wait`
 		o.apply(scriptTemplate("blocker", gate("go")) +
 			fmt.Sprintf("---\n{kind: JobTemplate, name: slow, timeout: %s, command: [sh, -c, %q]}", timeout, script))
@@ -133,7 +133,7 @@ func TestTimeoutNeedsNoServer(t *testing.T) {
 		released := time.Now()
 		o.open("go")
 		o.server.wait()
-		await(t, "the time-out", func() bool { return len(o.lines("family")) == 2 && len(livingFamily(o)) == 0 })
+		await(t, "the timeout", func() bool { return len(o.lines("family")) == 2 && len(livingFamily(o)) == 0 })
 		assert.GreaterOrEqual(t, time.Since(released), timeout)
 		upAgain()
 		assertTimedOut(id)

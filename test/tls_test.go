@@ -15,8 +15,8 @@ import (
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
-	"github.com/outlast-run/outlast/pkg/certs"
-	"github.com/outlast-run/outlast/test/natsproc"
+	"github.com/outlast-run/outlast/internal/certs"
+	"github.com/outlast-run/outlast/internal/testbed/natsproc"
 )
 
 func TestTLSAtTheGatewayAndBetweenServices(t *testing.T) {

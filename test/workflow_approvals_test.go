@@ -9,8 +9,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/outlast-run/outlast/internal/job"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/job"
 )
 
 func (o *installation) approve(id int64) error {
@@ -101,7 +101,7 @@ func TestWorkflowDeadlinesOutlastARestart(t *testing.T) {
 	assert.Equal(t, codes.FailedPrecondition, status.Code(o.approve(approval)))
 
 	assert.Contains(t, o.becomes(timed, job.Failed).Explanation, "it timed out after 5s")
-	assert.Contains(t, o.becomes(nested, job.Canceled).Explanation, fmt.Sprint("canceled by the time-out of workflow job ", timed))
+	assert.Contains(t, o.becomes(nested, job.Canceled).Explanation, fmt.Sprint("canceled by the timeout of workflow job ", timed))
 	assert.True(t, o.nodeAt(timed, "handler").DoNotRun)
 }
 

@@ -16,7 +16,7 @@ import (
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/connect"
 	"github.com/outlast-run/outlast/cmd/outlast/internal/serve"
-	"github.com/outlast-run/outlast/pkg/cluster"
+	"github.com/outlast-run/outlast/internal/cluster"
 )
 
 var (

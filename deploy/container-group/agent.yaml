@@ -19,7 +19,7 @@ spec:
           env:
             - {name: OUTLAST_NAME, value: cluster}
             - {name: OUTLAST_GROUP, value: pods}
-            - {name: OUTLAST_OUTLAST_IMAGE, value: outlast}
+            - {name: OUTLAST_AGENT_IMAGE, value: outlast}
             - {name: OUTLAST_SERVER, value: "https://gateway.outlast:7700"}
             - {name: OUTLAST_CA_CERT, value: /secrets/agent/ca.crt}
             - {name: OUTLAST_TOKEN_FILE, value: /secrets/agent/join.token}

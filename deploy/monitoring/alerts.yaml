@@ -132,7 +132,7 @@ groups:
           summary: "Nodes whose agent is away: {{ $value }}."
           description: "`outlast nodes` names them. Start their agents, or forget those that are gone for good."
       - alert: OutlastJobsWaitingForRoom
-        expr: max by (group, reason) (outlast_jobs_waiting_longest_seconds{reason=~"capacity|no_node|node_limit|unavailable"}) > 1800
+        expr: max by (group, reason) (outlast_jobs_queued_longest_seconds{reason=~"capacity|no_node|node_limit|unavailable"}) > 1800
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -26,7 +26,7 @@ tests:
       - {series: outlast_redis_up, values: 1x90}
       - {series: 'outlast_nodes{state="drained"}', values: 3x90}
       - {series: 'outlast_nodes{state="unreachable"}', values: 0x37 1x3 0x50}
-      - {series: 'outlast_jobs_waiting_longest_seconds{group="edge",reason="lock"}', values: 0+60x90}
+      - {series: 'outlast_jobs_queued_longest_seconds{group="edge",reason="lock"}', values: 0+60x90}
       - {series: 'outlast_jobs_ended_total{status="failed"}', values: 0+10x90}
       - {series: 'outlast_jobs_ended_total{status="error"}', values: 0x30 2x60}
       - {series: 'outlast_notifications_total{outcome="given_up"}', values: 0x90}
@@ -70,7 +70,7 @@ tests:
       - {series: outlast_redis_up, values: 0x70}
       - {series: 'outlast_nodes{state="unreachable",instance="a"}', values: 2x70}
       - {series: 'outlast_nodes{state="unreachable",instance="b"}', values: 2x70}
-      - {series: 'outlast_jobs_waiting_longest_seconds{group="edge",reason="capacity"}', values: 0+60x70}
+      - {series: 'outlast_jobs_queued_longest_seconds{group="edge",reason="capacity"}', values: 0+60x70}
       - {series: 'outlast_jobs_ended_total{status="error"}', values: 0+1x70}
       - {series: 'outlast_notifications_total{outcome="given_up"}', values: 0x60 1x10}
       - {series: 'outlast_schedule_occurrences_total{organization="ops",schedule="patch",outcome="missed",instance="a"}', values: 0x60 1x10}

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/outlast-run/outlast/pkg/testbed"
+	"github.com/outlast-run/outlast/internal/testbed"
 )
 
 func TestVectorsOfCapacity(t *testing.T) {

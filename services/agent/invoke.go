@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/services/agent/internal/ansible"
 	"github.com/outlast-run/outlast/services/agent/internal/gitfetch"
 	"github.com/outlast-run/outlast/services/agent/internal/spool"

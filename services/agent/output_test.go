@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/outlast-run/outlast/test/procs"
+	"github.com/outlast-run/outlast/internal/testbed/procs"
 )
 
 func numbers(from, to int) string {

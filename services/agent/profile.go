@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/outlast-run/outlast/pkg/disk"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/disk"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/job"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/job"
 )
 
 // checkDisk fails if the data folder has too little room for another job.

@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/testbed/procs"
 	"github.com/outlast-run/outlast/services/agent/internal/spool"
-	"github.com/outlast-run/outlast/test/procs"
 )
 
 const countRun = "echo $OUTLAST_JOB_ID >>$HOME/runs; "

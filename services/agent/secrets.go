@@ -11,9 +11,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
-	"github.com/outlast-run/outlast/pkg/vars"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/vars"
 	"github.com/outlast-run/outlast/services/agent/internal/ansible"
 	"github.com/outlast-run/outlast/services/agent/internal/galaxy"
 	"github.com/outlast-run/outlast/services/agent/internal/gitfetch"

@@ -17,11 +17,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/outlast-run/outlast/pkg/facts"
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/facts"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/testbed/procs"
 	"github.com/outlast-run/outlast/services/agent/internal/mask"
-	"github.com/outlast-run/outlast/test/procs"
 )
 
 // Every secret of these tests holds secretWord, which no encoding but base64 changes.

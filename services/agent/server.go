@@ -17,7 +17,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 

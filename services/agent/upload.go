@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/services/agent/internal/cache"
 )

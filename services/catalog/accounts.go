@@ -7,15 +7,15 @@ import (
 
 	"go.uber.org/fx"
 
-	"github.com/outlast-run/outlast/pkg/access"
-	"github.com/outlast-run/outlast/pkg/account"
-	"github.com/outlast-run/outlast/pkg/cluster"
-	"github.com/outlast-run/outlast/pkg/definition"
+	"github.com/outlast-run/outlast/internal/access"
+	"github.com/outlast-run/outlast/internal/account"
+	"github.com/outlast-run/outlast/internal/cluster"
+	"github.com/outlast-run/outlast/internal/definition"
+	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/record"
+	"github.com/outlast-run/outlast/internal/rpc"
+	"github.com/outlast-run/outlast/internal/secret"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/journal"
-	"github.com/outlast-run/outlast/pkg/record"
-	"github.com/outlast-run/outlast/pkg/rpc"
-	"github.com/outlast-run/outlast/pkg/secret"
 	"github.com/outlast-run/outlast/services/catalog/internal/password"
 	"github.com/outlast-run/outlast/services/catalog/internal/sso"
 )

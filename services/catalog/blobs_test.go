@@ -17,9 +17,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/outlast-run/outlast/pkg/archive"
-	"github.com/outlast-run/outlast/pkg/cluster"
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	"github.com/outlast-run/outlast/internal/archive"
+	"github.com/outlast-run/outlast/internal/cluster"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 

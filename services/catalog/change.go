@@ -8,14 +8,14 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/outlast-run/outlast/pkg/archive"
-	"github.com/outlast-run/outlast/pkg/blob"
-	"github.com/outlast-run/outlast/pkg/definition"
-	"github.com/outlast-run/outlast/pkg/disk"
+	"github.com/outlast-run/outlast/internal/archive"
+	"github.com/outlast-run/outlast/internal/blob"
+	"github.com/outlast-run/outlast/internal/definition"
+	"github.com/outlast-run/outlast/internal/disk"
+	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/readerror"
+	"github.com/outlast-run/outlast/internal/record"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/journal"
-	"github.com/outlast-run/outlast/pkg/readerror"
-	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/services/catalog/internal/rules"
 )
 

@@ -8,13 +8,13 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/outlast-run/outlast/pkg/archive"
-	"github.com/outlast-run/outlast/pkg/definition"
+	"github.com/outlast-run/outlast/internal/archive"
+	"github.com/outlast-run/outlast/internal/definition"
+	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/manifest"
+	"github.com/outlast-run/outlast/internal/record"
+	"github.com/outlast-run/outlast/internal/secret"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/journal"
-	"github.com/outlast-run/outlast/pkg/manifest"
-	"github.com/outlast-run/outlast/pkg/record"
-	"github.com/outlast-run/outlast/pkg/secret"
 	"github.com/outlast-run/outlast/services/catalog/internal/rules"
 )
 

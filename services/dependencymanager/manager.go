@@ -7,13 +7,13 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/outlast-run/outlast/pkg/cluster"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
-	"github.com/outlast-run/outlast/pkg/job"
-	"github.com/outlast-run/outlast/pkg/journal"
-	"github.com/outlast-run/outlast/pkg/launch"
-	"github.com/outlast-run/outlast/pkg/reconcile"
-	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/internal/cluster"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/job"
+	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/launch"
+	"github.com/outlast-run/outlast/internal/reconcile"
+	"github.com/outlast-run/outlast/internal/record"
 )
 
 type manager struct {

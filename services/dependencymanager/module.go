@@ -3,9 +3,9 @@ package dependencymanager
 import (
 	"go.uber.org/fx"
 
-	"github.com/outlast-run/outlast/pkg/cluster"
-	"github.com/outlast-run/outlast/pkg/launch"
-	"github.com/outlast-run/outlast/pkg/service"
+	"github.com/outlast-run/outlast/internal/cluster"
+	"github.com/outlast-run/outlast/internal/launch"
+	"github.com/outlast-run/outlast/internal/service"
 )
 
 // Module is the dependency-manager service.

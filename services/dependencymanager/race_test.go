@@ -9,13 +9,13 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/outlast-run/outlast/pkg/definition"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/definition"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/job"
+	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/record"
+	"github.com/outlast-run/outlast/internal/testbed"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/job"
-	"github.com/outlast-run/outlast/pkg/journal"
-	"github.com/outlast-run/outlast/pkg/record"
-	"github.com/outlast-run/outlast/pkg/testbed"
 )
 
 // Each replica decides for another job, so nothing but the project's checkout record is between them.

@@ -11,10 +11,10 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/outlast-run/outlast/pkg/cluster"
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
-	"github.com/outlast-run/outlast/pkg/metrics"
-	"github.com/outlast-run/outlast/pkg/rpc"
+	"github.com/outlast-run/outlast/internal/cluster"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	"github.com/outlast-run/outlast/internal/metrics"
+	"github.com/outlast-run/outlast/internal/rpc"
 )
 
 // callTimer times the calls that pass through.

@@ -7,14 +7,14 @@ import (
 
 	"go.uber.org/fx"
 
-	"github.com/outlast-run/outlast/pkg/access"
-	"github.com/outlast-run/outlast/pkg/certs"
-	"github.com/outlast-run/outlast/pkg/cluster"
+	"github.com/outlast-run/outlast/internal/access"
+	"github.com/outlast-run/outlast/internal/certs"
+	"github.com/outlast-run/outlast/internal/cluster"
+	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/record"
+	"github.com/outlast-run/outlast/internal/rpc"
+	"github.com/outlast-run/outlast/internal/service"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/journal"
-	"github.com/outlast-run/outlast/pkg/record"
-	"github.com/outlast-run/outlast/pkg/rpc"
-	"github.com/outlast-run/outlast/pkg/service"
 	"github.com/outlast-run/outlast/services/internal/chunks"
 )
 

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/outlast-run/outlast/pkg/access"
+	"github.com/outlast-run/outlast/internal/access"
 )
 
 // passage is a way to the services, for whomever identify names.

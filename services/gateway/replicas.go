@@ -10,12 +10,12 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/outlast-run/outlast/pkg/bus"
-	"github.com/outlast-run/outlast/pkg/cluster"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/bus"
+	"github.com/outlast-run/outlast/internal/cluster"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/record"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/journal"
-	"github.com/outlast-run/outlast/pkg/record"
 )
 
 // weighPatience outlasts the silence after which a frozen replica is dropped.
@@ -41,7 +41,7 @@ func (s *replicaServer) list(from journal.Reader) (replicas []*outlastv1.Replica
 		for _, r := range cluster.Standings(members) {
 			replicas = append(replicas, &outlastv1.Replica{
 				Name: r.Replica, Service: string(service), Version: r.Version, Host: r.Host, Address: r.Address, Started: r.Started,
-				Weight: cluster.WeightOf(r.Member).String(), Share: r.Share, Canary: r.Canary, SetAside: r.SetAside, Stopping: r.Stopping,
+				Weight: cluster.WeightOf(r.Member).String(), Share: r.Share, Canary: r.Canary, SetAsideReason: r.SetAside, Stopping: r.Stopping,
 				CatchingUp: r.CatchingUp, Leader: record.Leaders.Get(from, string(service)).GetReplica() == r.Replica,
 			})
 		}

@@ -14,9 +14,10 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/outlast-run/outlast/pkg/apijson"
+	"github.com/outlast-run/outlast/internal/apijson"
+	"github.com/outlast-run/outlast/internal/rpc"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/rpc"
+	restgen "github.com/outlast-run/outlast/services/gateway/internal/restgen"
 )
 
 // newRESTHandler serves the routes of proto/outlast/v1/http.yaml through the door.
@@ -38,20 +39,20 @@ func newRESTHandler(d door) (http.Handler, error) {
 	)
 	jobs := outlastv1.NewJobServiceClient(d)
 	err := errors.Join(
-		outlastv1.RegisterJobServiceHandlerClient(context.Background(), mux, jobs),
-		outlastv1.RegisterQueueServiceHandlerClient(context.Background(), mux, outlastv1.NewQueueServiceClient(d)),
-		outlastv1.RegisterCatalogServiceHandlerClient(context.Background(), mux, outlastv1.NewCatalogServiceClient(d)),
-		outlastv1.RegisterNodeServiceHandlerClient(context.Background(), mux, outlastv1.NewNodeServiceClient(d)),
-		outlastv1.RegisterJoinTokenServiceHandlerClient(context.Background(), mux, outlastv1.NewJoinTokenServiceClient(d)),
-		outlastv1.RegisterReplicaServiceHandlerClient(context.Background(), mux, outlastv1.NewReplicaServiceClient(d)),
-		outlastv1.RegisterDoctorServiceHandlerClient(context.Background(), mux, outlastv1.NewDoctorServiceClient(d)),
-		outlastv1.RegisterAccountServiceHandlerClient(context.Background(), mux, outlastv1.NewAccountServiceClient(d)),
-		outlastv1.RegisterAccessServiceHandlerClient(context.Background(), mux, outlastv1.NewAccessServiceClient(d)),
-		outlastv1.RegisterKeyServiceHandlerClient(context.Background(), mux, outlastv1.NewKeyServiceClient(d)),
-		outlastv1.RegisterAuditServiceHandlerClient(context.Background(), mux, outlastv1.NewAuditServiceClient(d)),
-		outlastv1.RegisterScheduleServiceHandlerClient(context.Background(), mux, outlastv1.NewScheduleServiceClient(d)),
-		outlastv1.RegisterWebhookServiceHandlerClient(context.Background(), mux, outlastv1.NewWebhookServiceClient(d)),
-		outlastv1.RegisterNotificationServiceHandlerClient(context.Background(), mux, outlastv1.NewNotificationServiceClient(d)),
+		restgen.RegisterJobServiceHandlerClient(context.Background(), mux, jobs),
+		restgen.RegisterQueueServiceHandlerClient(context.Background(), mux, outlastv1.NewQueueServiceClient(d)),
+		restgen.RegisterCatalogServiceHandlerClient(context.Background(), mux, outlastv1.NewCatalogServiceClient(d)),
+		restgen.RegisterNodeServiceHandlerClient(context.Background(), mux, outlastv1.NewNodeServiceClient(d)),
+		restgen.RegisterJoinTokenServiceHandlerClient(context.Background(), mux, outlastv1.NewJoinTokenServiceClient(d)),
+		restgen.RegisterReplicaServiceHandlerClient(context.Background(), mux, outlastv1.NewReplicaServiceClient(d)),
+		restgen.RegisterDoctorServiceHandlerClient(context.Background(), mux, outlastv1.NewDoctorServiceClient(d)),
+		restgen.RegisterAccountServiceHandlerClient(context.Background(), mux, outlastv1.NewAccountServiceClient(d)),
+		restgen.RegisterAccessServiceHandlerClient(context.Background(), mux, outlastv1.NewAccessServiceClient(d)),
+		restgen.RegisterKeyServiceHandlerClient(context.Background(), mux, outlastv1.NewKeyServiceClient(d)),
+		restgen.RegisterAuditServiceHandlerClient(context.Background(), mux, outlastv1.NewAuditServiceClient(d)),
+		restgen.RegisterScheduleServiceHandlerClient(context.Background(), mux, outlastv1.NewScheduleServiceClient(d)),
+		restgen.RegisterWebhookServiceHandlerClient(context.Background(), mux, outlastv1.NewWebhookServiceClient(d)),
+		restgen.RegisterNotificationServiceHandlerClient(context.Background(), mux, outlastv1.NewNotificationServiceClient(d)),
 		// Added last, it takes the place of the generated route, which would wrap the bytes in JSON.
 		mux.HandlePath(http.MethodGet, "/v1/jobs/{id}/stdout", func(w http.ResponseWriter, r *http.Request, path map[string]string) {
 			if err := writeOutput(w, r, jobs, path["id"]); err != nil {
@@ -109,7 +110,7 @@ func writeOutput(w http.ResponseWriter, r *http.Request, jobs outlastv1.JobServi
 	}
 }
 
-// jsonMarshaler reads and writes messages with pkg/apijson.
+// jsonMarshaler reads and writes messages with internal/apijson.
 type jsonMarshaler struct{ runtime.JSONBuiltin }
 
 func (m *jsonMarshaler) Marshal(v any) ([]byte, error) {

@@ -16,11 +16,11 @@ import (
 	"github.com/soheilhy/cmux"
 	"google.golang.org/grpc/health"
 
-	"github.com/outlast-run/outlast/pkg/bus"
-	"github.com/outlast-run/outlast/pkg/cluster"
-	"github.com/outlast-run/outlast/pkg/disk"
-	"github.com/outlast-run/outlast/pkg/journal"
-	"github.com/outlast-run/outlast/pkg/rpc"
+	"github.com/outlast-run/outlast/internal/bus"
+	"github.com/outlast-run/outlast/internal/cluster"
+	"github.com/outlast-run/outlast/internal/disk"
+	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/rpc"
 	"github.com/outlast-run/outlast/services/gateway/internal/awxapi"
 	"github.com/outlast-run/outlast/services/gateway/internal/console"
 )

@@ -12,13 +12,13 @@ import (
 	"github.com/google/renameio/v2"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/outlast-run/outlast/pkg/account"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/account"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/record"
+	"github.com/outlast-run/outlast/internal/service"
+	"github.com/outlast-run/outlast/internal/tokens"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/journal"
-	"github.com/outlast-run/outlast/pkg/record"
-	"github.com/outlast-run/outlast/pkg/service"
-	"github.com/outlast-run/outlast/services/internal/tokens"
 )
 
 const (

@@ -10,10 +10,10 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/outlast-run/outlast/pkg/access"
-	"github.com/outlast-run/outlast/pkg/audit"
+	"github.com/outlast-run/outlast/internal/access"
+	"github.com/outlast-run/outlast/internal/audit"
+	"github.com/outlast-run/outlast/internal/journal"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/journal"
 	"github.com/outlast-run/outlast/services/history/internal/store"
 )
 

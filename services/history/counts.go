@@ -11,11 +11,11 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/outlast-run/outlast/pkg/access"
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	"github.com/outlast-run/outlast/internal/access"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	"github.com/outlast-run/outlast/internal/job"
+	"github.com/outlast-run/outlast/internal/record"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/job"
-	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/services/history/internal/store"
 )
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/outlast-run/outlast/pkg/cluster"
-	"github.com/outlast-run/outlast/pkg/metrics"
-	"github.com/outlast-run/outlast/pkg/service"
+	"github.com/outlast-run/outlast/internal/cluster"
+	"github.com/outlast-run/outlast/internal/metrics"
+	"github.com/outlast-run/outlast/internal/service"
 )
 
 // caughtUpWithin is how long a question may have to wait for a replica that counts as rebuilt.

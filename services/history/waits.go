@@ -7,11 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/outlast-run/outlast/pkg/access"
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	"github.com/outlast-run/outlast/internal/access"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	"github.com/outlast-run/outlast/internal/job"
+	"github.com/outlast-run/outlast/internal/record"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/job"
-	"github.com/outlast-run/outlast/pkg/record"
 )
 
 // leaderPatience is how long a job is held back for the reason of its wait.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidwall/btree"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/services/internal/notice"
 )
 

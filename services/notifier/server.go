@@ -12,12 +12,12 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/outlast-run/outlast/pkg/access"
-	"github.com/outlast-run/outlast/pkg/definition"
+	"github.com/outlast-run/outlast/internal/access"
+	"github.com/outlast-run/outlast/internal/definition"
+	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/record"
+	"github.com/outlast-run/outlast/internal/rpc"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/journal"
-	"github.com/outlast-run/outlast/pkg/record"
-	"github.com/outlast-run/outlast/pkg/rpc"
 	"github.com/outlast-run/outlast/services/internal/notice"
 	"github.com/outlast-run/outlast/services/internal/wording"
 )
@@ -88,7 +88,7 @@ func (s *server) ListNotifications(ctx context.Context, request *outlastv1.ListN
 		return cmp.Or(b.Created.AsTime().Compare(a.Created.AsTime()), cmp.Compare(b.JobId, a.JobId), cmp.Compare(b.Event, a.Event),
 			cmp.Compare(a.NotificationTemplate, b.NotificationTemplate))
 	})
-	return &outlastv1.ListNotificationsResponse{Notifications: found[:min(len(found), int(cmp.Or(request.PageSize, defaultPage)))], Total: int32(len(found))}, nil
+	return &outlastv1.ListNotificationsResponse{Notifications: found[:min(len(found), int(cmp.Or(request.PageSize, defaultPage)))], Total: int64(len(found))}, nil
 }
 
 func fits[T comparable](filter, value T) bool { return cmp.Or(filter, value) == value }

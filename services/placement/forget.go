@@ -8,17 +8,17 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/outlast-run/outlast/internal/job"
+	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/record"
+	"github.com/outlast-run/outlast/internal/rpc"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/job"
-	"github.com/outlast-run/outlast/pkg/journal"
-	"github.com/outlast-run/outlast/pkg/record"
-	"github.com/outlast-run/outlast/pkg/rpc"
 )
 
 func (s *nodeServer) ForgetNode(ctx context.Context, request *outlastv1.ForgetNodeRequest) (*outlastv1.ForgetNodeResponse, error) {
 	response := &outlastv1.ForgetNodeResponse{}
 	return response, s.view.journal.Update(ctx, func(tx *journal.Tx) (err error) {
-		response.GivenUp, err = s.forget(ctx, tx, request.Name, rpc.Caller(ctx))
+		response.JobIds, err = s.forget(ctx, tx, request.Name, rpc.Caller(ctx))
 		return err
 	})
 }

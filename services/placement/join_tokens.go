@@ -10,16 +10,19 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/record"
+	"github.com/outlast-run/outlast/internal/rpc"
+	"github.com/outlast-run/outlast/internal/tokens"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/journal"
-	"github.com/outlast-run/outlast/pkg/record"
-	"github.com/outlast-run/outlast/pkg/rpc"
-	"github.com/outlast-run/outlast/services/internal/tokens"
 )
 
-// maxJoinTokens bounds the gateway's search for one.
-const maxJoinTokens = 1000
+const (
+	// maxJoinTokens bounds the gateway's search for one.
+	maxJoinTokens    = 1000
+	usualJoinSeconds = 24 * 60 * 60
+)
 
 type joinTokenServer struct {
 	outlastv1.UnimplementedJoinTokenServiceServer
@@ -27,16 +30,16 @@ type joinTokenServer struct {
 }
 
 func (s *joinTokenServer) CreateJoinToken(ctx context.Context, request *outlastv1.CreateJoinTokenRequest) (*outlastv1.CreateJoinTokenResponse, error) {
-	if badName(request.Name) || len(request.Groups) > maxGroups || slices.ContainsFunc(request.Groups, badName) || request.Lifetime < 0 {
+	if badName(request.Name) || len(request.Groups) > maxGroups || slices.ContainsFunc(request.Groups, badName) || request.GetLifetime() < 0 {
 		return nil, status.Errorf(codes.InvalidArgument,
 			"a join token has at most %d groups, names of 1 to %d bytes, and a lifetime that is not negative", maxGroups, maxNameBytes)
 	}
 	now, token := time.Now(), tokens.New(tokens.JoinPrefix)
 	terms := &outlastv1.JoinToken{Name: request.Name, Groups: request.Groups, Created: timestamppb.New(now), CreatedBy: rpc.Caller(ctx)}
-	if request.Lifetime > 0 {
-		terms.Expires = timestamppb.New(now.Add(time.Duration(request.Lifetime) * time.Second))
+	if seconds := *cmp.Or(request.Lifetime, new(int32(usualJoinSeconds))); seconds > 0 {
+		terms.Expires = timestamppb.New(now.Add(time.Duration(seconds) * time.Second))
 	}
-	return &outlastv1.CreateJoinTokenResponse{JoinToken: terms, Token: token}, s.journal.Update(ctx, func(tx *journal.Tx) error {
+	return &outlastv1.CreateJoinTokenResponse{JoinToken: terms, Secret: token}, s.journal.Update(ctx, func(tx *journal.Tx) error {
 		if tokens.Spent(record.JoinTokens.Get(tx, request.Name).GetTerms(), now) == "" {
 			return status.Errorf(codes.AlreadyExists, "there is a join token named %q; revoke it, or choose another name", request.Name)
 		}

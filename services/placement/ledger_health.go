@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
-	"github.com/outlast-run/outlast/pkg/metrics"
-	"github.com/outlast-run/outlast/pkg/service"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	"github.com/outlast-run/outlast/internal/metrics"
+	"github.com/outlast-run/outlast/internal/service"
 	"github.com/outlast-run/outlast/services/internal/ledger"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
-	"github.com/outlast-run/outlast/pkg/rpc"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	"github.com/outlast-run/outlast/internal/rpc"
 )
 
 // synchronizePod tells a pod of its one attempt. A pod is no node, and has no record.

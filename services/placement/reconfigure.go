@@ -7,9 +7,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/record"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/record"
 )
 
 const reconfigPatience = 15 * time.Second

@@ -7,11 +7,11 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/outlast-run/outlast/pkg/cluster"
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
-	"github.com/outlast-run/outlast/pkg/journal"
-	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/internal/cluster"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/record"
 	"github.com/outlast-run/outlast/services/internal/ledger"
 )
 

@@ -8,15 +8,15 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/fx"
 
-	"github.com/outlast-run/outlast/pkg/cluster"
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/cluster"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/job"
+	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/record"
+	"github.com/outlast-run/outlast/internal/testbed"
+	"github.com/outlast-run/outlast/internal/testbed/redisproc"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/job"
-	"github.com/outlast-run/outlast/pkg/journal"
-	"github.com/outlast-run/outlast/pkg/record"
-	"github.com/outlast-run/outlast/pkg/testbed"
-	"github.com/outlast-run/outlast/test/redisproc"
 )
 
 // desk plays the leader, before a node with two slots and ten pending jobs.

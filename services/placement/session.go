@@ -3,8 +3,8 @@ package placement
 import (
 	"context"
 
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
-	"github.com/outlast-run/outlast/pkg/job"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	"github.com/outlast-run/outlast/internal/job"
 )
 
 // session holds what a connected agent has yet to be told. The view's lock guards it.

@@ -5,10 +5,10 @@ import (
 
 	"go.uber.org/fx"
 
-	"github.com/outlast-run/outlast/pkg/cluster"
+	"github.com/outlast-run/outlast/internal/cluster"
+	"github.com/outlast-run/outlast/internal/rpc"
+	"github.com/outlast-run/outlast/internal/service"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/rpc"
-	"github.com/outlast-run/outlast/pkg/service"
 	"github.com/outlast-run/outlast/services/internal/chunks"
 	"github.com/outlast-run/outlast/services/reaper/internal/retention"
 )

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/outlast-run/outlast/pkg/cluster"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
-	"github.com/outlast-run/outlast/pkg/journal"
-	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/internal/cluster"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/record"
 )
 
 const (

@@ -5,9 +5,9 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/outlast-run/outlast/pkg/cluster"
-	"github.com/outlast-run/outlast/pkg/disk"
-	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/internal/cluster"
+	"github.com/outlast-run/outlast/internal/disk"
+	"github.com/outlast-run/outlast/internal/journal"
 )
 
 type snapshotter struct {

@@ -6,9 +6,9 @@ import (
 
 	"github.com/tidwall/btree"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
-	"github.com/outlast-run/outlast/pkg/journal"
-	"github.com/outlast-run/outlast/pkg/record"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/record"
 	"github.com/outlast-run/outlast/services/internal/notice"
 )
 

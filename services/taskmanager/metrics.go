@@ -9,13 +9,13 @@ import (
 	dto "github.com/prometheus/client_model/go"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/outlast-run/outlast/pkg/cluster"
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/cluster"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/job"
+	"github.com/outlast-run/outlast/internal/metrics"
+	"github.com/outlast-run/outlast/internal/record"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/job"
-	"github.com/outlast-run/outlast/pkg/metrics"
-	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/services/taskmanager/internal/queue"
 )
 
@@ -65,9 +65,9 @@ func newTermMetrics(registry *metrics.Registry) *termMetrics {
 		return g
 	}
 	byReason := []string{"group", "organization", "kind", "reason"}
-	m.jobs = newGauge("outlast_jobs_waiting", "The jobs in the queue, each under the first of its groups.", byReason...)
-	m.units = newGauge("outlast_jobs_waiting_units", "The capacity that those jobs need together.", byReason...)
-	m.longest = newGauge("outlast_jobs_waiting_longest_seconds", "How long the first of those jobs has been in the queue.", byReason...)
+	m.jobs = newGauge("outlast_jobs_queued", "The jobs in the queue, each under the first of its groups.", byReason...)
+	m.units = newGauge("outlast_jobs_queued_units", "The capacity that those jobs need together.", byReason...)
+	m.longest = newGauge("outlast_jobs_queued_longest_seconds", "How long the first of those jobs has been in the queue.", byReason...)
 	m.capacity = newGauge("outlast_capacity_units", "The capacity of the nodes that take jobs.", "group")
 	m.used = newGauge("outlast_capacity_used_units", "The capacity that jobs take, on any node of the group.", "group")
 	m.nodes = newGauge("outlast_nodes", "The nodes in each state.", "state")

@@ -4,13 +4,13 @@ import (
 	"context"
 	"time"
 
-	"github.com/outlast-run/outlast/pkg/access"
+	"github.com/outlast-run/outlast/internal/access"
+	"github.com/outlast-run/outlast/internal/job"
+	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/launch"
+	"github.com/outlast-run/outlast/internal/record"
+	"github.com/outlast-run/outlast/internal/rpc"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/job"
-	"github.com/outlast-run/outlast/pkg/journal"
-	"github.com/outlast-run/outlast/pkg/launch"
-	"github.com/outlast-run/outlast/pkg/record"
-	"github.com/outlast-run/outlast/pkg/rpc"
 )
 
 func (s *jobServer) UpdateProject(ctx context.Context, request *outlastv1.UpdateProjectRequest) (*outlastv1.UpdateProjectResponse, error) {

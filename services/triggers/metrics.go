@@ -3,10 +3,10 @@ package triggers
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/metrics"
+	"github.com/outlast-run/outlast/internal/record"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/journal"
-	"github.com/outlast-run/outlast/pkg/metrics"
-	"github.com/outlast-run/outlast/pkg/record"
 )
 
 // showOccurrences reads its counts from the timetables. Runs are missed just when processes restart, which would lose their own.

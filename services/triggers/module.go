@@ -3,12 +3,12 @@ package triggers
 import (
 	"go.uber.org/fx"
 
-	"github.com/outlast-run/outlast/pkg/cluster"
+	"github.com/outlast-run/outlast/internal/cluster"
+	"github.com/outlast-run/outlast/internal/launch"
+	"github.com/outlast-run/outlast/internal/record"
+	"github.com/outlast-run/outlast/internal/rpc"
+	"github.com/outlast-run/outlast/internal/service"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/launch"
-	"github.com/outlast-run/outlast/pkg/record"
-	"github.com/outlast-run/outlast/pkg/rpc"
-	"github.com/outlast-run/outlast/pkg/service"
 )
 
 // Module is the triggers service.

@@ -12,13 +12,13 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/outlast-run/outlast/pkg/access"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/access"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/job"
+	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/record"
+	"github.com/outlast-run/outlast/internal/rpc"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/job"
-	"github.com/outlast-run/outlast/pkg/journal"
-	"github.com/outlast-run/outlast/pkg/record"
-	"github.com/outlast-run/outlast/pkg/rpc"
 )
 
 const (
@@ -147,7 +147,7 @@ func testRefusal(t *testing.T, s site) {
 func testDisabling(t *testing.T, s site) {
 	ref, clock := s.schedule("disabled", patch+eachSecond+"overlap: allow"), s.schedule("clock", patch+eachSecond)
 	s.await(ref, hasHad(1, launched))
-	assert.Equal(t, "operator", s.disable("disabled").Disabled.By)
+	assert.Equal(t, "operator", s.disable("disabled").Disablement.By)
 	before := len(s.jobsOf("disabled"))
 	s.schedule("disabled", patch+eachSecond+"overlap: allow max_lateness: 60")
 	changed := time.Now()

@@ -10,11 +10,11 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/outlast-run/outlast/pkg/access"
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/access"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/record"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/record"
 	"github.com/outlast-run/outlast/services/internal/recurrence"
 )
 
@@ -27,7 +27,7 @@ func (s *schedule) state(table *storev1.Timetable, runs int, now time.Time) *out
 	state := &outlastv1.ScheduleState{
 		Name: s.ref.Name, Organization: s.ref.Organization, TargetKind: target.Kind, Target: target.Name, Rrule: s.Rrule, Cron: s.Cron,
 		Enabled: s.terms.Enabled, MaxLateness: int32(s.terms.MaxLateness / time.Second), Overlap: cmp.Or(s.Overlap, outlastv1.Schedule_skip),
-		Disabled: table.GetDisabled(),
+		Disablement: table.GetDisabled(),
 	}
 	if s.flaw == nil {
 		state.Timezone, state.NextRuns = s.terms.Rule.Zone().String(), nextRuns(s.terms.Rule, now, runs)

@@ -15,15 +15,15 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/outlast-run/outlast/pkg/bus"
-	"github.com/outlast-run/outlast/pkg/definition"
-	"github.com/outlast-run/outlast/pkg/disk"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/bus"
+	"github.com/outlast-run/outlast/internal/definition"
+	"github.com/outlast-run/outlast/internal/disk"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/launch"
+	"github.com/outlast-run/outlast/internal/record"
+	"github.com/outlast-run/outlast/internal/secret"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/journal"
-	"github.com/outlast-run/outlast/pkg/launch"
-	"github.com/outlast-run/outlast/pkg/record"
-	"github.com/outlast-run/outlast/pkg/secret"
 	"github.com/outlast-run/outlast/services/internal/webhook"
 )
 

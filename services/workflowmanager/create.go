@@ -6,14 +6,14 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/outlast-run/outlast/pkg/definition"
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/definition"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/launch"
+	"github.com/outlast-run/outlast/internal/prompt"
+	"github.com/outlast-run/outlast/internal/record"
+	"github.com/outlast-run/outlast/internal/vars"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/launch"
-	"github.com/outlast-run/outlast/pkg/prompt"
-	"github.com/outlast-run/outlast/pkg/record"
-	"github.com/outlast-run/outlast/pkg/vars"
 	"github.com/outlast-run/outlast/services/workflowmanager/internal/graph"
 )
 

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"slices"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
-	"github.com/outlast-run/outlast/pkg/launch/artifacts"
-	"github.com/outlast-run/outlast/pkg/vars"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/launch/artifacts"
+	"github.com/outlast-run/outlast/internal/vars"
 	"github.com/outlast-run/outlast/services/workflowmanager/internal/graph"
 )
 

@@ -9,21 +9,21 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
-	"github.com/outlast-run/outlast/pkg/job"
-	"github.com/outlast-run/outlast/pkg/journal"
-	"github.com/outlast-run/outlast/pkg/launch"
-	"github.com/outlast-run/outlast/pkg/reconcile"
-	"github.com/outlast-run/outlast/pkg/record"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/job"
+	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/launch"
+	"github.com/outlast-run/outlast/internal/reconcile"
+	"github.com/outlast-run/outlast/internal/record"
 	"github.com/outlast-run/outlast/services/workflowmanager/internal/graph"
 )
 
-// deadlineOf returns when a running workflow times out. The time-out of a sliced job is for each slice.
+// deadlineOf returns when a running workflow times out. The timeout of a sliced job is for each slice.
 func deadlineOf(workflow *storev1.Job) (at time.Time, ok bool) {
 	return workflow.Started.AsTime().Add(time.Duration(workflow.Timeout) * time.Second), workflow.Timeout > 0 && !launch.Sliced(workflow)
 }
 
-// overdue is not enough for a time-out. A run whose work ended while this service was away keeps its result.
+// overdue is not enough for a timeout. A run whose work ended while this service was away keeps its result.
 func (t *turn) overdue() bool {
 	at, ok := deadlineOf(t.workflow)
 	return ok && !t.now.Before(at) && !graph.Stopped(t.walk.Run)
@@ -54,7 +54,7 @@ func (m *manager) passCancelOn(ctx context.Context, id int64, _ []struct{}) erro
 	if err != nil {
 		return err
 	}
-	cancel, by := job.Cancel, cmp.Or(workflow.CanceledBy, fmt.Sprintf("the time-out of workflow job %d", id))
+	cancel, by := job.Cancel, cmp.Or(workflow.CanceledBy, fmt.Sprintf("the timeout of workflow job %d", id))
 	if workflow.CancelForced {
 		cancel = job.ForceCancel
 	}

@@ -16,9 +16,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/outlast-run/outlast/pkg/job"
-	"github.com/outlast-run/outlast/test/natsproc"
-	"github.com/outlast-run/outlast/test/procs"
+	"github.com/outlast-run/outlast/internal/job"
+	"github.com/outlast-run/outlast/internal/testbed/natsproc"
+	"github.com/outlast-run/outlast/internal/testbed/procs"
 )
 
 // The defaults are the short form. `make chaos` runs the long one.

@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/internal/job"
 )
 
 // checks run at the end. Clients report under some of the same names as they go.

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/outlast-run/outlast/test/procs"
+	"github.com/outlast-run/outlast/internal/testbed/procs"
 )
 
 func nothingLeft(a *audit) {

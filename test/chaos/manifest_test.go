@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/outlast-run/outlast/test/procs"
+	"github.com/outlast-run/outlast/internal/testbed/procs"
 )
 
 // output is what a job prints up to a line.

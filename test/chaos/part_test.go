@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/outlast-run/outlast/test/procs"
+	"github.com/outlast-run/outlast/internal/testbed/procs"
 )
 
 // A part is a replica or an agent, through all its restarts.

@@ -17,10 +17,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/outlast-run/outlast/pkg/secret"
-	"github.com/outlast-run/outlast/test/natsproc"
-	"github.com/outlast-run/outlast/test/procs"
-	"github.com/outlast-run/outlast/test/redisproc"
+	"github.com/outlast-run/outlast/internal/secret"
+	"github.com/outlast-run/outlast/internal/testbed/natsproc"
+	"github.com/outlast-run/outlast/internal/testbed/procs"
+	"github.com/outlast-run/outlast/internal/testbed/redisproc"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/outlast-run/outlast/internal/job"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/job"
 )
 
 // inventoryScript is the step in the marks of testdata/hosts.sh.

@@ -3,7 +3,7 @@ package chaos
 import (
 	"slices"
 
-	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/internal/job"
 )
 
 // dueStages returns the stages that a workflow must run, given what its clients were told of its approval.

@@ -92,8 +92,10 @@ http:
       response_body: node
     - selector: outlast.v1.NodeService.ForgetNode
       post: /v1/nodes/{name}:forget
+      body: "*"
     - selector: outlast.v1.NodeService.RevokeNode
       post: /v1/nodes/{name}:revoke
+      body: "*"
     - selector: outlast.v1.JoinTokenService.CreateJoinToken
       post: /v1/join_tokens
       body: "*"
@@ -101,11 +103,13 @@ http:
       get: /v1/join_tokens
     - selector: outlast.v1.JoinTokenService.RevokeJoinToken
       post: /v1/join_tokens/{name}:revoke
+      body: "*"
       response_body: join_token
     - selector: outlast.v1.ReplicaService.ListReplicas
       get: /v1/replicas
     - selector: outlast.v1.ReplicaService.PromoteReplica
       post: /v1/replicas/{name}:promote
+      body: "*"
     - selector: outlast.v1.ReplicaService.WeighReplica
       post: /v1/replicas/{name}:weigh
       body: "*"
@@ -119,8 +123,10 @@ http:
       body: "*"
     - selector: outlast.v1.AccountService.CreateLoginLink
       post: /v1/login_links
+      body: "*"
     - selector: outlast.v1.AccountService.Logout
       post: /v1/logout
+      body: "*"
     - selector: outlast.v1.AccountService.CreateToken
       post: /v1/tokens
       body: "*"
@@ -128,12 +134,18 @@ http:
       get: /v1/tokens
     - selector: outlast.v1.AccountService.RevokeToken
       post: /v1/tokens/{id}:revoke
+      body: "*"
+      response_body: token
     - selector: outlast.v1.AccountService.ListOIDCUsers
       get: /v1/oidc_users
     - selector: outlast.v1.AccountService.DisableOIDCUser
       post: /v1/oidc_users/{name}:disable
+      body: "*"
+      response_body: user
     - selector: outlast.v1.AccountService.EnableOIDCUser
       post: /v1/oidc_users/{name}:enable
+      body: "*"
+      response_body: user
     - selector: outlast.v1.AccountService.DeleteOIDCUser
       delete: /v1/oidc_users/{name}
     - selector: outlast.v1.AccessService.GetCaller
@@ -146,6 +158,7 @@ http:
       response_body: key
     - selector: outlast.v1.KeyService.RotateKey
       post: /v1/key:rotate
+      body: "*"
       response_body: key
     - selector: outlast.v1.ScheduleService.ListSchedules
       get: /v1/schedules
@@ -171,5 +184,6 @@ http:
     - selector: outlast.v1.NotificationService.TestNotification
       post: /v1/notification_templates/{name}:test
       body: "*"
+      response_body: notification
     - selector: outlast.v1.NotificationService.ListNotifications
       get: /v1/notifications

@@ -1,4 +1,4 @@
-# What the generator of docs/openapi.swagger.json cannot tell from the protos: where pkg/apijson
+# What the generator of docs/openapi.swagger.json cannot tell from the protos: where internal/apijson
 # differs from protobuf's JSON. A test there fails if a field is missing here. The Makefile makes
 # the int64s numbers, as these options reach neither lists nor paths.
 openapiOptions:

@@ -11,9 +11,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/outlast-run/outlast/pkg/bus"
-	"github.com/outlast-run/outlast/pkg/disk"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/bus"
+	"github.com/outlast-run/outlast/internal/disk"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 )
 
 // NATS keeps a stream's block of 8 MB in memory for 10 seconds if anything reads it while it is being written, as

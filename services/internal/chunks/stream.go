@@ -13,11 +13,11 @@ import (
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/outlast-run/outlast/pkg/bus"
-	"github.com/outlast-run/outlast/pkg/disk"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
-	"github.com/outlast-run/outlast/pkg/journal"
-	"github.com/outlast-run/outlast/pkg/service"
+	"github.com/outlast-run/outlast/internal/bus"
+	"github.com/outlast-run/outlast/internal/disk"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/service"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/outlast-run/outlast/pkg/vars"
+	"github.com/outlast-run/outlast/internal/vars"
 )
 
 func evaluate(t *testing.T, expression string) (bool, error) {

@@ -3,7 +3,7 @@ package condition
 import (
 	"cel.dev/cel-go/cel"
 
-	"github.com/outlast-run/outlast/pkg/vars"
+	"github.com/outlast-run/outlast/internal/vars"
 )
 
 // When is the scope of a workflow's node. Evaluate its conditions with Holds.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
-	"github.com/outlast-run/outlast/pkg/job"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/job"
 	"github.com/outlast-run/outlast/services/internal/match"
 )
 

@@ -1,6 +1,6 @@
 package fleet
 
-import storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+import storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 
 type counter struct {
 	name string

@@ -1,7 +1,7 @@
 package fleet
 
 import (
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/services/internal/match"
 	"github.com/outlast-run/outlast/services/internal/strategy"

@@ -1,8 +1,8 @@
 package fleet
 
 import (
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 )
 
 // Plan picks a node for each demand in turn. reserved is what is taken, though the journal does not show it yet.

@@ -1,7 +1,7 @@
 package fleet
 
 import (
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 	"github.com/outlast-run/outlast/services/internal/match"
 )
 

@@ -10,8 +10,8 @@ import (
 	"context"
 	"time"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
-	"github.com/outlast-run/outlast/pkg/journal"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/journal"
 )
 
 // Lifetime is how long a reservation lasts unless it is settled. It outlasts a stall of NATS.

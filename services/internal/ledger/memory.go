@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/internal/journal"
 )
 
 // Memory is the ledger of one process.

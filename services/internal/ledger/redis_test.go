@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/outlast-run/outlast/test/redisproc"
+	"github.com/outlast-run/outlast/internal/testbed/redisproc"
 )
 
 func awaitReserved(t *testing.T, l Ledger, attempt string) (book Book) {

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/json"
 
-	"github.com/outlast-run/outlast/pkg/vars"
+	"github.com/outlast-run/outlast/internal/vars"
 )
 
 const maxBytes = 64 << 10

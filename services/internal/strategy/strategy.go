@@ -10,7 +10,7 @@ import (
 	"maps"
 	"slices"
 
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 )
 
 // Job is what a strategy knows of a job.

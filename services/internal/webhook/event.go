@@ -7,7 +7,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/outlast-run/outlast/pkg/vars"
+	"github.com/outlast-run/outlast/internal/vars"
 )
 
 // An Event is what a delivery tells of.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/outlast-run/outlast/internal/record"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/record"
 )
 
 const maxSubject = 200

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/outlast-run/outlast/pkg/suggest"
+	"github.com/outlast-run/outlast/internal/suggest"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/outlast-run/outlast/internal/job"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/job"
 )
 
 // The usual words are patterns too, so that they are escaped as a user's are.

@@ -9,7 +9,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/outlast-run/outlast/pkg/secret"
+	"github.com/outlast-run/outlast/internal/secret"
 )
 
 // An exportList is one of the lists that an export can have.

@@ -11,8 +11,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/outlast-run/outlast/pkg/secret"
-	"github.com/outlast-run/outlast/pkg/vars"
+	"github.com/outlast-run/outlast/internal/secret"
+	"github.com/outlast-run/outlast/internal/vars"
 )
 
 // fields are those of one object in the export. To read one takes it out, and one of the wrong type refuses the draft.

@@ -11,8 +11,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/outlast-run/outlast/pkg/manifest"
-	"github.com/outlast-run/outlast/pkg/vars"
+	"github.com/outlast-run/outlast/internal/manifest"
+	"github.com/outlast-run/outlast/internal/vars"
 )
 
 // A member is a host or a group.

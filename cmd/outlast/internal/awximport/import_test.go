@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/outlast-run/outlast/pkg/manifest"
+	"github.com/outlast-run/outlast/internal/manifest"
 )
 
 // site is what the cases build on. A list that they give again is joined to its own.

@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/outlast-run/outlast/internal/prompt"
+	"github.com/outlast-run/outlast/internal/survey"
+	"github.com/outlast-run/outlast/internal/vars"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/prompt"
-	"github.com/outlast-run/outlast/pkg/survey"
-	"github.com/outlast-run/outlast/pkg/vars"
 )
 
 // A launch is what a workflow's node or a schedule starts, and with what.

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/outlast-run/outlast/pkg/definition"
+	"github.com/outlast-run/outlast/internal/definition"
+	"github.com/outlast-run/outlast/internal/manifest"
+	"github.com/outlast-run/outlast/internal/record"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/manifest"
-	"github.com/outlast-run/outlast/pkg/record"
 )
 
 // maxApply is the most that the manifests of one apply may take.

@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/outlast-run/outlast/pkg/credential"
-	"github.com/outlast-run/outlast/pkg/definition"
+	"github.com/outlast-run/outlast/internal/credential"
+	"github.com/outlast-run/outlast/internal/definition"
+	"github.com/outlast-run/outlast/internal/record"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/record"
 )
 
 // settleHomes gives each entry its organization and its name there, before any copy can take that.

@@ -87,7 +87,7 @@ var (
 
 var (
 	defaultGroup = topic{differs, "Exports omit instance groups, so all jobs will run in the group `default`. To place them, define InstanceGroups and set instance_groups."}
-	notExported  = topic{differs, "Exports also omit job history, cached facts, tokens, the labels of nodes and schedules, and AWX's settings, such as its default time-outs, " +
+	notExported  = topic{differs, "Exports also omit job history, cached facts, tokens, the labels of nodes and schedules, and AWX's settings, such as its default timeouts, " +
 		"extra environment and logins. None of those is carried. If `awx export` ended with an error, it omitted more, which this report cannot know. Numeric ids are new."}
 	lookupsNotExported = topic{differs, "Exports omit the inputs that AWX looks up in a secret store. One that its type requires has a file to fill in. Add any other as a lookup."}
 	strictPrompts      = topic{differs, "A launch that gives what its template does not ask for is refused. AWX ran it without."}

@@ -9,10 +9,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/outlast-run/outlast/internal/prompt"
+	"github.com/outlast-run/outlast/internal/survey"
+	"github.com/outlast-run/outlast/internal/vars"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/prompt"
-	"github.com/outlast-run/outlast/pkg/survey"
-	"github.com/outlast-run/outlast/pkg/vars"
 )
 
 // workflow is carried whole or not at all, as one that has lost a node or an edge does something else.

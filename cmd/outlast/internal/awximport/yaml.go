@@ -12,8 +12,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/outlast-run/outlast/pkg/secret"
-	"github.com/outlast-run/outlast/pkg/vars"
+	"github.com/outlast-run/outlast/internal/secret"
+	"github.com/outlast-run/outlast/internal/vars"
 )
 
 // variableFields may be mappings, whose values have the types that Ansible gives them.

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
+	"github.com/outlast-run/outlast/internal/manifest"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/manifest"
 )
 
 var changeTones = map[outlastv1.Applied_Change]display.Tone{

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
-	"github.com/outlast-run/outlast/pkg/definition"
+	"github.com/outlast-run/outlast/internal/definition"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
 	"github.com/outlast-run/outlast/cmd/outlast/internal/connect"
-	"github.com/outlast-run/outlast/pkg/apijson"
+	"github.com/outlast-run/outlast/internal/apijson"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 

@@ -39,14 +39,14 @@ Each agent then has a token of its own, and no longer needs this one.`,
 		if *lifetime < 0 || seconds > math.MaxInt32 {
 			return errors.New("--lifetime is out of range; give a duration such as 1h, or 0 for no end")
 		}
-		response, err := c.joinTokens.CreateJoinToken(ctx, &outlastv1.CreateJoinTokenRequest{Name: args[0], Groups: *groups, Lifetime: int32(seconds)})
+		response, err := c.joinTokens.CreateJoinToken(ctx, &outlastv1.CreateJoinTokenRequest{Name: args[0], Groups: *groups, Lifetime: new(int32(seconds))})
 		if err != nil {
 			return err
 		}
 		if c.format == asJSON {
 			return c.printJSON(response)
 		}
-		c.out.Line(display.Plain.Text(response.Token))
+		c.out.Line(display.Plain.Text(response.Secret))
 		c.remarks.Line(display.Dim.Textf("Give it to agents as OUTLAST_TOKEN. It is good until %s.", cmp.Or(display.Date(response.JoinToken.Expires), "it is revoked")))
 		return nil
 	}, asText, asJSON)

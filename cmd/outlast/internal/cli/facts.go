@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
+	lifecycle "github.com/outlast-run/outlast/internal/job"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	lifecycle "github.com/outlast-run/outlast/pkg/job"
 )
 
 // facts is a table of names and values. What is not set gets no row, so a plain job has few.
@@ -121,5 +121,5 @@ func (f *facts) addSettings(job *outlastv1.Job) {
 	f.addIf(job.BecomeEnabled, "Become", "yes")
 	f.addIf(job.Verbosity != 0, "Verbosity", "%d", job.Verbosity)
 	f.addIf(job.Forks != 0, "Forks", "%d", job.Forks)
-	f.addIf(job.Timeout != 0, "Time-out", "%s", time.Duration(job.Timeout)*time.Second)
+	f.addIf(job.Timeout != 0, "Timeout", "%s", time.Duration(job.Timeout)*time.Second)
 }

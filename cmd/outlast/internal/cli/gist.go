@@ -9,7 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/outlast-run/outlast/pkg/credential"
+	"github.com/outlast-run/outlast/internal/credential"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/testing/protocmp"
 
+	lifecycle "github.com/outlast-run/outlast/internal/job"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	lifecycle "github.com/outlast-run/outlast/pkg/job"
 )
 
 func TestLaunchSendsWhatWasTyped(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
+	lifecycle "github.com/outlast-run/outlast/internal/job"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	lifecycle "github.com/outlast-run/outlast/pkg/job"
 )
 
 func nodesCommand() *cobra.Command {
@@ -127,13 +127,13 @@ Should it come back and enrol again, it kills those jobs, sends their output, an
 			return c.printJSON(response)
 		}
 		forgotten := display.Plain.Textf("Node %s is forgotten. ", args[0])
-		count := len(response.GivenUp)
+		count := len(response.JobIds)
 		if count == 0 {
 			c.out.Line(forgotten, display.Plain.Text("No job was running on it."))
 			return nil
 		}
 		c.out.Line(forgotten, display.Yellow.Textf("%s %s %s given up.",
-			english.PluralWord(count, "Job", "Jobs"), listIDs(response.GivenUp), english.PluralWord(count, "was", "were")))
+			english.PluralWord(count, "Job", "Jobs"), listIDs(response.JobIds), english.PluralWord(count, "was", "were")))
 		c.out.Line(display.Dim.Textf("If the machine is still up, %s processes may run on until its agent is back.", english.PluralWord(count, "the job's", "their")))
 		return nil
 	}, asText, asJSON)

@@ -117,7 +117,7 @@ func testNotificationCommand() *cobra.Command {
 			return err
 		}
 		if c.format == asJSON {
-			return c.printJSON(response)
+			return c.printJSON(response.Notification)
 		}
 		c.out.Line(display.Plain.Textf("The target of %s took the test message.", args[0]))
 		if refused := response.Notification.GetExplanation(); refused != "" {

@@ -20,11 +20,13 @@ func oidcUserCommand() *cobra.Command {
 		listOIDCUsersCommand(),
 		changeOIDCUserCommand("disable", "End someone's tokens, and keep them from logging in", "%s is disabled, and has no tokens.",
 			func(ctx context.Context, c *client, name string) (proto.Message, error) {
-				return c.accounts.DisableOIDCUser(ctx, &outlastv1.DisableOIDCUserRequest{Name: name})
+				response, err := c.accounts.DisableOIDCUser(ctx, &outlastv1.DisableOIDCUserRequest{Name: name})
+				return response.GetUser(), err
 			}),
 		changeOIDCUserCommand("enable", "Let someone log in again", "%s can log in.",
 			func(ctx context.Context, c *client, name string) (proto.Message, error) {
-				return c.accounts.EnableOIDCUser(ctx, &outlastv1.EnableOIDCUserRequest{Name: name})
+				response, err := c.accounts.EnableOIDCUser(ctx, &outlastv1.EnableOIDCUserRequest{Name: name})
+				return response.GetUser(), err
 			}),
 		changeOIDCUserCommand("delete", "End someone's tokens, and free their name", "%s is deleted, and can log in anew if the provider lets them.",
 			func(ctx context.Context, c *client, name string) (proto.Message, error) {

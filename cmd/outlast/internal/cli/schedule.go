@@ -65,8 +65,8 @@ func printSchedule(out *display.Screen, s *outlastv1.ScheduleState, now time.Tim
 			facts.Add(display.Dim.Text(name), display.Plain.Text(value))
 		}
 	}
-	if s.Disabled != nil {
-		add("disabled since", inZone(s.Disabled.Since, s.Timezone))
+	if s.Disablement != nil {
+		add("disabled since", inZone(s.Disablement.Since, s.Timezone))
 	}
 	add("launches", targetOf(s))
 	add("rrule", strings.Join(strings.Fields(s.Rrule), " "))

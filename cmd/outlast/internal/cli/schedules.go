@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
-	"github.com/outlast-run/outlast/pkg/definition"
+	"github.com/outlast-run/outlast/internal/definition"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
@@ -67,8 +67,8 @@ func schedulesTable(schedules []*outlastv1.ScheduleState) display.Table {
 // whyStopped says why a schedule will launch nothing, if so.
 func whyStopped(s *outlastv1.ScheduleState) (why display.Span, stopped bool) {
 	switch {
-	case s.Disabled != nil:
-		return display.Yellow.Text(strings.TrimSuffix("disabled by "+s.Disabled.By+": "+s.Disabled.Reason, ": ")), true
+	case s.Disablement != nil:
+		return display.Yellow.Text(strings.TrimSuffix("disabled by "+s.Disablement.By+": "+s.Disablement.Reason, ": ")), true
 	case !s.Enabled:
 		return display.Yellow.Text("disabled in its manifest"), true
 	case len(s.NextRuns) == 0:

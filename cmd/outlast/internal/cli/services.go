@@ -48,8 +48,8 @@ func roleOf(r *outlastv1.Replica) display.Span {
 		return display.Yellow.Text("stopping")
 	case r.CatchingUp:
 		return display.Yellow.Text("catching up")
-	case r.SetAside != "":
-		return display.Red.Text("canary, set aside: " + r.SetAside)
+	case r.SetAsideReason != "":
+		return display.Red.Text("canary, set aside: " + r.SetAsideReason)
 	case r.Canary && r.Leader:
 		return display.Yellow.Text("canary, leader")
 	case r.Canary:
@@ -88,8 +88,8 @@ were given one. A percentage is a fixed share. With 0, the others take its work 
 			return c.printJSON(r)
 		}
 		c.out.Line(display.Plain.Textf("Replica %s, version %s, has weight %s, and %s of the work of %s.", r.Name, r.Version, r.Weight, percent(r.Share), r.Service))
-		if r.SetAside != "" {
-			c.out.Line(display.Yellow.Text("It is set aside for now: " + r.SetAside))
+		if r.SetAsideReason != "" {
+			c.out.Line(display.Yellow.Text("It is set aside for now: " + r.SetAsideReason))
 		}
 		return nil
 	}, asText, asJSON)

@@ -17,9 +17,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
+	"github.com/outlast-run/outlast/internal/survey"
+	"github.com/outlast-run/outlast/internal/vars"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/survey"
-	"github.com/outlast-run/outlast/pkg/vars"
 )
 
 // maxTypedLine is where Linux's terminals drop the rest of a line.

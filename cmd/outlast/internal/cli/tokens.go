@@ -102,7 +102,7 @@ func revokeTokenCommand() *cobra.Command {
 			return err
 		}
 		if c.format == asJSON {
-			return c.printJSON(response)
+			return c.printJSON(response.Token)
 		}
 		c.out.Line(display.Plain.Textf("Token %s of %s is revoked.", response.Token.Id, response.Token.Account))
 		return nil

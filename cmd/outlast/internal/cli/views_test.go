@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
+	lifecycle "github.com/outlast-run/outlast/internal/job"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	lifecycle "github.com/outlast-run/outlast/pkg/job"
 )
 
 func TestJobsTable(t *testing.T) {
@@ -110,7 +110,7 @@ func TestAJobWithMuchSet(t *testing.T) {
   Locks        db
   Project      si\nte (fix) at c0ffee
   Inventory    lab
-  Time-out     5m0s
+  Timeout     5m0s
 
 Hosts
   ✓ ok           4  a, b, c and 1 more

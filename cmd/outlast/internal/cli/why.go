@@ -12,8 +12,8 @@ import (
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/follow"
+	lifecycle "github.com/outlast-run/outlast/internal/job"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	lifecycle "github.com/outlast-run/outlast/pkg/job"
 )
 
 func whyCommand() *cobra.Command {

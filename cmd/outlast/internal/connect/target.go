@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/outlast-run/outlast/pkg/certs"
+	"github.com/outlast-run/outlast/internal/certs"
 	"github.com/outlast-run/outlast/pkg/client"
 )
 

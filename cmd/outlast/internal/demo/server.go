@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/connect"
+	lifecycle "github.com/outlast-run/outlast/internal/job"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	lifecycle "github.com/outlast-run/outlast/pkg/job"
 )
 
 const (

@@ -28,7 +28,7 @@ With --kubernetes it serves container groups, and runs each job as a pod. It the
 Of several with one name, one works and the others stand by.`,
 		Example: `  export OUTLAST_SERVER=https://outlast.example:7700 OUTLAST_TOKEN=outlast_join_...
   outlast agent --name web1 --data /var/lib/outlast-agent --group edge
-  outlast agent --kubernetes --name cluster --group pods --outlast-image registry.example/outlast`,
+  outlast agent --kubernetes --name cluster --group pods --agent-image registry.example/outlast`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if config.Name == "" || config.DataDir == "" && !cluster.enabled {

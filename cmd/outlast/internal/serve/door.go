@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/outlast-run/outlast/pkg/certs"
+	"github.com/outlast-run/outlast/internal/certs"
 	"github.com/outlast-run/outlast/services/gateway"
 )
 

@@ -19,7 +19,7 @@ type clusterFlags struct {
 func (f *clusterFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.enabled, "kubernetes", false, "serve container groups, and run each job as a pod")
 	flags.StringVar(&f.Kubeconfig, "kubeconfig", "", "with --kubernetes, the cluster's `FILE` (default: as kubectl, or the pod's service account)")
-	flags.StringVar(&f.Image, "outlast-image", "", "with --kubernetes, an `IMAGE` with outlast on its PATH, from which each pod copies it")
+	flags.StringVar(&f.Image, "agent-image", "", "with --kubernetes, an `IMAGE` with outlast on its PATH, from which each pod copies it")
 	flags.StringVar(&f.PodServer, "pod-server", "", "with --kubernetes, the `URL` at which pods reach the server (default: --server)")
 }
 
@@ -27,11 +27,11 @@ func (f *clusterFlags) register(flags *pflag.FlagSet) {
 func (f *clusterFlags) module(config agent.Config, server connect.Target) (fx.Option, error) {
 	switch {
 	case !f.enabled && f.Kubernetes != agent.Kubernetes{}:
-		return nil, errors.New("--kubeconfig, --outlast-image and --pod-server are for container groups; add --kubernetes")
+		return nil, errors.New("--kubeconfig, --agent-image and --pod-server are for container groups; add --kubernetes")
 	case !f.enabled:
 		return agent.Module, nil
 	case len(config.Groups) == 0 || f.Image == "":
-		return nil, errors.New("--kubernetes needs --group with a container group, and --outlast-image with an image that has this program")
+		return nil, errors.New("--kubernetes needs --group with a container group, and --agent-image with an image that has this program")
 	case config.File != "" || config.ExitWhenDrained || config.ContainerEngine != "":
 		return nil, errors.New("--config, --exit-when-drained and --container-engine are for a machine; leave them out with --kubernetes")
 	case f.PodServer == "" && server.IsLoopback():

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/outlast-run/outlast/pkg/tracing"
+	"github.com/outlast-run/outlast/internal/tracing"
 )
 
 type traceFlags struct{ endpoint string }

@@ -19,8 +19,8 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/outlast-run/outlast/pkg/certs"
-	"github.com/outlast-run/outlast/pkg/secret"
+	"github.com/outlast-run/outlast/internal/certs"
+	"github.com/outlast-run/outlast/internal/secret"
 )
 
 const authorityKeyFile = "ca.key"

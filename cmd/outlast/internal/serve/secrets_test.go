@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/outlast-run/outlast/pkg/certs"
+	"github.com/outlast-run/outlast/internal/certs"
 )
 
 func runSecrets(args ...string) error {

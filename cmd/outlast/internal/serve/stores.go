@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/connect"
-	"github.com/outlast-run/outlast/pkg/bus"
-	"github.com/outlast-run/outlast/pkg/certs"
+	"github.com/outlast-run/outlast/internal/bus"
+	"github.com/outlast-run/outlast/internal/certs"
 	"github.com/outlast-run/outlast/services/placement"
 )
 

@@ -926,7 +926,7 @@ func (x *ProjectRevision) GetRevision() string {
 type Approval struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Description string                 `protobuf:"bytes,1,opt,name=description,proto3" json:"description,omitempty"`
-	// Unset if it has no time-out.
+	// Unset if it has no timeout.
 	Expires *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=expires,proto3" json:"expires,omitempty"`
 	// The name on the token that approved or denied it. The job's `status` says which, and its
 	// `finished` when.
@@ -1652,7 +1652,7 @@ var File_outlast_v1_job_proto protoreflect.FileDescriptor
 const file_outlast_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"\x14outlast/v1/job.proto\x12\n" +
-	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18outlast/v1/options.proto\x1a\x1eoutlast/v1/queue_service.proto\x1a\x19outlast/v1/template.proto\"\xa2\x10\n" +
+	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18outlast/v1/options.proto\x1a\x1eoutlast/v1/queue_service.proto\x1a\x19outlast/v1/template.proto\"\xa8\x10\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.outlast.v1.JobKindR\x04kind\x12-\n" +
@@ -1710,8 +1710,8 @@ const file_outlast_v1_job_proto_rawDesc = "" +
 	"\tdiff_mode\x183 \x01(\bR\bdiffMode\x12\x1c\n" +
 	"\tverbosity\x184 \x01(\x05R\tverbosity\x12\x14\n" +
 	"\x05forks\x185 \x01(\x05R\x05forks\x12%\n" +
-	"\x0ebecome_enabled\x186 \x01(\bR\rbecomeEnabled\x12\x18\n" +
-	"\atimeout\x187 \x01(\x05R\atimeout\x12\x1f\n" +
+	"\x0ebecome_enabled\x186 \x01(\bR\rbecomeEnabled\x12\x1e\n" +
+	"\atimeout\x187 \x01(\x05B\x04\xb0\x96\x1c\x01R\atimeout\x12\x1f\n" +
 	"\vmodule_args\x188 \x01(\tR\n" +
 	"moduleArgs\x12>\n" +
 	"\x10earlier_attempts\x189 \x03(\v2\x13.outlast.v1.AttemptR\x0fearlierAttempts\x12\x19\n" +

@@ -113,8 +113,8 @@ type CreateJoinTokenRequest struct {
 	// 1 to 253 bytes.
 	Name   string   `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Groups []string `protobuf:"bytes,2,rep,name=groups,proto3" json:"groups,omitempty"`
-	// In how many seconds it expires. 0 means never.
-	Lifetime      int32 `protobuf:"varint,3,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
+	// In how many seconds it expires. Unset means a day, and 0 never.
+	Lifetime      *int32 `protobuf:"varint,3,opt,name=lifetime,proto3,oneof" json:"lifetime,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -164,8 +164,8 @@ func (x *CreateJoinTokenRequest) GetGroups() []string {
 }
 
 func (x *CreateJoinTokenRequest) GetLifetime() int32 {
-	if x != nil {
-		return x.Lifetime
+	if x != nil && x.Lifetime != nil {
+		return *x.Lifetime
 	}
 	return 0
 }
@@ -174,7 +174,7 @@ type CreateJoinTokenResponse struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	JoinToken *JoinToken             `protobuf:"bytes,1,opt,name=join_token,json=joinToken,proto3" json:"join_token,omitempty"`
 	// What an agent takes as OUTLAST_TOKEN.
-	Token         string `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
+	Secret        string `protobuf:"bytes,2,opt,name=secret,proto3" json:"secret,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -216,9 +216,9 @@ func (x *CreateJoinTokenResponse) GetJoinToken() *JoinToken {
 	return nil
 }
 
-func (x *CreateJoinTokenResponse) GetToken() string {
+func (x *CreateJoinTokenResponse) GetSecret() string {
 	if x != nil {
-		return x.Token
+		return x.Secret
 	}
 	return ""
 }
@@ -396,7 +396,7 @@ var File_outlast_v1_join_token_service_proto protoreflect.FileDescriptor
 const file_outlast_v1_join_token_service_proto_rawDesc = "" +
 	"\n" +
 	"#outlast/v1/join_token_service.proto\x12\n" +
-	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdc\x01\n" +
+	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18outlast/v1/options.proto\"\xdc\x01\n" +
 	"\tJoinToken\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06groups\x18\x02 \x03(\tR\x06groups\x124\n" +
@@ -404,15 +404,16 @@ const file_outlast_v1_join_token_service_proto_rawDesc = "" +
 	"\n" +
 	"created_by\x18\x04 \x01(\tR\tcreatedBy\x124\n" +
 	"\aexpires\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x18\n" +
-	"\arevoked\x18\x06 \x01(\bR\arevoked\"`\n" +
+	"\arevoked\x18\x06 \x01(\bR\arevoked\"x\n" +
 	"\x16CreateJoinTokenRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06groups\x18\x02 \x03(\tR\x06groups\x12\x1a\n" +
-	"\blifetime\x18\x03 \x01(\x05R\blifetime\"e\n" +
+	"\x06groups\x18\x02 \x03(\tR\x06groups\x12%\n" +
+	"\blifetime\x18\x03 \x01(\x05B\x04\xb0\x96\x1c\x01H\x00R\blifetime\x88\x01\x01B\v\n" +
+	"\t_lifetime\"g\n" +
 	"\x17CreateJoinTokenResponse\x124\n" +
 	"\n" +
-	"join_token\x18\x01 \x01(\v2\x15.outlast.v1.JoinTokenR\tjoinToken\x12\x14\n" +
-	"\x05token\x18\x02 \x01(\tR\x05token\"\x17\n" +
+	"join_token\x18\x01 \x01(\v2\x15.outlast.v1.JoinTokenR\tjoinToken\x12\x16\n" +
+	"\x06secret\x18\x02 \x01(\tR\x06secret\"\x17\n" +
 	"\x15ListJoinTokensRequest\"P\n" +
 	"\x16ListJoinTokensResponse\x126\n" +
 	"\vjoin_tokens\x18\x01 \x03(\v2\x15.outlast.v1.JoinTokenR\n" +
@@ -474,6 +475,8 @@ func file_outlast_v1_join_token_service_proto_init() {
 	if File_outlast_v1_join_token_service_proto != nil {
 		return
 	}
+	file_outlast_v1_options_proto_init()
+	file_outlast_v1_join_token_service_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

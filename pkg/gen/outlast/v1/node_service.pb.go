@@ -1164,7 +1164,7 @@ func (x *ForgetNodeRequest) GetName() string {
 type ForgetNodeResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The jobs that were given up, in ascending order.
-	GivenUp       []int64 `protobuf:"varint,1,rep,packed,name=given_up,json=givenUp,proto3" json:"given_up,omitempty"`
+	JobIds        []int64 `protobuf:"varint,1,rep,packed,name=job_ids,json=jobIds,proto3" json:"job_ids,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1199,9 +1199,9 @@ func (*ForgetNodeResponse) Descriptor() ([]byte, []int) {
 	return file_outlast_v1_node_service_proto_rawDescGZIP(), []int{17}
 }
 
-func (x *ForgetNodeResponse) GetGivenUp() []int64 {
+func (x *ForgetNodeResponse) GetJobIds() []int64 {
 	if x != nil {
-		return x.GivenUp
+		return x.JobIds
 	}
 	return nil
 }
@@ -1273,11 +1273,11 @@ const file_outlast_v1_node_service_proto_rawDesc = "" +
 	"\x0eGetNodeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"7\n" +
 	"\x0fGetNodeResponse\x12$\n" +
-	"\x04node\x18\x01 \x01(\v2\x10.outlast.v1.NodeR\x04node\"l\n" +
+	"\x04node\x18\x01 \x01(\v2\x10.outlast.v1.NodeR\x04node\"r\n" +
 	"\x10DrainNodeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x1f\n" +
-	"\bdeadline\x18\x03 \x01(\x05H\x00R\bdeadline\x88\x01\x01B\v\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12%\n" +
+	"\bdeadline\x18\x03 \x01(\x05B\x04\xb0\x96\x1c\x01H\x00R\bdeadline\x88\x01\x01B\v\n" +
 	"\t_deadline\"9\n" +
 	"\x11DrainNodeResponse\x12$\n" +
 	"\x04node\x18\x01 \x01(\v2\x10.outlast.v1.NodeR\x04node\"'\n" +
@@ -1293,9 +1293,9 @@ const file_outlast_v1_node_service_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\x14\n" +
 	"\x12RevokeNodeResponse\"'\n" +
 	"\x11ForgetNodeRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"/\n" +
-	"\x12ForgetNodeResponse\x12\x19\n" +
-	"\bgiven_up\x18\x01 \x03(\x03R\agivenUp*j\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"-\n" +
+	"\x12ForgetNodeResponse\x12\x17\n" +
+	"\ajob_ids\x18\x01 \x03(\x03R\x06jobIds*j\n" +
 	"\tNodeState\x12\x1a\n" +
 	"\x16node_state_unspecified\x10\x00\x12\t\n" +
 	"\x05ready\x10\x01\x12\x0f\n" +

@@ -475,7 +475,7 @@ type ListNotificationsResponse struct {
 	// Newest first.
 	Notifications []*Notification `protobuf:"bytes,1,rep,name=notifications,proto3" json:"notifications,omitempty"`
 	// How many match, with those that were not returned.
-	Total         int32 `protobuf:"varint,2,opt,name=total,proto3" json:"total,omitempty"`
+	Total         int64 `protobuf:"varint,2,opt,name=total,proto3" json:"total,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -517,7 +517,7 @@ func (x *ListNotificationsResponse) GetNotifications() []*Notification {
 	return nil
 }
 
-func (x *ListNotificationsResponse) GetTotal() int32 {
+func (x *ListNotificationsResponse) GetTotal() int64 {
 	if x != nil {
 		return x.Total
 	}
@@ -573,7 +573,7 @@ const file_outlast_v1_notification_service_proto_rawDesc = "" +
 	"\tpage_size\x18\x05 \x01(\x05R\bpageSize\"q\n" +
 	"\x19ListNotificationsResponse\x12>\n" +
 	"\rnotifications\x18\x01 \x03(\v2\x18.outlast.v1.NotificationR\rnotifications\x12\x14\n" +
-	"\x05total\x18\x02 \x01(\x05R\x05total2\xd6\x01\n" +
+	"\x05total\x18\x02 \x01(\x03R\x05total2\xd6\x01\n" +
 	"\x13NotificationService\x12]\n" +
 	"\x10TestNotification\x12#.outlast.v1.TestNotificationRequest\x1a$.outlast.v1.TestNotificationResponse\x12`\n" +
 	"\x11ListNotifications\x12$.outlast.v1.ListNotificationsRequest\x1a%.outlast.v1.ListNotificationsResponseB=Z;github.com/outlast-run/outlast/pkg/gen/outlast/v1;outlastv1b\x06proto3"

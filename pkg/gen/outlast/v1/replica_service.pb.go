@@ -42,7 +42,7 @@ type Replica struct {
 	// Its weight gives it less than another replica has.
 	Canary bool `protobuf:"varint,10,opt,name=canary,proto3" json:"canary,omitempty"`
 	// Why this canary has lost its work for a while. Empty if it has not.
-	SetAside string `protobuf:"bytes,11,opt,name=set_aside,json=setAside,proto3" json:"set_aside,omitempty"`
+	SetAsideReason string `protobuf:"bytes,11,opt,name=set_aside_reason,json=setAsideReason,proto3" json:"set_aside_reason,omitempty"`
 	// It has handed its work over, and is finishing its calls.
 	Stopping bool `protobuf:"varint,12,opt,name=stopping,proto3" json:"stopping,omitempty"`
 	// It is rebuilding its database, and gets calls only if no other can take them.
@@ -151,9 +151,9 @@ func (x *Replica) GetCanary() bool {
 	return false
 }
 
-func (x *Replica) GetSetAside() string {
+func (x *Replica) GetSetAsideReason() string {
 	if x != nil {
-		return x.SetAside
+		return x.SetAsideReason
 	}
 	return ""
 }
@@ -451,7 +451,7 @@ var File_outlast_v1_replica_service_proto protoreflect.FileDescriptor
 const file_outlast_v1_replica_service_proto_rawDesc = "" +
 	"\n" +
 	" outlast/v1/replica_service.proto\x12\n" +
-	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xed\x02\n" +
+	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfa\x02\n" +
 	"\aReplica\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aservice\x18\x02 \x01(\tR\aservice\x12\x18\n" +
@@ -463,8 +463,8 @@ const file_outlast_v1_replica_service_proto_rawDesc = "" +
 	"\x05share\x18\b \x01(\x01R\x05share\x12\x16\n" +
 	"\x06leader\x18\t \x01(\bR\x06leader\x12\x16\n" +
 	"\x06canary\x18\n" +
-	" \x01(\bR\x06canary\x12\x1b\n" +
-	"\tset_aside\x18\v \x01(\tR\bsetAside\x12\x1a\n" +
+	" \x01(\bR\x06canary\x12(\n" +
+	"\x10set_aside_reason\x18\v \x01(\tR\x0esetAsideReason\x12\x1a\n" +
 	"\bstopping\x18\f \x01(\bR\bstopping\x12\x1f\n" +
 	"\vcatching_up\x18\r \x01(\bR\n" +
 	"catchingUp\"\x15\n" +

@@ -100,7 +100,7 @@ type ScheduleState struct {
 	MaxLateness int32            `protobuf:"varint,9,opt,name=max_lateness,json=maxLateness,proto3" json:"max_lateness,omitempty"`
 	Overlap     Schedule_Overlap `protobuf:"varint,10,opt,name=overlap,proto3,enum=outlast.v1.Schedule_Overlap" json:"overlap,omitempty"`
 	// Set from DisableSchedule until EnableSchedule.
-	Disabled *Disablement `protobuf:"bytes,11,opt,name=disabled,proto3" json:"disabled,omitempty"`
+	Disablement *Disablement `protobuf:"bytes,11,opt,name=disablement,proto3" json:"disablement,omitempty"`
 	// When its rule is next due, whether or not it is disabled. Empty once the rule has run out.
 	NextRuns []*timestamppb.Timestamp `protobuf:"bytes,12,rep,name=next_runs,json=nextRuns,proto3" json:"next_runs,omitempty"`
 	// Newest first.
@@ -209,9 +209,9 @@ func (x *ScheduleState) GetOverlap() Schedule_Overlap {
 	return Schedule_overlap_unspecified
 }
 
-func (x *ScheduleState) GetDisabled() *Disablement {
+func (x *ScheduleState) GetDisablement() *Disablement {
 	if x != nil {
-		return x.Disabled
+		return x.Disablement
 	}
 	return nil
 }
@@ -921,7 +921,7 @@ var File_outlast_v1_schedule_service_proto protoreflect.FileDescriptor
 const file_outlast_v1_schedule_service_proto_rawDesc = "" +
 	"\n" +
 	"!outlast/v1/schedule_service.proto\x12\n" +
-	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a outlast/v1/definition_kind.proto\x1a\x14outlast/v1/job.proto\x1a\x19outlast/v1/template.proto\"\xff\x03\n" +
+	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a outlast/v1/definition_kind.proto\x1a\x14outlast/v1/job.proto\x1a\x18outlast/v1/options.proto\x1a\x19outlast/v1/template.proto\"\x8b\x04\n" +
 	"\rScheduleState\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\"\n" +
 	"\forganization\x18\x02 \x01(\tR\forganization\x12;\n" +
@@ -931,11 +931,11 @@ const file_outlast_v1_schedule_service_proto_rawDesc = "" +
 	"\x05rrule\x18\x05 \x01(\tR\x05rrule\x12\x12\n" +
 	"\x04cron\x18\x06 \x01(\tR\x04cron\x12\x1a\n" +
 	"\btimezone\x18\a \x01(\tR\btimezone\x12\x18\n" +
-	"\aenabled\x18\b \x01(\bR\aenabled\x12!\n" +
-	"\fmax_lateness\x18\t \x01(\x05R\vmaxLateness\x126\n" +
+	"\aenabled\x18\b \x01(\bR\aenabled\x12'\n" +
+	"\fmax_lateness\x18\t \x01(\x05B\x04\xb0\x96\x1c\x01R\vmaxLateness\x126\n" +
 	"\aoverlap\x18\n" +
-	" \x01(\x0e2\x1c.outlast.v1.Schedule.OverlapR\aoverlap\x123\n" +
-	"\bdisabled\x18\v \x01(\v2\x17.outlast.v1.DisablementR\bdisabled\x127\n" +
+	" \x01(\x0e2\x1c.outlast.v1.Schedule.OverlapR\aoverlap\x129\n" +
+	"\vdisablement\x18\v \x01(\v2\x17.outlast.v1.DisablementR\vdisablement\x127\n" +
 	"\tnext_runs\x18\f \x03(\v2\x1a.google.protobuf.TimestampR\bnextRuns\x128\n" +
 	"\voccurrences\x18\r \x03(\v2\x16.outlast.v1.OccurrenceR\voccurrences\"g\n" +
 	"\vDisablement\x12\x0e\n" +
@@ -1033,7 +1033,7 @@ var file_outlast_v1_schedule_service_proto_goTypes = []any{
 var file_outlast_v1_schedule_service_proto_depIdxs = []int32{
 	14, // 0: outlast.v1.ScheduleState.target_kind:type_name -> outlast.v1.DefinitionKind
 	15, // 1: outlast.v1.ScheduleState.overlap:type_name -> outlast.v1.Schedule.Overlap
-	2,  // 2: outlast.v1.ScheduleState.disabled:type_name -> outlast.v1.Disablement
+	2,  // 2: outlast.v1.ScheduleState.disablement:type_name -> outlast.v1.Disablement
 	16, // 3: outlast.v1.ScheduleState.next_runs:type_name -> google.protobuf.Timestamp
 	3,  // 4: outlast.v1.ScheduleState.occurrences:type_name -> outlast.v1.Occurrence
 	16, // 5: outlast.v1.Disablement.since:type_name -> google.protobuf.Timestamp
@@ -1071,6 +1071,7 @@ func file_outlast_v1_schedule_service_proto_init() {
 	}
 	file_outlast_v1_definition_kind_proto_init()
 	file_outlast_v1_job_proto_init()
+	file_outlast_v1_options_proto_init()
 	file_outlast_v1_template_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/services/agent/internal/mask"
 )
 

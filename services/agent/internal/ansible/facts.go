@@ -13,7 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/outlast-run/outlast/pkg/facts"
+	"github.com/outlast-run/outlast/internal/facts"
 )
 
 // The files that fact_cache.py works with. Each file in changedFacts holds a host's name as JSON, a
@@ -101,7 +101,7 @@ func readFactsHead(path string) (host string, size int64, err error) {
 	return host, end - int64(len(line)), err
 }
 
-// Write gives the changes in the format of pkg/facts.
+// Write gives the changes in the format of internal/facts.
 func (c FactChanges) Write(to io.Writer) error {
 	return facts.Write(to, func(yield func(facts.Entry, error) bool) {
 		for _, host := range slices.Sorted(maps.Keys(c)) {

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/outlast-run/outlast/pkg/facts"
+	"github.com/outlast-run/outlast/internal/facts"
 )
 
 // otherAnsible may name the bin folder of a second version. Tests then cross between the two.

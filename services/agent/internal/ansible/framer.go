@@ -3,7 +3,7 @@ package ansible
 import (
 	"time"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 )
 
 // framePayload leaves room, in a frame of 256 KiB, for the largest header that a record can hold.

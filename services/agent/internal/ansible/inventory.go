@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 )
 
 // exportFile is what makes a folder an export, which the plugin outlast_inventory reads.

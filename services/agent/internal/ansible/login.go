@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 )
 
 // LoginEnv writes a job's machine and vault passwords into a private folder, and returns the variables that give

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 )
 
 // playbook returns the command line of a playbook or an ad hoc command.

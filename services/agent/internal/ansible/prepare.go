@@ -11,8 +11,8 @@ import (
 	"strings"
 	"unicode"
 
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
-	"github.com/outlast-run/outlast/pkg/vars"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	"github.com/outlast-run/outlast/internal/vars"
 )
 
 //go:embed plugins/*/*.py

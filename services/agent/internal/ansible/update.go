@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"path/filepath"
 
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
-	"github.com/outlast-run/outlast/pkg/vars"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	"github.com/outlast-run/outlast/internal/vars"
 )
 
 // ExportFolder is where an update that succeeded has left its inventory, if it was asked to.

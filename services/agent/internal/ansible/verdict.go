@@ -8,8 +8,8 @@ import (
 	"regexp"
 	"strings"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
-	"github.com/outlast-run/outlast/pkg/vars"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/vars"
 )
 
 // Verdict is what a run's output says about how it went.

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 )
 
 // ServerEnv returns the variables under which Install uses these servers, and no other. What they answer is cached in private.

@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 )
 
 //go:embed ssh.sh

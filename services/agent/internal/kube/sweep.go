@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/cache"
 
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 )
 
 // othersPause is how often the pod of another agent in the same namespace is asked about, in case that one is gone.

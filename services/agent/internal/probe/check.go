@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/outlast-run/outlast/internal/manifest"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/manifest"
 )
 
 const maxProbes = 16

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/outlast-run/outlast/test/fakemetadata"
+	"github.com/outlast-run/outlast/internal/testbed/fakemetadata"
 )
 
 const drained = ` \| metadata by m`

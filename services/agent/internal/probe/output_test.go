@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/outlast-run/outlast/pkg/vars"
+	"github.com/outlast-run/outlast/internal/vars"
 )
 
 // setsOf tells what a hook publishes that prints some text, in pieces of a size, and exits.

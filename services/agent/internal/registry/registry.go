@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/outlast-run/outlast/pkg/credential"
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
+	"github.com/outlast-run/outlast/internal/credential"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 )
 
 // hub is Docker Hub's key among logins.

@@ -16,8 +16,8 @@ import (
 	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/outlast-run/outlast/pkg/disk"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/disk"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 )
 
 // Format is the version of the spools that this program writes, and the newest that it reads.

@@ -10,8 +10,8 @@ import (
 	"regexp"
 	"syscall"
 
-	"github.com/outlast-run/outlast/pkg/archive"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/archive"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 )
 
 // MaxInline is the largest content that an ending holds itself.

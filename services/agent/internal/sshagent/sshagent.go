@@ -11,7 +11,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 )
 
 // Serve listens at the key's socket until stop is called. An error is worded for the job's owner.

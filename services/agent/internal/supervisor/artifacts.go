@@ -14,8 +14,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
-	"github.com/outlast-run/outlast/pkg/vars"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/vars"
 	"github.com/outlast-run/outlast/services/agent/internal/mask"
 	"github.com/outlast-run/outlast/services/agent/internal/spool"
 )

@@ -18,7 +18,7 @@ import (
 	"google.golang.org/protobuf/encoding/protodelim"
 	"google.golang.org/protobuf/proto"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/services/agent/internal/engine"
 	"github.com/outlast-run/outlast/services/agent/internal/mask"
@@ -29,7 +29,7 @@ import (
 const (
 	// stopPatience is how long a container may take to stop its job, report and go.
 	stopPatience = 5
-	// startPatience is added to a time-out before the node enforces it, as the container counts from the job's own start.
+	// startPatience is added to a timeout before the node enforces it, as the container counts from the job's own start.
 	startPatience = 24
 )
 

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/services/agent/internal/mask"
 	"github.com/outlast-run/outlast/services/agent/internal/proctree"

@@ -19,7 +19,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protodelim"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/services/agent/internal/proctree"
 )
 

@@ -13,8 +13,8 @@ import (
 	"google.golang.org/protobuf/encoding/protodelim"
 	"google.golang.org/protobuf/proto"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
-	pkgjob "github.com/outlast-run/outlast/pkg/job"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	pkgjob "github.com/outlast-run/outlast/internal/job"
 	"github.com/outlast-run/outlast/services/agent/internal/spool"
 )
 

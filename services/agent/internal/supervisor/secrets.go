@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/services/agent/internal/mask"
 	"github.com/outlast-run/outlast/services/agent/internal/sshagent"
 )

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/outlast-run/outlast/pkg/account"
-	"github.com/outlast-run/outlast/pkg/cluster"
+	"github.com/outlast-run/outlast/internal/account"
+	"github.com/outlast-run/outlast/internal/cluster"
+	"github.com/outlast-run/outlast/internal/secret"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/secret"
 	"github.com/outlast-run/outlast/services/catalog/internal/password"
 	"github.com/outlast-run/outlast/services/catalog/internal/sso"
 	"github.com/outlast-run/outlast/services/catalog/internal/throttle"

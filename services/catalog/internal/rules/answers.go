@@ -4,12 +4,12 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/outlast-run/outlast/internal/prompt"
+	"github.com/outlast-run/outlast/internal/secret"
+	"github.com/outlast-run/outlast/internal/suggest"
+	"github.com/outlast-run/outlast/internal/survey"
+	"github.com/outlast-run/outlast/internal/vars"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/prompt"
-	"github.com/outlast-run/outlast/pkg/secret"
-	"github.com/outlast-run/outlast/pkg/suggest"
-	"github.com/outlast-run/outlast/pkg/survey"
-	"github.com/outlast-run/outlast/pkg/vars"
 )
 
 // maxOutlinedVariables is the most text whose values an outline keeps. Larger answers are checked only at launch.

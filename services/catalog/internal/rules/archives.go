@@ -6,8 +6,8 @@ import (
 	"path"
 	"slices"
 
-	"github.com/outlast-run/outlast/pkg/archive"
-	"github.com/outlast-run/outlast/pkg/suggest"
+	"github.com/outlast-run/outlast/internal/archive"
+	"github.com/outlast-run/outlast/internal/suggest"
 )
 
 // An archiveUse is what an apply newly asks of one archive.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/outlast-run/outlast/pkg/credential"
+	"github.com/outlast-run/outlast/internal/credential"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 

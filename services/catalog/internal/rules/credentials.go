@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/outlast-run/outlast/pkg/credential"
+	"github.com/outlast-run/outlast/internal/credential"
+	"github.com/outlast-run/outlast/internal/outbound"
+	"github.com/outlast-run/outlast/internal/secret"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/outbound"
-	"github.com/outlast-run/outlast/pkg/secret"
 )
 
 const credentialType = outlastv1.DefinitionKind_credential_type

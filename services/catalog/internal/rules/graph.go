@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/outlast-run/outlast/internal/suggest"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/suggest"
 )
 
 const (

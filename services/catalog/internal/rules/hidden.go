@@ -1,8 +1,8 @@
 package rules
 
 import (
-	"github.com/outlast-run/outlast/pkg/access"
-	"github.com/outlast-run/outlast/pkg/record"
+	"github.com/outlast-run/outlast/internal/access"
+	"github.com/outlast-run/outlast/internal/record"
 )
 
 // unseen stands in a message for the name of a definition that the caller may not see.

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/outlast-run/outlast/internal/vars"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/vars"
 )
 
 func (d *draft) checkInventory(inv *outlastv1.Inventory) {

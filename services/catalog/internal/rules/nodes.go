@@ -3,8 +3,8 @@ package rules
 import (
 	"strings"
 
+	"github.com/outlast-run/outlast/internal/prompt"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/prompt"
 )
 
 const maxApprovalText = 2000

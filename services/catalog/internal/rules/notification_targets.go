@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/outlast-run/outlast/internal/outbound"
+	"github.com/outlast-run/outlast/internal/secret"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/outbound"
-	"github.com/outlast-run/outlast/pkg/secret"
 	"github.com/outlast-run/outlast/services/internal/notice"
 )
 

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/outlast-run/outlast/pkg/definition"
+	"github.com/outlast-run/outlast/internal/definition"
+	"github.com/outlast-run/outlast/internal/outbound"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/outbound"
 	"github.com/outlast-run/outlast/services/internal/notice"
 	"github.com/outlast-run/outlast/services/internal/wording"
 )

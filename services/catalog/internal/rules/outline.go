@@ -5,8 +5,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/outlast-run/outlast/internal/prompt"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/prompt"
 )
 
 // An Outline is the little of a definition that bears on others. The zero value outlines nothing.

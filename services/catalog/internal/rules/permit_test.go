@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/outlast-run/outlast/pkg/access"
+	"github.com/outlast-run/outlast/internal/access"
 )
 
 // In this catalog the user `author` administers three templates, and may launch two more.

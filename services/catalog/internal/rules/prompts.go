@@ -3,10 +3,10 @@ package rules
 import (
 	"slices"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/prompt"
+	"github.com/outlast-run/outlast/internal/survey"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/prompt"
-	"github.com/outlast-run/outlast/pkg/survey"
 )
 
 // givenBy returns the prompts that a node gives.

@@ -5,12 +5,12 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/outlast-run/outlast/pkg/account"
-	"github.com/outlast-run/outlast/pkg/credential"
-	"github.com/outlast-run/outlast/pkg/definition"
+	"github.com/outlast-run/outlast/internal/account"
+	"github.com/outlast-run/outlast/internal/credential"
+	"github.com/outlast-run/outlast/internal/definition"
+	"github.com/outlast-run/outlast/internal/manifest"
+	"github.com/outlast-run/outlast/internal/suggest"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/manifest"
-	"github.com/outlast-run/outlast/pkg/suggest"
 )
 
 // A reference is a field that names another definition.

@@ -7,8 +7,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/outlast-run/outlast/internal/suggest"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/suggest"
 )
 
 // An audit holds one definition against those that it uses, as they will be after the apply. It passes

@@ -3,8 +3,8 @@ package rules
 import (
 	"iter"
 
+	"github.com/outlast-run/outlast/internal/secret"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/secret"
 )
 
 const maxValue = 1 << 20

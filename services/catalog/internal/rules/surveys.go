@@ -7,9 +7,9 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/outlast-run/outlast/internal/secret"
+	"github.com/outlast-run/outlast/internal/survey"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/secret"
-	"github.com/outlast-run/outlast/pkg/survey"
 )
 
 const (

@@ -86,7 +86,7 @@ func TestAnswersOfNodesAndSchedules(t *testing.T) {
 		{schedule(`template: "asks" ` + answered + giving("pw", "long enough")), ``},
 		{schedule(`template: "asks"`), `"s": extra_data: the survey of JobTemplate "asks": "count" is required`},
 		{schedule(`template: "plain" ` + answered), `remove extra_data from the schedule`},
-		{schedule(`template: "plain" timeout: 5`), `"s": timeout: JobTemplate "plain" does not ask for a time-out`},
+		{schedule(`template: "plain" timeout: 5`), `"s": timeout: JobTemplate "plain" does not ask for a timeout`},
 		{schedule(`update_project: "git" ` + giving("pw", "x")), `survey_passwords: applies only to a schedule with a`},
 		{schedule(`update_project: "git" template: "plain"`), `a schedule launches one thing`},
 	})

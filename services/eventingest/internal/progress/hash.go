@@ -5,7 +5,7 @@ import (
 	"encoding"
 	"hash"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 )
 
 // HashAfter carries a running SHA-256 over the output of some frames. Each chunk holds the state before it, so

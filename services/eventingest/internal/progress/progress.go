@@ -5,7 +5,7 @@ import (
 	"bytes"
 	"math/bits"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 )
 
 // maxMarks bounds the record. Between two marks, a reader asks NATS for the attempt's next chunk.

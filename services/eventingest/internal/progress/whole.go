@@ -1,6 +1,6 @@
 package progress
 
-import storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+import storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 
 // Whole returns a record that holds an attempt's frames itself. The last is its ending.
 func Whole(job int64, frames []*storev1.Frame) *storev1.Output {

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 
+	"github.com/outlast-run/outlast/internal/job"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/job"
 )
 
 // A jobSort says how AWX serves one kind of job. Its type there is the kind's own name.

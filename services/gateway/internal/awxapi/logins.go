@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sync/singleflight"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/outlast-run/outlast/pkg/account"
+	"github.com/outlast-run/outlast/internal/account"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 

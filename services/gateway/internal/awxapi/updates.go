@@ -3,8 +3,8 @@ package awxapi
 import (
 	"net/http"
 
+	"github.com/outlast-run/outlast/internal/job"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/job"
 )
 
 type projectRow struct {

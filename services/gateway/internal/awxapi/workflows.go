@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/outlast-run/outlast/internal/job"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/job"
 )
 
 // maxNodes is the most that a workflow can have.

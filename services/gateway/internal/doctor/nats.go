@@ -7,7 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/outlast-run/outlast/pkg/disk"
+	"github.com/outlast-run/outlast/internal/disk"
 )
 
 const (

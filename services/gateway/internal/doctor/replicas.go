@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/outlast-run/outlast/pkg/cluster"
+	"github.com/outlast-run/outlast/internal/cluster"
 )
 
 const (
@@ -183,6 +183,6 @@ func checkClocks(f Facts, v *verdict) {
 		}
 	}
 	for skew, hosts := range skewed.all {
-		v.find(warning, fmt.Sprintf("the clock of %s is %s this gateway's, which shifts time-outs and timelines", those("host", hosts), skew), "keep time with NTP on every machine")
+		v.find(warning, fmt.Sprintf("the clock of %s is %s this gateway's, which shifts timeouts and timelines", those("host", hosts), skew), "keep time with NTP on every machine")
 	}
 }

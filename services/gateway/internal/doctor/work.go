@@ -12,8 +12,8 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/outlast-run/outlast/internal/job"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/job"
 )
 
 func checkEvents(f Facts, v *verdict) {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/internal/journal"
 )
 
 // forgetStep is how many jobs and entries go in one transaction, during which nothing else is written.

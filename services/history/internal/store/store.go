@@ -14,9 +14,9 @@ import (
 	"google.golang.org/protobuf/proto"
 	_ "modernc.org/sqlite" // the driver
 
-	"github.com/outlast-run/outlast/pkg/access"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
-	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/internal/access"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/journal"
 )
 
 // The file's name holds its format and its journal's id, so that any other is rebuilt, not misread.

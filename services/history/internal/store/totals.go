@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/outlast-run/outlast/pkg/access"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
-	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/internal/access"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/job"
 )
 
 const totalOfOld = `(organization, subject, template, kind, status) = (old.organization, old.subject, old.template, old.kind, old.status)`

@@ -14,7 +14,7 @@ import (
 	"github.com/wneessen/go-mail"
 	"github.com/wneessen/go-mail/smtp"
 
-	"github.com/outlast-run/outlast/pkg/outbound"
+	"github.com/outlast-run/outlast/internal/outbound"
 	"github.com/outlast-run/outlast/services/internal/notice"
 )
 

@@ -9,8 +9,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/outlast-run/outlast/internal/outbound"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/outbound"
 	"github.com/outlast-run/outlast/services/internal/notice"
 	"github.com/outlast-run/outlast/services/internal/wording"
 )
@@ -33,7 +33,7 @@ type Report struct {
 	RetryAfter  time.Duration
 }
 
-// Try returns within the template's time-out.
+// Try returns within the template's timeout.
 func Try(ctx context.Context, p Parcel) Report {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(cmp.Or(p.config().GetTimeout(), defaultTimeout))*time.Second)
 	defer cancel()
@@ -56,7 +56,7 @@ func (p Parcel) trust(host string) *tls.Config {
 	return trust
 }
 
-// unreached is for an error of pkg/outbound.
+// unreached is for an error of internal/outbound.
 func unreached(err error) Report {
 	if errors.Is(err, outbound.ErrNotAllowed) {
 		return refused(err)

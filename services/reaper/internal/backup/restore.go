@@ -14,12 +14,12 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/outlast-run/outlast/pkg/blob"
-	"github.com/outlast-run/outlast/pkg/bus"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
-	"github.com/outlast-run/outlast/pkg/journal"
-	"github.com/outlast-run/outlast/pkg/secret"
-	"github.com/outlast-run/outlast/pkg/service"
+	"github.com/outlast-run/outlast/internal/blob"
+	"github.com/outlast-run/outlast/internal/bus"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/secret"
+	"github.com/outlast-run/outlast/internal/service"
 	"github.com/outlast-run/outlast/services/internal/chunks"
 )
 

@@ -16,10 +16,10 @@ import (
 	"google.golang.org/protobuf/encoding/protodelim"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/outlast-run/outlast/pkg/blob"
-	"github.com/outlast-run/outlast/pkg/bus"
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
-	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/internal/blob"
+	"github.com/outlast-run/outlast/internal/bus"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/journal"
 	"github.com/outlast-run/outlast/services/internal/chunks"
 )
 

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/outlast-run/outlast/pkg/cluster"
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
-	"github.com/outlast-run/outlast/pkg/job"
-	"github.com/outlast-run/outlast/pkg/journal"
+	"github.com/outlast-run/outlast/internal/cluster"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	"github.com/outlast-run/outlast/internal/job"
+	"github.com/outlast-run/outlast/internal/journal"
 )
 
 const (
@@ -17,7 +17,7 @@ const (
 	silenceLimit = 4 * cluster.ReportInterval
 	// claimLimit is how long a ready node may hold an assignment that it does not claim.
 	claimLimit = 30 * time.Second
-	// timeoutMargin is how long a node must be away, past a job's time-out, before the job is given up.
+	// timeoutMargin is how long a node must be away, past a job's timeout, before the job is given up.
 	// Its supervisor has stopped it by then; the wait is for the true result.
 	timeoutMargin = 15 * time.Minute
 )
@@ -137,7 +137,7 @@ func (w *Watch) judge(p *placed, now time.Time) []Verdict {
 	case lostAfter > 0 && p.waited >= lostAfter:
 		return p.verdict(GiveUp, "node %s has been away for %s, the lost_after of group %s", name, lostAfter, p.Attempt.Group)
 	case timeout > 0 && p.waited >= timeoutMargin && now.Sub(p.Started.AsTime()) >= timeout+timeoutMargin:
-		return p.verdict(GiveUp, "its time-out of %s is long past, and node %s is still away", timeout, name)
+		return p.verdict(GiveUp, "its timeout of %s is long past, and node %s is still away", timeout, name)
 	}
 	return nil
 }

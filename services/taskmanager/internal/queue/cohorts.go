@@ -4,9 +4,9 @@ import (
 	"maps"
 	"strings"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/job"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/job"
 	"github.com/outlast-run/outlast/services/internal/match"
 	"github.com/outlast-run/outlast/services/internal/strategy"
 )

@@ -3,8 +3,8 @@ package queue
 import (
 	"slices"
 
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
-	"github.com/outlast-run/outlast/pkg/job"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	"github.com/outlast-run/outlast/internal/job"
 )
 
 // noStage is for the hold of a job that is through all its gates.

@@ -3,8 +3,8 @@ package queue
 import (
 	"time"
 
-	clusterv1 "github.com/outlast-run/outlast/pkg/gen/outlast/cluster/v1"
-	"github.com/outlast-run/outlast/pkg/job"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	"github.com/outlast-run/outlast/internal/job"
 	"github.com/outlast-run/outlast/services/internal/match"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/outlast-run/outlast/pkg/job"
+	"github.com/outlast-run/outlast/internal/job"
 )
 
 // Unnoted is some jobs that wait alike for a node, and whose records do not say so yet.

@@ -17,7 +17,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"github.com/outlast-run/outlast/pkg/outbound"
+	"github.com/outlast-run/outlast/internal/outbound"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/outlast-run/outlast/internal/outbound"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/outbound"
 )
 
 // Server has the inputs of a lookup credential.

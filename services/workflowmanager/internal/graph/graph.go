@@ -11,8 +11,8 @@ import (
 
 	"github.com/google/btree"
 
+	"github.com/outlast-run/outlast/internal/job"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/pkg/job"
 )
 
 // Node is a template's node, with its place in the graph.

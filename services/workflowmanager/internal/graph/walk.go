@@ -3,8 +3,8 @@ package graph
 import (
 	"slices"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
-	"github.com/outlast-run/outlast/pkg/job"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/job"
 )
 
 // Walk takes one run some way further. It may be dropped between any two nodes: what is left to do

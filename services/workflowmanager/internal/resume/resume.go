@@ -4,8 +4,8 @@ package resume
 import (
 	"slices"
 
-	storev1 "github.com/outlast-run/outlast/pkg/gen/outlast/store/v1"
-	"github.com/outlast-run/outlast/pkg/job"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/job"
 	"github.com/outlast-run/outlast/services/workflowmanager/internal/graph"
 )
 

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
+	lifecycle "github.com/outlast-run/outlast/internal/job"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	lifecycle "github.com/outlast-run/outlast/pkg/job"
 )
 
 // WatchJob does not tell why a job waits, so that is asked for: first after a moment, which most jobs

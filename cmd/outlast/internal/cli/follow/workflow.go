@@ -14,8 +14,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
+	lifecycle "github.com/outlast-run/outlast/internal/job"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	lifecycle "github.com/outlast-run/outlast/pkg/job"
 )
 
 const (

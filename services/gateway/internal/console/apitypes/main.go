@@ -63,7 +63,7 @@ func (d declarations) message(m protoreflect.MessageDescriptor) string {
 	return name
 }
 
-// element follows pkg/apijson.
+// element follows internal/apijson.
 func (d declarations) element(field protoreflect.FieldDescriptor) string {
 	switch field.Kind() {
 	case protoreflect.BoolKind:

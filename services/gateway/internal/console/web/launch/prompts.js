@@ -120,7 +120,7 @@ export function promptsOf(template, organization) {
     template.ask_forks_on_launch && number("forks", "Forks", template.forks, "0 leaves it to Ansible."),
     template.ask_job_slice_count_on_launch &&
       number("job_slice_count", "Slices", template.job_slice_count, "Above 1, so many jobs share the hosts."),
-    template.ask_timeout_on_launch && number("timeout", "Time-out", template.timeout, "In seconds. 0 means none."),
+    template.ask_timeout_on_launch && number("timeout", "Timeout", template.timeout, "In seconds. 0 means none."),
     template.ask_priority_on_launch && number("priority", "Priority", template.priority, "A higher one goes first."),
     template.ask_credential_on_launch && credentials(template.credentials ?? [], organization),
     template.ask_instance_groups_on_launch &&

@@ -94,7 +94,7 @@ export function details(job) {
     ["Mode", job.job_type && sentence([job.job_type, job.diff_mode && "diff", job.become_enabled && "become"].filter(Boolean).join(", "))],
     ["Forks", job.forks],
     ["Verbosity", job.verbosity],
-    ["Time-out", job.timeout && duration(job.timeout * 1000)],
+    ["Timeout", job.timeout && duration(job.timeout * 1000)],
     ["Priority", job.priority],
     ["Group", job.group || job.instance_groups.join(", ")],
     ["Image", job.execution_environment],

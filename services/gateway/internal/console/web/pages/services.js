@@ -8,17 +8,17 @@ import { fleetHeading } from "./fleet.js";
 /** @import * as api from "../api.js" */
 
 /** @param {api.Replica} replica */
-function replicaLook({ stopping, set_aside, catching_up }) {
+function replicaLook({ stopping, set_aside_reason, catching_up }) {
   if (stopping) return look("Stopping", "stop", "quiet");
-  if (set_aside) return look("Set aside", "warning", "bad");
+  if (set_aside_reason) return look("Set aside", "warning", "bad");
   return catching_up ? look("Catching up", "clock", "warn") : look("Serving", "check", "good");
 }
 
 /** @param {api.Replica} replica */
-function serviceCell({ service, leader, canary, set_aside }) {
+function serviceCell({ service, leader, canary, set_aside_reason }) {
   return [
     h("div.line", {}, h("span.name", {}, service)),
-    note([leader && "Leader", canary && "Canary", set_aside].filter(Boolean).join(" · ")),
+    note([leader && "Leader", canary && "Canary", set_aside_reason].filter(Boolean).join(" · ")),
   ];
 }
 

@@ -1,0 +1,209 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/outlast-run/outlast/internal/disk"
+)
+
+const diskRemedy = "free some room there, or grow the disk"
+
+var errDiskFull = errors.New("the disk is full; " + diskRemedy)
+
+// Server is a NATS server inside this process. It listens on no port, since whoever reaches NATS
+// needs no token.
+type Server struct {
+	dir  string
+	log  *slog.Logger
+	nats atomic.Pointer[server.Server]
+	// full yields when NATS has met a full disk. stall is then set until it has been restarted.
+	full   chan struct{}
+	stall  atomic.Pointer[error]
+	stop   context.CancelFunc
+	keeper sync.WaitGroup
+}
+
+// StartServer serves the streams in dir. The caller must keep other processes out of that folder.
+func StartServer(dir string, log *slog.Logger) (*Server, error) {
+	s := &Server{dir: dir, log: log.With("service", "nats"), full: make(chan struct{}, 1)}
+	err := os.MkdirAll(dir, 0o700)
+	if err == nil {
+		err = s.checkDisk()
+	}
+	if err == nil {
+		err = s.start()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("start NATS in %s: %w", dir, err)
+	}
+	var ctx context.Context
+	ctx, s.stop = context.WithCancel(context.Background())
+	s.keeper.Go(func() { s.outlastFullDisks(ctx) })
+	return s, nil
+}
+
+func (s *Server) start() error {
+	embedded, err := server.NewServer(&server.Options{
+		ServerName: "outlast",
+		DontListen: true,
+		NoSigs:     true,
+		JetStream:  true,
+		StoreDir:   s.dir,
+		// By default, an acknowledged write reaches the disk only minutes later.
+		SyncAlways: true,
+		// The default is fixed at the start, from what is free then, and stops the journal with the rest.
+		JetStreamMaxStore: math.MaxInt64 / 2,
+	})
+	if err != nil {
+		return err
+	}
+	logger := &serverLog{log: s.log, fatal: make(chan string, 1), full: s.full}
+	embedded.SetLogger(logger, false, false)
+	embedded.Start()
+	select {
+	case reason := <-logger.fatal:
+		err = errors.New(reason)
+	default:
+		if !embedded.ReadyForConnections(time.Minute) {
+			err = errors.New("the server did not become ready")
+		} else if len(s.full) > 0 {
+			// NATS goes on without a stream that it could not open, which would then be taken for new.
+			err = errDiskFull
+		}
+	}
+	if err != nil {
+		shutDown(embedded)
+		return err
+	}
+	s.nats.Store(embedded)
+	return nil
+}
+
+// checkDisk also writes, as the free space shows neither a quota nor a lack of inodes.
+func (s *Server) checkDisk() error {
+	space, err := disk.Measure(s.dir)
+	if err != nil {
+		return err
+	}
+	if !space.Allows(disk.Start) {
+		return fmt.Errorf("the disk is full: it %s; %s", space.Shortage(disk.Start), diskRemedy)
+	}
+	probe := filepath.Join(s.dir, "probe")
+	defer os.Remove(probe)
+	return os.WriteFile(probe, make([]byte, 64<<10), 0o600)
+}
+
+// outlastFullDisks restarts NATS once there is room, since a stream that has failed to write refuses
+// all writes from then on. Until then, the old server still serves reads.
+func (s *Server) outlastFullDisks(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.full:
+		}
+		s.log.Error("the disk is full, so nothing can be stored until there is room; jobs keep running", "folder", s.dir)
+		for err := errDiskFull; err != nil; err = s.restart() {
+			s.stall.Store(new(status.Errorf(codes.ResourceExhausted, "NATS cannot write to %s: %v", s.dir, err)))
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(time.Second):
+			}
+		}
+		s.stall.Store(nil)
+		s.log.Info("there is room again, and NATS has been restarted")
+	}
+}
+
+func (s *Server) restart() error {
+	if err := s.checkDisk(); err != nil {
+		return err
+	}
+	shutDown(s.nats.Load())
+	select {
+	case <-s.full: // from the old server
+	default:
+	}
+	return s.start()
+}
+
+// Connect connects in memory.
+func (s *Server) Connect() (*Bus, error) {
+	b, err := connect("", s.log, nats.InProcessServer(dialer{s}))
+	if err != nil {
+		return nil, fmt.Errorf("connect to the embedded NATS server: %w", err)
+	}
+	b.Exclusive = true
+	b.room = &gauge{
+		log: s.log, place: "the disk of " + s.dir, remedy: diskRemedy, stall: &s.stall, space: disk.Unlimited,
+		measure: func(context.Context) (disk.Space, error) { return disk.Measure(s.dir) },
+	}
+	return b, nil
+}
+
+// dialer lets a connection find the server that has replaced its own.
+type dialer struct{ server *Server }
+
+func (d dialer) InProcessConn() (net.Conn, error) { return d.server.nats.Load().InProcessConn() }
+
+// Stop returns once the server has closed its files.
+func (s *Server) Stop() {
+	s.stop()
+	s.keeper.Wait()
+	shutDown(s.nats.Load())
+}
+
+func shutDown(embedded *server.Server) {
+	embedded.Shutdown()
+	embedded.WaitForShutdown()
+}
+
+// serverLog is also the only way in which NATS tells of a failed start or write.
+type serverLog struct {
+	log   *slog.Logger
+	fatal chan string
+	full  chan struct{}
+}
+
+func (l *serverLog) Tracef(string, ...any)           {}
+func (l *serverLog) Debugf(string, ...any)           {}
+func (l *serverLog) Noticef(format string, v ...any) { l.pass(slog.LevelDebug, format, v) }
+func (l *serverLog) Warnf(format string, v ...any)   { l.pass(slog.LevelWarn, format, v) }
+func (l *serverLog) Errorf(format string, v ...any)  { l.pass(slog.LevelError, format, v) }
+
+func (l *serverLog) Fatalf(format string, v ...any) {
+	select {
+	case l.fatal <- fmt.Sprintf(format, v...):
+	default:
+	}
+}
+
+func (l *serverLog) pass(level slog.Level, format string, v []any) {
+	message := fmt.Sprintf(format, v...)
+	if strings.Contains(message, syscall.ENOSPC.Error()) || strings.Contains(message, syscall.EDQUOT.Error()) {
+		level = slog.LevelDebug
+		select {
+		case l.full <- struct{}{}:
+		default:
+		}
+	}
+	l.log.Log(context.Background(), level, message)
+}
