@@ -135,6 +135,17 @@ func (s *Store) Load(ctx context.Context, from journal.Reader, ref record.Ref) (
 	return definition, stored.Body, err
 }
 
+// Get is Load for one that may be missing, and then gives an empty definition.
+func (s *Store) Get(ctx context.Context, from journal.Reader, ref record.Ref) (*outlastv1.Definition, error) {
+	return s.Decode(ctx, record.Definitions.Get(from, ref).GetBody())
+}
+
+// Installation returns the installation's settings, or nil if none have been applied.
+func (s *Store) Installation(ctx context.Context, from journal.Reader) (*outlastv1.Installation, error) {
+	defined, err := s.Get(ctx, from, RefTo(outlastv1.DefinitionKind_installation, "", InstallationName))
+	return defined.GetInstallation(), err
+}
+
 // Decode reads a body, such as one that a job froze at its launch. No body gives an empty definition.
 func (s *Store) Decode(ctx context.Context, body *storev1.Content) (*outlastv1.Definition, error) {
 	if cached, ok := s.large.Get(body.GetDigest()); ok {

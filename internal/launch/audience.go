@@ -36,7 +36,7 @@ func (d draft) audience(ctx context.Context, organization *outlastv1.Organizatio
 	if j.Approval != nil || onlyListsHosts(j, own.GetInventory()) {
 		sources = nil
 	} else if name := own.GetJobTemplate().GetProject(); name != "" {
-		used, err := d.definitions.Decode(ctx, record.Definitions.Get(d.journal, d.ref(project, name)).GetBody())
+		used, err := d.definitions.Get(ctx, d.journal, d.ref(project, name))
 		if err != nil {
 			return nil, err
 		}

@@ -171,7 +171,7 @@ func (d draft) orOrganization(ctx context.Context, groups []string, lastResort .
 }
 
 func (d draft) organization(ctx context.Context) (*outlastv1.Organization, error) {
-	defined, err := d.definitions.Decode(ctx, record.Definitions.Get(d.tx, d.ref(outlastv1.DefinitionKind_organization, d.job.Organization)).GetBody())
+	defined, err := d.definitions.Get(ctx, d.tx, d.ref(outlastv1.DefinitionKind_organization, d.job.Organization))
 	return defined.GetOrganizationSettings(), err
 }
 

@@ -41,7 +41,7 @@ func (d draft) passwordVariables(ctx context.Context, template *outlastv1.Defini
 		}
 		for _, node := range next[0].GetWorkflowTemplate().GetNodes() {
 			if ref := d.ref(node.TemplateKind, node.Template); node.Template != "" && !seen[ref] {
-				found, err := d.definitions.Decode(ctx, record.Definitions.Get(d.journal, ref).GetBody())
+				found, err := d.definitions.Get(ctx, d.journal, ref)
 				if err != nil {
 					return nil, err
 				}

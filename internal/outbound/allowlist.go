@@ -15,8 +15,6 @@ import (
 
 	"github.com/outlast-run/outlast/internal/definition"
 	"github.com/outlast-run/outlast/internal/journal"
-	"github.com/outlast-run/outlast/internal/record"
-	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
 // ErrNotAllowed is in every refusal.
@@ -49,9 +47,8 @@ func Allowing(hosts []string) (list AllowList) {
 
 // Load returns the list as it is now. The process must keep record.Definitions.
 func Load(ctx context.Context, from journal.Reader, definitions *definition.Store) (AllowList, error) {
-	ref := definition.RefTo(outlastv1.DefinitionKind_installation, "", definition.InstallationName)
-	defined, err := definitions.Decode(ctx, record.Definitions.Get(from, ref).GetBody())
-	return Allowing(defined.GetInstallation().GetAllowedHosts()), err
+	installation, err := definitions.Installation(ctx, from)
+	return Allowing(installation.GetAllowedHosts()), err
 }
 
 // Check refuses a host that is not allowed, whatever it resolves to. It does no I/O, so Dial may yet refuse a name that passes.

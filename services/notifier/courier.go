@@ -78,17 +78,16 @@ func (c *courier) try(ctx context.Context, facts wording.Facts) send.Report {
 	if err != nil {
 		return unready(err)
 	}
-	ref := definition.RefTo(outlastv1.DefinitionKind_installation, "", definition.InstallationName)
-	settings, err := c.definitions.Decode(ctx, record.Definitions.Get(c.journal, ref).GetBody())
+	installation, err := c.definitions.Installation(ctx, c.journal)
 	if err != nil {
 		return unready(err)
 	}
-	facts.PublicURL = settings.GetInstallation().GetPublicUrl()
+	facts.PublicURL = installation.GetPublicUrl()
 	text, err := wording.Compose(template, facts)
 	if err != nil {
 		return send.Report{Outcome: notice.Refused, Explanation: err.Error()}
 	}
-	return send.Try(ctx, send.Parcel{Template: template, Allowed: outbound.Allowing(settings.GetInstallation().GetAllowedHosts()), Message: facts.Message, Text: text})
+	return send.Try(ctx, send.Parcel{Template: template, Allowed: outbound.Allowing(installation.GetAllowedHosts()), Message: facts.Message, Text: text})
 }
 
 // open returns a copy of a template with its secrets in the clear.

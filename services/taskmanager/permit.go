@@ -21,22 +21,11 @@ type permit struct {
 	*access.Rights
 	tx      *journal.Tx
 	history clusterv1.HistoryServiceClient
-	decode  func(*storev1.Content) *outlastv1.Definition
-	trouble error
+	read    *access.Reader
 }
 
 func (s *jobServer) newPermit(ctx context.Context, tx *journal.Tx, rights *access.Rights) *permit {
-	p := &permit{Rights: rights, tx: tx, history: s.history}
-	p.decode = func(body *storev1.Content) *outlastv1.Definition {
-		def, err := s.definitions.Decode(ctx, body)
-		p.trouble = cmp.Or(p.trouble, err)
-		return def
-	}
-	return p
-}
-
-func (p *permit) load(ref record.Ref) *outlastv1.Definition {
-	return p.decode(record.Definitions.Get(p.tx, ref).GetBody())
+	return &permit{rights, tx, s.history, access.NewReader(ctx, tx, s.definitions)}
 }
 
 func (p *permit) requireUse(prefix string, resources []access.Resource) error {
@@ -45,7 +34,7 @@ func (p *permit) requireUse(prefix string, resources []access.Resource) error {
 			return status.Error(codes.PermissionDenied, prefix+p.LackOfUse(needed))
 		}
 	}
-	return p.trouble
+	return p.read.Err()
 }
 
 // permitLaunch needs execute on a template, or on the whole organization for an ad hoc command, and use on what is given to it.
@@ -55,7 +44,7 @@ func (s *jobServer) permitLaunch(ctx context.Context, tx *journal.Tx, of record.
 		return err
 	}
 	p := s.newPermit(ctx, tx, rights)
-	resources := access.Catalog(p.load).Equipment(of, given)
+	resources := p.read.Catalog().Equipment(of, given)
 	for _, needed := range resources {
 		if needed.NamedBy == of {
 			if err := rights.Require(access.Use, needed.Ref); err != nil {
@@ -77,7 +66,7 @@ func (s *jobServer) permitRelaunch(ctx context.Context, tx *journal.Tx, earlier 
 	case outlastv1.JobKind_project_update, outlastv1.JobKind_inventory_update:
 		return nil
 	case outlastv1.JobKind_ad_hoc_command:
-		return cmp.Or(s.permitLaunch(ctx, tx, access.Whole(old.Organization), p.decode(earlier.Spec.GetTemplate()).GetJobTemplate()), p.trouble)
+		return cmp.Or(s.permitLaunch(ctx, tx, access.Whole(old.Organization), p.read.Frozen(old, earlier.Spec).Definition.GetJobTemplate()), p.read.Err())
 	}
 	if err := s.permitLaunch(ctx, tx, of, earlier.Spec.GetPrompts()); err != nil {
 		return err

@@ -21,7 +21,8 @@ import (
 // permitReplay is for a relaunch that passes on what no launch could: inherited variables, artifacts, or a graph that
 // has since been replaced. Those were held against the templates of their day, which may have gained a credential since.
 func (p *permit) permitReplay(ctx context.Context, of record.Ref, earlier *clusterv1.RecallResponse, keepsGraph bool) error {
-	old, spec, now := earlier.Job, earlier.Spec, p.load(of)
+	old, spec, catalog := earlier.Job, earlier.Spec, p.read.Catalog()
+	now := catalog(of)
 	inherits := spec.GetExtraData() != nil || len(spec.GetArtifacts()) > 0 || spec.GetExtraVars() != nil && old.LaunchType != outlastv1.LaunchType_manual
 	unasked := inherits && !now.GetJobTemplate().GetAskVariablesOnLaunch() && !now.GetWorkflowTemplate().GetAskVariablesOnLaunch()
 	var kept revival
@@ -31,12 +32,11 @@ func (p *permit) permitReplay(ctx context.Context, of record.Ref, earlier *clust
 		}
 	}
 	const refusal = "its templates have changed since this job got its variables; launch it anew, or to relaunch it, "
-	catalog := access.Catalog(p.load)
 	if len(kept.replaced) > 0 {
-		return p.requireUse(refusal, catalog.ReachOfRuns(append(kept.replaced, access.Frozen{Ref: of, Definition: p.decode(spec.GetTemplate())})))
+		return p.requireUse(refusal, catalog.ReachOfRuns(append(kept.replaced, p.read.Frozen(old, spec))))
 	}
 	if !unasked && !kept.artifacts {
-		return p.trouble
+		return p.read.Err()
 	}
 	launched, err := p.outermostLaunch(ctx, old)
 	if err != nil {
@@ -53,7 +53,7 @@ func (p *permit) permitReplay(ctx context.Context, of record.Ref, earlier *clust
 		return !since.AsTime().Before(launched)
 	}
 	if !slices.ContainsFunc(templates, changed) {
-		return p.trouble
+		return p.read.Err()
 	}
 	return p.requireUse(refusal, resources)
 }
@@ -83,7 +83,7 @@ func (p *permit) revive(ctx context.Context, kept *revival, first *clusterv1.Rec
 	seen := map[int64]bool{0: true}
 	for runs := []*clusterv1.RecallResponse{first}; len(runs) > 0; runs = runs[1:] {
 		run := runs[0]
-		frozen := access.Frozen{Ref: access.Subject(run.Job), Definition: p.decode(run.Spec.GetTemplate())}
+		frozen := p.read.Frozen(run.Job, run.Spec)
 		if !proto.Equal(run.Spec.GetTemplate(), record.Definitions.Get(p.tx, frozen.Ref).GetBody()) {
 			kept.replaced = append(kept.replaced, frozen)
 		}

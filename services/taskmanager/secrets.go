@@ -94,7 +94,7 @@ func (o *opener) giveRegistries(ctx context.Context, j *storev1.Job, spec *store
 		groups = append(groups, record.Nodes.Get(o.journal, j.Attempt.Node).GetGroups()...)
 	}
 	for _, name := range groups {
-		def, err := o.definitions.Decode(ctx, record.Definitions.Get(o.journal, definition.RefTo(outlastv1.DefinitionKind_instance_group, "", name)).GetBody())
+		def, err := o.definitions.Get(ctx, o.journal, definition.RefTo(outlastv1.DefinitionKind_instance_group, "", name))
 		if err != nil {
 			return lasting(err)
 		}

@@ -69,7 +69,7 @@ func (s *webhookServer) DeliverWebhook(ctx context.Context, request *outlastv1.D
 
 // vouch returns a template's settings if the delivery proves that its sender has the key.
 func (s *webhookServer) vouch(ctx context.Context, from journal.Reader, ref record.Ref, sent webhook.Delivery) (webhook.Settings, error) {
-	template, err := s.definitions.Decode(ctx, record.Definitions.Get(from, ref).GetBody())
+	template, err := s.definitions.Get(ctx, from, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -143,13 +143,13 @@ func (s *webhookServer) ListWebhooks(ctx context.Context, request *outlastv1.Lis
 	if err != nil {
 		return nil, err
 	}
-	installation, err := s.read(ctx, definition.RefTo(outlastv1.DefinitionKind_installation, "", definition.InstallationName))
+	installation, err := s.definitions.Installation(ctx, s.journal)
 	if err != nil {
 		return nil, err
 	}
-	base, response := strings.TrimRight(installation.GetInstallation().GetPublicUrl(), "/"), &outlastv1.ListWebhooksResponse{}
+	base, response := strings.TrimRight(installation.GetPublicUrl(), "/"), &outlastv1.ListWebhooksResponse{}
 	for _, ref := range refs {
-		template, err := s.read(ctx, ref)
+		template, err := s.definitions.Get(ctx, s.journal, ref)
 		if err != nil {
 			return nil, err
 		}
@@ -162,9 +162,4 @@ func (s *webhookServer) ListWebhooks(ctx context.Context, request *outlastv1.Lis
 		}
 	}
 	return response, nil
-}
-
-// read gives an empty definition for one that is missing.
-func (s *webhookServer) read(ctx context.Context, ref record.Ref) (*outlastv1.Definition, error) {
-	return s.definitions.Decode(ctx, record.Definitions.Get(s.journal, ref).GetBody())
 }

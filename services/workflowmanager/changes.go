@@ -1,7 +1,6 @@
 package workflowmanager
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -11,7 +10,6 @@ import (
 
 	"github.com/outlast-run/outlast/internal/access"
 	"github.com/outlast-run/outlast/internal/definition"
-	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/internal/launch"
 	"github.com/outlast-run/outlast/internal/record"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
@@ -19,20 +17,16 @@ import (
 
 // checkChanges keeps a template that has changed since the outermost launch from giving anyone a credential. The catalog
 // holds a change against the stored templates, but a run keeps the graphs, variables and artifacts that it began with.
-func (t *turn) checkChanges(ctx context.Context, template record.Ref) (err error) {
+func (t *turn) checkChanges(ctx context.Context, template record.Ref) error {
 	launched := record.Specs.Version(t.journal, launch.Root(t.workflow))
 	if record.Definitions.Version(t.tx, template) < launched {
 		return nil
 	}
-	decode := func(body *storev1.Content) *outlastv1.Definition {
-		def, trouble := t.planner.definitions.Decode(ctx, body)
-		err = cmp.Or(err, trouble)
-		return def
-	}
-	catalog := access.Catalog(func(ref record.Ref) *outlastv1.Definition { return decode(record.Definitions.Get(t.tx, ref).GetBody()) })
+	read := access.NewReader(ctx, t.tx, t.planner.definitions)
+	catalog := read.Catalog()
 
 	if widened := record.Definitions.Get(t.tx, template).GetWidened(); widened != nil && widened.After >= uint64(launched) {
-		if _, resources := catalog.Reach(template); err == nil && slices.ContainsFunc(resources, isCredential) {
+		if _, resources := catalog.Reach(template); read.Err() == nil && slices.ContainsFunc(resources, isCredential) {
 			return status.Errorf(codes.InvalidArgument,
 				"%s has gained a credential or a template since this run was launched, and may not have this run's variables; launch the workflow anew", definition.Describe(template))
 		}
@@ -41,15 +35,16 @@ func (t *turn) checkChanges(ctx context.Context, template record.Ref) (err error
 	var around []access.Frozen
 	replaced := false
 	for run := t.workflow; run != nil; run = record.Jobs.Get(t.journal, run.WorkflowId) {
-		ref, body := access.Subject(run), record.Specs.Get(t.journal, run.Id).GetTemplate()
-		around = append(around, access.Frozen{Ref: ref, Definition: decode(body)})
-		replaced = replaced || !proto.Equal(body, record.Definitions.Get(t.tx, ref).GetBody())
+		spec := record.Specs.Get(t.journal, run.Id)
+		frozen := read.Frozen(run, spec)
+		around = append(around, frozen)
+		replaced = replaced || !proto.Equal(spec.GetTemplate(), record.Definitions.Get(t.tx, frozen.Ref).GetBody())
 	}
-	if replaced && reachesMoreThanStored(catalog, around, template) && err == nil {
+	if replaced && reachesMoreThanStored(catalog, around, template) && read.Err() == nil {
 		return status.Errorf(codes.InvalidArgument,
 			"%s has changed since this run was launched, and the run would bring it within reach of a credential that the stored workflow does not; launch the workflow anew", definition.Describe(template))
 	}
-	return err
+	return read.Err()
 }
 
 // reachesMoreThanStored reports whether the runs around a template have a credential that its author was not asked for use on.

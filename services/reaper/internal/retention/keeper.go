@@ -77,11 +77,11 @@ func (k *Keeper) Run(ctx context.Context) {
 
 // pass does what is due, and returns when more will be, unless what it read through settings changes.
 func (s *shift) pass(ctx context.Context, settings *journal.Tx) (next time.Time, err error) {
-	defined, err := s.definitions.Decode(ctx, record.Definitions.Get(settings, installation).GetBody())
+	defined, err := s.definitions.Installation(ctx, settings)
 	if err != nil {
 		return next, err
 	}
-	period, err := definition.Retention(defined.GetInstallation().GetRetention())
+	period, err := definition.Retention(defined.GetRetention())
 	if err != nil {
 		return next, err
 	}
