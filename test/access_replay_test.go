@@ -133,3 +133,29 @@ func TestAReplacedGraphBringsNoCredentialToATemplateEditedSince(t *testing.T) {
 		})
 	}
 }
+
+// As a cluster, since only there does the workflow-manager lack the tables that it does not list.
+func TestARevivedGraphTakesNoArtifactsFromATemplateEditedSince(t *testing.T) {
+	t.Parallel()
+	admin := startCluster(t)
+	admin.startAgent("node")
+	admin.apply(`{kind: JobTemplate, name: task, command: ["false"]}` + tokenCredential("prod", "prod-token") + `
+---
+{kind: JobTemplate, name: deploy, command: ["false"], credentials: [prod]}
+---
+{kind: WorkflowTemplate, name: inner, nodes: [{id: deploy, template: deploy}]}
+---
+{kind: WorkflowTemplate, name: outer, nodes: [{id: task, template: task, always_nodes: [inner]}, {id: inner, template: inner}]}`)
+	editor := admin.member(t, "default", "editor", "role: admin, job_templates: [task]")
+	again := &outlastv1.RelaunchJobRequest{Id: admin.becomes(admin.launch("outer"), job.Failed).Id, FailedHosts: true}
+	admin.apply(`{kind: WorkflowTemplate, name: inner}`)
+
+	admin.prints("pause")
+	run := admin.relaunchWith(again)
+	editor.apply(`{kind: JobTemplate, name: task, command: ["false"], extra_vars: {planted: mine}}`)
+	admin.prints("resume")
+	assert.Contains(t, admin.becomes(run, job.Failed).Explanation, `workflow template "inner" had a credential`)
+	assert.Zero(t, admin.nodeAt(run, "inner").JobId)
+
+	admin.jobAt(admin.relaunchWith(again), "inner/deploy")
+}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/outlast-run/outlast/internal/access"
 	"github.com/outlast-run/outlast/internal/definition"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 	"github.com/outlast-run/outlast/internal/launch"
 	"github.com/outlast-run/outlast/internal/record"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
@@ -47,6 +48,27 @@ func (t *turn) checkChanges(ctx context.Context, template record.Ref) error {
 	return read.Err()
 }
 
+// checkRevival is for an earlier run's graph, or slices, that are about to get new artifacts. Those may come from a template
+// that has been edited since the outermost launch, and the catalog held that edit only against what it stores.
+func (t *turn) checkRevival(ctx context.Context, earlier *clusterv1.RecallResponse) error {
+	if record.Guards.Version(t.tx, definition.Guard) < record.Specs.Version(t.journal, launch.Root(t.workflow)) {
+		return nil // Nothing has been applied since, and the relaunch was held against all that came before.
+	}
+	read := access.NewReader(ctx, t.tx, t.planner.definitions)
+	catalog, old := read.Catalog(), read.Frozen(earlier.Job, earlier.Spec)
+	_, resources := catalog.Reach(old.Ref)
+	stored := map[record.Ref]bool{}
+	for _, r := range resources {
+		stored[r.Ref] = true
+	}
+	if reachesOtherCredential(catalog, []access.Frozen{old}, stored) && read.Err() == nil {
+		return status.Errorf(codes.InvalidArgument,
+			"%s had a credential in job %d that it no longer has, and definitions have changed since this run was launched; relaunch the earlier run again",
+			definition.Describe(old.Ref), earlier.Job.Id)
+	}
+	return read.Err()
+}
+
 // reachesMoreThanStored reports whether the runs around a template have a credential that its author was not asked for use on.
 func reachesMoreThanStored(catalog access.Catalog, around []access.Frozen, template record.Ref) bool {
 	asked := map[record.Ref]bool{}
@@ -57,7 +79,11 @@ func reachesMoreThanStored(catalog access.Catalog, around []access.Frozen, templ
 			}
 		}
 	}
-	return slices.ContainsFunc(catalog.ReachOfRuns(around), func(r access.Resource) bool { return isCredential(r) && !asked[r.Ref] })
+	return reachesOtherCredential(catalog, around, asked)
+}
+
+func reachesOtherCredential(catalog access.Catalog, runs []access.Frozen, known map[record.Ref]bool) bool {
+	return slices.ContainsFunc(catalog.ReachOfRuns(runs), func(r access.Resource) bool { return isCredential(r) && !known[r.Ref] })
 }
 
 func isCredential(r access.Resource) bool { return r.Kind == outlastv1.DefinitionKind_credential }

@@ -58,10 +58,7 @@ func (t *turn) runTemplate(ctx context.Context, from *storev1.Resume, request la
 			return nil, err
 		}
 		if request.Relaunches = from.JobId; earlier.Job.Kind == outlastv1.JobKind_workflow_job {
-			if request.Resume = from; launch.Sliced(earlier.Job) {
-				from.Keep = storev1.Keep_keep_unspecified // A slice that succeeded has no unfinished hosts.
-			}
-			return t.launcher.Resume(ctx, t.tx, earlier, request)
+			return t.revive(ctx, earlier, from, request)
 		}
 		if request.OnlyHosts, err = t.launcher.HostsAgain(ctx, earlier, from); err != nil {
 			return nil, err
@@ -74,6 +71,19 @@ func (t *turn) runTemplate(ctx context.Context, from *storev1.Resume, request la
 		return nil, err
 	}
 	return t.launcher.Create(ctx, t.tx, request)
+}
+
+// revive goes on from a node's nested run, or its slices, with the template that those had.
+func (t *turn) revive(ctx context.Context, earlier *clusterv1.RecallResponse, from *storev1.Resume, request launch.Request) (*storev1.Job, error) {
+	if from.Keep == storev1.Keep_no_nodes { // Otherwise it inherits just what it did before.
+		if err := t.checkRevival(ctx, earlier); err != nil {
+			return nil, err
+		}
+	}
+	if request.Resume = from; launch.Sliced(earlier.Job) {
+		from.Keep = storev1.Keep_keep_unspecified // A slice that succeeded has no unfinished hosts.
+	}
+	return t.launcher.Resume(ctx, t.tx, earlier, request)
 }
 
 // updatedBy names the input of a node that updates one.

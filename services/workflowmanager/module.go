@@ -13,7 +13,7 @@ import (
 )
 
 // Module is the workflow-manager service.
-var Module = service.Module(cluster.WorkflowManager, launch.Reads(record.Runs, record.Steps),
+var Module = service.Module(cluster.WorkflowManager, launch.Reads(record.Runs, record.Steps, record.Guards),
 	fx.Provide(fx.Private, newManager, newPlanner, newApprovalServer, func(network *rpc.Network) clusterv1.HistoryServiceClient {
 		return clusterv1.NewHistoryServiceClient(network.Conn(cluster.History))
 	}),
