@@ -109,6 +109,10 @@ func (d draft) walk(ctx context.Context, branches []Branch, visit func(ref recor
 	seen, loaded := map[visited]bool{}, map[record.Ref]*outlastv1.Definition{}
 	for ; len(branches) > 0; branches = branches[1:] {
 		branch := branches[0]
+		// Nodes that differ in their prompts multiply with each level.
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		for _, node := range branch.Nodes {
 			ref := d.ref(node.TemplateKind, node.Template)
 			if node.Template == "" || record.Definitions.Get(d.tx, ref) == nil {

@@ -37,9 +37,11 @@ type bed struct {
 	launcher *launch.Launcher
 }
 
-func newBed(t testing.TB) *bed {
+func newBed(t testing.TB) *bed { return newBedWith(t, Module) }
+
+func newBedWith(t testing.TB, options ...fx.Option) *bed {
 	b := &bed{t: t}
-	b.journal = testbed.Start(t, Module, fx.Populate(&b.launcher, &b.blobs)).Journal
+	b.journal = testbed.Start(t, fx.Options(options...), fx.Populate(&b.launcher, &b.blobs)).Journal
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	b.ctx = ctx

@@ -117,6 +117,9 @@ func (t *turn) following(ctx context.Context, node *graph.Node) ([]launch.Branch
 		if err != nil {
 			return nil, err
 		}
+		if plan.flaw != "" {
+			break // That run is about to end, and starts no more nodes.
+		}
 		branches = append(branches, launch.Branch{Nodes: plan.graph.Node(inner.WorkflowNode).Descendants(), Passed: plan.passed})
 		inner = outer
 	}

@@ -26,6 +26,8 @@ const (
 	// jobs and artifacts. Its transaction then fits one NATS message, and holds up no other for long.
 	turnEdges = 256
 	turnBytes = 192 << 10
+	// turnTime is for the work that no record shows, such as merging large variables for each node. A conflict repeats it.
+	turnTime = 100 * time.Millisecond
 )
 
 // turn is one transaction of one workflow.
@@ -94,7 +96,9 @@ func (t *turn) proceed(ctx context.Context) (err error) {
 		case due != nil && t.overdue():
 			t.timeOut()
 		case due != nil:
-			err = t.reach(ctx, due)
+			if err = t.reach(ctx, due); time.Since(t.now) > turnTime {
+				return err
+			}
 		case len(t.news) > 0:
 			err = t.lookAt(ctx, t.plan.graph.Node(t.news[0]))
 			t.news = t.news[1:]

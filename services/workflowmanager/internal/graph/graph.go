@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/btree"
+	"github.com/tidwall/btree"
 
 	"github.com/outlast-run/outlast/internal/job"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
@@ -87,16 +87,16 @@ func New(template *outlastv1.WorkflowTemplate) (*Graph, error) {
 }
 
 func (g *Graph) rank() {
-	ready := btree.NewG(32, func(a, b *Node) bool { return compareIDs(a.Id, b.Id) < 0 })
+	ready := btree.NewBTreeG(func(a, b *Node) bool { return compareIDs(a.Id, b.Id) < 0 })
 	for _, root := range g.roots {
-		ready.ReplaceOrInsert(root)
+		ready.Set(root)
 	}
 	rankedParents := map[*Node]int{}
-	for node, ok := ready.DeleteMin(); ok; node, ok = ready.DeleteMin() {
+	for node, ok := ready.PopMin(); ok; node, ok = ready.PopMin() {
 		node.Rank, g.ranked = int32(len(g.ranked)), append(g.ranked, node)
 		for _, child := range node.Children {
 			if rankedParents[child]++; rankedParents[child] == len(child.Parents) {
-				ready.ReplaceOrInsert(child)
+				ready.Set(child)
 			}
 		}
 	}
