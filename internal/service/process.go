@@ -64,8 +64,10 @@ func Process(replica Replica, services ...fx.Option) fx.Option {
 			func(members *cluster.Membership, key rpc.Key, log *slog.Logger) *rpc.Network {
 				return rpc.NewNetwork(members, key, replica.endpoint(), log)
 			},
-			func(log *slog.Logger, shutdown fx.Shutdowner) *Loops { return &Loops{log: log, shutdown: shutdown} },
-			newReadiness, newRegistry, newCheckups, openBlobs, definition.NewStore, launch.NewLauncher,
+			func(network *rpc.Network) clusterv1.HistoryServiceClient {
+				return clusterv1.NewHistoryServiceClient(network.Conn(cluster.History))
+			},
+			newLoops, newReadiness, newRegistry, newCheckups, openBlobs, definition.NewStore, launch.NewLauncher,
 		),
 		fx.Options(services...),
 		// As a module, it is invoked right after the services and before whatever follows Process.

@@ -18,47 +18,43 @@ import (
 
 type manager struct {
 	journal  *journal.Journal
-	members  *cluster.Membership
 	launcher *launch.Launcher
 	log      *slog.Logger
 }
 
-func newManager(j *journal.Journal, members *cluster.Membership, launcher *launch.Launcher, log *slog.Logger) *manager {
-	return &manager{j, members, launcher, log}
+func newManager(j *journal.Journal, launcher *launch.Launcher, log *slog.Logger) *manager {
+	return &manager{j, launcher, log}
 }
 
 // run shares the work by input, so that the jobs that need one are served in one transaction.
-func (m *manager) run(ctx context.Context) error {
-	m.members.WithShare(ctx, cluster.DependencyManager, func(ctx context.Context, share cluster.Share) {
-		queue := reconcile.NewQueue(ctx, m.log, m.serve)
-		defer queue.Wait()
-		lookAt := func(key record.InputKey, jobs ...int64) {
-			if name := key.Organization + "/" + key.Name; share.Owns(name) {
-				queue.Add(key, jobs...)
-			} else if share.Oversees(name) {
-				for _, id := range jobs {
-					share.Check(name, fmt.Sprintf("the update of %s for job %d", job.DescribeInput(key), id), func() bool {
-						return m.journal.WouldWrite(m.resolving(ctx, key, []int64{id}))
-					})
-				}
+func (m *manager) run(ctx context.Context, share cluster.Share) {
+	queue := reconcile.NewQueue(ctx, m.log, m.serve)
+	defer queue.Wait()
+	lookAt := func(key record.InputKey, jobs ...int64) {
+		if name := key.Organization + "/" + key.Name; share.Owns(name) {
+			queue.Add(key, jobs...)
+		} else if share.Oversees(name) {
+			for _, id := range jobs {
+				share.Check(name, fmt.Sprintf("the update of %s for job %d", job.DescribeInput(key), id), func() bool {
+					return m.journal.WouldWrite(m.resolving(ctx, key, []int64{id}))
+				})
 			}
 		}
-		waiting := waitingList{byInput: map[record.InputKey]map[int64]struct{}{}, byJob: map[int64][]record.InputKey{}}
-		m.journal.Watch(record.Jobs).Each(ctx, func(changes journal.Changes) {
-			for change := range record.Jobs.In(changes) {
-				for _, key := range waiting.set(change.Key, change.Value) {
-					lookAt(key, change.Key)
-				}
-				if key, ok := job.Updates(change.Value); ok && job.Ended(change.Value.Status) {
-					lookAt(key, slices.Collect(maps.Keys(waiting.byInput[key]))...)
-				}
-				if key, ok := listedBy(change.Value); ok {
-					lookAt(key, change.Key)
-				}
+	}
+	waiting := waitingList{byInput: map[record.InputKey]map[int64]struct{}{}, byJob: map[int64][]record.InputKey{}}
+	m.journal.Watch(record.Jobs).Each(ctx, func(changes journal.Changes) {
+		for change := range record.Jobs.In(changes) {
+			for _, key := range waiting.set(change.Key, change.Value) {
+				lookAt(key, change.Key)
 			}
-		})
+			if key, ok := job.Updates(change.Value); ok && job.Ended(change.Value.Status) {
+				lookAt(key, slices.Collect(maps.Keys(waiting.byInput[key]))...)
+			}
+			if key, ok := listedBy(change.Value); ok {
+				lookAt(key, change.Key)
+			}
+		}
 	})
-	return nil
 }
 
 func (m *manager) serve(ctx context.Context, key record.InputKey, jobs []int64) error {

@@ -11,5 +11,5 @@ import (
 // Module is the dependency-manager service.
 var Module = service.Module(cluster.DependencyManager, launch.Reads(),
 	fx.Provide(fx.Private, newManager),
-	fx.Invoke(func(loops *service.Loops, m *manager) { loops.Add(m.run) }),
+	fx.Invoke(func(loops *service.Loops, m *manager) { loops.AddShared(cluster.DependencyManager, m.run) }),
 )

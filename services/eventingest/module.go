@@ -20,6 +20,6 @@ var Module = service.Module(cluster.EventIngest, []journal.Kind{record.Jobs, rec
 		server := network.Server(cluster.EventIngest)
 		clusterv1.RegisterAgentServiceServer(server, appends)
 		outlastv1.RegisterJobServiceServer(server, reads)
-		loops.Add(processor.run)
+		loops.AddShared(cluster.EventIngest, processor.run)
 	}),
 )

@@ -4,11 +4,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/outlast-run/outlast/internal/cluster"
 	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/internal/journal"
-	"github.com/outlast-run/outlast/internal/rpc"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/services/eventingest/internal/progress"
 	"github.com/outlast-run/outlast/services/internal/chunks"
@@ -21,8 +19,8 @@ type readServer struct {
 	history clusterv1.HistoryServiceClient
 }
 
-func newReadServer(j *journal.Journal, stream *chunks.Stream, network *rpc.Network) *readServer {
-	return &readServer{journal: j, stream: stream, history: clusterv1.NewHistoryServiceClient(network.Conn(cluster.History))}
+func newReadServer(j *journal.Journal, stream *chunks.Stream, history clusterv1.HistoryServiceClient) *readServer {
+	return &readServer{journal: j, stream: stream, history: history}
 }
 
 func (s *readServer) ReadOutput(request *outlastv1.ReadOutputRequest, stream outlastv1.JobService_ReadOutputServer) error {

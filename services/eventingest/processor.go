@@ -29,12 +29,11 @@ type processor struct {
 	journal *journal.Journal
 	stream  *chunks.Stream
 	blobs   *blob.Store
-	members *cluster.Membership
 	log     *slog.Logger
 }
 
-func newProcessor(j *journal.Journal, stream *chunks.Stream, blobs *blob.Store, members *cluster.Membership, log *slog.Logger) *processor {
-	return &processor{j, stream, blobs, members, log}
+func newProcessor(j *journal.Journal, stream *chunks.Stream, blobs *blob.Store, log *slog.Logger) *processor {
+	return &processor{j, stream, blobs, log}
 }
 
 type attemptKey struct {
@@ -47,22 +46,19 @@ type delivery struct {
 	ticket chunks.Ticket
 }
 
-func (p *processor) run(ctx context.Context) error {
-	p.members.WithShare(ctx, cluster.EventIngest, func(ctx context.Context, share cluster.Share) {
-		queue := reconcile.NewQueue(ctx, p.log, p.commit)
-		defer queue.Wait()
-		var consumers sync.WaitGroup
-		defer consumers.Wait()
-		for partition := range chunks.Partitions {
-			if share.Owns(strconv.Itoa(partition)) {
-				gathered := &gatherer{queue: queue, waiting: map[attemptKey][]delivery{}}
-				consumers.Go(func() { p.stream.Consume(ctx, partition, p.log, gathered.add) })
-			} else if share.Oversees(strconv.Itoa(partition)) {
-				consumers.Go(func() { p.oversee(ctx, share, partition) })
-			}
+func (p *processor) run(ctx context.Context, share cluster.Share) {
+	queue := reconcile.NewQueue(ctx, p.log, p.commit)
+	defer queue.Wait()
+	var consumers sync.WaitGroup
+	defer consumers.Wait()
+	for partition := range chunks.Partitions {
+		if share.Owns(strconv.Itoa(partition)) {
+			gathered := &gatherer{queue: queue, waiting: map[attemptKey][]delivery{}}
+			consumers.Go(func() { p.stream.Consume(ctx, partition, p.log, gathered.add) })
+		} else if share.Oversees(strconv.Itoa(partition)) {
+			consumers.Go(func() { p.oversee(ctx, share, partition) })
 		}
-	})
-	return nil
+	}
 }
 
 // oversee sets a canary aside if its partition has chunks to process, and its offset stands still.

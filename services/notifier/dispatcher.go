@@ -27,15 +27,14 @@ const (
 
 type dispatcher struct {
 	journal *journal.Journal
-	members *cluster.Membership
 	courier *courier
 	log     *slog.Logger
 	// waiting counts what is owed to this replica's targets.
 	waiting atomic.Int64
 }
 
-func newDispatcher(j *journal.Journal, members *cluster.Membership, c *courier, log *slog.Logger) *dispatcher {
-	return &dispatcher{journal: j, members: members, courier: c, log: log}
+func newDispatcher(j *journal.Journal, c *courier, log *slog.Logger) *dispatcher {
+	return &dispatcher{journal: j, courier: c, log: log}
 }
 
 func (d *dispatcher) measure(_ context.Context, s metrics.Scrape) {
@@ -60,22 +59,19 @@ type shift struct {
 	underWay int
 }
 
-func (d *dispatcher) run(ctx context.Context) error {
-	d.members.WithShare(ctx, cluster.Notifier, func(ctx context.Context, share cluster.Share) {
-		s := &shift{
-			dispatcher: d, share: share, lanes: map[record.Ref]*lane{}, owed: map[int64][]record.Ref{}, stirred: map[record.Ref]bool{},
-			alarms: reconcile.Alarms[record.Ref]{}, rung: make(chan record.Ref), recorded: make(chan []notice.Result),
-		}
-		working, stop := context.WithCancel(context.WithoutCancel(ctx))
-		s.results = reconcile.NewQueue(working, d.log, s.record)
-		s.dispatch(ctx, working)
-		s.finishTries()
-		stop()
-		s.tries.Wait()
-		s.results.Wait()
-		d.waiting.Store(0)
-	})
-	return nil
+func (d *dispatcher) run(ctx context.Context, share cluster.Share) {
+	s := &shift{
+		dispatcher: d, share: share, lanes: map[record.Ref]*lane{}, owed: map[int64][]record.Ref{}, stirred: map[record.Ref]bool{},
+		alarms: reconcile.Alarms[record.Ref]{}, rung: make(chan record.Ref), recorded: make(chan []notice.Result),
+	}
+	working, stop := context.WithCancel(context.WithoutCancel(ctx))
+	s.results = reconcile.NewQueue(working, d.log, s.record)
+	s.dispatch(ctx, working)
+	s.finishTries()
+	stop()
+	s.tries.Wait()
+	s.results.Wait()
+	d.waiting.Store(0)
 }
 
 // dispatch starts tries until ctx ends. They go on until working does.

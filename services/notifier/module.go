@@ -18,6 +18,6 @@ var Module = service.Module(cluster.Notifier, []journal.Kind{record.Jobs, record
 	fx.Invoke(func(network *rpc.Network, loops *service.Loops, registry *metrics.Registry, d *dispatcher, s *server) {
 		outlastv1.RegisterNotificationServiceServer(network.Server(cluster.Notifier), s)
 		registry.OnScrape(d.measure)
-		loops.Add(d.run)
+		loops.AddShared(cluster.Notifier, d.run)
 	}),
 )

@@ -1,7 +1,7 @@
 package reaper
 
 import (
-	"context"
+	"time"
 
 	"go.uber.org/fx"
 
@@ -16,21 +16,13 @@ import (
 // Module is the reaper service. It reads every table, as a snapshot holds them all.
 var Module = service.Module(cluster.Reaper, nil,
 	fx.Provide(fx.Private, newReconciler, newRetirer, newSnapshotter, chunks.OpenAtStart, retention.NewKeeper, newBackupServer),
-	fx.Invoke(func(loops *service.Loops, reconciler *reconciler, retirer *retirer, snapshotter *snapshotter) {
-		loops.Add(reconciler.run)
-		loops.Add(retirer.run)
-		loops.Add(retirer.sweepRequests)
-		loops.Add(snapshotter.run)
-	}),
-	fx.Invoke(func(network *rpc.Network, loops *service.Loops, members *cluster.Membership, keeper *retention.Keeper, backups *backupServer) {
+	fx.Supply(firstSweep(time.Minute)),
+	fx.Invoke(func(network *rpc.Network, loops *service.Loops, reconciler *reconciler, retirer *retirer, snapshotter *snapshotter, keeper *retention.Keeper, backups *backupServer) {
 		outlastv1.RegisterBackupServiceServer(network.Server(cluster.Reaper), backups)
-		loops.Add(func(ctx context.Context) error {
-			members.WithShare(ctx, cluster.Reaper, func(ctx context.Context, share cluster.Share) {
-				if share.Owns("retention") {
-					keeper.Run(ctx)
-				}
-			})
-			return nil
-		})
+		loops.Add(reconciler.run)
+		loops.AddShared(cluster.Reaper, retirer.run)
+		loops.AddOwned(cluster.Reaper, "requests", retirer.sweepRequests)
+		loops.AddOwned(cluster.Reaper, "snapshots", snapshotter.run)
+		loops.AddOwned(cluster.Reaper, "retention", keeper.Run)
 	}),
 )

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/outlast-run/outlast/internal/cluster"
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/internal/journal"
 	"github.com/outlast-run/outlast/internal/record"
@@ -15,23 +14,23 @@ const (
 	// requestLifetime is how long, at least, a launch can be sent again after its job has retired.
 	requestLifetime = 24 * time.Hour
 	// Request ids are searched and not indexed, as they are most of what stays in memory of a finished job.
-	firstSweep, sweepGap = time.Minute, time.Hour
+	sweepGap = time.Hour
 )
 
-func (r *retirer) sweepRequests(ctx context.Context) error {
-	r.members.WithShare(ctx, cluster.Reaper, func(ctx context.Context, share cluster.Share) {
-		for gap := firstSweep; share.Owns("requests"); gap = sweepGap {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(gap):
-			}
-			if err := forgetRequests(ctx, r.journal, time.Now()); err != nil && ctx.Err() == nil {
-				r.log.Warn("cannot forget old request ids; will try again", "error", err)
-			}
+// firstSweep is how long after a start, or a change of the replicas, the first search comes.
+type firstSweep time.Duration
+
+func (r *retirer) sweepRequests(ctx context.Context) {
+	for gap := time.Duration(r.firstSweep); ; gap = sweepGap {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(gap):
 		}
-	})
-	return nil
+		if err := forgetRequests(ctx, r.journal, time.Now()); err != nil && ctx.Err() == nil {
+			r.log.Warn("cannot forget old request ids; will try again", "error", err)
+		}
+	}
 }
 
 // forgetRequests deletes those that have expired by now.

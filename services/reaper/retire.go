@@ -31,39 +31,36 @@ const (
 // retirer deletes the records of finished jobs. History has read them from the journal, or will.
 type retirer struct {
 	journal *journal.Journal
-	members *cluster.Membership
 	log     *slog.Logger
+	firstSweep firstSweep
 }
 
-func newRetirer(j *journal.Journal, members *cluster.Membership, log *slog.Logger) *retirer {
-	return &retirer{j, members, log}
+func newRetirer(j *journal.Journal, log *slog.Logger, first firstSweep) *retirer {
+	return &retirer{j, log, first}
 }
 
-func (r *retirer) run(ctx context.Context) error {
-	r.members.WithShare(ctx, cluster.Reaper, func(ctx context.Context, share cluster.Share) {
-		watcher := r.journal.Watch(record.Jobs, record.Steps, record.Notices)
-		defer watcher.Close()
-		s := newSchedule(share)
-		for {
-			changes := watcher.Take()
-			s.absorb(changes)
-			s.releaseTold(r.journal, changes)
-			for now := time.Now(); ctx.Err() == nil; {
-				due := s.takeDue(now)
-				if len(due) == 0 {
-					break
-				}
-				if err := r.retire(ctx, s, due, now); err != nil && ctx.Err() == nil {
-					r.log.Warn("cannot retire finished jobs; will try again", "error", err)
-					s.postpone(now, due...)
-				}
+func (r *retirer) run(ctx context.Context, share cluster.Share) {
+	watcher := r.journal.Watch(record.Jobs, record.Steps, record.Notices)
+	defer watcher.Close()
+	s := newSchedule(share)
+	for {
+		changes := watcher.Take()
+		s.absorb(changes)
+		s.releaseTold(r.journal, changes)
+		for now := time.Now(); ctx.Err() == nil; {
+			due := s.takeDue(now)
+			if len(due) == 0 {
+				break
 			}
-			if !s.wait(ctx, watcher) {
-				return
+			if err := r.retire(ctx, s, due, now); err != nil && ctx.Err() == nil {
+				r.log.Warn("cannot retire finished jobs; will try again", "error", err)
+				s.postpone(now, due...)
 			}
 		}
-	})
-	return nil
+		if !s.wait(ctx, watcher) {
+			return
+		}
+	}
 }
 
 func (r *retirer) retire(ctx context.Context, s *schedule, due []deadline, now time.Time) error {

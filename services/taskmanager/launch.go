@@ -11,7 +11,6 @@ import (
 
 	"github.com/outlast-run/outlast/internal/access"
 	"github.com/outlast-run/outlast/internal/bus"
-	"github.com/outlast-run/outlast/internal/cluster"
 	"github.com/outlast-run/outlast/internal/definition"
 	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
@@ -34,10 +33,10 @@ type jobServer struct {
 	history     clusterv1.HistoryServiceClient
 }
 
-func newJobServer(b *bus.Bus, j *journal.Journal, launcher *launch.Launcher, definitions *definition.Store, backlog *backlog, network *rpc.Network) *jobServer {
+func newJobServer(b *bus.Bus, j *journal.Journal, launcher *launch.Launcher, definitions *definition.Store, backlog *backlog, history clusterv1.HistoryServiceClient) *jobServer {
 	return &jobServer{
 		bus: b, journal: j, launcher: launcher, definitions: definitions, backlog: backlog,
-		history: clusterv1.NewHistoryServiceClient(network.Conn(cluster.History)),
+		history: history,
 	}
 }
 

@@ -17,6 +17,6 @@ var Module = service.Module(cluster.Triggers, launch.Reads(record.Names, record.
 	fx.Invoke(func(network *rpc.Network, loops *service.Loops, s *scheduler, schedules *scheduleServer, webhooks *webhookServer) {
 		outlastv1.RegisterScheduleServiceServer(network.Server(cluster.Triggers), schedules)
 		outlastv1.RegisterWebhookServiceServer(network.Server(cluster.Triggers), webhooks)
-		loops.Add(s.run)
+		loops.AddShared(cluster.Triggers, s.run)
 	}, showOccurrences),
 )

@@ -23,14 +23,13 @@ const scheduleKind = outlastv1.DefinitionKind_schedule
 type scheduler struct {
 	bus         *bus.Bus
 	journal     *journal.Journal
-	members     *cluster.Membership
 	definitions *definition.Store
 	launcher    *launch.Launcher
 	log         *slog.Logger
 }
 
-func newScheduler(b *bus.Bus, j *journal.Journal, members *cluster.Membership, definitions *definition.Store, launcher *launch.Launcher, log *slog.Logger) *scheduler {
-	return &scheduler{b, j, members, definitions, launcher, log}
+func newScheduler(b *bus.Bus, j *journal.Journal, definitions *definition.Store, launcher *launch.Launcher, log *slog.Logger) *scheduler {
+	return &scheduler{b, j, definitions, launcher, log}
 }
 
 // shift is the work on one share of the schedules.
@@ -41,25 +40,22 @@ type shift struct {
 	alarms reconcile.Alarms[record.Ref]
 }
 
-func (s *scheduler) run(ctx context.Context) error {
-	s.members.WithShare(ctx, cluster.Triggers, func(ctx context.Context, share cluster.Share) {
-		turns := reconcile.NewQueue(ctx, s.log, func(ctx context.Context, ref record.Ref, _ []struct{}) error {
-			return s.journal.React(ctx, func(tx *journal.Tx) error { return s.takeTurn(ctx, tx, ref, time.Now()) })
-		})
-		current := &shift{s, share, turns, reconcile.Alarms[record.Ref]{}}
-		s.journal.Watch(record.Definitions, record.Timetables).Each(ctx, func(changes journal.Changes) {
-			for change := range record.Definitions.In(changes) {
-				if change.Key.Kind == scheduleKind {
-					current.see(ctx, change.Key)
-				}
-			}
-			for change := range record.Timetables.In(changes) {
+func (s *scheduler) run(ctx context.Context, share cluster.Share) {
+	turns := reconcile.NewQueue(ctx, s.log, func(ctx context.Context, ref record.Ref, _ []struct{}) error {
+		return s.journal.React(ctx, func(tx *journal.Tx) error { return s.takeTurn(ctx, tx, ref, time.Now()) })
+	})
+	current := &shift{s, share, turns, reconcile.Alarms[record.Ref]{}}
+	s.journal.Watch(record.Definitions, record.Timetables).Each(ctx, func(changes journal.Changes) {
+		for change := range record.Definitions.In(changes) {
+			if change.Key.Kind == scheduleKind {
 				current.see(ctx, change.Key)
 			}
-		})
-		turns.Wait()
+		}
+		for change := range record.Timetables.In(changes) {
+			current.see(ctx, change.Key)
+		}
 	})
-	return nil
+	turns.Wait()
 }
 
 // see sets a schedule's alarm from its records. If the schedule is a canary's, the alarm checks on that.

@@ -10,7 +10,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/outlast-run/outlast/internal/access"
-	"github.com/outlast-run/outlast/internal/cluster"
 	"github.com/outlast-run/outlast/internal/definition"
 	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
@@ -31,8 +30,8 @@ type scheduleServer struct {
 	history     clusterv1.HistoryServiceClient
 }
 
-func newScheduleServer(j *journal.Journal, definitions *definition.Store, network *rpc.Network) *scheduleServer {
-	return &scheduleServer{journal: j, definitions: definitions, history: clusterv1.NewHistoryServiceClient(network.Conn(cluster.History))}
+func newScheduleServer(j *journal.Journal, definitions *definition.Store, history clusterv1.HistoryServiceClient) *scheduleServer {
+	return &scheduleServer{journal: j, definitions: definitions, history: history}
 }
 
 // visible lists the definitions of some kinds that the caller may see, by organization and name.

@@ -22,7 +22,6 @@ import (
 
 type manager struct {
 	journal  *journal.Journal
-	members  *cluster.Membership
 	launcher *launch.Launcher
 	blobs    *blob.Store
 	planner  *planner
@@ -30,10 +29,10 @@ type manager struct {
 	log      *slog.Logger
 }
 
-func newManager(j *journal.Journal, members *cluster.Membership, launcher *launch.Launcher, blobs *blob.Store, planner *planner,
+func newManager(j *journal.Journal, launcher *launch.Launcher, blobs *blob.Store, planner *planner,
 	history clusterv1.HistoryServiceClient, log *slog.Logger,
 ) *manager {
-	return &manager{j, members, launcher, blobs, planner, history, log}
+	return &manager{j, launcher, blobs, planner, history, log}
 }
 
 // shift is the work on one share of the workflows.
@@ -46,27 +45,24 @@ type shift struct {
 	alarms            reconcile.Alarms[int64]
 }
 
-func (m *manager) run(ctx context.Context) error {
-	m.members.WithShare(ctx, cluster.WorkflowManager, func(ctx context.Context, share cluster.Share) {
-		s := &shift{manager: m, share: share, alarms: reconcile.Alarms[int64]{}}
-		s.turns = reconcile.NewQueue(ctx, m.log, s.advance)
-		s.cancels = reconcile.NewQueue(ctx, m.log, m.passCancelOn)
-		s.expiries = reconcile.NewQueue(ctx, m.log, m.expireApproval)
-		m.journal.Watch(record.Jobs, record.Steps).Each(ctx, func(changes journal.Changes) {
-			for change := range record.Jobs.In(changes) {
-				s.seeJob(ctx, change.Key, change.Value)
+func (m *manager) run(ctx context.Context, share cluster.Share) {
+	s := &shift{manager: m, share: share, alarms: reconcile.Alarms[int64]{}}
+	s.turns = reconcile.NewQueue(ctx, m.log, s.advance)
+	s.cancels = reconcile.NewQueue(ctx, m.log, m.passCancelOn)
+	s.expiries = reconcile.NewQueue(ctx, m.log, m.expireApproval)
+	m.journal.Watch(record.Jobs, record.Steps).Each(ctx, func(changes journal.Changes) {
+		for change := range record.Jobs.In(changes) {
+			s.seeJob(ctx, change.Key, change.Value)
+		}
+		for change := range record.Steps.In(changes) {
+			if change.Value.GetEdgesLeft() > 0 {
+				s.wantTurn(ctx, change.Key.Workflow, change.Key.Node)
 			}
-			for change := range record.Steps.In(changes) {
-				if change.Value.GetEdgesLeft() > 0 {
-					s.wantTurn(ctx, change.Key.Workflow, change.Key.Node)
-				}
-			}
-		})
-		s.turns.Wait()
-		s.cancels.Wait()
-		s.expiries.Wait()
+		}
 	})
-	return nil
+	s.turns.Wait()
+	s.cancels.Wait()
+	s.expiries.Wait()
 }
 
 func (s *shift) owns(workflow int64) bool { return s.share.Owns(strconv.FormatInt(workflow, 10)) }

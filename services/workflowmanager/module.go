@@ -4,7 +4,6 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/outlast-run/outlast/internal/cluster"
-	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 	"github.com/outlast-run/outlast/internal/launch"
 	"github.com/outlast-run/outlast/internal/record"
 	"github.com/outlast-run/outlast/internal/rpc"
@@ -14,11 +13,9 @@ import (
 
 // Module is the workflow-manager service.
 var Module = service.Module(cluster.WorkflowManager, launch.Reads(record.Runs, record.Steps, record.Guards),
-	fx.Provide(fx.Private, newManager, newPlanner, newApprovalServer, func(network *rpc.Network) clusterv1.HistoryServiceClient {
-		return clusterv1.NewHistoryServiceClient(network.Conn(cluster.History))
-	}),
+	fx.Provide(fx.Private, newManager, newPlanner, newApprovalServer),
 	fx.Invoke(func(network *rpc.Network, loops *service.Loops, m *manager, approvals *approvalServer) {
 		outlastv1.RegisterJobServiceServer(network.Server(cluster.WorkflowManager), approvals)
-		loops.Add(m.run)
+		loops.AddShared(cluster.WorkflowManager, m.run)
 	}),
 )
