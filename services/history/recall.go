@@ -19,23 +19,28 @@ func (r *recallServer) Recall(ctx context.Context, request *clusterv1.RecallRequ
 	if err := r.projection.journal.Sync(ctx); err != nil {
 		return nil, err
 	}
-	s, err := r.projection.currentFor(ctx, request.JobId)
+	return r.projection.recall(ctx, request.JobId, request.Whole)
+}
+
+// recall finds any job, live or retired, in the store. With whole, it adds the spec, the steps and the outermost run's pins.
+func (p *projection) recall(ctx context.Context, id int64, whole bool) (*clusterv1.RecallResponse, error) {
+	s, err := p.currentFor(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	recalled := &clusterv1.RecallResponse{}
-	if recalled.Job, err = s.Job(ctx, request.JobId); err != nil {
-		return nil, blameRetention(r.projection.journal, err)
+	if recalled.Job, err = s.Job(ctx, id); err != nil {
+		return nil, blameRetention(p.journal, err)
 	}
-	if recalled.Outputs, err = store.Parts[storev1.Output](ctx, s, request.JobId, record.Outputs.Kind()); err != nil || !request.Whole {
+	if recalled.Outputs, err = store.Parts[storev1.Output](ctx, s, id, record.Outputs.Kind()); err != nil || !whole {
 		return recalled, err
 	}
-	if recalled.Spec, err = store.Part[storev1.JobSpec](ctx, s, request.JobId, record.Specs.Kind()); err != nil {
+	if recalled.Spec, err = store.Part[storev1.JobSpec](ctx, s, id, record.Specs.Kind()); err != nil {
 		return nil, err
 	}
 	if recalled.Pins, err = store.Part[storev1.Pins](ctx, s, launch.Root(recalled.Job), record.Pins.Kind()); err != nil {
 		return nil, err
 	}
-	recalled.Steps, err = store.Parts[storev1.WorkflowStep](ctx, s, request.JobId, record.Steps.Kind())
+	recalled.Steps, err = store.Parts[storev1.WorkflowStep](ctx, s, id, record.Steps.Kind())
 	return recalled, err
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/outlast-run/outlast/internal/journal"
 	"github.com/outlast-run/outlast/internal/record"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-	"github.com/outlast-run/outlast/services/history/internal/store"
 )
 
 // records are what is known of one job, from the live records or from the store.
@@ -46,36 +45,27 @@ func liveRecords(tx *journal.Tx, id int64) (found records, ok bool) {
 
 // stored finds any job, live or retired, in the store. One that the caller may not see is not there.
 func (s *jobServer) stored(ctx context.Context, id int64) (found records, err error) {
-	file, err := s.projection.currentFor(ctx, id)
+	recalled, err := s.projection.recall(ctx, id, true)
 	if err != nil {
 		return found, err
 	}
-	if found.job, err = file.Job(ctx, id); err == nil {
-		err = access.Of(ctx).RequireOnJob(access.Read, found.job)
-	}
-	if err != nil {
+	if err := access.Of(ctx).RequireOnJob(access.Read, recalled.Job); err != nil {
 		return found, blameRetention(s.journal, err)
 	}
-	if found.spec, err = store.Part[storev1.JobSpec](ctx, file, id, record.Specs.Kind()); err != nil {
-		return found, err
+	found = records{job: recalled.Job, spec: recalled.Spec, outputs: recalled.Outputs}
+	if found.job.RootId == 0 { // A job within a workflow shows only its own revisions.
+		found.pins = recalled.Pins
 	}
-	if found.pins, err = store.Part[storev1.Pins](ctx, file, id, record.Pins.Kind()); err != nil {
-		return found, err
-	}
-	if found.outputs, err = store.Parts[storev1.Output](ctx, file, id, record.Outputs.Kind()); err != nil {
-		return found, err
-	}
-	steps, err := store.Parts[storev1.WorkflowStep](ctx, file, id, record.Steps.Kind())
 	found.step = func(node string) (*storev1.WorkflowStep, *storev1.Job, error) {
-		step := steps[node]
+		step := recalled.Steps[node]
 		if step.GetJobId() == 0 {
 			return step, nil, nil
 		}
-		child, err := file.Job(ctx, step.JobId)
+		child, err := s.projection.store.Job(ctx, step.JobId)
 		if status.Code(err) == codes.NotFound { // Retention took it first.
 			return step, nil, nil
 		}
 		return step, child, err
 	}
-	return found, err
+	return found, nil
 }
