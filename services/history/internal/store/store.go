@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 
 	"github.com/gofrs/flock"
 	"google.golang.org/protobuf/proto"
@@ -20,7 +21,10 @@ import (
 )
 
 // The file's name holds its format and its journal's id, so that any other is rebuilt, not misread.
-const fileName = "history-7-%s.db"
+const fileName = "history-1-%s.db"
+
+// anyFile matches the file of any format and journal, and those that SQLite keeps beside it.
+var anyFile = regexp.MustCompile(`^(history-\d+-.+\.db)(?:-wal|-shm)?$`)
 
 const schema = `
 CREATE TABLE IF NOT EXISTS jobs (
@@ -63,7 +67,7 @@ type Store struct {
 	lock *flock.Flock
 }
 
-// Open opens or creates the file for a journal.
+// Open opens or creates the file for a journal, and removes any other.
 func Open(dir, journalID string) (*Store, error) {
 	dir, err := filepath.Abs(dir)
 	if err == nil {
@@ -78,8 +82,9 @@ func Open(dir, journalID string) (*Store, error) {
 	} else if !locked {
 		return nil, fmt.Errorf("another history service is using %s; give this one its own --data", dir)
 	}
-	// Writes are not synced one by one: the position is stored with them, and the journal has the rest.
 	path := filepath.Join(dir, fmt.Sprintf(fileName, journalID))
+	removeOthers(path)
+	// Writes are not synced one by one: the position is stored with them, and the journal has the rest.
 	address := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=auto_vacuum(INCREMENTAL)&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)"}
 	db, err := sql.Open("sqlite", address.String())
 	if err == nil {
@@ -90,6 +95,17 @@ func Open(dir, journalID string) (*Store, error) {
 		return nil, errors.Join(fmt.Errorf("open %s: %w; delete it, and it is rebuilt", path, err), lock.Unlock())
 	}
 	return &Store{db, lock}, nil
+}
+
+// removeOthers comes before a rebuild, which needs their room. One that stays only takes that.
+func removeOthers(path string) {
+	dir, own := filepath.Split(path)
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if match := anyFile.FindStringSubmatch(entry.Name()); match != nil && match[1] != own {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
 }
 
 // Close closes the file.

@@ -1,8 +1,12 @@
 package store
 
 import (
+	"os"
+	"path/filepath"
+	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -12,6 +16,37 @@ import (
 	"github.com/outlast-run/outlast/internal/journal"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
+
+func TestOpeningRemovesOnlyHistorysOtherFiles(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "[odd]")
+	s, err := Open(dir, "own")
+	require.NoError(t, err)
+	require.NoError(t, s.Write(t.Context(), Batch{Reached: 7}))
+	plant := func(names ...string) {
+		for _, name := range names {
+			require.NoError(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
+		}
+	}
+	others := []string{"history-1-restored.db", "history-1-restored.db-wal", "history-1-restored.db-shm", "history-2-own.db"}
+	unrelated := []string{"history-1-restored.db.copy", "notes.db"}
+	plant(slices.Concat(others, unrelated)...)
+	_, err = Open(dir, "restored")
+	require.ErrorContains(t, err, "another history service")
+	require.NoError(t, s.Close())
+
+	s, err = Open(dir, "own")
+	require.NoError(t, err)
+	defer s.Close()
+	position, err := s.Position(t.Context())
+	require.NoError(t, err)
+	assert.EqualValues(t, 7, position)
+	for _, name := range others {
+		assert.NoFileExists(t, filepath.Join(dir, name))
+	}
+	for _, name := range append(unrelated, "history-1-own.db") {
+		assert.FileExists(t, filepath.Join(dir, name))
+	}
+}
 
 // Each round stores 1,000 jobs as pending, and then as successful.
 func BenchmarkWrite(b *testing.B) {
