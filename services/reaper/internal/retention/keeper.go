@@ -89,9 +89,14 @@ func (s *shift) pass(ctx context.Context, settings *journal.Tx) (next time.Time,
 	if period > 0 {
 		gap, use = min(max(period/cutsPerPeriod, time.Second), longestGap), disk.Retention
 	}
-	if next, err = s.cutIfDue(ctx, gap, use); err != nil {
-		return next, err
-	}
+	// The cuts that there are can be used without a new one, and may free the very room that it lacks.
+	next, cutErr := s.cutIfDue(ctx, gap, use)
+	next, err = s.removeOld(ctx, settings, period, next)
+	return next, errors.Join(cutErr, err)
+}
+
+// removeOld returns when more will be old enough, if that is before next.
+func (s *shift) removeOld(ctx context.Context, settings *journal.Tx, period time.Duration, next time.Time) (_ time.Time, err error) {
 	if state := record.Retention.Get(settings, record.AllRetention); held(state) {
 		return earlier(next, state.HeldUntil.AsTime()), nil
 	}
