@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/outlast-run/outlast/internal/blob"
+	"github.com/outlast-run/outlast/internal/bus"
 	"github.com/outlast-run/outlast/internal/definition"
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/internal/job"
@@ -28,16 +29,18 @@ func Reads(more ...journal.Kind) []journal.Kind {
 
 // Launcher creates pending jobs within its caller's transaction. A method that fails has written no job.
 type Launcher struct {
+	bus         *bus.Bus
 	journal     *journal.Journal
 	blobs       *blob.Store
 	definitions *definition.Store
 	keeper      *secret.Keeper
+	jobLimit    JobLimit
 	ids         ids
 }
 
 // NewLauncher needs a process that keeps the tables in Reads.
-func NewLauncher(j *journal.Journal, blobs *blob.Store, definitions *definition.Store, keeper *secret.Keeper) *Launcher {
-	return &Launcher{journal: j, blobs: blobs, definitions: definitions, keeper: keeper, ids: ids{journal: j.As("job-ids")}}
+func NewLauncher(b *bus.Bus, j *journal.Journal, blobs *blob.Store, definitions *definition.Store, keeper *secret.Keeper, limit JobLimit) *Launcher {
+	return &Launcher{bus: b, journal: j, blobs: blobs, definitions: definitions, keeper: keeper, jobLimit: limit, ids: ids{journal: j.As("job-ids")}}
 }
 
 // Origin says who launches a job, and when.

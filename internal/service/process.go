@@ -57,7 +57,7 @@ const OpenTimeout = 2 * time.Minute
 // Process runs the modules of some services. The application must provide a *bus.Bus and a *slog.Logger.
 func Process(replica Replica, services ...fx.Option) fx.Option {
 	return fx.Options(
-		fx.Supply(replica, rpc.NewKey(), secret.NewKeeper(replica.KeyFile)),
+		fx.Supply(replica, launch.MaxJobs, rpc.NewKey(), secret.NewKeeper(replica.KeyFile)),
 		fx.Provide(
 			fx.Annotate(openJournal, fx.ParamTags(`group:"services"`)),
 			fx.Annotate(newMembership, fx.ParamTags(`group:"services"`)),

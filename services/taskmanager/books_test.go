@@ -6,8 +6,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
@@ -65,14 +63,6 @@ func TestADecisionOvertakenByACancelIsUndoneOnce(t *testing.T) {
 	b.reject(sent)
 	assert.Empty(t, b.loads)
 	assert.EqualValues(t, 2, b.queue.Next(time.Now(), 1)[0].ID)
-}
-
-func TestAFullBacklogRefuses(t *testing.T) {
-	b := newBacklog(nil)
-	b.count.Store(maxPending - 1)
-	require.NoError(t, b.checkRoom())
-	b.count.Store(maxPending)
-	assert.Equal(t, codes.ResourceExhausted, status.Code(b.checkRoom()))
 }
 
 func TestAJobThatIsBeingMovedHoldsBothPlaces(t *testing.T) {

@@ -10,7 +10,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/outlast-run/outlast/internal/access"
-	"github.com/outlast-run/outlast/internal/bus"
 	"github.com/outlast-run/outlast/internal/definition"
 	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
@@ -25,19 +24,14 @@ import (
 
 type jobServer struct {
 	outlastv1.UnimplementedJobServiceServer
-	bus         *bus.Bus
 	journal     *journal.Journal
 	launcher    *launch.Launcher
 	definitions *definition.Store
-	backlog     *backlog
 	history     clusterv1.HistoryServiceClient
 }
 
-func newJobServer(b *bus.Bus, j *journal.Journal, launcher *launch.Launcher, definitions *definition.Store, backlog *backlog, history clusterv1.HistoryServiceClient) *jobServer {
-	return &jobServer{
-		bus: b, journal: j, launcher: launcher, definitions: definitions, backlog: backlog,
-		history: history,
-	}
+func newJobServer(j *journal.Journal, launcher *launch.Launcher, definitions *definition.Store, history clusterv1.HistoryServiceClient) *jobServer {
+	return &jobServer{journal: j, launcher: launcher, definitions: definitions, history: history}
 }
 
 func (s *jobServer) LaunchJob(ctx context.Context, request *outlastv1.LaunchJobRequest) (*outlastv1.LaunchJobResponse, error) {

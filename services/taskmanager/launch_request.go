@@ -13,7 +13,6 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/outlast-run/outlast/internal/disk"
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/internal/journal"
 	"github.com/outlast-run/outlast/internal/launch"
@@ -59,7 +58,7 @@ func (s *jobServer) once(
 				return nil
 			}
 		}
-		if err := s.checkRoom(ctx); err != nil {
+		if err := s.launcher.CheckRoom(ctx); err != nil {
 			return err
 		}
 		origin.Now = time.Now()
@@ -72,13 +71,6 @@ func (s *jobServer) once(
 		return nil, err
 	}
 	return s.summarize(ctx, id, launched)
-}
-
-func (s *jobServer) checkRoom(ctx context.Context) error {
-	if err := s.backlog.checkRoom(); err != nil {
-		return err
-	}
-	return s.bus.CheckRoom(ctx, disk.NewWork)
 }
 
 // fingerprintOf is stored, so it must not change between releases: it covers only the fields that are

@@ -14,14 +14,13 @@ import (
 
 // Module is the task-manager service.
 var Module = service.Module(cluster.TaskManager, launch.Reads(record.Names, record.Requests, record.Nodes, record.Leaders, record.Facts, record.Pauses, record.Passes, record.Timetables),
-	fx.Provide(fx.Private, newBacklog, newJobServer, newClaimServer, newCandidate),
-	fx.Invoke(func(network *rpc.Network, loops *service.Loops, backlog *backlog, jobs *jobServer, claims *claimServer, candidate *candidate) {
+	fx.Provide(fx.Private, newJobServer, newClaimServer, newCandidate),
+	fx.Invoke(func(network *rpc.Network, loops *service.Loops, jobs *jobServer, claims *claimServer, candidate *candidate) {
 		server := network.Server(cluster.TaskManager)
 		outlastv1.RegisterJobServiceServer(server, jobs)
 		clusterv1.RegisterAgentServiceServer(server, claims)
 		clusterv1.RegisterLeaderServiceServer(server, &leaderServer{candidate: candidate, network: network})
 		outlastv1.RegisterQueueServiceServer(server, &pauseServer{journal: candidate.journal})
-		loops.Add(backlog.follow)
 		loops.Add(candidate.stand)
 	}, (*candidate).showMetrics),
 )

@@ -51,7 +51,7 @@ func (s *jobServer) findToUpdate(ctx context.Context, tx *journal.Tx, kind outla
 func (s *jobServer) update(ctx context.Context, tx *journal.Tx, key record.InputKey) (*outlastv1.Job, error) {
 	update, err := s.launcher.QueuedUpdate(ctx, tx, key)
 	if err == nil && update == nil {
-		if err = s.checkRoom(ctx); err == nil {
+		if err = s.launcher.CheckRoom(ctx); err == nil {
 			update, err = s.launcher.Update(ctx, tx, key, launch.Origin{Now: time.Now(), By: rpc.Caller(ctx)}, launch.Retry{})
 		}
 	}

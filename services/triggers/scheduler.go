@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/outlast-run/outlast/internal/bus"
 	"github.com/outlast-run/outlast/internal/cluster"
 	"github.com/outlast-run/outlast/internal/definition"
 	"github.com/outlast-run/outlast/internal/journal"
@@ -21,15 +20,14 @@ const scheduleKind = outlastv1.DefinitionKind_schedule
 
 // scheduler keeps an alarm for each schedule of its share.
 type scheduler struct {
-	bus         *bus.Bus
 	journal     *journal.Journal
 	definitions *definition.Store
 	launcher    *launch.Launcher
 	log         *slog.Logger
 }
 
-func newScheduler(b *bus.Bus, j *journal.Journal, definitions *definition.Store, launcher *launch.Launcher, log *slog.Logger) *scheduler {
-	return &scheduler{b, j, definitions, launcher, log}
+func newScheduler(j *journal.Journal, definitions *definition.Store, launcher *launch.Launcher, log *slog.Logger) *scheduler {
+	return &scheduler{j, definitions, launcher, log}
 }
 
 // shift is the work on one share of the schedules.

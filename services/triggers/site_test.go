@@ -62,7 +62,7 @@ type site struct {
 	other replica
 }
 
-func newSite(t *testing.T) site {
+func newSite(t *testing.T, options ...fx.Option) site {
 	server, keyFile := natsproc.Start(t, 1), filepath.Join(t.TempDir(), "secret.key")
 	require.NoError(t, os.WriteFile(keyFile, []byte(secret.NewKeyLine()), 0o600))
 	start := func() (r replica) {
@@ -72,7 +72,7 @@ func newSite(t *testing.T) site {
 		t.Cleanup(b.Close)
 		var network *rpc.Network
 		app := fxtest.New(t, fx.NopLogger, fx.Supply(b, log),
-			service.Process(service.Replica{Version: "test", Weight: cluster.DefaultWeight, KeyFile: keyFile}, Module),
+			service.Process(service.Replica{Version: "test", Weight: cluster.DefaultWeight, KeyFile: keyFile}, Module, fx.Options(options...)),
 			fx.Provide(newScheduler), fx.Populate(&r.scheduler, &r.journal, &r.blobs, &r.keeper, &r.registry, &network))
 		t.Cleanup(app.RequireStart().RequireStop)
 		r.conn = network.Conn(cluster.Triggers)

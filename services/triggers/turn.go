@@ -13,7 +13,6 @@ import (
 
 	"github.com/outlast-run/outlast/internal/access"
 	"github.com/outlast-run/outlast/internal/definition"
-	"github.com/outlast-run/outlast/internal/disk"
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/internal/job"
 	"github.com/outlast-run/outlast/internal/journal"
@@ -113,7 +112,7 @@ func (s *scheduler) occur(ctx context.Context, tx *journal.Tx, of *schedule, tab
 }
 
 func (s *scheduler) launch(ctx context.Context, tx *journal.Tx, of *schedule, origin launch.Origin) (*storev1.Job, error) {
-	if err := s.bus.CheckRoom(ctx, disk.NewWork); err != nil {
+	if err := s.launcher.CheckRoom(ctx); err != nil {
 		return nil, err
 	}
 	target, _ := access.Launched(of.ref.Organization, of.Schedule)

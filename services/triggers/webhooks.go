@@ -15,9 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/outlast-run/outlast/internal/bus"
 	"github.com/outlast-run/outlast/internal/definition"
-	"github.com/outlast-run/outlast/internal/disk"
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/internal/journal"
 	"github.com/outlast-run/outlast/internal/launch"
@@ -36,7 +34,6 @@ var errUnvouched = status.Error(codes.PermissionDenied,
 
 type webhookServer struct {
 	outlastv1.UnimplementedWebhookServiceServer
-	bus         *bus.Bus
 	journal     *journal.Journal
 	definitions *definition.Store
 	launcher    *launch.Launcher
@@ -44,8 +41,8 @@ type webhookServer struct {
 	log         *slog.Logger
 }
 
-func newWebhookServer(b *bus.Bus, j *journal.Journal, definitions *definition.Store, launcher *launch.Launcher, keeper *secret.Keeper, log *slog.Logger) *webhookServer {
-	return &webhookServer{bus: b, journal: j, definitions: definitions, launcher: launcher, keeper: keeper, log: log}
+func newWebhookServer(j *journal.Journal, definitions *definition.Store, launcher *launch.Launcher, keeper *secret.Keeper, log *slog.Logger) *webhookServer {
+	return &webhookServer{journal: j, definitions: definitions, launcher: launcher, keeper: keeper, log: log}
 }
 
 func (s *webhookServer) DeliverWebhook(ctx context.Context, request *outlastv1.DeliverWebhookRequest) (response *outlastv1.DeliverWebhookResponse, err error) {
@@ -122,7 +119,7 @@ func (s *webhookServer) launch(ctx context.Context, tx *journal.Tx, ref record.R
 	if err != nil {
 		return nil, status.Errorf(codes.InvalidArgument, "the payload cannot be given to a job: %v", err)
 	}
-	if err := s.bus.CheckRoom(ctx, disk.NewWork); err != nil {
+	if err := s.launcher.CheckRoom(ctx); err != nil {
 		return nil, err
 	}
 	return s.launcher.Create(ctx, tx, launch.Request{Origin: origin, Of: ref, Inherited: variables})
