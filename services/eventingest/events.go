@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/rpc"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/services/eventingest/internal/progress"
 	"github.com/outlast-run/outlast/services/internal/chunks"
@@ -33,14 +34,15 @@ func (s *readServer) ListEvents(ctx context.Context, request *outlastv1.ListEven
 	if err != nil || after < 0 {
 		return nil, status.Error(codes.InvalidArgument, "page_token is not valid; give the next_page_token of the page before")
 	}
-	if request.PageSize < 0 {
-		return nil, status.Errorf(codes.InvalidArgument, "page_size is negative; give 1 to %d", maxPageSize)
+	size, err := rpc.PageSize(request.PageSize, defaultPageSize, maxPageSize)
+	if err != nil {
+		return nil, err
 	}
 	if err := s.journal.Sync(ctx); err != nil {
 		return nil, err
 	}
 	found, err := s.locate(ctx, s.journal.Begin(), request.Id, request.Attempt)
-	page := eventPage{after: after, onlyFailed: request.Failed, wanted: int(min(cmp.Or(request.PageSize, defaultPageSize), maxPageSize)), response: &outlastv1.ListEventsResponse{}}
+	page := eventPage{after: after, onlyFailed: request.Failed, wanted: size, response: &outlastv1.ListEventsResponse{}}
 	if err == nil && request.FromLine > 0 {
 		after, err = eventsBefore(ctx, s.stream, found.attempts, request.FromLine)
 		page.after = max(page.after, after)

@@ -13,6 +13,7 @@ import (
 	"github.com/outlast-run/outlast/internal/access"
 	"github.com/outlast-run/outlast/internal/audit"
 	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/rpc"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/services/history/internal/store"
 )
@@ -31,6 +32,10 @@ func (s *auditServer) ListAuditEntries(ctx context.Context, request *outlastv1.L
 	if err != nil {
 		return nil, err
 	}
+	size, err := rpc.PageSize(request.PageSize, defaultPageSize, maxPageSize)
+	if err != nil {
+		return nil, err
+	}
 	if err := s.projection.journal.Sync(ctx); err != nil {
 		return nil, err
 	}
@@ -40,7 +45,6 @@ func (s *auditServer) ListAuditEntries(ctx context.Context, request *outlastv1.L
 	}
 	// A replica may have yet to forget what retention has cut.
 	filter.Organizations, filter.After = organizations, journal.Position(frontOf(s.projection.journal).GetPosition())
-	size := int(min(cmp.Or(request.PageSize, defaultPageSize), maxPageSize))
 	entries, places, err := stored.ListAudit(ctx, filter, size+1)
 	if err != nil || len(entries) <= size {
 		return &outlastv1.ListAuditEntriesResponse{Entries: entries}, err
@@ -84,9 +88,6 @@ func auditFilter(request *outlastv1.ListAuditEntriesRequest) (store.AuditFilter,
 	token, before := cmp.Or(request.PageToken, "0-0"), &filter.Before
 	if _, err := fmt.Sscanf(token, pageToken, &before.Position, &before.Number); err != nil || token != fmt.Sprintf(pageToken, before.Position, before.Number) {
 		return filter, status.Error(codes.InvalidArgument, "page_token is not valid; give the next_page_token of the page before")
-	}
-	if request.PageSize < 0 {
-		return filter, status.Errorf(codes.InvalidArgument, "page_size is negative; give 1 to %d", maxPageSize)
 	}
 	return filter, nil
 }

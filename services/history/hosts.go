@@ -5,19 +5,18 @@ import (
 	"context"
 	"slices"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/internal/launch"
+	"github.com/outlast-run/outlast/internal/rpc"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
 const defaultHostPage, maxHostPage = 1000, 10_000
 
 func (s *jobServer) ListHostResults(ctx context.Context, request *outlastv1.ListHostResultsRequest) (*outlastv1.ListHostResultsResponse, error) {
-	if request.PageSize < 0 {
-		return nil, status.Errorf(codes.InvalidArgument, "page_size is negative; give 1 to %d", maxHostPage)
+	size, err := rpc.PageSize(request.PageSize, defaultHostPage, maxHostPage)
+	if err != nil {
+		return nil, err
 	}
 	if err := s.journal.Sync(ctx); err != nil {
 		return nil, err
@@ -31,7 +30,7 @@ func (s *jobServer) ListHostResults(ctx context.Context, request *outlastv1.List
 		return host.HostName <= request.PageToken || request.Unfinished && !host.Unfinished
 	})
 	response := &outlastv1.ListHostResultsResponse{Hosts: results}
-	if size := int(min(cmp.Or(request.PageSize, defaultHostPage), maxHostPage)); len(results) > size {
+	if len(results) > size {
 		response.Hosts, response.NextPageToken = results[:size], results[size-1].HostName
 	}
 	return response, nil

@@ -125,8 +125,9 @@ func (s *jobServer) ListJobs(ctx context.Context, request *outlastv1.ListJobsReq
 	if _, err := fmt.Sscanf(token, pageToken, &filter.Past.Created, &filter.Past.ID); err != nil || token != fmt.Sprintf(pageToken, filter.Past.Created, filter.Past.ID) {
 		return nil, status.Error(codes.InvalidArgument, "page_token is not valid; give the next_page_token of the page before")
 	}
-	if request.PageSize < 0 {
-		return nil, status.Errorf(codes.InvalidArgument, "page_size is negative; give 1 to %d", maxPageSize)
+	size, err := rpc.PageSize(request.PageSize, defaultPageSize, maxPageSize)
+	if err != nil {
+		return nil, err
 	}
 	if err := s.journal.Sync(ctx); err != nil {
 		return nil, err
@@ -135,7 +136,6 @@ func (s *jobServer) ListJobs(ctx context.Context, request *outlastv1.ListJobsReq
 	if err != nil {
 		return nil, err
 	}
-	size := int(min(cmp.Or(request.PageSize, defaultPageSize), maxPageSize))
 	jobs, places, err := stored.List(ctx, filter, size+1)
 	if err != nil {
 		return nil, err

@@ -63,8 +63,9 @@ func (s *server) TestNotification(ctx context.Context, request *outlastv1.TestNo
 }
 
 func (s *server) ListNotifications(ctx context.Context, request *outlastv1.ListNotificationsRequest) (*outlastv1.ListNotificationsResponse, error) {
-	if request.PageSize < 0 || request.PageSize > maxPage {
-		return nil, status.Errorf(codes.InvalidArgument, "page_size is %d; give one from 1 to %d", request.PageSize, maxPage)
+	size, err := rpc.PageSize(request.PageSize, defaultPage, maxPage)
+	if err != nil {
+		return nil, err
 	}
 	if err := s.journal.Sync(ctx); err != nil {
 		return nil, err
@@ -88,7 +89,7 @@ func (s *server) ListNotifications(ctx context.Context, request *outlastv1.ListN
 		return cmp.Or(b.Created.AsTime().Compare(a.Created.AsTime()), cmp.Compare(b.JobId, a.JobId), cmp.Compare(b.Event, a.Event),
 			cmp.Compare(a.NotificationTemplate, b.NotificationTemplate))
 	})
-	return &outlastv1.ListNotificationsResponse{Notifications: found[:min(len(found), int(cmp.Or(request.PageSize, defaultPage)))], Total: int64(len(found))}, nil
+	return &outlastv1.ListNotificationsResponse{Notifications: found[:min(len(found), size)], Total: int64(len(found))}, nil
 }
 
 func fits[T comparable](filter, value T) bool { return cmp.Or(filter, value) == value }

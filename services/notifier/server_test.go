@@ -132,6 +132,7 @@ func TestCallersSeeAndTestOnlyTheirOwn(t *testing.T) {
 	b.settled("hook")
 	assert.Len(t, b.list(&outlastv1.ListNotificationsRequest{JobId: 1}), 2)
 	assert.Empty(t, b.list(&outlastv1.ListNotificationsRequest{Status: outlastv1.Notification_given_up}))
+	assert.Len(t, b.list(&outlastv1.ListNotificationsRequest{JobId: 1, PageSize: 1001}), 2)
 	newest := b.list(&outlastv1.ListNotificationsRequest{PageSize: 1})
 	require.Len(t, newest, 1)
 	assert.EqualValues(t, 2, newest[0].JobId)

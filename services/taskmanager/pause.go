@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
@@ -14,8 +12,6 @@ import (
 	"github.com/outlast-run/outlast/internal/rpc"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
-
-const maxPauseReason = 2000
 
 type pauseServer struct {
 	outlastv1.UnimplementedQueueServiceServer
@@ -33,8 +29,8 @@ func (s *pauseServer) GetQueue(ctx context.Context, _ *outlastv1.GetQueueRequest
 
 // PauseQueue keeps who paused first, and when. A new reason replaces the old.
 func (s *pauseServer) PauseQueue(ctx context.Context, request *outlastv1.PauseQueueRequest) (*outlastv1.PauseQueueResponse, error) {
-	if len(request.Reason) > maxPauseReason {
-		return nil, status.Errorf(codes.InvalidArgument, "the reason has %d bytes, and may have %d; shorten it", len(request.Reason), maxPauseReason)
+	if err := rpc.CheckRemark("reason", request.Reason); err != nil {
+		return nil, err
 	}
 	var pause *storev1.Pause
 	err := s.journal.Update(ctx, func(tx *journal.Tx) error {

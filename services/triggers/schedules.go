@@ -21,7 +21,7 @@ import (
 	"github.com/outlast-run/outlast/services/internal/timetable"
 )
 
-const defaultRuns, maxRuns, maxReason = 5, 1000, 500
+const defaultRuns, maxRuns = 5, 1000
 
 type scheduleServer struct {
 	outlastv1.UnimplementedScheduleServiceServer
@@ -82,8 +82,8 @@ func (s *scheduleServer) GetSchedule(ctx context.Context, request *outlastv1.Get
 }
 
 func (s *scheduleServer) DisableSchedule(ctx context.Context, request *outlastv1.DisableScheduleRequest) (*outlastv1.DisableScheduleResponse, error) {
-	if len(request.Reason) > maxReason {
-		return nil, status.Errorf(codes.InvalidArgument, "the reason takes %d bytes, and the limit is %d; shorten it", len(request.Reason), maxReason)
+	if err := rpc.CheckRemark("reason", request.Reason); err != nil {
+		return nil, err
 	}
 	state, err := s.withSchedule(ctx, request, defaultRuns, func(tx *journal.Tx, found *schedule, table *storev1.Timetable) error {
 		err := access.Of(ctx).Require(access.Execute, found.ref)

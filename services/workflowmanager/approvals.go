@@ -21,11 +21,8 @@ import (
 	"github.com/outlast-run/outlast/services/workflowmanager/internal/approval"
 )
 
-const (
-	maxComment = 2000
-	// maxCandidates is how many pending approvals a refusal names.
-	maxCandidates = 10
-)
+// maxCandidates is how many pending approvals a refusal names.
+const maxCandidates = 10
 
 // approvalServer takes decisions on any replica. The journal lets one win.
 type approvalServer struct {
@@ -50,8 +47,8 @@ func (s *approvalServer) DenyJob(ctx context.Context, request *outlastv1.DenyJob
 }
 
 func (s *approvalServer) decide(ctx context.Context, id int64, decision approval.Decision) (*outlastv1.Job, error) {
-	if len(decision.Comment) > maxComment {
-		return nil, status.Errorf(codes.InvalidArgument, "the comment takes %d bytes, and the limit is %d; shorten it", len(decision.Comment), maxComment)
+	if err := rpc.CheckRemark("comment", decision.Comment); err != nil {
+		return nil, err
 	}
 	id, err := s.approvalMeant(ctx, id)
 	if err != nil {
