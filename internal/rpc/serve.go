@@ -20,13 +20,19 @@ import (
 const (
 	// callTimeout outlasts the election of a new NATS leader.
 	callTimeout   = 30 * time.Second
+	// applyTimeout leaves time to read each new archive whole, and to hash many passwords.
+	applyTimeout  = 10 * time.Minute
 	maxErrorBytes = 8 << 10
 )
 
 func (n *Network) serveCall(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (_ any, err error) {
 	defer n.served(info.FullMethod, false, time.Now(), &err)
 	defer n.contain(info.FullMethod, &err)
-	ctx, cancel := context.WithTimeout(context.WithValue(ctx, methodKey{}, info.FullMethod), callTimeout)
+	timeout := callTimeout
+	if info.FullMethod == outlastv1.CatalogService_Apply_FullMethodName {
+		timeout = applyTimeout
+	}
+	ctx, cancel := context.WithTimeout(context.WithValue(ctx, methodKey{}, info.FullMethod), timeout)
 	defer cancel()
 	response, err := handle(ctx, request)
 	return response, asStatus(err)
