@@ -22,17 +22,17 @@ func (p *peer) dial(ctx context.Context, address string) (net.Conn, error) {
 	}
 	open, closed := context.WithCancel(context.Background())
 	go func() {
-		p.awaitAbsence(open, address)
+		p.awaitAbsence(open, func(member cluster.Member) bool { return member.Address == address })
 		_ = conn.Close()
 	}()
 	return watchedConn{conn, closed}, nil
 }
 
-func (p *peer) awaitAbsence(ctx context.Context, address string) {
+func (p *peer) awaitAbsence(ctx context.Context, meant func(cluster.Member) bool) {
 	var parted <-chan time.Time
 	for {
 		members, changed := p.replicas()
-		if slices.ContainsFunc(members, func(member cluster.Member) bool { return member.Address == address }) {
+		if slices.ContainsFunc(members, meant) {
 			parted = nil
 		} else if parted == nil {
 			parted = time.After(partingTime)

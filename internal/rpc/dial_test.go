@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
@@ -60,8 +62,29 @@ func TestAProcessThatInheritsAReplicasAddressGetsNoneOfItsCalls(t *testing.T) {
 
 	oneReplica, err := caller.Replica(cluster.History, "killed")
 	require.NoError(t, err)
-	defer oneReplica.Close()
 	_, err = outlastv1.NewJobServiceClient(oneReplica).GetJob(t.Context(), &outlastv1.GetJobRequest{})
+	require.Equal(t, codes.Unavailable, status.Code(err), err)
+}
+
+func TestTheConnectionToAReplicaIsKeptUntilThatIsGone(t *testing.T) {
+	t.Parallel()
+	caller, b := startReplica(t, natsproc.Start(t, 1), cluster.Gateway)
+	leave, err := cluster.NewMembership(b, &clusterv1.Announcement{
+		Replica: "leader", Services: []string{string(cluster.TaskManager)}, Address: caller.endpoint.Listener.Addr().String(),
+	}).Join()
+	require.NoError(t, err)
+	var first grpc.ClientConnInterface
+	require.Eventually(t, func() bool {
+		first, err = caller.Replica(cluster.TaskManager, "leader")
+		return err == nil
+	}, time.Minute, time.Millisecond)
+	second, err := caller.Replica(cluster.TaskManager, "leader")
+	require.NoError(t, err)
+	require.Same(t, first, second)
+
+	leave()
+	require.Eventually(t, func() bool { return first.(*grpc.ClientConn).GetState() == connectivity.Shutdown }, time.Minute, 10*time.Millisecond)
+	_, err = caller.Replica(cluster.TaskManager, "leader")
 	require.Equal(t, codes.Unavailable, status.Code(err), err)
 }
 

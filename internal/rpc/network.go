@@ -37,6 +37,9 @@ type Network struct {
 	// life ends when the servers begin to stop.
 	life context.Context
 	stop context.CancelFunc
+	// calling ends after that, when this process makes no more calls.
+	calling     context.Context
+	stopCalling context.CancelFunc
 
 	mu        sync.Mutex
 	direct    map[cluster.Service]*direct.Server
@@ -44,6 +47,8 @@ type Network struct {
 	// servers are all of those.
 	servers []server
 	peers   map[cluster.Service]*peer
+	// replicas is by name.
+	replicas map[string]*grpc.ClientConn
 }
 
 type server interface {
@@ -75,9 +80,10 @@ func (e Endpoint) transport() credentials.TransportCredentials {
 func NewNetwork(members *cluster.Membership, key Key, endpoint Endpoint, log *slog.Logger) *Network {
 	n := &Network{
 		members: members, key: key, endpoint: endpoint, log: log,
-		direct: map[cluster.Service]*direct.Server{}, peers: map[cluster.Service]*peer{},
+		direct: map[cluster.Service]*direct.Server{}, peers: map[cluster.Service]*peer{}, replicas: map[string]*grpc.ClientConn{},
 	}
 	n.life, n.stop = context.WithCancel(context.Background())
+	n.calling, n.stopCalling = context.WithCancel(context.Background())
 	return n
 }
 
@@ -166,6 +172,7 @@ func (n *Network) StopServing() {
 // Stop is StopServing, and then ends this process's own calls.
 func (n *Network) Stop() {
 	n.StopServing()
+	n.stopCalling()
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, p := range n.peers {

@@ -3,6 +3,7 @@ package rpc
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -25,19 +26,41 @@ func (n *Network) dialOptions() []grpc.DialOption {
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxMessageBytes)),
 		grpc.WithStaticStreamWindowSize(windowBytes),
 		grpc.WithStaticConnWindowSize(4 * windowBytes),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second}),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 2, MaxDelay: 250 * time.Millisecond},
+			MinConnectTimeout: 5 * time.Second,
+		}),
 	}
 }
 
-// Replica returns a new connection to one live replica, for the caller to close.
-func (n *Network) Replica(service cluster.Service, name string) (*grpc.ClientConn, error) {
-	p := &peer{service: service, members: n.members}
+// Replica returns a connection to one live replica. It is kept for as long as that is heard of.
+func (n *Network) Replica(service cluster.Service, name string) (grpc.ClientConnInterface, error) {
+	p, named := &peer{service: service, members: n.members}, func(member cluster.Member) bool { return member.Replica == name }
 	members, _ := p.replicas()
-	for _, member := range members {
-		if member.Replica == name {
-			return grpc.NewClient("passthrough:///"+member.Address, append(n.dialOptions(), grpc.WithContextDialer(p.dial), p.balancing("round_robin"))...)
-		}
+	i := slices.IndexFunc(members, named)
+	if i < 0 {
+		return nil, status.Errorf(codes.Unavailable, "replica %s is not heard of", name)
 	}
-	return nil, status.Errorf(codes.Unavailable, "replica %s is not heard of", name)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if conn := n.replicas[name]; conn != nil {
+		return conn, nil
+	}
+	conn, err := grpc.NewClient("passthrough:///"+members[i].Address, append(n.dialOptions(), grpc.WithContextDialer(p.dial), p.balancing("round_robin"))...)
+	if err != nil {
+		return nil, err
+	}
+	n.replicas[name] = conn
+	go func() {
+		p.awaitAbsence(n.calling, named)
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		delete(n.replicas, name)
+		// By then dial has failed the calls in flight as UNAVAILABLE. Closing would make them CANCELED.
+		time.AfterFunc(partingTime, func() { _ = conn.Close() })
+	}()
+	return conn, nil
 }
 
 // Conn returns a connection whose calls spread over the live replicas of a service.
@@ -51,13 +74,7 @@ func (n *Network) Conn(service cluster.Service) grpc.ClientConnInterface {
 		return n.peers[service]
 	}
 	p := &peer{service: service, members: n.members}
-	conn, err := grpc.NewClient(p.Scheme()+":///"+string(service), append(n.dialOptions(),
-		grpc.WithResolvers(p), grpc.WithContextDialer(p.dial), p.balancing(byShare),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second}),
-		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 2, MaxDelay: 250 * time.Millisecond},
-			MinConnectTimeout: 5 * time.Second,
-		}))...)
+	conn, err := grpc.NewClient(p.Scheme()+":///"+string(service), append(n.dialOptions(), grpc.WithResolvers(p), grpc.WithContextDialer(p.dial), p.balancing(byShare))...)
 	if err != nil {
 		panic(err) // Only the options above can be wrong: nothing is dialled yet.
 	}

@@ -17,11 +17,10 @@ import (
 const diagnosisPatience = time.Second
 
 func (s *leaderServer) CountWaits(ctx context.Context, request *clusterv1.CountWaitsRequest) (*clusterv1.CountWaitsResponse, error) {
-	if conn, err := s.otherLeader(ctx, &request.Position); err != nil {
+	if other, err := s.otherLeader(ctx, &request.Position); err != nil {
 		return nil, err
-	} else if conn != nil {
-		defer conn.Close()
-		return clusterv1.NewLeaderServiceClient(conn).CountWaits(ctx, request)
+	} else if other != nil {
+		return other.CountWaits(ctx, request)
 	}
 	crowds, err := ask(ctx, s.candidate, (*leader).unstarted)
 	diagnosing, cancel := context.WithTimeout(ctx, diagnosisPatience)

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -31,9 +30,9 @@ type leaderServer struct {
 	network *rpc.Network
 }
 
-// otherLeader returns a connection to the leader, or nil if that is this replica. It moves a request's position up,
+// otherLeader returns a client of the leader, or nil if that is this replica. It moves a request's position up,
 // so that the other knows at least as well who leads, and the call cannot go in circles.
-func (s *leaderServer) otherLeader(ctx context.Context, position *uint64) (*grpc.ClientConn, error) {
+func (s *leaderServer) otherLeader(ctx context.Context, position *uint64) (clusterv1.LeaderServiceClient, error) {
 	if err := s.journal.WaitFor(ctx, journal.Position(*position)); err != nil {
 		return nil, err
 	}
@@ -45,18 +44,17 @@ func (s *leaderServer) otherLeader(ctx context.Context, position *uint64) (*grpc
 	if err != nil {
 		return nil, errNoLeader
 	}
-	return conn, nil
+	return clusterv1.NewLeaderServiceClient(conn), nil
 }
 
 func (s *leaderServer) Explain(ctx context.Context, request *clusterv1.ExplainRequest) (*clusterv1.ExplainResponse, error) {
 	if len(request.JobIds) > maxExplained {
 		return nil, status.Errorf(codes.InvalidArgument, "at most %d jobs can be explained at once", maxExplained)
 	}
-	if conn, err := s.otherLeader(ctx, &request.Position); err != nil {
+	if other, err := s.otherLeader(ctx, &request.Position); err != nil {
 		return nil, err
-	} else if conn != nil {
-		defer conn.Close()
-		return clusterv1.NewLeaderServiceClient(conn).Explain(ctx, request)
+	} else if other != nil {
+		return other.Explain(ctx, request)
 	}
 	waits, err := s.explain(ctx, request.JobIds)
 	return &clusterv1.ExplainResponse{Waits: waits}, err

@@ -111,11 +111,10 @@ func (l *leader) read() reading {
 }
 
 func (s *leaderServer) Measure(ctx context.Context, request *clusterv1.MeasureRequest) (*clusterv1.MeasureResponse, error) {
-	if conn, err := s.otherLeader(ctx, &request.Position); err != nil {
+	if other, err := s.otherLeader(ctx, &request.Position); err != nil {
 		return nil, err
-	} else if conn != nil {
-		defer conn.Close()
-		return clusterv1.NewLeaderServiceClient(conn).Measure(ctx, request)
+	} else if other != nil {
+		return other.Measure(ctx, request)
 	}
 	families, err := s.measure(ctx)
 	response := &clusterv1.MeasureResponse{Families: make([][]byte, len(families))}
