@@ -72,8 +72,8 @@ func (l *Launcher) draftAgain(ctx context.Context, tx *journal.Tx, earlier *clus
 	if err != nil {
 		return d, err
 	}
-	// What came from a workflow was never asked for.
-	if request.Inherited = given; old.LaunchType == outlastv1.LaunchType_manual {
+	// What came from a workflow or a trigger was never asked for.
+	if request.Inherited = given; spec.Asked {
 		request.ExtraVars, request.Inherited = given, vars.Set{}
 	}
 	if err := l.asItsNodeGave(ctx, tx, &request, spec); err != nil {
@@ -194,6 +194,7 @@ func (l *Launcher) Resume(ctx context.Context, tx *journal.Tx, earlier *clusterv
 	if err != nil {
 		return nil, err
 	}
+	d.spec.Asked = request.For == nil && earlier.Spec.Asked
 	if Sliced(earlier.Job) {
 		d.job.SliceCount, d.job.Retry = earlier.Job.SliceCount, earlier.Job.Retry
 		if err := d.keepInputs(ctx, earlier, request.Resume); err != nil {

@@ -74,6 +74,7 @@ func (l *Launcher) draftOf(ctx context.Context, tx *journal.Tx, template *outlas
 		return d, err
 	}
 	d.spec.Template, d.spec.Resume = body, request.Resume
+	d.spec.Asked = request.For == nil && request.Trigger == 0 && request.Inherited.Len() == 0
 	d.spec.Prompts = prompt.Add(request.Prompts, request.Passed, prompt.Asked(template))
 	request, err := d.takeAnswers(ctx, template, request)
 	if err == nil {

@@ -23,7 +23,7 @@ import (
 func (p *permit) permitReplay(ctx context.Context, of record.Ref, earlier *clusterv1.RecallResponse, keepsGraph bool) error {
 	old, spec, catalog := earlier.Job, earlier.Spec, p.read.Catalog()
 	now := catalog(of)
-	inherits := spec.GetExtraData() != nil || len(spec.GetArtifacts()) > 0 || spec.GetExtraVars() != nil && old.LaunchType != outlastv1.LaunchType_manual
+	inherits := spec.GetExtraData() != nil || len(spec.GetArtifacts()) > 0 || spec.GetExtraVars() != nil && !spec.Asked
 	unasked := inherits && !now.GetJobTemplate().GetAskVariablesOnLaunch() && !now.GetWorkflowTemplate().GetAskVariablesOnLaunch()
 	var kept revival
 	if keepsGraph {
