@@ -136,13 +136,13 @@ func ownVariables(template *outlastv1.Definition) string {
 }
 
 func (d draft) freezeVariables(ctx context.Context, template *outlastv1.Definition, request Request) (err error) {
-	given := request.ExtraVars.Merge(request.Inherited)
-	if given.Len()+request.ExtraData.Len()+len(request.Artifacts) == 0 {
+	given, defaults := request.ExtraVars.Merge(request.Inherited), survey.Of(template).Defaults()
+	if given.Len()+defaults.Len()+request.ExtraData.Len()+len(request.Artifacts) == 0 {
 		return nil
 	}
-	tooLarge := refuse("with those of template %q, the variables and artifacts exceed 4 MiB; keep large data in the project", d.job.Template)
+	tooLarge := refuse("with those of template %q and its survey, the variables and artifacts exceed 4 MiB; keep large data in the project", d.job.Template)
 	own, err := vars.Parse(ownVariables(template))
-	withoutArtifacts := own.Merge(request.ExtraData, given)
+	withoutArtifacts := own.Merge(defaults, request.ExtraData, given)
 	if err != nil || withoutArtifacts.CheckSize() != nil {
 		return tooLarge
 	}

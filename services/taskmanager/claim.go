@@ -77,10 +77,23 @@ func (s *claimServer) withSecrets(ctx context.Context, c claimed) (*clusterv1.Wo
 		err = lasting(s.addPasswords(ctx, c.order, c.job, c.spec))
 	}
 	if err == nil {
+		err = checkSize(c.order)
+	}
+	if err == nil {
 		return c.order, nil
 	}
 	explanation, err := explain(ctx, err)
 	return &clusterv1.WorkOrder{JobId: c.job.Id, Failure: explanation}, err
+}
+
+// checkSize refuses an order that no answer could carry, for which the node would ask for ever.
+func checkSize(order *clusterv1.WorkOrder) error {
+	const envelope = 1 << 10
+	if size := proto.Size(order); size > rpc.MaxMessageBytes-envelope {
+		return fmt.Errorf("its inventories' content, variables and secrets take %d bytes together, and a node can be sent %d MiB; give a large inventory as `path`, not as `content`",
+			size, rpc.MaxMessageBytes>>20)
+	}
+	return nil
 }
 
 // admitTo lets the pod or the node that has claimed download what a work order names.

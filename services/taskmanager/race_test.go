@@ -49,8 +49,8 @@ func (p *forgetfulPlacement) Reserve(_ context.Context, request *clusterv1.Reser
 }
 
 // startWithTemplate runs the service with a job template named "step", and no node.
-func startWithTemplate(t *testing.T, placement clusterv1.PlacementServiceServer) (*testbed.Bed, outlastv1.JobServiceClient) {
-	bed := testbed.Start(t, Module, service.Module(cluster.Placement, nil, fx.Invoke(func(network *rpc.Network) {
+func startWithTemplate(t *testing.T, placement clusterv1.PlacementServiceServer, options ...fx.Option) (*testbed.Bed, outlastv1.JobServiceClient) {
+	bed := testbed.Start(t, Module, fx.Options(options...), service.Module(cluster.Placement, nil, fx.Invoke(func(network *rpc.Network) {
 		clusterv1.RegisterPlacementServiceServer(network.Server(cluster.Placement), placement)
 	})))
 	ref := definition.RefTo(outlastv1.DefinitionKind_job_template, "", "step")
