@@ -6,8 +6,8 @@ import (
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
-// A Launcher is a workflow's node or a schedule.
-type Launcher interface {
+// launching is a workflow's node or a schedule.
+type launching interface {
 	GetTemplate() string
 	GetTemplateKind() outlastv1.DefinitionKind
 	GetUpdateProject() string
@@ -15,7 +15,7 @@ type Launcher interface {
 }
 
 // Launched returns what a node or a schedule launches, and the role that launching it takes.
-func Launched(organization string, l Launcher) (record.Ref, outlastv1.Role) {
+func Launched(organization string, l launching) (record.Ref, outlastv1.Role) {
 	switch {
 	case l.GetUpdateProject() != "":
 		return definition.RefTo(project, organization, l.GetUpdateProject()), Use

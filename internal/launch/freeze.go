@@ -28,7 +28,7 @@ func (d draft) freezeJob(ctx context.Context, template *outlastv1.JobTemplate) e
 	j.Require, j.PreventSharedNodeFallback, j.MaxWait = template.Require, template.PreventSharedNodeFallback, template.MaxWait
 	j.ExecutionEnvironment, j.PodResources = template.ExecutionEnvironment, template.PodResources
 	if usesAnsible(j, template) {
-		j.Impact = cmp.Or(template.Impact, Impact(template.Forks, unknownHosts))
+		j.Impact = cmp.Or(template.Impact, impactOf(template.Forks, unknownHosts))
 	}
 	if template.JobSliceCount > 1 {
 		j.Kind, j.SliceCount, j.Impact = outlastv1.JobKind_workflow_job, template.JobSliceCount, 0

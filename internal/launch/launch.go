@@ -1,4 +1,4 @@
-// Package launch creates jobs, for the three services that do, and pins them to their inputs.
+// Package launch creates jobs, for the four services that do, and pins them to their inputs.
 package launch
 
 import (

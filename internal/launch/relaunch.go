@@ -9,8 +9,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/outlast-run/outlast/internal/access"
 	"github.com/outlast-run/outlast/internal/blob"
-	"github.com/outlast-run/outlast/internal/definition"
 	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/internal/job"
@@ -67,7 +67,7 @@ func checkRelaunch(old *storev1.Job, resume *storev1.Resume) error {
 
 func (l *Launcher) draftAgain(ctx context.Context, tx *journal.Tx, earlier *clusterv1.RecallResponse, resume *storev1.Resume, origin Origin) (d draft, err error) {
 	old, spec := earlier.Job, earlier.Spec
-	request := Request{Origin: origin, Prompts: spec.Prompts, Sealed: spec.Passwords, Resume: resume, Of: refOf(old)}
+	request := Request{Origin: origin, Prompts: spec.Prompts, Sealed: spec.Passwords, Resume: resume, Of: access.Subject(old)}
 	given, err := ReadVariables(ctx, l.blobs, spec.ExtraVars)
 	if err != nil {
 		return d, err
@@ -106,7 +106,7 @@ func (l *Launcher) draftAgain(ctx context.Context, tx *journal.Tx, earlier *clus
 	if d, err = l.draftOf(ctx, tx, template, body, request); err == nil && old.SliceNumber > 0 {
 		applied := prompt.Apply(template.GetJobTemplate(), d.spec.Prompts)
 		d.job.Kind, d.job.SliceNumber, d.job.SliceCount = old.Kind, old.SliceNumber, old.SliceCount
-		d.job.Impact = cmp.Or(applied.Impact, Impact(applied.Forks, unknownHosts))
+		d.job.Impact = cmp.Or(applied.Impact, impactOf(applied.Forks, unknownHosts))
 	}
 	if !job.NeedsNode(d.job) {
 		d.spec.Resume = nil // The template has been sliced since, and there is no run to go on from.
@@ -123,13 +123,6 @@ func (l *Launcher) asItsNodeGave(ctx context.Context, tx *journal.Tx, request *R
 	return blob.KeepAll(tx, artifacts.Digests(spec.Artifacts...)...)
 }
 
-func refOf(j *storev1.Job) record.Ref {
-	if j.Kind == outlastv1.JobKind_workflow_job && !Sliced(j) {
-		return definition.RefTo(outlastv1.DefinitionKind_workflow_template, j.Organization, j.Template)
-	}
-	return definition.RefTo(outlastv1.DefinitionKind_job_template, j.Organization, j.Template)
-}
-
 // checkHasHosts refuses to look for the failed hosts of a command.
 func (l *Launcher) checkHasHosts(ctx context.Context, earlier *clusterv1.RecallResponse) error {
 	frozen, err := l.definitions.Decode(ctx, earlier.Spec.Template)
@@ -139,13 +132,25 @@ func (l *Launcher) checkHasHosts(ctx context.Context, earlier *clusterv1.RecallR
 	return err
 }
 
-// HostsAgain returns the only hosts for a job that follows an earlier one, or none if it may run on all.
-// It never widens: a job that was restricted to some hosts stays so. resume may be nil.
-func (l *Launcher) HostsAgain(ctx context.Context, earlier *clusterv1.RecallResponse, resume *storev1.Resume) ([]string, error) {
+// HostsAgain returns the only hosts for a job that follows an earlier one, or none if it may run on all. It never
+// widens: a job that was restricted to some hosts stays so, also if it never came to say which it did not finish. resume may be nil.
+func (l *Launcher) HostsAgain(ctx context.Context, earlier *clusterv1.RecallResponse, resume *storev1.Resume) (unfinished []string, err error) {
+	results, only := &storev1.HostResults{}, &storev1.HostList{}
 	if resume.GetFailedHosts() {
-		return l.UnfinishedHosts(ctx, earlier.Job, earlier.Spec)
+		if err := l.blobs.Read(ctx, earlier.Job.HostResults, results); err != nil {
+			return nil, err
+		}
 	}
-	return l.UnfinishedHosts(ctx, &storev1.Job{}, earlier.Spec)
+	for _, host := range results.Hosts {
+		if host.Unfinished {
+			unfinished = append(unfinished, host.HostName)
+		}
+	}
+	if len(unfinished) > 0 {
+		return unfinished, nil
+	}
+	err = l.blobs.Read(ctx, earlier.Spec.GetOnlyHosts(), only)
+	return only.Names, err
 }
 
 // keepInputs gives a job the revisions that an earlier one had, unless it is to take the latest.
@@ -162,13 +167,13 @@ func (d draft) keepInputs(ctx context.Context, earlier *clusterv1.RecallResponse
 			}
 		}
 	}
-	return d.keepBlobs(d.job.Inputs)
+	return keepBlobs(d.tx, d.job.Inputs)
 }
 
 // keepBlobs is for inputs that come from history, where no live record holds on to them.
-func (d draft) keepBlobs(inputs []*storev1.Input) error {
+func keepBlobs(tx *journal.Tx, inputs []*storev1.Input) error {
 	for _, input := range inputs {
-		if err := blob.KeepAll(d.tx, input.Fetched.GetArchive(), input.Fetched.GetHosts().GetDigest()); err != nil {
+		if err := blob.KeepAll(tx, input.Fetched.GetArchive(), input.Fetched.GetHosts().GetDigest()); err != nil {
 			return err
 		}
 	}
@@ -179,7 +184,7 @@ func (d draft) keepBlobs(inputs []*storev1.Input) error {
 // prompts and variables. It is for a nested run, or the slices of a node, whose workflow is resumed.
 // The request gives the origin, the resume, and what a nested run inherits now.
 func (l *Launcher) Resume(ctx context.Context, tx *journal.Tx, earlier *clusterv1.RecallResponse, request Request) (*storev1.Job, error) {
-	request.Of, request.Prompts = refOf(earlier.Job), earlier.Spec.Prompts
+	request.Of, request.Prompts = access.Subject(earlier.Job), earlier.Spec.Prompts
 	template, err := l.definitions.Decode(ctx, earlier.Spec.Template)
 	if err == nil {
 		err = blob.KeepAll(tx, earlier.Spec.Template.GetDigest())
@@ -225,7 +230,7 @@ func (l *Launcher) resumeRun(ctx context.Context, tx *journal.Tx, earlier *clust
 	if resume.Latest {
 		pins = &storev1.Pins{FetchedAfter: timestamppb.New(origin.Now)}
 	}
-	if err := (draft{tx: tx}).keepBlobs(pins.Projects); err != nil {
+	if err := keepBlobs(tx, pins.Projects); err != nil {
 		return nil, err
 	}
 	created, err := l.Resume(ctx, tx, earlier, request)

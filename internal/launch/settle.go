@@ -23,8 +23,8 @@ const (
 	unknownHosts = math.MaxInt32
 )
 
-// Impact is the capacity that Ansible takes: a unit for each fork that has a host, and one for itself.
-func Impact(forks int32, hosts int) int32 { return min(cmp.Or(forks, defaultForks), int32(hosts)) + 1 }
+// impactOf is the capacity that Ansible takes: a unit for each fork that has a host, and one for itself.
+func impactOf(forks int32, hosts int) int32 { return min(cmp.Or(forks, defaultForks), int32(hosts)) + 1 }
 
 // settle decides what depends on a job's inputs, once it has them all.
 func (d draft) settle(ctx context.Context) error {
@@ -67,7 +67,7 @@ func (d draft) settle(ctx context.Context) error {
 		}
 		targets = hosts.Common(targets, only.Names)
 	}
-	j.Impact = cmp.Or(template.Impact, Impact(template.Forks, len(targets)))
+	j.Impact = cmp.Or(template.Impact, impactOf(template.Forks, len(targets)))
 	if template.LockHosts {
 		j.LockedHosts, err = d.putHosts(ctx, targets)
 	}
@@ -125,23 +125,4 @@ func (d draft) putHosts(ctx context.Context, sorted []string) (*storev1.Content,
 		return nil, err
 	}
 	return d.blobs.Put(ctx, d.tx, data)
-}
-
-// UnfinishedHosts returns the hosts that a job which has ended did not finish. If it never came to say
-// which hosts it was aimed at, they are those that it was restricted to: none, if it was not.
-func (l *Launcher) UnfinishedHosts(ctx context.Context, j *storev1.Job, spec *storev1.JobSpec) (names []string, err error) {
-	results, only := &storev1.HostResults{}, &storev1.HostList{}
-	if err := l.blobs.Read(ctx, j.HostResults, results); err != nil {
-		return nil, err
-	}
-	for _, host := range results.Hosts {
-		if host.Unfinished {
-			names = append(names, host.HostName)
-		}
-	}
-	if len(names) > 0 {
-		return names, nil
-	}
-	err = l.blobs.Read(ctx, spec.GetOnlyHosts(), only)
-	return only.Names, err
 }

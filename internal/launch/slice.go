@@ -68,7 +68,7 @@ func (l *Launcher) Slice(ctx context.Context, tx *journal.Tx, origin Origin, onl
 	j.Timeout, j.Labels, j.Retry = template.Timeout, whole.Labels, whole.Retry
 	j.Require, j.PreventSharedNodeFallback, j.MaxWait = whole.Require, whole.PreventSharedNodeFallback, whole.MaxWait
 	j.ExecutionEnvironment, j.PodResources = whole.ExecutionEnvironment, whole.PodResources
-	j.Impact, d.spec.Resume = cmp.Or(template.Impact, Impact(template.Forks, unknownHosts)), nil
+	j.Impact, d.spec.Resume = cmp.Or(template.Impact, impactOf(template.Forks, unknownHosts)), nil
 	if err := d.restrictTo(ctx, onlyHosts); err != nil {
 		return nil, err
 	}

@@ -55,7 +55,7 @@ func (l *Launcher) Update(ctx context.Context, tx *journal.Tx, key record.InputK
 			return nil, err
 		}
 	}
-	record.Checkouts.Get(tx, key)
+	record.Checkouts.Get(tx, key) // The transaction then expects it, so two replicas cannot each create an update.
 	created, err := d.store(ctx)
 	if err == nil {
 		checkout.UpdateId = created.Id

@@ -34,8 +34,8 @@ func CallingPod(ctx context.Context) (pod Pod, isPod bool) {
 // ErrBeyondPod refuses a pod what is not its own.
 var ErrBeyondPod = status.Error(codes.PermissionDenied, "a pod's token is good only for running its own job")
 
-// Permit refuses a pod that calls about another attempt.
-func Permit(ctx context.Context, job int64, attempt string) error {
+// PermitPod refuses a pod that calls about another attempt.
+func PermitPod(ctx context.Context, job int64, attempt string) error {
 	if pod, isPod := CallingPod(ctx); isPod && pod != (Pod{job, attempt}) {
 		return ErrBeyondPod
 	}

@@ -12,9 +12,9 @@ import (
 // longest bounds the cost of a comparison, which grows with the square of the length.
 const longest = 256
 
-// Nearest returns the candidate most like word, or "" if none is a likely meaning: a few letters
+// nearestTo returns the candidate most like word, or "" if none is a likely meaning: a few letters
 // away, or containing all of it. The order of the candidates does not matter.
-func Nearest(word string, candidates iter.Seq[string]) string {
+func nearestTo(word string, candidates iter.Seq[string]) string {
 	if len(word) > longest {
 		return ""
 	}
@@ -47,7 +47,7 @@ type remedy struct {
 }
 
 func (r remedy) String() string {
-	if nearest := Nearest(r.word, r.candidates); nearest != "" {
+	if nearest := nearestTo(r.word, r.candidates); nearest != "" {
 		return fmt.Sprintf("did you mean %q?", nearest)
 	}
 	return r.fallback

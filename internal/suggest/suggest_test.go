@@ -22,7 +22,7 @@ func TestNearest(t *testing.T) {
 		"rollback":                "",
 		strings.Repeat("x", 1000): "",
 	} {
-		assert.Equal(t, want, Nearest(word, slices.Values(candidates)), word)
+		assert.Equal(t, want, nearestTo(word, slices.Values(candidates)), word)
 	}
 }
 

@@ -108,7 +108,7 @@ func (s *appendServer) permit(ctx context.Context, request *clusterv1.AppendFram
 			return err
 		}
 	}
-	return rpc.Permit(ctx, request.JobId, request.AttemptId)
+	return rpc.PermitPod(ctx, request.JobId, request.AttemptId)
 }
 
 func answerOf(tail progress.Span) *clusterv1.AppendFramesResponse {

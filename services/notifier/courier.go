@@ -87,7 +87,7 @@ func (c *courier) try(ctx context.Context, facts wording.Facts) send.Report {
 	if err != nil {
 		return send.Report{Outcome: notice.Refused, Explanation: err.Error()}
 	}
-	return send.Try(ctx, send.Parcel{Template: template, Allowed: outbound.Allowing(installation.GetAllowedHosts()), Message: facts.Message, Text: text})
+	return send.Try(ctx, send.Envelope{Template: template, Allowed: outbound.Allowing(installation.GetAllowedHosts()), Message: facts.Message, Text: text})
 }
 
 // open returns a copy of a template with its secrets in the clear.

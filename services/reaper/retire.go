@@ -42,7 +42,7 @@ func newRetirer(j *journal.Journal, log *slog.Logger, first firstSweep) *retirer
 func (r *retirer) run(ctx context.Context, share cluster.Share) {
 	watcher := r.journal.Watch(record.Jobs, record.Steps, record.Notices)
 	defer watcher.Close()
-	s := newSchedule(share)
+	s := newRetirements(share)
 	for {
 		changes := watcher.Take()
 		s.absorb(changes)
@@ -63,7 +63,7 @@ func (r *retirer) run(ctx context.Context, share cluster.Share) {
 	}
 }
 
-func (r *retirer) retire(ctx context.Context, s *schedule, due []deadline, now time.Time) error {
+func (r *retirer) retire(ctx context.Context, s *retirements, due []deadline, now time.Time) error {
 	var needed, unfinished, untold []deadline
 	var steps []record.StepKey
 	var dropped []notice.Result
@@ -119,7 +119,7 @@ func (r *retirer) retire(ctx context.Context, s *schedule, due []deadline, now t
 // stillNeeded reports whether a job's node may yet send its output, or the dependency-manager has yet
 // to pass an update's result on. Neither need can arise after the job has ended, so the answer does
 // not have to be part of a transaction.
-func stillNeeded(from journal.Reader, s *schedule, j *storev1.Job, now time.Time) bool {
+func stillNeeded(from journal.Reader, s *retirements, j *storev1.Job, now time.Time) bool {
 	if j.GivenUp && now.Sub(j.Finished.AsTime()) < lateOutputWait && !record.Outputs.Get(from, j.Attempt.GetId()).GetComplete() {
 		return true
 	}

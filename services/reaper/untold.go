@@ -15,7 +15,7 @@ import (
 // maxUntold bounds every process's memory while a target is down, or no notifier runs.
 const maxUntold = 20_000
 
-// untold indexes the finished jobs that stay for their notifications. Each has a deadline in the schedule too.
+// untold indexes the finished jobs that stay for their notifications. Each has a deadline among the retirements too.
 type untold struct {
 	limit    int
 	byExpiry *btree.BTreeG[deadline]
@@ -53,7 +53,7 @@ func (u untold) judge(from journal.Reader, j *storev1.Job, now time.Time) (until
 	return until, lost
 }
 
-func (s *schedule) holdUntold(now time.Time, expiries ...deadline) {
+func (s *retirements) holdUntold(now time.Time, expiries ...deadline) {
 	for _, d := range expiries {
 		s.release(d.job)
 		s.untold.byJob[d.job] = d
@@ -68,7 +68,7 @@ func (s *schedule) holdUntold(now time.Time, expiries ...deadline) {
 	}
 }
 
-func (s *schedule) releaseTold(from journal.Reader, changes journal.Changes) {
+func (s *retirements) releaseTold(from journal.Reader, changes journal.Changes) {
 	for change := range record.Notices.In(changes) {
 		if _, held := s.untold.byJob[change.Key]; held && len(owedBy(from, record.Jobs.Get(from, change.Key))) == 0 {
 			s.release(change.Key)
@@ -77,7 +77,7 @@ func (s *schedule) releaseTold(from journal.Reader, changes journal.Changes) {
 	}
 }
 
-func (s *schedule) release(id int64) {
+func (s *retirements) release(id int64) {
 	if d, held := s.untold.byJob[id]; held {
 		delete(s.untold.byJob, id)
 		s.untold.byExpiry.Delete(d)

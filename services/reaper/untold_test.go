@@ -28,7 +28,7 @@ func TestAJobStaysForItsMessagesWithinBounds(t *testing.T) {
 		require.NoError(t, j.Update(t.Context(), func(tx *journal.Tx) error { write(tx); return nil }))
 	}
 	target := definition.RefTo(outlastv1.DefinitionKind_notification_template, "", "chat")
-	r, s, watcher := &retirer{journal: j, log: slog.New(slog.DiscardHandler)}, newSchedule(cluster.Share{}), j.Watch(record.Notices)
+	r, s, watcher := &retirer{journal: j, log: slog.New(slog.DiscardHandler)}, newRetirements(cluster.Share{}), j.Watch(record.Notices)
 	defer watcher.Close()
 	s.untold.limit = 3
 	update(func(tx *journal.Tx) {

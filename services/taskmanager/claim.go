@@ -48,7 +48,7 @@ func (s *claimServer) Claim(ctx context.Context, request *clusterv1.ClaimRequest
 	if request.Claim.GetNonce() == "" {
 		return nil, status.Error(codes.InvalidArgument, "a claim needs a nonce")
 	}
-	if err := cmp.Or(rpc.Permit(ctx, request.JobId, request.AttemptId), rpc.PermitNode(ctx, request.Node)); err != nil {
+	if err := cmp.Or(rpc.PermitPod(ctx, request.JobId, request.AttemptId), rpc.PermitNode(ctx, request.Node)); err != nil {
 		return nil, err
 	}
 	var c claimed

@@ -79,7 +79,7 @@ func (c *candidate) explain(ctx context.Context, ids []int64) (map[int64]*outlas
 	return waits, err
 }
 
-// ask has the leader, if that is this replica, run a question between two passes.
+// ask has the leader, if that is this replica, run a question between two rounds.
 func ask[T any](ctx context.Context, c *candidate, question func(*leader) T) (none T, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*bus.RequestTimeout)
 	defer cancel()

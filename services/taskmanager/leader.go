@@ -36,7 +36,7 @@ type candidate struct {
 	registry    *metrics.Registry
 	// hostLists lets the jobs that lock the same hosts share one list, by its content.
 	hostLists *lru.Cache[string, []string]
-	// questions are run by the leader between its passes, so that they can read its books.
+	// questions are run by the leader between its rounds, so that they can read its books.
 	questions chan func(*leader)
 }
 
@@ -54,7 +54,7 @@ func (c *candidate) stand(ctx context.Context) error {
 		c.log.Debug("leading")
 		l := &leader{
 			candidate: c, fence: fence, books: newBooks(), waits: newWaits(ctx, c), latecomers: newLatecomers(ctx, c), metrics: newTermMetrics(c.registry.Sibling()),
-			passSize: queue.PassSize(0), rejected: make(chan *storev1.Job, queue.MaxPass),
+			roundSize: queue.RoundSize(0), rejected: make(chan *storev1.Job, queue.MaxRound),
 		}
 		var beside sync.WaitGroup
 		beside.Go(func() { l.waits.run(ctx) })
@@ -73,7 +73,7 @@ type leader struct {
 	waits      *waits
 	latecomers *latecomers
 	metrics    *termMetrics
-	passSize   int
+	roundSize   int
 	// rejected brings back the decisions that were not applied.
 	rejected chan *storev1.Job
 	// retry, if set, yields at retryAt, when parked jobs may find room with no change in the journal.
@@ -92,9 +92,9 @@ func (l *leader) lead(ctx context.Context) {
 		if l.absorb(ctx, changes); ctx.Err() != nil {
 			return
 		}
-		offers := l.books.queue.Next(time.Now(), l.passSize)
+		offers := l.books.queue.Next(time.Now(), l.roundSize)
 		if len(offers) > 0 {
-			l.pass(ctx, offers, changes.Position)
+			l.takeOffers(ctx, offers, changes.Position)
 			l.waits.stir()
 		}
 		if question != nil {

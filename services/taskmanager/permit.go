@@ -10,6 +10,7 @@ import (
 	"github.com/outlast-run/outlast/internal/access"
 	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/job"
 	"github.com/outlast-run/outlast/internal/journal"
 	"github.com/outlast-run/outlast/internal/record"
 	"github.com/outlast-run/outlast/internal/rpc"
@@ -71,12 +72,12 @@ func (s *jobServer) permitRelaunch(ctx context.Context, tx *journal.Tx, earlier 
 	if err := s.permitLaunch(ctx, tx, of, earlier.Spec.GetPrompts()); err != nil {
 		return err
 	}
-	return p.permitReplay(ctx, of, earlier, resumes && of.Kind == outlastv1.DefinitionKind_workflow_template)
+	return p.permitRevival(ctx, of, earlier, resumes && of.Kind == outlastv1.DefinitionKind_workflow_template)
 }
 
 // permitCancel needs what a launch does. An update serves others' jobs too, and giving a job up waives limits and locks.
 func permitCancel(ctx context.Context, j *storev1.Job, force bool) error {
-	isUpdate := j.Kind == outlastv1.JobKind_project_update || j.Kind == outlastv1.JobKind_inventory_update
+	_, isUpdate := job.Updates(j)
 	if force || isUpdate && (j.LaunchedBy != rpc.Caller(ctx) || j.LaunchType == outlastv1.LaunchType_dependency) {
 		return access.Of(ctx).RequireOnJob(access.Admin, j)
 	}

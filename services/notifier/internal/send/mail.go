@@ -24,20 +24,20 @@ const waitForAll = time.Minute
 // enhancedStatus is the part of a server's answer that tells most, and can hold no secret.
 var enhancedStatus = regexp.MustCompile(`^[245]\.\d{1,3}\.\d{1,3}\b`)
 
-func (p Parcel) mail(ctx context.Context) Report {
-	letter, err := p.letter()
+func (e Envelope) mail(ctx context.Context) Report {
+	letter, err := e.letter()
 	if err != nil {
 		return refused(err)
 	}
-	session, err := p.connect(ctx)
+	session, err := e.connect(ctx)
 	if err != nil {
-		return p.mailFailure(ctx, "the connection or the login", err)
+		return e.mailFailure(ctx, "the connection or the login", err)
 	}
 	defer func() { _ = session.Quit() }() // By then the message is taken, or not.
 
 	sender, _ := letter.GetSender(false)
 	if err := session.Mail(sender); err != nil {
-		return p.mailFailure(ctx, "the sender", err)
+		return e.mailFailure(ctx, "the sender", err)
 	}
 	// The library's own Send would let one closed mailbox silence all the others.
 	recipients, _ := letter.GetRecipients()
@@ -45,9 +45,9 @@ func (p Parcel) mail(ctx context.Context) Report {
 	ifNobodyTakesIt := notice.Refused
 	for _, recipient := range recipients {
 		if err := session.Rcpt(recipient); err != nil {
-			report := p.mailFailure(ctx, "the recipient "+recipient, err)
+			report := e.mailFailure(ctx, "the recipient "+recipient, err)
 			if report.Outcome == notice.Failed {
-				if _, answered := errors.AsType[*textproto.Error](err); !answered || time.Since(p.Message.At) < waitForAll {
+				if _, answered := errors.AsType[*textproto.Error](err); !answered || time.Since(e.Message.At) < waitForAll {
 					return report
 				}
 				ifNobodyTakesIt = notice.Failed
@@ -59,36 +59,36 @@ func (p Parcel) mail(ctx context.Context) Report {
 		return Report{Outcome: ifNobodyTakesIt, Explanation: strings.Join(refusals, "; ")}
 	}
 	if err := write(session, letter); err != nil {
-		return p.mailFailure(ctx, "the message", err)
+		return e.mailFailure(ctx, "the message", err)
 	}
 	return Report{Outcome: notice.Sent, Explanation: strings.Join(refusals, "; ")}
 }
 
-func (p Parcel) letter() (*mail.Msg, error) {
+func (e Envelope) letter() (*mail.Msg, error) {
 	letter := mail.NewMsg(mail.WithNoDefaultUserAgent())
-	if err := errors.Join(letter.From(p.config().GetSender()), letter.To(p.config().GetRecipients()...)); err != nil {
+	if err := errors.Join(letter.From(e.config().GetSender()), letter.To(e.config().GetRecipients()...)); err != nil {
 		return nil, err
 	}
 	sender := letter.GetFrom()[0].Address
-	letter.SetMessageIDWithValue(p.Message.ID() + sender[strings.LastIndex(sender, "@"):])
+	letter.SetMessageIDWithValue(e.Message.ID() + sender[strings.LastIndex(sender, "@"):])
 	letter.SetGenHeader("Auto-Submitted", "auto-generated")
-	letter.SetGenHeader("X-Outlast-Event", p.Message.Event.String())
-	letter.Subject(p.Text.Subject)
-	letter.SetBodyString(mail.TypeTextPlain, p.Text.Body)
+	letter.SetGenHeader("X-Outlast-Event", e.Message.Event.String())
+	letter.Subject(e.Text.Subject)
+	letter.SetBodyString(mail.TypeTextPlain, e.Text.Body)
 	return letter, nil
 }
 
 // connect returns a session whose connection is closed when ctx ends.
-func (p Parcel) connect(ctx context.Context) (*smtp.Client, error) {
-	config := p.config()
-	trust, policy := p.trust(config.GetHost()), mail.NoTLS
+func (e Envelope) connect(ctx context.Context) (*smtp.Client, error) {
+	config := e.config()
+	trust, policy := e.trust(config.GetHost()), mail.NoTLS
 	if config.GetUseTls() {
 		policy = mail.TLSMandatory
 	}
 	options := []mail.Option{
 		mail.WithTLSPolicy(policy), mail.WithTLSConfig(trust), mail.WithTimeout(notice.MaxTimeout),
 		mail.WithDialContextFunc(func(context.Context, string, string) (net.Conn, error) {
-			conn, err := p.Allowed.Dial(ctx, config.GetHost(), notice.MailPort(config))
+			conn, err := e.Allowed.Dial(ctx, config.GetHost(), notice.MailPort(config))
 			if err != nil {
 				return nil, err
 			}
@@ -122,8 +122,8 @@ func write(session *smtp.Client, letter *mail.Msg) error {
 }
 
 // mailFailure gives a server's codes and not its words, which may echo the password.
-func (p Parcel) mailFailure(ctx context.Context, what string, err error) Report {
-	host := p.config().GetHost()
+func (e Envelope) mailFailure(ctx context.Context, what string, err error) Report {
+	host := e.config().GetHost()
 	if answer, ok := errors.AsType[*textproto.Error](err); ok {
 		codes := strings.TrimSpace(fmt.Sprint(answer.Code, " ", enhancedStatus.FindString(answer.Msg)))
 		if answer.Code >= 500 {

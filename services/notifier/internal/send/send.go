@@ -17,8 +17,8 @@ import (
 
 const defaultTimeout = 30 // seconds
 
-// Parcel is a message with all that it takes to send it.
-type Parcel struct {
+// Envelope is a message with all that it takes to send it.
+type Envelope struct {
 	// Template has its secrets open.
 	Template *outlastv1.NotificationTemplate
 	Allowed  outbound.AllowList
@@ -34,22 +34,22 @@ type Report struct {
 }
 
 // Try returns within the template's timeout.
-func Try(ctx context.Context, p Parcel) Report {
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(cmp.Or(p.config().GetTimeout(), defaultTimeout))*time.Second)
+func Try(ctx context.Context, e Envelope) Report {
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(cmp.Or(e.config().GetTimeout(), defaultTimeout))*time.Second)
 	defer cancel()
-	if p.Template.GetNotificationType() == outlastv1.NotificationTemplate_email {
-		return p.mail(ctx)
+	if e.Template.GetNotificationType() == outlastv1.NotificationTemplate_email {
+		return e.mail(ctx)
 	}
-	return p.post(ctx)
+	return e.post(ctx)
 }
 
-func (p Parcel) config() *outlastv1.NotificationConfiguration {
-	return p.Template.GetNotificationConfiguration()
+func (e Envelope) config() *outlastv1.NotificationConfiguration {
+	return e.Template.GetNotificationConfiguration()
 }
 
-func (p Parcel) trust(host string) *tls.Config {
-	trust := &tls.Config{ServerName: host, InsecureSkipVerify: p.config().GetDisableSslVerification()}
-	if authorities := p.config().GetCacert().GetValue(); authorities != "" {
+func (e Envelope) trust(host string) *tls.Config {
+	trust := &tls.Config{ServerName: host, InsecureSkipVerify: e.config().GetDisableSslVerification()}
+	if authorities := e.config().GetCacert().GetValue(); authorities != "" {
 		trust.RootCAs = x509.NewCertPool()
 		trust.RootCAs.AppendCertsFromPEM([]byte(authorities))
 	}

@@ -22,16 +22,16 @@ var slackErrors = []string{
 	"no_service", "no_service_id", "no_team", "no_text", "posting_to_general_channel_denied", "team_disabled", "user_not_found",
 }
 
-func (p Parcel) post(ctx context.Context) Report {
-	config := p.config()
-	request, err := http.NewRequestWithContext(ctx, cmp.Or(config.GetHttpMethod(), http.MethodPost), config.GetUrl().GetValue(), strings.NewReader(p.Text.Body))
+func (e Envelope) post(ctx context.Context) Report {
+	config := e.config()
+	request, err := http.NewRequestWithContext(ctx, cmp.Or(config.GetHttpMethod(), http.MethodPost), config.GetUrl().GetValue(), strings.NewReader(e.Text.Body))
 	if err != nil {
 		return refused(errors.New("the template has no valid URL; apply it again"))
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "Outlast")
-	request.Header.Set("X-Outlast-Delivery", p.Message.ID())
-	request.Header.Set("X-Outlast-Event", p.Message.Event.String())
+	request.Header.Set("X-Outlast-Delivery", e.Message.ID())
+	request.Header.Set("X-Outlast-Event", e.Message.Event.String())
 	for name, value := range config.GetHeaders() {
 		request.Header.Set(name, value.GetValue())
 	}
@@ -39,7 +39,7 @@ func (p Parcel) post(ctx context.Context) Report {
 		request.SetBasicAuth(config.GetUsername(), config.GetPassword().GetValue())
 	}
 	// The transport names the server, which is the proxy's in one handshake.
-	response, err := p.Allowed.Do(request, p.trust(""))
+	response, err := e.Allowed.Do(request, e.trust(""))
 	if err != nil {
 		return unreached(err)
 	}

@@ -77,14 +77,14 @@ func backlogOf(count int) (jobs []*storev1.Job) {
 	return jobs
 }
 
-// decideAll runs passes as the leader does. assigned has a second record of each job.
+// decideAll runs rounds as the leader does. assigned has a second record of each job.
 func decideAll(f *fleet.Fleet, pending, assigned []*storev1.Job) (placed int) {
 	now := time.Now()
 	q := New(now)
 	for _, j := range pending {
 		q.Set(Job{Record: j, Created: uint64(j.Id)})
 	}
-	for size := PassSize(0); ; {
+	for size := RoundSize(0); ; {
 		offers := q.Next(now, size)
 		if len(offers) == 0 {
 			return placed
@@ -103,6 +103,6 @@ func decideAll(f *fleet.Fleet, pending, assigned []*storev1.Job) (placed int) {
 			q.Set(Job{Record: j, Created: uint64(j.Id)})
 			f.Place(j.Attempt)
 		}
-		placed, size = placed+len(response.Reserved), PassSize(len(response.Reserved))
+		placed, size = placed+len(response.Reserved), RoundSize(len(response.Reserved))
 	}
 }

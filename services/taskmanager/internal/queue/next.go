@@ -15,12 +15,12 @@ type Offer struct {
 	Demand *clusterv1.Demand
 }
 
-// MaxPass is the most that PassSize returns.
-const MaxPass = 512
+// MaxRound is the most that RoundSize returns.
+const MaxRound = 512
 
-// PassSize is how many jobs to offer after a pass that admitted so many. One freed slot then costs a few questions,
-// and an empty fleet fills in a few passes.
-func PassSize(admitted int) int { return min(max(2*admitted, 4), MaxPass) }
+// RoundSize is how many jobs to offer after a round that admitted so many. One freed slot then costs a few questions,
+// and an empty fleet fills in a few rounds.
+func RoundSize(admitted int) int { return min(max(2*admitted, 4), MaxRound) }
 
 // Next returns the first jobs that may go, in order, up to a limit. Each may go whatever becomes of
 // those before it. The caller sets each as active or refuses it, in that order, before anything else.

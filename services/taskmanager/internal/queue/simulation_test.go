@@ -42,7 +42,7 @@ func simulate(t *testing.T, seeds int, run func(*simulation)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			s := &simulation{world: newWorld(t), Rand: rand.New(rand.NewPCG(seed, 0)), whenStarted: map[int64]func(){}}
 			s.events = btree.NewBTreeG(func(a, b event) bool { return a.at.Before(b.at) || a.at.Equal(b.at) && a.number < b.number })
-			s.passSize = pick(s, 1, 4, 512)
+			s.roundSize = pick(s, 1, 4, 512)
 			run(s)
 		})
 	}

@@ -124,9 +124,9 @@ func (want outcome) allows(got outcome) bool {
 }
 
 // run decides on the first so many pending jobs together.
-func (v vector) run(t *testing.T, count, passSize int) *world {
+func (v vector) run(t *testing.T, count, roundSize int) *world {
 	w := v.world(t)
-	w.passSize = passSize
+	w.roundSize = roundSize
 	for _, j := range v.Pending[:count] {
 		w.launch(j.record())
 	}
@@ -146,7 +146,7 @@ func TestVectorsOfScheduling(t *testing.T) {
 			// AWX gives its reason at the job's turn, before later jobs start.
 			got := v.run(t, i+1, 1).outcomeOf(j.ID)
 			if together := whole.outcomeOf(j.ID); got.Result == "started" || together.Result == "started" {
-				require.Equal(t, got, together, "%s: job %d fares the same in a pass of any size", v.ID, j.ID)
+				require.Equal(t, got, together, "%s: job %d fares the same in a round of any size", v.ID, j.ID)
 			}
 			if len(v.Tags) == 0 {
 				assert.True(t, v.Expect[i].allows(got), "%s: job %d: AWX has %+v, and Outlast %+v", v.ID, j.ID, v.Expect[i], got)
@@ -196,7 +196,7 @@ func (v vector) afterAWX(t *testing.T, turn int) outcome {
 }
 
 // excuse returns the tag of the rule that accounts for a difference, if one does. The other two tags
-// account for none: nothing is overdue in one pass, and the vectors' container groups keep their limits.
+// account for none: nothing is overdue in one round, and the vectors' container groups keep their limits.
 func (v vector) excuse(turn int, got outcome) string {
 	j, want := v.Pending[turn], v.Expect[turn]
 	active, pending := v.before(turn)

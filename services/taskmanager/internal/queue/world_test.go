@@ -25,7 +25,7 @@ type world struct {
 	now      time.Time
 	queue    *Queue
 	fleet    *fleet.Fleet
-	passSize int
+	roundSize int
 
 	nodes  map[string]*storev1.Node
 	groups map[string]*outlastv1.InstanceGroup
@@ -38,7 +38,7 @@ type world struct {
 func newWorld(t testing.TB) *world {
 	now := time.Unix(1e9, 0)
 	return &world{
-		t: t, now: now, queue: New(now), fleet: fleet.New(), passSize: 4,
+		t: t, now: now, queue: New(now), fleet: fleet.New(), roundSize: 4,
 		nodes: map[string]*storev1.Node{}, groups: map[string]*outlastv1.InstanceGroup{}, locks: map[string]int32{}, jobs: map[int64]Job{},
 	}
 }
@@ -137,10 +137,10 @@ func (w *world) end(id int64) {
 	w.edit(id, func(j *storev1.Job) error { return job.End(j, job.Canceled, "", w.now) })
 }
 
-// decide runs passes until one offers nothing, and calls started after each start.
+// decide runs rounds until one offers nothing, and calls started after each start.
 func (w *world) decide(started func(*storev1.Job)) {
 	for range 100 + 10*len(w.jobs) {
-		offers := w.queue.Next(w.now, w.passSize)
+		offers := w.queue.Next(w.now, w.roundSize)
 		if len(offers) == 0 {
 			return
 		}

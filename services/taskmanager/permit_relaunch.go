@@ -18,9 +18,9 @@ import (
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
-// permitReplay is for a relaunch that passes on what no launch could: inherited variables, artifacts, or a graph that
+// permitRevival is for a relaunch that passes on what no launch could: inherited variables, artifacts, or a graph that
 // has since been replaced. Those were held against the templates of their day, which may have gained a credential since.
-func (p *permit) permitReplay(ctx context.Context, of record.Ref, earlier *clusterv1.RecallResponse, keepsGraph bool) error {
+func (p *permit) permitRevival(ctx context.Context, of record.Ref, earlier *clusterv1.RecallResponse, keepsGraph bool) error {
 	old, spec, catalog := earlier.Job, earlier.Spec, p.read.Catalog()
 	now := catalog(of)
 	inherits := spec.GetExtraData() != nil || len(spec.GetArtifacts()) > 0 || spec.GetExtraVars() != nil && !spec.Asked

@@ -26,8 +26,8 @@ func (d deadline) before(other deadline) bool {
 	return cmp.Or(cmp.Compare(d.unixNanos, other.unixNanos), cmp.Compare(d.job, other.job)) < 0
 }
 
-// schedule indexes what will retire, and what holds it back.
-type schedule struct {
+// retirements indexes what will retire, and what holds it back.
+type retirements struct {
 	share     cluster.Share
 	deadlines *btree.BTreeG[deadline]
 	// held lists, for each workflow that has not ended, the jobs of its nodes that have.
@@ -39,15 +39,15 @@ type schedule struct {
 	untold     untold
 }
 
-func newSchedule(share cluster.Share) *schedule {
-	return &schedule{
+func newRetirements(share cluster.Share) *retirements {
+	return &retirements{
 		share: share, deadlines: btree.NewBTreeG(deadline.before), untold: newUntold(maxUntold),
 		held: map[int64][]int64{}, steps: map[int64]map[string]struct{}{},
 		awaited: map[int64][]int64{}, dependants: map[int64]int{},
 	}
 }
 
-func (s *schedule) absorb(changes journal.Changes) {
+func (s *retirements) absorb(changes journal.Changes) {
 	// Workflows first, since their jobs ask whether they still run.
 	for change := range record.Jobs.In(changes) {
 		if j := change.Value; j == nil || job.Ended(j.Status) {
@@ -74,7 +74,7 @@ func (s *schedule) absorb(changes journal.Changes) {
 }
 
 // appendSteps adds a workflow's steps to a batch, and reports whether there was room for all.
-func (s *schedule) appendSteps(batch []record.StepKey, workflow int64) (_ []record.StepKey, all bool) {
+func (s *retirements) appendSteps(batch []record.StepKey, workflow int64) (_ []record.StepKey, all bool) {
 	for node := range s.steps[workflow] {
 		if len(batch) == retireBatch {
 			return batch, false
@@ -84,13 +84,13 @@ func (s *schedule) appendSteps(batch []record.StepKey, workflow int64) (_ []reco
 	return batch, true
 }
 
-func (s *schedule) forgetStep(key record.StepKey) {
+func (s *retirements) forgetStep(key record.StepKey) {
 	if delete(s.steps[key.Workflow], key.Node); len(s.steps[key.Workflow]) == 0 {
 		delete(s.steps, key.Workflow)
 	}
 }
 
-func (s *schedule) absorbJob(id int64, j *storev1.Job) {
+func (s *retirements) absorbJob(id int64, j *storev1.Job) {
 	if j == nil {
 		s.release(id)
 		delete(s.untold.crowdedOut, id)
@@ -118,14 +118,14 @@ func (s *schedule) absorbJob(id int64, j *storev1.Job) {
 	s.postpone(j.Finished.AsTime(), deadline{job: id})
 }
 
-func (s *schedule) postpone(from time.Time, deadlines ...deadline) {
+func (s *retirements) postpone(from time.Time, deadlines ...deadline) {
 	for _, d := range deadlines {
 		d.unixNanos = from.Add(retireAfter).UnixNano()
 		s.deadlines.Set(d)
 	}
 }
 
-func (s *schedule) takeDue(now time.Time) (due []deadline) {
+func (s *retirements) takeDue(now time.Time) (due []deadline) {
 	for first, ok := s.deadlines.Min(); ok && first.unixNanos < now.UnixNano() && len(due) < retireBatch; first, ok = s.deadlines.Min() {
 		s.deadlines.PopMin()
 		due = append(due, first)
@@ -135,7 +135,7 @@ func (s *schedule) takeDue(now time.Time) (due []deadline) {
 
 // wait returns when there is a change or a deadline, but no sooner than a grain from now. It reports
 // whether ctx is still live.
-func (s *schedule) wait(ctx context.Context, watcher *journal.Watcher) bool {
+func (s *retirements) wait(ctx context.Context, watcher *journal.Watcher) bool {
 	select {
 	case <-ctx.Done():
 		return false

@@ -22,8 +22,8 @@ import (
 // disagreementPause is how long jobs stay parked after placement offered room that is not there.
 const disagreementPause = 100 * time.Millisecond
 
-// pass admits the workflows among some offers, and places or refuses the rest.
-func (l *leader) pass(ctx context.Context, offers []queue.Offer, position journal.Position) {
+// takeOffers is one round. It admits the workflows among some offers, and places or refuses the rest.
+func (l *leader) takeOffers(ctx context.Context, offers []queue.Offer, position journal.Position) {
 	offers = l.dropLate(offers, time.Now())
 	request := &clusterv1.ReserveRequest{Position: uint64(position), Abandoned: l.books.abandoned}
 	for _, offer := range offers {
@@ -46,7 +46,7 @@ func (l *leader) pass(ctx context.Context, offers []queue.Offer, position journa
 			admitted--
 		}
 	}
-	l.passSize = queue.PassSize(admitted)
+	l.roundSize = queue.RoundSize(admitted)
 }
 
 func (l *leader) reserve(ctx context.Context, request *clusterv1.ReserveRequest) *clusterv1.ReserveResponse {
