@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -19,10 +20,44 @@ import (
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
+// factTurns has a channel for each inventory, which is full while a transaction merges its facts.
+type factTurns struct {
+	mu          sync.Mutex
+	byInventory map[record.Ref]chan struct{}
+}
+
+func (f *factTurns) of(inventory record.Ref) chan struct{} {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.byInventory[inventory] == nil {
+		f.byInventory[inventory] = make(chan struct{}, 1)
+	}
+	return f.byInventory[inventory]
+}
+
+// update runs a transaction that may end a job. Those that bring facts for one inventory take turns: each rewrites the
+// whole cache, and of any that do so together, all but one must do it again. ending may be nil.
+func (p *processor) update(ctx context.Context, id int64, ending *storev1.Ending, decide func(*journal.Tx) error) error {
+	if ending.GetFacts() != "" {
+		turn := p.factTurns.of(inventoryOf(record.Jobs.Get(p.journal, id)))
+		select {
+		case turn <- struct{}{}:
+			defer func() { <-turn }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return p.journal.Update(ctx, decide)
+}
+
+func inventoryOf(j *storev1.Job) record.Ref {
+	return definition.RefTo(outlastv1.DefinitionKind_inventory, j.GetOrganization(), j.GetInventory())
+}
+
 // saveFacts adds what an attempt changed to its inventory's fact cache. That is part of the attempt's
 // end, so whatever follows the job starts with its facts. A cache that cannot be written holds up no job.
 func (p *processor) saveFacts(ctx context.Context, tx *journal.Tx, j *storev1.Job, changes string, now time.Time) error {
-	inventory := definition.RefTo(outlastv1.DefinitionKind_inventory, j.Organization, j.Inventory)
+	inventory := inventoryOf(j)
 	if changes == "" || record.Definitions.Get(tx, inventory) == nil {
 		return nil
 	}

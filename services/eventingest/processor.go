@@ -1,6 +1,7 @@
 package eventingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,10 +31,11 @@ type processor struct {
 	stream  *chunks.Stream
 	blobs   *blob.Store
 	log     *slog.Logger
+	factTurns *factTurns
 }
 
 func newProcessor(j *journal.Journal, stream *chunks.Stream, blobs *blob.Store, log *slog.Logger) *processor {
-	return &processor{j, stream, blobs, log}
+	return &processor{j, stream, blobs, log, &factTurns{byInventory: map[record.Ref]chan struct{}{}}}
 }
 
 type attemptKey struct {
@@ -109,7 +111,11 @@ func (g *gatherer) release(key attemptKey) {
 
 func (p *processor) commit(ctx context.Context, key attemptKey, gathered [][]delivery) error {
 	deliveries := slices.Concat(gathered...)
-	if err := p.journal.Update(ctx, func(tx *journal.Tx) error { return p.apply(ctx, tx, key, deliveries) }); err != nil {
+	var ending *storev1.Ending
+	for _, d := range deliveries {
+		ending = cmp.Or(ending, d.span.Ending)
+	}
+	if err := p.update(ctx, key.job, ending, func(tx *journal.Tx) error { return p.apply(ctx, tx, key, deliveries) }); err != nil {
 		return err
 	}
 	// Only now: a crash before this costs a second delivery, which apply knows for a repeat. The other

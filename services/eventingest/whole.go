@@ -24,7 +24,7 @@ func (s *appendServer) keepWhole(ctx context.Context, request *clusterv1.AppendF
 	output, last := record.Outputs.Get(s.journal, request.AttemptId), len(request.Frames)-1
 	var err error
 	if request.Whole && request.First == 1 && last >= 0 && request.Frames[last].Ending != nil && proto.Size(request) <= maxWholeBytes {
-		err = s.journal.Update(ctx, func(tx *journal.Tx) error {
+		err = s.effects.update(ctx, request.JobId, request.Frames[last].Ending, func(tx *journal.Tx) error {
 			output = record.Outputs.Get(tx, request.AttemptId)
 			if output != nil || !slices.Contains(job.Attempts(record.Jobs.Get(tx, request.JobId)), request.AttemptId) {
 				return nil
