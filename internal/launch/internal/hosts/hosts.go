@@ -3,10 +3,7 @@ package hosts
 
 import (
 	"maps"
-	"net/netip"
-	"regexp"
 	"slices"
-	"strings"
 
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 )
@@ -51,92 +48,57 @@ func New(parts ...*storev1.HostGroups) *Inventory {
 // Names returns every host, sorted.
 func (inv *Inventory) Names() []string { return slices.Sorted(maps.Keys(inv.hosts)) }
 
-// Reach returns the hosts that a limit matches, sorted. It never leaves one out: for a limit that is
-// left to Ansible (a file, brackets, a name of both a host and a group), it returns all.
+// Reach returns the hosts that a limit matches, sorted. It never leaves one out: for a limit that is left
+// to Ansible (a file, brackets, a name of both a host and a group, or very many patterns), it returns all.
 func (inv *Inventory) Reach(limit string) []string {
-	patterns := split(limit)
-	if slices.ContainsFunc(patterns, inv.opaque) {
+	patterns, understood := inv.parse(limit)
+	if !understood {
 		return inv.Names()
 	}
 	var reached set
-	for _, pattern := range patterns {
-		if pattern[0] != '&' && pattern[0] != '!' {
+	for _, p := range patterns {
+		if p.operator == union {
 			if reached == nil {
 				reached = set{}
 			}
-			inv.match(pattern, reached)
+			inv.match(p, reached)
 		}
 	}
 	if reached == nil {
 		reached = maps.Clone(inv.hosts)
 	}
-	for _, pattern := range patterns {
-		if keep := pattern[0] == '&'; keep || pattern[0] == '!' {
-			matched := set{}
-			if inv.match(pattern[1:], matched); keep {
-				maps.DeleteFunc(reached, func(name string, _ bool) bool { return !matched[name] })
-				continue
-			}
-			for name := range matched {
-				delete(reached, name)
-			}
+	for _, p := range patterns {
+		if p.operator == union {
+			continue
+		}
+		matched := set{}
+		if inv.match(p, matched); p.operator == intersection {
+			maps.DeleteFunc(reached, func(name string, _ bool) bool { return !matched[name] })
+			continue
+		}
+		for name := range matched {
+			delete(reached, name)
 		}
 	}
 	return slices.Sorted(maps.Keys(reached))
 }
 
-var withPort = regexp.MustCompile(`^[^:]+:\d+$`)
-
-// split uses commas if there are any. Otherwise colons and spaces separate, unless it is all one address.
-func split(limit string) (patterns []string) {
-	pieces := strings.Split(limit, ",")
-	if _, err := netip.ParseAddr(limit); len(pieces) == 1 && err != nil && !withPort.MatchString(limit) {
-		pieces = strings.Fields(strings.ReplaceAll(limit, ":", " "))
-	}
-	for _, piece := range pieces {
-		if piece = strings.TrimSpace(piece); piece != "" {
-			patterns = append(patterns, piece)
-		}
-	}
-	return patterns
-}
-
-func (inv *Inventory) opaque(pattern string) bool {
-	bare := pattern
-	if pattern[0] == '&' || pattern[0] == '!' {
-		bare = pattern[1:]
-	}
-	if expression, ok := strings.CutPrefix(bare, "~"); ok {
-		_, err := regexp.Compile(anchored(expression))
-		return err != nil || strings.ContainsAny(expression, "[]")
-	}
-	return bare == "" || bare[0] == '@' || strings.ContainsAny(bare, "[]") || inv.hosts[bare] && inv.groups[bare] != nil
-}
-
-func anchored(expression string) string { return "^(?:" + expression + ")" }
-
 // match adds the hosts of one pattern.
-func (inv *Inventory) match(pattern string, into set) {
-	if inv.hosts[pattern] {
-		into[pattern] = true
+func (inv *Inventory) match(p pattern, into set) {
+	seen := set{}
+	if p.matcher == nil {
+		if inv.addGroup(p.text, into, seen); inv.hosts[p.text] {
+			into[p.text] = true
+		}
 		return
 	}
-	expression, isRegexp := strings.CutPrefix(pattern, "~")
-	if !isRegexp && !strings.ContainsAny(pattern, "*?") {
-		inv.addGroup(pattern, into, set{})
-		return
-	}
-	if !isRegexp {
-		expression = strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(pattern)) + "$"
-	}
-	matcher, seen := regexp.MustCompile(anchored(expression)), set{}
 	for name := range inv.groups {
-		if matcher.MatchString(name) {
+		if p.matcher.MatchString(name) {
 			inv.addGroup(name, into, seen)
 		}
 	}
 	for name := range inv.hosts {
-		if matcher.MatchString(name) {
+		if p.matcher.MatchString(name) {
 			into[name] = true
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -79,7 +80,8 @@ func askAnsible(t *testing.T, limits []string) (answers [][]string) {
 }
 
 func TestReachIsAnsiblesOrElseWider(t *testing.T) {
-	exact := []string{"", "fe80::1", "web1:22", "web db", " web , db1 ", "web1,", "!web", "&db", "all:!all", "web;db"}
+	exact := []string{"", "fe80::1", "web1:22", "web db", " web , db1 ", "web1,", "!web", "&db", "all:!all", "web;db",
+		"web*:2024", "!web:22", "~web:22", "::1%x:web", `~web\d{,2}`, `~web\d{1}`}
 	terms := strings.Fields(`all * ungrouped web db prod top empty nothing web1 both lone web* *1 w?b? *.example.org web1.example.org 10.0.0.1 10.* ~web\d ~.*1$ ~(db|lo) ~pro`)
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 600 {
@@ -99,6 +101,54 @@ func TestReachIsAnsiblesOrElseWider(t *testing.T) {
 		assert.Subset(t, inventory.Reach(limit), answers[len(exact)+i], limit)
 	}
 	assert.Equal(t, inventory.Names(), inventory.Reach("@retry.txt"))
+}
+
+func TestALimitThatWouldTakeLongReachesAll(t *testing.T) {
+	inventory := New(listing...)
+	for limit, exact := range map[string]bool{
+		strings.Repeat("web*,", 100):                 true,
+		strings.Repeat("web*,", 101):                 false,
+		strings.Repeat("web,", 101):                  false,
+		strings.Repeat("&web1,", 101):                false,
+		strings.Repeat("web1,gone,!db1,", 1000):      true,
+		"web" + strings.Repeat("*", 1000):            true,
+		"web" + strings.Repeat("*", 4000):            false,
+		"~web" + strings.Repeat("(?:x?y?){1000}", 2): false,
+	} {
+		assert.Equal(t, exact, !slices.Equal(inventory.Names(), inventory.Reach(limit)), "%.40s, of %d bytes", limit, len(limit))
+	}
+}
+
+func FuzzReach(f *testing.F) {
+	pieces := []string{"web", "db1", "all", "prod", "*", "?", ",", ":", " ", "!", "&", "~", "(", ")", "|", "[", "@", `\d`, "{2}", ".", "22", "\xff"}
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 60 {
+		var limit strings.Builder
+		for range random.IntN(7) {
+			limit.WriteString(pieces[random.IntN(len(pieces))])
+		}
+		f.Add(limit.String())
+	}
+	for _, limit := range []string{"*\xff", "!", "&,!", "fe80::1", "web*:2024", "~a)|(b", "prod,!web,&db"} {
+		f.Add(limit)
+	}
+	inventory := New(listing...)
+	f.Fuzz(func(t *testing.T, limit string) {
+		reached := inventory.Reach(limit)
+		require.True(t, slices.IsSorted(reached))
+		require.Subset(t, inventory.Names(), reached)
+
+		patterns := split(limit)
+		slices.Reverse(patterns)
+		reordered := strings.Join(patterns, ",") + ","
+		require.Equal(t, reached, inventory.Reach(reordered), "neither the order of its patterns nor their separator matters")
+		if _, understood := inventory.parse(limit); understood {
+			others := slices.DeleteFunc(reached, func(name string) bool { return name == "both" })
+			require.ElementsMatch(t, others, inventory.Reach(reordered+"!both"), "an exclusion takes just its host")
+		} else {
+			require.Equal(t, inventory.Names(), reached)
+		}
+	})
 }
 
 func TestSlicesShareHostsOutInTurn(t *testing.T) {
