@@ -1,6 +1,7 @@
 package workflowmanager
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/outlast-run/outlast/internal/access"
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/internal/job"
 	"github.com/outlast-run/outlast/internal/journal"
@@ -79,4 +81,17 @@ func TestADeadlineThatPassedUnseenFailsOnlyARunWithWorkLeft(t *testing.T) {
 		assert.Equal(t, want, b.awaitEnd(id).Status)
 		assert.Zero(t, b.step(id, name(1)).GetJobId())
 	}
+}
+
+func TestACommentHasALimit(t *testing.T) {
+	b := newBed(t)
+	id := b.start(b.defineWorkflow("gated", &outlastv1.WorkflowTemplate{Nodes: []*node{{Id: "gate", Approval: &outlastv1.ApprovalStep{}}}}), time.Now())
+	b.await("the approval to open", func(tx *journal.Tx) bool { return record.Runs.Get(tx, id) != nil })
+	approve := func(size int) error {
+		request := &outlastv1.ApproveJobRequest{Id: b.step(id, "gate").JobId, Comment: strings.Repeat("x", size)}
+		_, err := (&approvalServer{journal: b.journal}).ApproveJob(access.With(b.ctx, access.Superuser), request)
+		return err
+	}
+	assert.ErrorContains(t, approve(2001), "the limit is 2000")
+	assert.NoError(t, approve(2000))
 }
