@@ -1,6 +1,5 @@
 package journal
 
-
 // Len counts the records as they are now. No transaction can expect it.
 func (t Table[K, V]) Len(j *Journal) int {
 	j.mu.RLock()

@@ -29,9 +29,9 @@ func TestARelaunchOfARelaunchFollowsTheRulesOfTheFirstLaunch(t *testing.T) {
 		resume  *storev1.Resume
 		refused bool
 	}{
-		"a caller's variables":          {launch.Request{Origin: b.origin(), ExtraVars: given}, nil, true},
-		"the same, gone on from a failure": {launch.Request{Origin: b.origin(), ExtraVars: given}, &storev1.Resume{}, true},
-		"a webhook's":                   {launch.Request{Origin: hooked, Inherited: given}, nil, false},
+		"a caller's variables":                {launch.Request{Origin: b.origin(), ExtraVars: given}, nil, true},
+		"the same, gone on from a failure":    {launch.Request{Origin: b.origin(), ExtraVars: given}, &storev1.Resume{}, true},
+		"a webhook's":                         {launch.Request{Origin: hooked, Inherited: given}, nil, false},
 		"a webhook's, gone on from a failure": {launch.Request{Origin: hooked, Inherited: given}, &storev1.Resume{}, false},
 	} {
 		c.request.Of = b.define("flow", &outlastv1.WorkflowTemplate{AskVariablesOnLaunch: true})

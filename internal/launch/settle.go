@@ -24,7 +24,9 @@ const (
 )
 
 // impactOf is the capacity that Ansible takes: a unit for each fork that has a host, and one for itself.
-func impactOf(forks int32, hosts int) int32 { return min(cmp.Or(forks, defaultForks), int32(hosts)) + 1 }
+func impactOf(forks int32, hosts int) int32 {
+	return min(cmp.Or(forks, defaultForks), int32(hosts)) + 1
+}
 
 // settle decides what depends on a job's inputs, once it has them all.
 func (d draft) settle(ctx context.Context) error {

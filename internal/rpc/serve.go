@@ -19,7 +19,7 @@ import (
 
 const (
 	// callTimeout outlasts the election of a new NATS leader.
-	callTimeout   = 30 * time.Second
+	callTimeout = 30 * time.Second
 	// applyTimeout leaves time to read each new archive whole, and to hash many passwords.
 	applyTimeout  = 10 * time.Minute
 	maxErrorBytes = 8 << 10

@@ -27,10 +27,10 @@ const progressInterval = time.Second
 
 // processor commits the effects of chunks.
 type processor struct {
-	journal *journal.Journal
-	stream  *chunks.Stream
-	blobs   *blob.Store
-	log     *slog.Logger
+	journal   *journal.Journal
+	stream    *chunks.Stream
+	blobs     *blob.Store
+	log       *slog.Logger
 	factTurns *factTurns
 }
 

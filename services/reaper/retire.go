@@ -30,8 +30,8 @@ const (
 
 // retirer deletes the records of finished jobs. History has read them from the journal, or will.
 type retirer struct {
-	journal *journal.Journal
-	log     *slog.Logger
+	journal    *journal.Journal
+	log        *slog.Logger
 	firstSweep firstSweep
 }
 

@@ -73,7 +73,7 @@ type leader struct {
 	waits      *waits
 	latecomers *latecomers
 	metrics    *termMetrics
-	roundSize   int
+	roundSize  int
 	// rejected brings back the decisions that were not applied.
 	rejected chan *storev1.Job
 	// retry, if set, yields at retryAt, when parked jobs may find room with no change in the journal.

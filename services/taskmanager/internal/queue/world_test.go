@@ -21,10 +21,10 @@ import (
 
 // world joins the queue to placement's own code, as the leader does, on a clock that only a test moves.
 type world struct {
-	t        testing.TB
-	now      time.Time
-	queue    *Queue
-	fleet    *fleet.Fleet
+	t         testing.TB
+	now       time.Time
+	queue     *Queue
+	fleet     *fleet.Fleet
 	roundSize int
 
 	nodes  map[string]*storev1.Node

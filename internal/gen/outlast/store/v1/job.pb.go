@@ -1287,7 +1287,9 @@ type JobSpec struct {
 	// The sealed answers to `password` questions. In `extra_vars` and `extra_data`, each has `$encrypted$` for its value.
 	Passwords map[string]*v1.Value `protobuf:"bytes,11,rep,name=passwords,proto3" json:"passwords,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The names of its credentials: its template's with those that it was given, or those of what it updates.
-	Credentials   []string `protobuf:"bytes,12,rep,name=credentials,proto3" json:"credentials,omitempty"`
+	Credentials []string `protobuf:"bytes,12,rep,name=credentials,proto3" json:"credentials,omitempty"`
+	// Its `extra_vars` are a caller's, and not from a workflow or a trigger, so a relaunch needs a template that still asks for them.
+	Asked         bool `protobuf:"varint,13,opt,name=asked,proto3" json:"asked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1404,6 +1406,13 @@ func (x *JobSpec) GetCredentials() []string {
 		return x.Credentials
 	}
 	return nil
+}
+
+func (x *JobSpec) GetAsked() bool {
+	if x != nil {
+		return x.Asked
+	}
+	return false
 }
 
 // What a launch or a workflow gives a template. Each field has the name of the one that it replaces.
@@ -1882,7 +1891,7 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\x05Claim\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\tR\x05nonce\x12\x17\n" +
 	"\adata_id\x18\x02 \x01(\tR\x06dataId\x12\x17\n" +
-	"\aboot_id\x18\x03 \x01(\tR\x06bootId\"\x82\x06\n" +
+	"\aboot_id\x18\x03 \x01(\tR\x06bootId\"\x98\x06\n" +
 	"\aJobSpec\x125\n" +
 	"\btemplate\x18\x01 \x01(\v2\x19.outlast.store.v1.ContentR\btemplate\x12;\n" +
 	"\vinventories\x18\x02 \x03(\v2\x19.outlast.store.v1.ContentR\vinventories\x128\n" +
@@ -1900,7 +1909,8 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\fsliced_hosts\x18\n" +
 	" \x01(\v2\x19.outlast.store.v1.ContentR\vslicedHosts\x12F\n" +
 	"\tpasswords\x18\v \x03(\v2(.outlast.store.v1.JobSpec.PasswordsEntryR\tpasswords\x12 \n" +
-	"\vcredentials\x18\f \x03(\tR\vcredentials\x1aO\n" +
+	"\vcredentials\x18\f \x03(\tR\vcredentials\x12\x14\n" +
+	"\x05asked\x18\r \x01(\bR\x05asked\x1aO\n" +
 	"\x0ePasswordsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12'\n" +
 	"\x05value\x18\x02 \x01(\v2\x11.outlast.v1.ValueR\x05value:\x028\x01\"\xa2\x05\n" +
