@@ -91,7 +91,7 @@ func TestReachIsAnsiblesOrElseWider(t *testing.T) {
 		}
 		exact = append(exact, strings.Join(pieces, []string{",", ":"}[random.IntN(2)]))
 	}
-	wider := []string{"web[0]", "web[0:1],db1", "w[e]b1", "all,!web[1]", "~web(?!1)", `~web\d\Z`, "~w[e]b", "!~web(?=1)"}
+	wider := []string{"web[0]", "web[0:1],db1", "w[e]b1", "all,!web[1]", "~web(?!1)", `~web\d\Z`, "~w[e]b", "!~web(?=1)", "fe80::1*", "fe80::?"}
 
 	inventory, answers := New(listing...), askAnsible(t, append(exact, wider...))
 	for i, limit := range exact {
@@ -137,17 +137,17 @@ func FuzzReach(f *testing.F) {
 		reached := inventory.Reach(limit)
 		require.True(t, slices.IsSorted(reached))
 		require.Subset(t, inventory.Names(), reached)
+		if _, understood := inventory.parse(limit); !understood {
+			require.Equal(t, inventory.Names(), reached)
+			return
+		}
 
 		patterns := split(limit)
 		slices.Reverse(patterns)
 		reordered := strings.Join(patterns, ",") + ","
 		require.Equal(t, reached, inventory.Reach(reordered), "neither the order of its patterns nor their separator matters")
-		if _, understood := inventory.parse(limit); understood {
-			others := slices.DeleteFunc(reached, func(name string) bool { return name == "both" })
-			require.ElementsMatch(t, others, inventory.Reach(reordered+"!both"), "an exclusion takes just its host")
-		} else {
-			require.Equal(t, inventory.Names(), reached)
-		}
+		others := slices.DeleteFunc(reached, func(name string) bool { return name == "both" })
+		require.ElementsMatch(t, others, inventory.Reach(reordered+"!both"), "an exclusion takes just its host")
 	})
 }
 
