@@ -43,7 +43,7 @@ func ParseArgument(arg string) (Set, error) {
 		}
 		pairs = append(pairs, strValue(key), strValue(text))
 	}
-	return setOf(value{kind: mapping, items: distinct(pairs)}, 1, len(arg))
+	return setOf(value{kind: mapping, items: distinct(pairs)}, 1, len(arg), MaxBytes)
 }
 
 // splitWords cuts at the spaces and line breaks that are outside quotes and Jinja tags.

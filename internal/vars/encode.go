@@ -23,6 +23,8 @@ const (
 	jsonVault  = `{"` + vaultKey + `":`
 	yamlUnsafe = "!unsafe "
 
+	jsonMarkBytes = len(jsonUnsafe + "}")
+
 	// YAML looks no further than 1,024 characters for the colon of a key that "? " does not announce.
 	longestImplicitKey = 1000
 )
@@ -112,7 +114,8 @@ func survivesUnsafeTag(text string) bool {
 		// PyYAML's patterns also match before a last line break.
 		text = strings.TrimSuffix(text, "\n")
 	}
-	return plainKind(text) == str && text != "<<" && text != "="
+	// PyYAML gives these signs types of their own.
+	return plainKind(text) == str && !slices.Contains([]string{"<<", "=", "*", "!", "&"}, text)
 }
 
 // appendQuoted writes a string that JSON and YAML read alike.

@@ -2,6 +2,7 @@ package vars
 
 import (
 	"errors"
+	"math"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -18,6 +19,27 @@ func Parse(text string) (Set, error) {
 	if oversized(text) {
 		return Set{}, errTooLarge
 	}
+	return parse(text, MaxBytes)
+}
+
+// ParseStored reads what Text gave, whatever its size: Outlast adds variables of its own to a set that may
+// be at the limit. It is not for text from users.
+func ParseStored(text string) (Set, error) { return parse(text, math.MaxInt) }
+
+// oversized spares the parsing of text that is too large even if all that looks like a mark is one.
+func oversized(text string) bool {
+	if len(text) <= MaxBytes {
+		return false
+	}
+	// The shortest text, "" and its comma, grows eightfold with a mark.
+	if len(text) > 8*MaxBytes {
+		return true
+	}
+	marks := strings.Count(text, jsonUnsafe)*jsonMarkBytes + strings.Count(text, yamlUnsafe)*len(yamlUnsafe)
+	return len(text)-marks > MaxBytes
+}
+
+func parse(text string, limit int) (Set, error) {
 	if strings.TrimSpace(text) == "" {
 		return Set{}, nil
 	}
@@ -27,7 +49,7 @@ func Parse(text string) (Set, error) {
 
 	root, jsonErr := readJSON(text)
 	if jsonErr == nil {
-		return setOf(root, 1, len(text))
+		return setOf(root, 1, len(text), limit)
 	}
 	if jsonErr.Cause != notJSON {
 		return Set{}, jsonErr
@@ -35,7 +57,7 @@ func Parse(text string) (Set, error) {
 	node, yamlErr := parseYAML(text)
 	switch {
 	case yamlErr == nil:
-		return fromYAML(node)
+		return fromYAML(node, limit)
 	case startsAsJSON.MatchString(text):
 		return Set{}, jsonErr
 	}
@@ -58,7 +80,7 @@ func FromNode(n *yaml.Node) (Set, error) {
 	if text, ok := appendAsJSON(nil, n); ok {
 		return parseWithin(n, string(text))
 	}
-	return fromYAML(n)
+	return fromYAML(n, MaxBytes)
 }
 
 // parseWithin parses text that came from n, and gives an error the line that it has in n's file.
@@ -75,7 +97,7 @@ func parseWithin(n *yaml.Node, text string) (Set, error) {
 }
 
 // setOf makes a set of a document's root, which took about size bytes to write.
-func setOf(root value, line, size int) (Set, error) {
+func setOf(root value, line, size, limit int) (Set, error) {
 	if root.kind != mapping && root.kind != null {
 		return Set{}, notAMapping(root).at(line)
 	}
@@ -84,8 +106,8 @@ func setOf(root value, line, size int) (Set, error) {
 	}
 	set := Set{root.items}
 	// Nothing grows 32-fold when it is stored, so most sets need not be measured.
-	if size > MaxBytes/32 {
-		if err := set.CheckSize(); err != nil {
+	if size > limit/32 {
+		if err := set.checkSize(limit); err != nil {
 			return Set{}, err
 		}
 	}

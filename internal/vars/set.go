@@ -6,10 +6,7 @@
 // package decides what every scalar means itself.
 package vars
 
-import (
-	"slices"
-	"strings"
-)
+import "slices"
 
 // MaxBytes is the most that a set may take: as it is given, and as it is stored, with its aliases
 // written out. The marks of Literal do not count.
@@ -85,7 +82,7 @@ func (s Set) Literal() Set {
 }
 
 // Text is the form in which a set is stored: "" if it is empty, JSON if JSON can express it, and
-// otherwise YAML. Equal sets give equal text, and Parse gives back any set that passes CheckSize.
+// otherwise YAML. Equal sets give equal text. ParseStored gives the set back, and so does Parse if it passes CheckSize.
 func (s Set) Text() string {
 	if s.Len() == 0 {
 		return ""
@@ -110,23 +107,21 @@ func (s Set) AnsibleFile() []byte {
 }
 
 // CheckSize fails if the set takes more than MaxBytes, as one made by Merge can.
-func (s Set) CheckSize() error {
-	if oversized(s.Text()) {
+func (s Set) CheckSize() error { return s.checkSize(MaxBytes) }
+
+func (s Set) checkSize(limit int) error {
+	size := len(s.Text())
+	if size <= limit {
+		return nil
+	}
+	root, mark := s.root(), jsonMarkBytes
+	if !root.fitsJSON() {
+		mark = len(yamlUnsafe)
+	}
+	if size-root.marks()*mark > limit {
 		return errTooLarge
 	}
 	return nil
 }
 
 func (s Set) root() value { return value{kind: mapping, items: s.pairs} }
-
-func oversized(text string) bool {
-	if len(text) <= MaxBytes {
-		return false
-	}
-	// The shortest text, "" and its comma, grows eightfold with a mark.
-	if len(text) > 8*MaxBytes {
-		return true
-	}
-	marks := strings.Count(text, jsonUnsafe)*len(jsonUnsafe+"}") + strings.Count(text, yamlUnsafe)*len(yamlUnsafe)
-	return len(text)-marks > MaxBytes
-}

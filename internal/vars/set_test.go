@@ -87,11 +87,31 @@ func TestSizeLimit(t *testing.T) {
 	for name, text := range map[string]string{
 		"one byte over":      ofSize("a", MaxBytes+1),
 		"larger when stored": `{"a":"` + strings.Repeat("\x7f", MaxBytes/5) + `"}`,
+		"text like marks":    `{"a":"` + strings.Repeat(yamlUnsafe, MaxBytes/len(yamlUnsafe)) + `"}`,
 		"aliases":            aliases,
 		"merges":             merges,
 	} {
 		_, err := Parse(text)
 		assert.ErrorIs(t, err, errTooLarge, name)
+	}
+}
+
+func TestAStoredSetIsReadPastTheLimit(t *testing.T) {
+	large := One("a", Text(strings.Repeat("x", MaxBytes)))
+	for _, set := range []Set{large, large.Merge(mustParse(t, "day: 2001-12-14"))} {
+		require.ErrorIs(t, set.CheckSize(), errTooLarge)
+		read, err := ParseStored(set.Text())
+		require.NoError(t, err)
+		assert.True(t, set.Text() == read.Text())
+	}
+}
+
+func TestMarksDoNotCountInEitherForm(t *testing.T) {
+	for _, text := range []string{`{a: [x, "!unsafe y"], b: {c: z}}`, `{a: [x, "!unsafe y"], 2001-12-14: {"{{ c }}": z}}`} {
+		set := mustParse(t, text)
+		size := len(set.Text())
+		assert.NoError(t, set.Literal().checkSize(size), text)
+		assert.ErrorIs(t, set.Literal().checkSize(size-1), errTooLarge, text)
 	}
 }
 

@@ -167,6 +167,17 @@ func (v value) literal() value {
 	return v
 }
 
+// marks counts the marked strings.
+func (v value) marks() (count int) {
+	if v.marked {
+		return 1
+	}
+	for _, item := range v.items {
+		count += item.marks()
+	}
+	return count
+}
+
 // harmlessKey spares ordinary keys the mark, which JSON has no way to write. Without these
 // characters a key can neither form a tag nor break out of a quoted expression.
 func (v value) harmlessKey() bool {

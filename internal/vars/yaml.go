@@ -16,7 +16,7 @@ var taggedKinds = map[string]kind{
 // yamlReader gives YAML nodes the meaning that they have for Ansible.
 type yamlReader struct {
 	// size is a lower bound on the bytes read so far, with aliases written out.
-	size int
+	size, limit int
 	// anchors holds each anchored node, read once; nil while it is being read.
 	anchors map[*yaml.Node]*anchored
 }
@@ -26,21 +26,21 @@ type anchored struct {
 	size  int
 }
 
-func fromYAML(n *yaml.Node) (Set, error) {
-	r := yamlReader{anchors: map[*yaml.Node]*anchored{}}
+func fromYAML(n *yaml.Node, limit int) (Set, error) {
+	r := yamlReader{limit: limit, anchors: map[*yaml.Node]*anchored{}}
 	root, err := r.read(n, 0)
 	switch {
-	case r.size > MaxBytes:
+	case r.size > limit:
 		return Set{}, errTooLarge
 	case err != nil:
 		return Set{}, err
 	}
-	return setOf(root, n.Line, r.size)
+	return setOf(root, n.Line, r.size, limit)
 }
 
 func (r *yamlReader) read(n *yaml.Node, depth int) (value, *SyntaxError) {
 	v, err := r.readOnce(n, depth)
-	if err == nil && r.size > MaxBytes {
+	if err == nil && r.size > r.limit {
 		// This only stops the reading: fromYAML names the limit.
 		err = &SyntaxError{}
 	}

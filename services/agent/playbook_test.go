@@ -4,12 +4,14 @@ package agent
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	"github.com/outlast-run/outlast/internal/vars"
 )
 
 const localHost = "web1 ansible_connection=local ansible_python_interpreter='{{ ansible_playbook_python }}'\n"
@@ -76,4 +78,18 @@ until [ -s $HOME/master -a -s $HOME/other ]; do sleep 0.01; done`,
 	assert.Contains(t, notes[0], fmt.Sprintf("(pid %d)", n.pid("other")))
 	assert.NotContains(t, notes[0], "ssh")
 	assert.False(t, alive(n.pid("master")))
+}
+
+// The server adds the awx_* variables, a survey's defaults and secrets to a set that may be at the limit.
+func TestVariablesThatOutlastTookPastTheLimitReachThePlaybook(t *testing.T) {
+	n := newNode(t)
+	project := n.archive(map[string]string{"site.yml": `
+- hosts: all
+  gather_facts: false
+  tasks: [{set_stats: {data: {sizes: "{{ own | length }} {{ secret | length }}"}}}]
+`})
+	large := vars.Text(strings.Repeat("x", vars.MaxBytes))
+	order := withSecrets(playbook(project, &clusterv1.InventoryPart{Content: localHost}), &clusterv1.Secrets{ExtraVars: vars.One("secret", large).Text()})
+	order.ExtraVars = vars.One("own", large).Text()
+	assert.JSONEq(t, `{"sizes": "4194304 4194304"}`, string(n.assign(order).ends(successful).GetArtifacts().GetInline()))
 }

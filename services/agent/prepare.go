@@ -83,7 +83,7 @@ func (t *attempt) furnish(ctx context.Context, order *clusterv1.WorkOrder, dir, 
 	if err := inject(order, dir, seenAs); err != nil {
 		return err
 	}
-	variables, err := vars.Parse(order.GetExtraVars())
+	variables, err := vars.ParseStored(order.GetExtraVars())
 	if err != nil {
 		return fmt.Errorf("read its variables: %w", err)
 	}

@@ -53,15 +53,15 @@ func inject(order *clusterv1.WorkOrder, dir, seenAs spool.Dir) error {
 	if secrets.GetExtraVars() == "" {
 		return nil
 	}
-	own, err := vars.Parse(order.GetExtraVars())
+	own, err := vars.ParseStored(order.GetExtraVars())
 	if err != nil {
 		return fmt.Errorf("read its variables: %w", err)
 	}
-	secret, err := vars.Parse(secrets.GetExtraVars())
+	secret, err := vars.ParseStored(secrets.GetExtraVars())
 	if err == nil {
 		// In this form every string is in double quotes.
 		folder, _ := json.Marshal(seenAs.PrivateFiles())
-		secret, err = vars.Parse(place(secret.Text(), string(bytes.Trim(folder, `"`))))
+		secret, err = vars.ParseStored(place(secret.Text(), string(bytes.Trim(folder, `"`))))
 	}
 	if err != nil {
 		// The parser's own words could quote a part of one.

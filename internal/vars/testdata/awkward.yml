@@ -46,7 +46,7 @@ v_kept: |+
 
 v_plain: goes on
   over lines # but not into a comment
-v_text: ["123", "123\n", "1.5", "~", "=", "<<", "\n", " a ", "\0\e\x7f\x85\u00a0\u2028\ufeff\t\r\\\"/", é😀, "[1, 2]", "{'a': 1}", "True"]
+v_text: ["123", "123\n", "1.5", "~", "=", "<<", "*", "!", "&", "*\n", "\n", " a ", "\0\e\x7f\x85\u00a0\u2028\ufeff\t\r\\\"/", é😀, "[1, 2]", "{'a': 1}", "True"]
 v_urls: [http://host:80/a?b=c#d, 'why?', what??]
 v_tags: [!!str 123, !!int "0x10", !!float 1, !!bool "YES", !!null x, !!timestamp "2001-1-4", !!seq [1], !!map {a: 1}]
 v_binary: !!binary |

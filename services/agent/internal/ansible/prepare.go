@@ -119,7 +119,7 @@ func (r *run) write(name string, content []byte) (string, error) {
 }
 
 func (r *run) writeVariables(text string) error {
-	variables, err := vars.Parse(text)
+	variables, err := vars.ParseStored(text)
 	if err != nil {
 		return fmt.Errorf("read the job's variables: %w", err)
 	}
