@@ -55,7 +55,7 @@ type agent struct {
 	env      []string // what jobs inherit
 	settings atomic.Pointer[settings]
 	// changed is raised when the profile may have, and reconfig when the server asks for one.
-	changed, reconfig signal
+	changed, reconfig nudge
 
 	// These are set by start.
 	data        *dataFolder
@@ -113,8 +113,8 @@ func newAgent(config Config, gateway Gateway, log *slog.Logger, shutdowner fx.Sh
 		bootID:   strings.TrimSpace(string(bootID)),
 		room:     room{capacity: config.Capacity},
 		env:      inheritedEnv(os.Environ()),
-		changed:  make(signal, 1),
-		reconfig: make(signal, 1),
+		changed:  make(nudge, 1),
+		reconfig: make(nudge, 1),
 		attempts: map[string]*attempt{},
 	}
 	a.settings.Store(&settings{AgentConfig: file})

@@ -41,7 +41,7 @@ type attempt struct {
 	heard        latch                                // it was assigned or removed
 	unwanted     latch                                // it was canceled or removed
 	removed      latch
-	reconnected  signal
+	reconnected  nudge
 	offeredAgain *clusterv1.Assignment // since its removal; guarded by the agent's mutex
 	stray        bool                  // the server has another journal, which does not know it; guarded likewise
 
@@ -53,7 +53,7 @@ type attempt struct {
 	opening *storev1.SpoolOpening
 	scratch []string
 	units   int // of the node's capacity, while it holds them
-	grew    signal
+	grew    nudge
 	// interruption is one that the server has yet to be told of.
 	interruption atomic.Pointer[clusterv1.Interruption]
 	ended        latch // nobody will write to the spool again
@@ -63,7 +63,7 @@ func (a *agent) newAttempt(id string) *attempt {
 	return &attempt{
 		agent: a, id: id, dir: a.data.attempt(id), journal: a.journal,
 		heard: newLatch(), unwanted: newLatch(), removed: newLatch(), ended: newLatch(),
-		reconnected: make(signal, 1), grew: make(signal, 1),
+		reconnected: make(nudge, 1), grew: make(nudge, 1),
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/services/agent/internal/ansible"
+	"github.com/outlast-run/outlast/services/agent/internal/environ"
 	"github.com/outlast-run/outlast/services/agent/internal/gitfetch"
 	"github.com/outlast-run/outlast/services/agent/internal/spool"
 	"github.com/outlast-run/outlast/services/agent/internal/supervisor"
@@ -63,13 +64,12 @@ func ansibleDirs(order *clusterv1.WorkOrder, dir spool.Dir) ansible.Dirs {
 
 // jobEnv is the environment that every kind of job has.
 func jobEnv(inherited []string, order *clusterv1.WorkOrder, dir spool.Dir, temp string) []string {
-	env := append(slices.Clip(inherited), "TMPDIR="+temp, "PWD="+dir.Work())
+	own := []string{"TMPDIR=" + temp, "PWD=" + dir.Work()}
 	for _, name := range slices.Sorted(maps.Keys(order.GetEnv())) {
-		env = setEnv(env, name+"="+order.GetEnv()[name])
+		own = append(own, name+"="+order.GetEnv()[name])
 	}
-	env = setEnv(env, "OUTLAST_JOB_ID="+strconv.FormatInt(order.GetJobId(), 10))
-	env = setEnv(env, "OUTLAST_VARS_FILE="+dir.Vars())
-	return setEnv(env, artifactsVariable(dir))
+	own = append(own, "OUTLAST_JOB_ID="+strconv.FormatInt(order.GetJobId(), 10), "OUTLAST_VARS_FILE="+dir.Vars(), artifactsVariable(dir))
+	return environ.With(inherited, own...)
 }
 
 // artifactsVariable is an entry of a job's environment that no other process on the node has.
@@ -82,21 +82,6 @@ func inheritedEnv(env []string) []string {
 	return slices.DeleteFunc(env, func(entry string) bool {
 		return strings.HasPrefix(entry, "OUTLAST_") || strings.HasPrefix(entry, "TMPDIR=") || strings.HasPrefix(entry, "PWD=")
 	})
-}
-
-// setEnv replaces rather than appends, as programs differ on which of two entries counts.
-func setEnv(env []string, entry string) []string {
-	prefix := entry[:strings.IndexByte(entry, '=')+1]
-	return append(slices.DeleteFunc(env, func(other string) bool { return strings.HasPrefix(other, prefix) }), entry)
-}
-
-func getEnv(env []string, name string) string {
-	for _, entry := range env {
-		if value, found := strings.CutPrefix(entry, name+"="); found {
-			return value
-		}
-	}
-	return ""
 }
 
 func asBytes(texts []string) [][]byte {

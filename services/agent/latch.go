@@ -33,12 +33,12 @@ func (l latch) cuts(ctx context.Context) (context.Context, func()) {
 	return ctx, func() { stop(); cancel() }
 }
 
-// A signal says that something has happened at least once since it was last received.
-type signal chan struct{}
+// A nudge says that something has happened at least once since it was last received.
+type nudge chan struct{}
 
-func (s signal) raise() {
+func (n nudge) raise() {
 	select {
-	case s <- struct{}{}:
+	case n <- struct{}{}:
 	default:
 	}
 }

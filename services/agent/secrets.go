@@ -15,6 +15,7 @@ import (
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/internal/vars"
 	"github.com/outlast-run/outlast/services/agent/internal/ansible"
+	"github.com/outlast-run/outlast/services/agent/internal/environ"
 	"github.com/outlast-run/outlast/services/agent/internal/galaxy"
 	"github.com/outlast-run/outlast/services/agent/internal/gitfetch"
 	"github.com/outlast-run/outlast/services/agent/internal/spool"
@@ -91,13 +92,10 @@ func logIn(launch *storev1.SupervisorLaunch, order *clusterv1.WorkOrder, dir spo
 	var added []string
 	var err error
 	if update != nil {
-		added, err = gitfetch.LoginEnv(update.GetScmUrl(), login, dir.Secrets(), socket, func(name string) string { return getEnv(env, name) })
+		added, err = gitfetch.LoginEnv(update.GetScmUrl(), login, dir.Secrets(), socket, env)
 		added = append(added, galaxy.ServerEnv(secrets.GetGalaxyServers(), dir.Secrets())...)
 	} else if added, err = ansible.LoginEnv(secrets, dir.Secrets(), dir.Work(), env); socket != "" {
 		added = append(added, "SSH_AUTH_SOCK="+socket)
 	}
-	for _, entry := range added {
-		env = setEnv(env, entry)
-	}
-	return env, err
+	return environ.With(env, added...), err
 }

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	ossignal "os/signal"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -77,11 +77,11 @@ func (a *agent) startProbes(ctx context.Context) error {
 	}, saved)
 	hangups := make(chan os.Signal, 1)
 	if a.config.File != "" {
-		ossignal.Notify(hangups, syscall.SIGHUP)
+		signal.Notify(hangups, syscall.SIGHUP)
 	}
 	a.probes.Configure(ctx, a.settings.Load().AgentConfig)
 	a.running.Go(func() {
-		defer ossignal.Stop(hangups)
+		defer signal.Stop(hangups)
 		defer a.probes.Stop()
 		for {
 			select {

@@ -37,10 +37,10 @@ type eventHeader struct {
 	Changed    bool   `json:"changed"`
 }
 
-// NewDecoder returns a Decoder that hands each frame, masked, to emit, which may keep it.
-func NewDecoder(inv Invocation, masker *mask.Masker, emit func(*storev1.Frame) error) *Decoder {
+// NewDecoder takes an Invocation's Env. The Decoder hands each frame, masked, to emit, which may keep it.
+func NewDecoder(env []string, masker *mask.Masker, emit func(*storev1.Frame) error) *Decoder {
 	var settings runSettings
-	err := json.Unmarshal([]byte(parseEnviron(inv.Env)[runVariable]), &settings)
+	err := json.Unmarshal([]byte(parseEnviron(env)[runVariable]), &settings)
 	if err != nil {
 		err = fmt.Errorf("the invocation has no valid %s: %w", runVariable, err)
 	}

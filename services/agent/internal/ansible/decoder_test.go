@@ -23,7 +23,7 @@ const testToken = "TOKEN234567TOKEN234567TOKE"
 
 func testDecoder(private string, emit func(*storev1.Frame) error) *Decoder {
 	settings := fmt.Sprintf(`{"token": %q, "private": %q, "project": "/attempt/project"}`, testToken, private)
-	return NewDecoder(Invocation{Env: []string{runVariable + "=" + settings}}, nil, emit)
+	return NewDecoder([]string{runVariable + "=" + settings}, nil, emit)
 }
 
 // records is what the plugin would write.
@@ -63,7 +63,7 @@ func TestASecretIsHiddenAcrossWritesRecordsAndEvents(t *testing.T) {
 	padding := strings.Repeat("x", maxRecord-len(testToken)-14) // the first record ends within the secret
 	stream := "ERROR! hun" + begin("event", `{"v":"`+padding+`hunter2"}`) + "ter2 hunt" + end + "er2\nERROR! is hunter2\nhun"
 	var sink frameSink
-	d := NewDecoder(Invocation{Env: []string{runVariable + `={"token": "` + testToken + `", "private": "/private", "project": "/project"}`}}, mask.New([]string{"hunter2"}), sink.emit)
+	d := NewDecoder([]string{runVariable + `={"token": "` + testToken + `", "private": "/private", "project": "/project"}`}, mask.New([]string{"hunter2"}), sink.emit)
 	for i := range len(stream) {
 		write(t, d, stream[i:i+1])
 		require.NoError(t, d.Flush())
@@ -180,7 +180,7 @@ func TestDecoderKeepsItsFirstError(t *testing.T) {
 	require.ErrorIs(t, err, full)
 	assert.Equal(t, 1, calls)
 
-	_, err = NewDecoder(Invocation{}, nil, nil).Write([]byte("text"))
+	_, err = NewDecoder(nil, nil, nil).Write([]byte("text"))
 	require.ErrorContains(t, err, runVariable)
 }
 

@@ -18,6 +18,7 @@ import (
 
 	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/services/agent/internal/mask"
 )
 
 const localHosts = `
@@ -133,7 +134,7 @@ type result struct {
 func (j *job) run() result {
 	inv := j.prepare()
 	var sink frameSink
-	decoder := NewDecoder(inv, nil, sink.emit)
+	decoder := NewDecoder(inv.Env, mask.New(j.order.GetSecrets().GetMasked()), sink.emit)
 	cmd := j.command(inv.Env, append([]string{filepath.Join(j.bin, inv.Argv[0])}, inv.Argv[1:]...)...)
 	cmd.Stdout, cmd.Stderr = decoder, decoder
 	exit := exitCode(j.t, cmd.Run())

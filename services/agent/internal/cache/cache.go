@@ -18,8 +18,8 @@ import (
 	"time"
 )
 
-// ErrMismatch is in the error for content that is not what its digest names.
-var ErrMismatch = errors.New("the content does not match its digest")
+// errMismatch is in the error for content that is not what its digest names.
+var errMismatch = errors.New("the content does not match its digest")
 
 const digestPrefix = "sha256:"
 
@@ -121,7 +121,7 @@ func Verify(file *os.File, digest string) error {
 	if actual, err := Digest(file); err != nil {
 		return err
 	} else if actual != digest {
-		return ErrMismatch
+		return errMismatch
 	}
 	_, err := file.Seek(0, io.SeekStart)
 	return err

@@ -67,7 +67,7 @@ func TestFilesOfAnEarlierRunAreChecked(t *testing.T) {
 func TestFailedDownloadIsNotKept(t *testing.T) {
 	c := open(t, t.TempDir())
 	cut := errors.New("connection lost")
-	for result, want := range map[error]error{cut: cut, nil: ErrMismatch} {
+	for result, want := range map[error]error{cut: cut, nil: errMismatch} {
 		_, err := c.Open(t.Context(), digestOf(t, "aaaa"), func(w io.Writer) error {
 			_, err := io.WriteString(w, "aa")
 			return errors.Join(err, result)

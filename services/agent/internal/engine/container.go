@@ -10,7 +10,7 @@ import (
 
 // What a container has of the node, as it sees them.
 const (
-	ProgramPath = "/outlast/outlast"
+	programPath = "/outlast/outlast"
 	SharedPath  = "/outlast/job"
 )
 
@@ -30,12 +30,12 @@ func (e Engine) Run(ctx context.Context, c Container) *Command {
 		"run", "--interactive", "--rm", "--pull=never", "--log-driver=none",
 		"--name=" + containerName(c.AttemptID), "--label=run.outlast.attempt=" + c.AttemptID,
 		// Whatever the image and the engine's settings say, the program is all that starts, and is the first process.
-		"--entrypoint=" + ProgramPath, "--workdir=/", "--init=false", "--no-healthcheck", "--stop-signal=SIGTERM",
+		"--entrypoint=" + programPath, "--workdir=/", "--init=false", "--no-healthcheck", "--stop-signal=SIGTERM",
 		// The program becomes the owner of the shared folder, once it has given that user a name.
 		"--user=0:0", "--security-opt=no-new-privileges",
 		// No device file for the node to open, and no listening in on other containers.
 		"--cap-drop=MKNOD", "--cap-drop=NET_RAW",
-		"--volume=" + c.Program + ":" + ProgramPath + ":ro,z", "--volume=" + c.Shared + ":" + SharedPath + ":Z",
+		"--volume=" + c.Program + ":" + programPath + ":ro,z", "--volume=" + c.Shared + ":" + SharedPath + ":Z",
 	}
 	if e.Kind == Podman {
 		// It would pass on the agent's proxy settings and systemd socket, and `rm --force` would wait.

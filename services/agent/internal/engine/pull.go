@@ -11,8 +11,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
+
+	"github.com/outlast-run/outlast/services/agent/internal/environ"
 )
 
 // ErrPrivate is in the error for an image that the node has only through another job's login.
@@ -129,9 +130,9 @@ func (e Engine) pullWithLogin(ctx context.Context, p Pull) error {
 
 // withDockerContext carries over which daemon docker talks to, which it keeps beside its logins.
 func (e Engine) withDockerContext(auth []byte, folder string) []byte {
-	own := e.variable("DOCKER_CONFIG")
+	own := environ.Get(e.Env, "DOCKER_CONFIG")
 	if own == "" {
-		own = filepath.Join(e.variable("HOME"), ".docker")
+		own = filepath.Join(environ.Get(e.Env, "HOME"), ".docker")
 	}
 	_ = os.Symlink(filepath.Join(own, "contexts"), filepath.Join(folder, "contexts")) // docker says if it misses one
 	var theirs, ours map[string]json.RawMessage
@@ -142,13 +143,4 @@ func (e Engine) withDockerContext(auth []byte, folder string) []byte {
 	ours["currentContext"] = theirs["currentContext"]
 	auth, _ = json.Marshal(ours) // It has just been decoded.
 	return auth
-}
-
-func (e Engine) variable(name string) string {
-	for _, entry := range slices.Backward(e.Env) {
-		if value, found := strings.CutPrefix(entry, name+"="); found {
-			return value
-		}
-	}
-	return ""
 }

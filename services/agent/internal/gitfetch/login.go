@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	"github.com/outlast-run/outlast/services/agent/internal/environ"
 )
 
 //go:embed ssh.sh
@@ -30,7 +31,7 @@ var scpLike = regexp.MustCompile(`^(?:[^/@]*@)?(?:\[([^/\]]+)\]|([^/:]+)):`)
 
 // LoginEnv writes a login into a private folder. It returns the variables under which git, also for submodules and
 // requirements, gives it to the host of address alone. agentSocket is where the login's key is offered, if it has one.
-func LoginEnv(address string, login *clusterv1.Login, private, agentSocket string, getenv func(string) string) ([]string, error) {
+func LoginEnv(address string, login *clusterv1.Login, private, agentSocket string, jobEnv []string) ([]string, error) {
 	remote := parseRemote(address)
 	if login == nil || remote.Hostname() == "" {
 		return nil, nil
@@ -41,7 +42,7 @@ func LoginEnv(address string, login *clusterv1.Login, private, agentSocket strin
 	}
 	env := []string{
 		"OUTLAST_GIT_FOLDER=" + private, "OUTLAST_GIT_HOST=" + strings.ToLower(remote.Hostname()), "OUTLAST_GIT_USER=" + username, "OUTLAST_GIT_AGENT=" + agentSocket,
-		"OUTLAST_GIT_SSH=" + getenv("GIT_SSH_COMMAND"), `GIT_SSH_COMMAND=sh "$OUTLAST_GIT_FOLDER/git-ssh"`, "GIT_SSH_VARIANT=ssh",
+		"OUTLAST_GIT_SSH=" + environ.Get(jobEnv, "GIT_SSH_COMMAND"), `GIT_SSH_COMMAND=sh "$OUTLAST_GIT_FOLDER/git-ssh"`, "GIT_SSH_VARIANT=ssh",
 	}
 	files := map[string]string{"git-ssh": sshScript}
 	overHTTP, origin := remote.Scheme == "http" || remote.Scheme == "https", remote.Scheme+"://"+remote.Host
@@ -53,7 +54,7 @@ func LoginEnv(address string, login *clusterv1.Login, private, agentSocket strin
 		// A token goes with any name.
 		files["git-login"] = fmt.Sprintf("username=%s\npassword=%s\n", cmp.Or(username, remote.User.Username(), "git"), password)
 		// The empty value drops the node's own helpers, which would store the password.
-		env = append(env, settingEnv(getenv, "credential."+origin+".helper", "", credentialHelper)...)
+		env = append(env, settingEnv(jobEnv, "credential."+origin+".helper", "", credentialHelper)...)
 	}
 	for name, content := range files {
 		if err := os.WriteFile(filepath.Join(private, name), []byte(content), 0o700); err != nil {
@@ -78,8 +79,8 @@ func parseRemote(address string) *url.URL {
 }
 
 // settingEnv gives one of git's settings some values, after the settings that the environment has.
-func settingEnv(getenv func(string) string, key string, values ...string) (env []string) {
-	count, _ := strconv.Atoi(getenv("GIT_CONFIG_COUNT")) // unset means none
+func settingEnv(jobEnv []string, key string, values ...string) (env []string) {
+	count, _ := strconv.Atoi(environ.Get(jobEnv, "GIT_CONFIG_COUNT")) // unset means none
 	for _, value := range values {
 		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, value))
 		count++

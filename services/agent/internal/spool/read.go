@@ -44,9 +44,9 @@ func (s *Spool) Head() (Head, error) {
 			if err := proto.Unmarshal(payload, head.Opening); err != nil {
 				return false, err
 			}
-			if format := head.Opening.GetFormat(); format > Format {
+			if format := head.Opening.GetFormat(); format > newestFormat {
 				return false, fmt.Errorf("%s was %w (format %d, and this one reads up to %d): run that version",
-					s.file.Name(), ErrNewerFormat, format, Format)
+					s.file.Name(), ErrNewerFormat, format, newestFormat)
 			}
 			return true, nil
 		case kindPreparation:

@@ -20,8 +20,9 @@ import (
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 )
 
-// Format is the version of the spools that this program writes, and the newest that it reads.
-const Format = 1
+// newestFormat is the version of the spools that this program writes, and the newest that it reads. Raise the
+// data folder's format with it.
+const newestFormat = 1
 
 // MaxFrame bounds a frame's encoded size.
 const MaxFrame = 256 << 10
@@ -59,7 +60,7 @@ func Create(dir Dir, opening *storev1.SpoolOpening) (*Spool, error) {
 	if err != nil {
 		return nil, errors.Join(err, dir.Remove())
 	}
-	opening.Format = Format
+	opening.Format = newestFormat
 	if err := s.append(kindOpening, opening); err != nil {
 		return nil, errors.Join(err, s.Close(), dir.Remove())
 	}

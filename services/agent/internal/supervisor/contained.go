@@ -35,17 +35,17 @@ func ServeContained(invoke func(*storev1.SupervisorLaunch, spool.Dir) error) err
 	if err != nil {
 		return err
 	}
-	j := &job{supervisor: s, launch: &storev1.SupervisorLaunch{}, dir: engine.SharedPath, interrupted: make(chan *storev1.Ending, 1), contained: true}
-	if err := (protodelim.UnmarshalOptions{MaxSize: -1}).UnmarshalFrom(input, j.launch); err != nil {
+	a := &attempt{supervisor: s, launch: &storev1.SupervisorLaunch{}, dir: engine.SharedPath, interrupted: make(chan *storev1.Ending, 1), contained: true}
+	if err := (protodelim.UnmarshalOptions{MaxSize: -1}).UnmarshalFrom(input, a.launch); err != nil {
 		return fmt.Errorf("read the launch: %w", err)
 	}
-	hungUp := j.interruptFromOutside(input)
+	hungUp := a.interruptFromOutside(input)
 	frames := frameStream{bufio.NewWriterSize(os.Stdout, len(readBuffer))}
-	refusal := invoke(j.launch, j.dir)
-	if j.masker = mask.New(j.launch.GetSecrets().GetMasked()); refusal != nil {
-		err = newSpooler(j, frames).end(endingf(outlastv1.JobStatus_error, "%v", refusal))
+	refusal := invoke(a.launch, a.dir)
+	if a.masker = mask.New(a.launch.GetSecrets().GetMasked()); refusal != nil {
+		err = newSpooler(a, frames).end(endingf(outlastv1.JobStatus_error, "%v", refusal))
 	} else {
-		err = j.runContained(frames)
+		err = a.runContained(frames)
 	}
 	if err == nil {
 		<-hungUp // an engine may drop the last output of a container that has exited
@@ -66,29 +66,29 @@ func takeInput() (*bufio.Reader, error) {
 	return bufio.NewReader(os.NewFile(uintptr(input), "input")), errors.Join(unix.Dup3(int(null.Fd()), 0, 0), null.Close())
 }
 
-func (j *job) interruptFromOutside(input io.Reader) (hungUp <-chan struct{}) {
-	signals, done, node := make(chan os.Signal, 1), make(chan struct{}), j.launch.GetNode()
+func (a *attempt) interruptFromOutside(input io.Reader) (hungUp <-chan struct{}) {
+	signals, done, node := make(chan os.Signal, 1), make(chan struct{}), a.launch.GetNode()
 	signal.Notify(signals, stopSignals...)
-	go func() { j.interrupt(shutDown(node, (<-signals).(syscall.Signal))) }()
+	go func() { a.interrupt(shutDown(node, (<-signals).(syscall.Signal))) }()
 	go func() {
 		_, _ = io.Copy(io.Discard, input) // an error is its end too
-		j.interrupt(canceled())
+		a.interrupt(canceled())
 		close(done)
 	}()
 	return done
 }
 
-func (j *job) runContained(frames frameStream) error {
+func (a *attempt) runContained(frames frameStream) error {
 	// The job has this process's user, and could otherwise trace it, or open its input and output in /proc.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return err
 	}
-	out, err := newOutput(j, frames)
+	out, err := newOutput(a, frames)
 	if err != nil {
 		return err
 	}
 	defer out.close()
-	return j.execute(out)
+	return a.execute(out)
 }
 
 // A frameStream is a sink that writes each frame after its length.

@@ -38,7 +38,7 @@ const privateImagesFolder = "private-images"
 
 // A container is a job in an image, as the supervisor on the node sees it.
 type container struct {
-	job    *job
+	attempt    *attempt
 	engine engine.Engine
 	relay  *relay
 	// frames and framesEnd are the two ends of the engine's output.
@@ -46,19 +46,19 @@ type container struct {
 }
 
 // runImage is the rest of run for a job in an image.
-func (j *job) runImage(file *spool.Spool) (err error) {
+func (a *attempt) runImage(file *spool.Spool) (err error) {
 	// podman's helpers must pass to init, which reaps them. So this supervisor takes no other job.
-	j.spent = true
+	a.spent = true
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0); err != nil {
 		return err
 	}
-	settings := j.launch.GetContainer()
+	settings := a.launch.GetContainer()
 	c := &container{
-		job:    j,
+		attempt:    a,
 		engine: engine.Engine{Path: settings.GetEngine(), Kind: engine.Kind(settings.GetEngineKind()), Env: texts(settings.GetEngineEnv())},
-		relay:  &relay{spooler: newSpooler(j, file), room: j.launch.GetOutputLimit()},
+		relay:  &relay{spooler: newSpooler(a, file), room: a.launch.GetOutputLimit()},
 	}
-	if j.masker != nil { // the container applies the limit to what it has yet to mask
+	if a.masker != nil { // the container applies the limit to what it has yet to mask
 		c.relay.room *= mask.MaxGrowth
 	}
 	if c.frames, c.framesEnd, err = os.Pipe(); err != nil {
@@ -70,7 +70,7 @@ func (j *job) runImage(file *spool.Spool) (err error) {
 	if err != nil {
 		return err
 	}
-	start := &storev1.SpoolStart{Supervisor: j.supervisor.name, Pipe: pipe.Sys().(*syscall.Stat_t).Ino, Engine: c.engine.Path, Image: j.launch.GetImage()}
+	start := &storev1.SpoolStart{Supervisor: a.supervisor.name, Pipe: pipe.Sys().(*syscall.Stat_t).Ino, Engine: c.engine.Path, Image: a.launch.GetImage()}
 	if err := file.MarkStarted(start); err != nil {
 		return err
 	}
@@ -86,13 +86,13 @@ func (j *job) runImage(file *spool.Spool) (err error) {
 
 // provideImage returns an ending if the job cannot go on.
 func (c *container) provideImage() (notes []string, ending *storev1.Ending) {
-	image, node, began := c.job.launch.GetImage(), c.job.launch.GetNode(), time.Now()
+	image, node, began := c.attempt.launch.GetImage(), c.attempt.launch.GetNode(), time.Now()
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
-	settings := c.job.launch.GetContainer()
+	settings := c.attempt.launch.GetContainer()
 	pull := engine.Pull{
-		Image: image, Auth: settings.GetRegistryAuth(), AuthFolder: c.job.dir.Secrets(), SkipTLSVerify: settings.GetSkipTlsVerify(),
-		Private: filepath.Join(c.job.supervisor.dataDir, privateImagesFolder),
+		Image: image, Auth: settings.GetRegistryAuth(), AuthFolder: c.attempt.dir.Secrets(), SkipTLSVerify: settings.GetSkipTlsVerify(),
+		Private: filepath.Join(c.attempt.supervisor.dataDir, privateImagesFolder),
 	}
 	var pulled bool
 	var err error
@@ -101,7 +101,7 @@ func (c *container) provideImage() (notes []string, ending *storev1.Ending) {
 		defer close(done)
 		pulled, err = c.engine.Provide(ctx, pull)
 	}()
-	interruption := c.job.await(done, nil)
+	interruption := c.attempt.await(done, nil)
 	stop()
 	switch <-done; {
 	case interruption != nil:
@@ -123,7 +123,7 @@ func (c *container) provideImage() (notes []string, ending *storev1.Ending) {
 
 // run returns once the container is gone and its output is in the spool.
 func (c *container) run() (*storev1.Ending, error) {
-	launch, dir, grace := c.job.launch, c.job.dir, c.job.launch.GetGrace().AsDuration()
+	launch, dir, grace := c.attempt.launch, c.attempt.dir, c.attempt.launch.GetGrace().AsDuration()
 	ctx, kill := context.WithCancel(context.Background())
 	defer kill()
 	client := c.engine.Run(ctx, engine.Container{
@@ -158,7 +158,7 @@ func (c *container) run() (*storev1.Ending, error) {
 	if limit := launch.GetTimeout().AsDuration(); limit > 0 {
 		overdue = time.After(limit + startPatience*grace)
 	}
-	interruption := c.job.await(either.Done(), overdue)
+	interruption := c.attempt.await(either.Done(), overdue)
 	c.relay.finishing.Store(true)
 	input.Close()
 	select {
@@ -198,12 +198,12 @@ func sendLaunch(to io.Writer, launch *storev1.SupervisorLaunch) {
 func (c *container) conclude(interruption *storev1.Ending, failure error) *storev1.Ending {
 	ending, breach := c.relay.ending, c.relay.breach
 	if ending != nil {
-		breach = keepResults(c.job.dir, ending)
+		breach = keepResults(c.attempt.dir, ending)
 	}
 	switch {
 	case breach != nil:
 		return endingf(outlastv1.JobStatus_error, "node %s refused what its container reported (%v), so the result is unknown: "+
-			"see that the job leaves Outlast's files alone, and that no wrapper of %s prints", c.job.launch.GetNode(), breach, c.engine.Kind)
+			"see that the job leaves Outlast's files alone, and that no wrapper of %s prints", c.attempt.launch.GetNode(), breach, c.engine.Kind)
 	case ending == nil && interruption != nil:
 		interruption.Notes = []string{"its container did not report its end, so the last of its output may be missing"}
 		return interruption
@@ -228,5 +228,5 @@ func (c *container) vanished(failure error) *storev1.Ending {
 		remedy += ". This agent needs the image to have its C library; one built with CGO_ENABLED=0 does not"
 	}
 	return endingf(outlastv1.JobStatus_error, "%s on node %s did not run the image %s to the job's end (%v), so the result is unknown: %s",
-		c.engine.Kind, c.job.launch.GetNode(), c.job.launch.GetImage(), failure, remedy)
+		c.engine.Kind, c.attempt.launch.GetNode(), c.attempt.launch.GetImage(), failure, remedy)
 }

@@ -20,29 +20,29 @@ import (
 )
 
 // conclude judges a job whose main process ended by itself.
-func (j *job) conclude(status syscall.WaitStatus, verdict ansible.Verdict) *storev1.Ending {
-	if j.launch.GetKind() == storev1.SupervisorLaunch_project_update && status.Exited() {
-		return j.updateOutcome()
+func (a *attempt) conclude(status syscall.WaitStatus, verdict ansible.Verdict) *storev1.Ending {
+	if a.launch.GetKind() == storev1.SupervisorLaunch_project_update && status.Exited() {
+		return a.updateOutcome()
 	}
 	ending := &storev1.Ending{Status: outlastv1.JobStatus_failed, Explanation: verdict.Explanation}
 	switch {
 	case verdict.Failure != "":
 		ending.Explanation = verdict.Failure
 	case status.Signaled():
-		ending.Explanation = fmt.Sprintf("%s was ended by %s", program(j.launch), signalName(status.Signal()))
+		ending.Explanation = fmt.Sprintf("%s was ended by %s", program(a.launch), signalName(status.Signal()))
 		if status.Signal() == syscall.SIGKILL {
-			ending.Explanation += ": someone killed it, or node " + j.launch.GetNode() + " ran out of memory"
+			ending.Explanation += ": someone killed it, or node " + a.launch.GetNode() + " ran out of memory"
 		}
 	case status.ExitStatus() == 0:
 		ending.Status = outlastv1.JobStatus_successful
 	case ending.GetExplanation() == "":
-		ending.Explanation = fmt.Sprintf("%s exited with code %d", program(j.launch), status.ExitStatus())
+		ending.Explanation = fmt.Sprintf("%s exited with code %d", program(a.launch), status.ExitStatus())
 	}
 
-	if j.launch.GetKind() == storev1.SupervisorLaunch_inventory_update {
+	if a.launch.GetKind() == storev1.SupervisorLaunch_inventory_update {
 		return ending
 	}
-	artifacts, masked, err := collectArtifacts(j.dir, verdict.Artifacts, j.masker)
+	artifacts, masked, err := collectArtifacts(a.dir, verdict.Artifacts, a.masker)
 	if masked {
 		ending.Notes = append(ending.Notes, heldSecret("its artifacts"))
 	}
@@ -57,14 +57,14 @@ func (j *job) conclude(status syscall.WaitStatus, verdict ansible.Verdict) *stor
 	return ending
 }
 
-func (j *job) updateOutcome() *storev1.Ending {
+func (a *attempt) updateOutcome() *storev1.Ending {
 	ending := &storev1.Ending{}
-	data, err := os.ReadFile(j.dir.Outcome())
+	data, err := os.ReadFile(a.dir.Outcome())
 	if err == nil {
 		err = proto.Unmarshal(data, ending)
 	}
 	if err != nil || ending.GetStatus() == outlastv1.JobStatus_job_status_unspecified {
-		return endingf(outlastv1.JobStatus_error, "the update left no result on node %s: see its output", j.launch.GetNode())
+		return endingf(outlastv1.JobStatus_error, "the update left no result on node %s: see its output", a.launch.GetNode())
 	}
 	return ending
 }

@@ -6,12 +6,13 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/outlast-run/outlast/services/agent/internal/environ"
 )
 
 // defaultPath is for an agent that was started with no PATH.
@@ -23,20 +24,20 @@ var (
 )
 
 // start runs the job's main process, with fd as its output.
-func (j *job) start(fd int) (pid int, err error) {
-	argv, env := texts(j.launch.GetArgv()), texts(j.launch.GetEnv())
-	path, err := lookPath(argv[0], env, j.dir.Work())
+func (a *attempt) start(fd int) (pid int, err error) {
+	argv, env := texts(a.launch.GetArgv()), texts(a.launch.GetEnv())
+	path, err := lookPath(argv[0], env, a.dir.Work())
 	if err != nil {
 		return 0, err
 	}
 	attr := &syscall.ProcAttr{
-		Dir:   j.dir.Work(),
+		Dir:   a.dir.Work(),
 		Env:   env,
 		Files: []uintptr{0, uintptr(fd), uintptr(fd)}, // the supervisor's own input is /dev/null
 		// In a session of its own, a job has no terminal, and its `kill 0` spares the supervisor.
 		Sys: &syscall.SysProcAttr{Setsid: true},
 	}
-	if cgroup := j.supervisor.cgroup; cgroup != nil {
+	if cgroup := a.supervisor.cgroup; cgroup != nil {
 		attr.Sys.UseCgroupFD, attr.Sys.CgroupFD = true, int(cgroup.Fd())
 	}
 	// An error means that the program was not run, so none of these tries starts it twice.
@@ -58,7 +59,11 @@ func (j *job) start(fd int) (pid int, err error) {
 func lookPath(name string, env []string, dir string) (string, error) {
 	folders := []string{""}
 	if !strings.Contains(name, "/") {
-		folders = strings.Split(searchPath(env), ":")
+		search, set := environ.Lookup(env, "PATH")
+		if !set {
+			search = defaultPath
+		}
+		folders = strings.Split(search, ":")
 	}
 	failure := errNotFound
 	for _, folder := range folders {
@@ -79,15 +84,6 @@ func lookPath(name string, env []string, dir string) (string, error) {
 		failure = errNotExecutable
 	}
 	return "", failure
-}
-
-func searchPath(env []string) string {
-	for _, entry := range slices.Backward(env) {
-		if path, ok := strings.CutPrefix(entry, "PATH="); ok {
-			return path
-		}
-	}
-	return defaultPath
 }
 
 func texts(values [][]byte) []string {

@@ -43,7 +43,7 @@ type output struct {
 	overflowed bool
 }
 
-func newOutput(j *job, to sink) (*output, error) {
+func newOutput(a *attempt, to sink) (*output, error) {
 	var ends [2]int
 	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
 		return nil, err
@@ -53,15 +53,14 @@ func newOutput(j *job, to sink) (*output, error) {
 		return nil, err
 	}
 	o := &output{
-		spooler: newSpooler(j, to),
+		spooler: newSpooler(a, to),
 		pipe:    os.NewFile(uintptr(ends[0]), "output"), jobEnd: ends[1], inode: info.Ino,
-		drained: make(chan struct{}), room: j.launch.GetOutputLimit(),
+		drained: make(chan struct{}), room: a.launch.GetOutputLimit(),
 	}
-	if launch := j.launch; runsAnsible(launch) {
-		invocation := ansible.Invocation{Argv: texts(launch.GetArgv()), Env: texts(launch.GetEnv()), Scratch: launch.GetScratch()}
-		o.decoder = ansible.NewDecoder(invocation, j.masker, o.emit)
+	if runsAnsible(a.launch) {
+		o.decoder = ansible.NewDecoder(texts(a.launch.GetEnv()), a.masker, o.emit)
 	} else {
-		o.decoder = &plainDecoder{emit: o.emit, now: time.Now, masking: j.masker.Stream()}
+		o.decoder = &plainDecoder{emit: o.emit, now: time.Now, masking: a.masker.Stream()}
 	}
 	return o, nil
 }
@@ -74,7 +73,7 @@ func (o *output) close() { o.pipe.Close() }
 func (o *output) pump() {
 	defer close(o.drained)
 	if o.err = o.copy(); o.err != nil {
-		o.job.interrupt(&storev1.Ending{}) // it is never written: finish returns the error
+		o.attempt.interrupt(&storev1.Ending{}) // it is never written: finish returns the error
 	}
 }
 
@@ -132,7 +131,7 @@ func (o *output) copyRest() error {
 func (o *output) decode(data []byte) error {
 	if int64(len(data)) > o.room {
 		data, o.overflowed = data[:o.room], true
-		o.job.interrupt(tooLoud(o.job.launch.GetOutputLimit()))
+		o.attempt.interrupt(tooLoud(o.attempt.launch.GetOutputLimit()))
 	}
 	o.room -= int64(len(data))
 	_, err := o.decoder.Write(data)

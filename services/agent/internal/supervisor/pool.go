@@ -47,7 +47,7 @@ type Pool struct {
 
 // NewPool clears away what dead supervisors left in dataDir.
 func NewPool(dataDir string, idleTime time.Duration) (*Pool, error) {
-	folder := filepath.Join(dataDir, SocketsFolder)
+	folder := filepath.Join(dataDir, socketsFolder)
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return nil, err
 	}
@@ -152,7 +152,7 @@ func (p *Pool) address(name string) *net.UnixAddr {
 }
 
 func (p *Pool) removeSocket(name string) {
-	os.Remove(filepath.Join(p.dataDir, SocketsFolder, name))
+	os.Remove(filepath.Join(p.dataDir, socketsFolder, name))
 }
 
 func (p *Pool) spawn() (*Handle, error) {

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
-	pkgjob "github.com/outlast-run/outlast/internal/job"
+	"github.com/outlast-run/outlast/internal/job"
 	"github.com/outlast-run/outlast/services/agent/internal/spool"
 )
 
@@ -82,7 +82,7 @@ func (r *relay) check(ending *storev1.Ending) error {
 	r.tally.Sign(&received)
 	inline := max(len(ending.GetArtifacts().GetInline()), len(ending.GetHostResults().GetInline()), len(ending.GetFetched().GetHosts().GetInline()))
 	switch {
-	case !pkgjob.Ended(ending.GetStatus()):
+	case !job.Ended(ending.GetStatus()):
 		return errors.New("its status is not final")
 	case !bytes.Equal(ending.GetOutputSha256(), received.GetOutputSha256()):
 		return errors.New("its checksum is not that of the output that came")

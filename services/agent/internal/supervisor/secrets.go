@@ -13,8 +13,8 @@ import (
 )
 
 // offerKey serves the job's SSH key, if it has one, until stop is called.
-func (j *job) offerKey() (stop func(), err error) {
-	key := j.launch.GetSecrets().GetSshKey()
+func (a *attempt) offerKey() (stop func(), err error) {
+	key := a.launch.GetSecrets().GetSshKey()
 	if key == nil {
 		return func() {}, nil
 	}
@@ -23,14 +23,14 @@ func (j *job) offerKey() (stop func(), err error) {
 
 // forgetSecrets comes before the ending. A job that has its status then has no secret on disk, whatever becomes of
 // the agent, and however long the ending waits for room.
-func (j *job) forgetSecrets(ending *storev1.Ending) {
-	secrets := j.launch.GetSecrets()
+func (a *attempt) forgetSecrets(ending *storev1.Ending) {
+	secrets := a.launch.GetSecrets()
 	// A container's files are removed from outside, once it is gone.
-	if secrets == nil || j.contained {
+	if secrets == nil || a.contained {
 		return
 	}
-	if err := j.dir.Scrub(j.launch.GetScratch()); err != nil {
-		ending.Notes = append(ending.Notes, fmt.Sprintf("node %s could not remove all its files, which may hold secrets: %v", j.launch.GetNode(), err))
+	if err := a.dir.Scrub(a.launch.GetScratch()); err != nil {
+		ending.Notes = append(ending.Notes, fmt.Sprintf("node %s could not remove all its files, which may hold secrets: %v", a.launch.GetNode(), err))
 	}
 	if slices.ContainsFunc(secrets.GetMasked(), func(secret string) bool { return strings.TrimSpace(secret) != "" && mask.TooShort(secret) }) {
 		ending.Notes = append(ending.Notes, fmt.Sprintf("one of its secrets was not masked, as it has fewer than %d characters: choose a longer one", mask.Shortest))

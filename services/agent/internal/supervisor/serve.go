@@ -28,7 +28,7 @@ const Mode = "agent-supervisor"
 // Where in the data folder attempts and supervisors' sockets are.
 const (
 	AttemptsFolder = "attempts"
-	SocketsFolder  = "supervisors"
+	socketsFolder  = "supervisors"
 )
 
 // What a supervisor tells its agent. When it will take no more attempts, it hangs up instead.
@@ -55,7 +55,7 @@ func Serve(dataDir, name string) error {
 	if err != nil {
 		return fmt.Errorf("only an agent can start a supervisor: %w", err)
 	}
-	defer os.Remove(filepath.Join(dataDir, SocketsFolder, name))
+	defer os.Remove(filepath.Join(dataDir, socketsFolder, name))
 	s, err := newSupervisor(dataDir, name)
 	if err != nil {
 		return err
@@ -124,7 +124,7 @@ func (s *supervisor) serve(requests <-chan *storev1.SupervisorRequest) error {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, stopSignals...)
 
-	var current *job
+	var current *attempt
 	finished := make(chan error)
 	for retiring := false; ; {
 		select {
@@ -136,8 +136,8 @@ func (s *supervisor) serve(requests <-chan *storev1.SupervisorRequest) error {
 				// Each new agent calls every supervisor, and hangs up on those that it has no attempt for.
 				current.interrupt(canceled())
 			case request.GetLaunch() != nil && current == nil:
-				current = s.newJob(request.GetLaunch())
-				go func(j *job) { finished <- j.run() }(current)
+				current = s.newAttempt(request.GetLaunch())
+				go func(a *attempt) { finished <- a.run() }(current)
 			case current != nil && request.GetCancel() == current.launch.GetAttemptId():
 				current.interrupt(canceled())
 			}
@@ -162,8 +162,8 @@ func (s *supervisor) serve(requests <-chan *storev1.SupervisorRequest) error {
 	}
 }
 
-func (s *supervisor) newJob(launch *storev1.SupervisorLaunch) *job {
-	return &job{
+func (s *supervisor) newAttempt(launch *storev1.SupervisorLaunch) *attempt {
+	return &attempt{
 		supervisor:  s,
 		launch:      launch,
 		dir:         spool.Dir(filepath.Join(s.dataDir, AttemptsFolder, launch.GetAttemptId())),

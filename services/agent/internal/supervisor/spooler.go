@@ -25,7 +25,7 @@ type sink interface {
 
 // A spooler saves an attempt's frames, and tells the agent of them.
 type spooler struct {
-	job     *job
+	attempt     *attempt
 	sink    sink
 	tally   *spool.Tally
 	unsaved bool
@@ -34,8 +34,8 @@ type spooler struct {
 	holds     atomic.Int64 // counts the pauses for room on the disk
 }
 
-func newSpooler(j *job, to sink) *spooler {
-	return &spooler{job: j, sink: to, tally: spool.NewTally()}
+func newSpooler(a *attempt, to sink) *spooler {
+	return &spooler{attempt: a, sink: to, tally: spool.NewTally()}
 }
 
 func (s *spooler) emit(frame *storev1.Frame) error {
@@ -49,7 +49,7 @@ func (s *spooler) publish() error {
 		return nil
 	}
 	s.unsaved = false
-	defer s.job.supervisor.notify(noticeGrew)
+	defer s.attempt.supervisor.notify(noticeGrew)
 	// What a job leaves behind is little, and saving it lets the job end and free its spool.
 	for s.sink.Cramped() && !s.finishing.Load() {
 		s.hold()
@@ -75,8 +75,8 @@ func (s *spooler) hold() {
 
 // end writes the last frame.
 func (s *spooler) end(ending *storev1.Ending) error {
-	s.job.forgetSecrets(ending)
-	maskWords(ending, s.job.masker)
+	s.attempt.forgetSecrets(ending)
+	maskWords(ending, s.attempt.masker)
 	s.tally.Sign(ending)
 	ending.Finished = timestamppb.Now()
 	if err := s.sink.Add(&storev1.Frame{Ending: ending}); err != nil {

@@ -26,8 +26,8 @@ const settleTime = 500 * time.Millisecond
 // errVoid means that a later agent has taken the attempt over since it was launched.
 var errVoid = errors.New("the launch is void")
 
-// A job is one attempt, as its supervisor sees it.
-type job struct {
+// An attempt is one run of a job, as its supervisor sees it.
+type attempt struct {
 	supervisor  *supervisor
 	launch      *storev1.SupervisorLaunch
 	dir         spool.Dir
@@ -38,23 +38,23 @@ type job struct {
 }
 
 // interrupt stops the job with this ending, unless it is already ending.
-func (j *job) interrupt(ending *storev1.Ending) {
+func (a *attempt) interrupt(ending *storev1.Ending) {
 	select {
-	case j.interrupted <- ending:
+	case a.interrupted <- ending:
 	default:
 	}
 }
 
 // abandoned reports whether the job's spool has been deleted, so that no agent can adopt it.
-func (j *job) abandoned() bool {
-	_, err := os.Stat(j.dir.Spool())
+func (a *attempt) abandoned() bool {
+	_, err := os.Stat(a.dir.Spool())
 	return errors.Is(err, fs.ErrNotExist)
 }
 
 // run takes the attempt from its marker to its ending. After an error the supervisor exits, and
 // the agent makes what it can of the spool.
-func (j *job) run() error {
-	file, err := spool.Open(j.dir)
+func (a *attempt) run() error {
+	file, err := spool.Open(a.dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return errVoid
 	} else if err != nil {
@@ -66,42 +66,42 @@ func (j *job) run() error {
 	}
 	if size, err := file.Size(); err != nil {
 		return err
-	} else if size != j.launch.GetSpoolSize() {
+	} else if size != a.launch.GetSpoolSize() {
 		return errVoid
 	}
-	j.masker = mask.New(j.launch.GetSecrets().GetMasked())
-	if j.launch.GetContainer() != nil {
-		return j.runImage(file)
+	a.masker = mask.New(a.launch.GetSecrets().GetMasked())
+	if a.launch.GetContainer() != nil {
+		return a.runImage(file)
 	}
 
-	out, err := newOutput(j, file)
+	out, err := newOutput(a, file)
 	if err != nil {
 		return err
 	}
 	defer out.close()
-	start := &storev1.SpoolStart{Supervisor: j.supervisor.name, Cgroup: string(j.cgroup()), Pipe: out.inode}
+	start := &storev1.SpoolStart{Supervisor: a.supervisor.name, Cgroup: string(a.cgroup()), Pipe: out.inode}
 	if err := file.MarkStarted(start); err != nil {
 		return err
 	}
-	return j.execute(out)
+	return a.execute(out)
 }
 
 // execute starts the job's process, and writes its output and its ending.
-func (j *job) execute(out *output) error {
-	withdrawKey, err := j.offerKey()
+func (a *attempt) execute(out *output) error {
+	withdrawKey, err := a.offerKey()
 	if err != nil {
 		out.closeJobEnd()
-		return out.end(endingf(outlastv1.JobStatus_error, "node %s cannot use its SSH key: %v", j.launch.GetNode(), err))
+		return out.end(endingf(outlastv1.JobStatus_error, "node %s cannot use its SSH key: %v", a.launch.GetNode(), err))
 	}
 	defer withdrawKey()
-	memory := watchMemory(j.launch, cgroupMount)
-	pid, err := j.start(out.jobEnd)
+	memory := watchMemory(a.launch, cgroupMount)
+	pid, err := a.start(out.jobEnd)
 	out.closeJobEnd()
 	if err != nil {
-		return out.end(unstartable(j.launch, err))
+		return out.end(unstartable(a.launch, err))
 	}
 	go out.pump()
-	ending, err := j.supervise(pid, out)
+	ending, err := a.supervise(pid, out)
 	if err != nil {
 		return err
 	}
@@ -110,53 +110,53 @@ func (j *job) execute(out *output) error {
 }
 
 // supervise returns once all the job's processes are gone and its output is in the spool.
-func (j *job) supervise(pid int, out *output) (*storev1.Ending, error) {
-	children := reap(pid, j.supervisor.sigchld)
+func (a *attempt) supervise(pid int, out *output) (*storev1.Ending, error) {
+	children := reap(pid, a.supervisor.sigchld)
 	var timedOut <-chan time.Time
-	if limit := j.launch.GetTimeout().AsDuration(); limit > 0 {
+	if limit := a.launch.GetTimeout().AsDuration(); limit > 0 {
 		timedOut = time.After(limit)
 	}
-	interruption := j.await(children.mainExited, timedOut)
+	interruption := a.await(children.mainExited, timedOut)
 	if closed(children.mainExited) {
 		// It was too late to make a difference, unless output is still held up.
-		interruption = j.settle(children, out, timedOut, interruption)
+		interruption = a.settle(children, out, timedOut, interruption)
 	}
 
-	notes := j.endProcesses(pid, children, interruption != nil)
+	notes := a.endProcesses(pid, children, interruption != nil)
 	report, err := out.finish()
 	if err != nil {
 		return nil, err
 	}
 	if interruption == nil && out.overflowed {
-		interruption = tooLoud(j.launch.GetOutputLimit())
+		interruption = tooLoud(a.launch.GetOutputLimit())
 	}
 	ending := interruption
 	if ending == nil {
-		ending = j.conclude(children.mainStatus, report)
+		ending = a.conclude(children.mainStatus, report)
 	}
 	if closed(children.mainExited) || closed(children.gone) {
 		ending.ExitCode = new(exitCode(children.mainStatus))
 	}
-	j.addResults(ending, report)
+	a.addResults(ending, report)
 	ending.Notes = append(ending.Notes, notes...)
 	return ending, nil
 }
 
 // await returns nil when done is closed, or sooner with a reason to stop the job.
-func (j *job) await(done <-chan struct{}, timedOut <-chan time.Time) *storev1.Ending {
+func (a *attempt) await(done <-chan struct{}, timedOut <-chan time.Time) *storev1.Ending {
 	select {
 	case <-done:
 		return nil
-	case interruption := <-j.interrupted:
+	case interruption := <-a.interrupted:
 		return interruption
 	case <-timedOut:
-		return tooSlow(j.launch.GetTimeout().AsDuration())
+		return tooSlow(a.launch.GetTimeout().AsDuration())
 	}
 }
 
 // settle gives the processes that outlive the main one a moment to pass on their output. A moment in
 // which a full disk held them up does not count; only then can the job still be interrupted.
-func (j *job) settle(children *children, out *output, timedOut <-chan time.Time, interruption *storev1.Ending) *storev1.Ending {
+func (a *attempt) settle(children *children, out *output, timedOut <-chan time.Time, interruption *storev1.Ending) *storev1.Ending {
 	for {
 		holds := out.holds.Load()
 		select {
@@ -171,7 +171,7 @@ func (j *job) settle(children *children, out *output, timedOut <-chan time.Time,
 		}
 		if interruption == nil {
 			moment, release := context.WithTimeout(context.Background(), fullDiskPause)
-			interruption = j.await(moment.Done(), timedOut)
+			interruption = a.await(moment.Done(), timedOut)
 			release()
 		}
 		if interruption != nil {
@@ -181,26 +181,26 @@ func (j *job) settle(children *children, out *output, timedOut <-chan time.Time,
 }
 
 // endProcesses ends whatever still runs, and returns notes for the timeline.
-func (j *job) endProcesses(pid int, children *children, interrupted bool) []string {
+func (a *attempt) endProcesses(pid int, children *children, interrupted bool) []string {
 	if closed(children.gone) {
 		return nil
 	}
 	found := proctree.Descendants()
 	var unexpected []proctree.Process
 	if !interrupted {
-		unexpected = slices.DeleteFunc(slices.Clone(found), j.expectedLeftover)
+		unexpected = slices.DeleteFunc(slices.Clone(found), a.expectedLeftover)
 	}
-	tree := proctree.Tree{Find: proctree.Descendants, Gone: children.gone, Group: pid, Cgroup: j.cgroup()}
-	killed, survivors := tree.End(found, j.launch.GetGrace().AsDuration())
+	tree := proctree.Tree{Find: proctree.Descendants, Gone: children.gone, Group: pid, Cgroup: a.cgroup()}
+	killed, survivors := tree.End(found, a.launch.GetGrace().AsDuration())
 	// Survivors would count as the next job's, and some kernels kill whatever is next started in a
 	// cgroup that was once killed.
-	j.spent = killed
+	a.spent = killed
 	return proctree.Notes(unexpected, survivors)
 }
 
 // expectedLeftover recognises what Ansible and git leave by design, such as ControlPersist masters.
-func (j *job) expectedLeftover(p proctree.Process) bool {
-	switch j.launch.GetKind() {
+func (a *attempt) expectedLeftover(p proctree.Process) bool {
+	switch a.launch.GetKind() {
 	case storev1.SupervisorLaunch_playbook, storev1.SupervisorLaunch_inventory_update:
 		// A master renames itself, and one that goes through a jump host has an `ssh -W` beside it.
 		args := p.Args()
@@ -212,11 +212,11 @@ func (j *job) expectedLeftover(p proctree.Process) bool {
 	}
 }
 
-func (j *job) cgroup() proctree.Cgroup {
-	if j.supervisor.cgroup == nil {
+func (a *attempt) cgroup() proctree.Cgroup {
+	if a.supervisor.cgroup == nil {
 		return ""
 	}
-	return proctree.Cgroup(j.supervisor.cgroup.Name())
+	return proctree.Cgroup(a.supervisor.cgroup.Name())
 }
 
 // children follows the supervisor's child processes. As it is a subreaper, every process of the
