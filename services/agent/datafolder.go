@@ -23,7 +23,11 @@ import (
 )
 
 // dataFormat is the layout of the data folders that this program writes, and the newest that it reads.
+// Raise it with any format inside the folder: most files there have no stamp of their own.
 const dataFormat = 1
+
+// upStamp is the file that marks the data folder of an `outlast up`.
+const upStamp = "format"
 
 // A dataFolder is an agent's own folder, locked against other agents.
 type dataFolder struct {
@@ -37,10 +41,13 @@ func openDataFolder(path string) (*dataFolder, error) {
 	if err != nil {
 		return nil, err
 	}
+	d := &dataFolder{path: path, lock: flock.New(filepath.Join(path, "agent.lock"))}
+	if err := d.refuseForeign(); err != nil {
+		return nil, err
+	}
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return nil, fmt.Errorf("make the agent's data folder: %w", err)
 	}
-	d := &dataFolder{path: path, lock: flock.New(filepath.Join(path, "agent.lock"))}
 	// An agent that was just killed, or a child that it was starting, holds the lock a moment longer.
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
@@ -69,23 +76,54 @@ func (d *dataFolder) attempts() string { return filepath.Join(d.path, supervisor
 
 func (d *dataFolder) attempt(id string) spool.Dir { return spool.Dir(filepath.Join(d.attempts(), id)) }
 
-func (d *dataFolder) identify() (string, error) {
-	path := filepath.Join(d.path, "identity")
-	identity := &storev1.AgentIdentity{}
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		identity.Format, identity.DataId = dataFormat, rand.Text()
-		return identity.GetDataId(), writeDurably(path, protojson.Format(identity)+"\n")
-	} else if err != nil {
-		return "", err
+// refuseForeign only reads, so that a folder which is not for this agent stays as it was.
+func (d *dataFolder) refuseForeign() error {
+	if _, err := os.Stat(filepath.Join(d.path, upStamp)); err == nil {
+		return fmt.Errorf("%s is the data folder of an `outlast up`: give the agent its own with --data", d.path)
 	}
+	if _, err := d.readIdentity(); err != nil {
+		return err
+	}
+	// Any other trouble with an attempt is met again when it is adopted.
+	entries, _ := os.ReadDir(d.attempts())
+	for _, entry := range entries {
+		if file, err := spool.Open(d.attempt(entry.Name())); err == nil {
+			_, err = file.Head()
+			if file.Close(); errors.Is(err, spool.ErrNewerFormat) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (d *dataFolder) identityFile() string { return filepath.Join(d.path, "identity") }
+
+// identify gives a new folder its id. It needs the lock.
+func (d *dataFolder) identify() (string, error) {
+	if id, err := d.readIdentity(); id != "" || err != nil {
+		return id, err
+	}
+	identity := &storev1.AgentIdentity{Format: dataFormat, DataId: rand.Text()}
+	return identity.GetDataId(), writeDurably(d.identityFile(), protojson.Format(identity)+"\n")
+}
+
+// readIdentity gives no id for a new folder.
+func (d *dataFolder) readIdentity() (id string, err error) {
+	text, err := os.ReadFile(d.identityFile())
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	} else if err != nil {
+		return "", fmt.Errorf("read the agent's data folder: %w", err)
+	}
+	identity := &storev1.AgentIdentity{}
 	err = protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(text, identity)
 	if format := identity.GetFormat(); format > dataFormat {
 		return "", fmt.Errorf("the data folder %s was %w (format %d, and this one reads up to %d): run that version",
 			d.path, spool.ErrNewerFormat, format, dataFormat)
 	}
 	if err != nil || identity.GetDataId() == "" {
-		return "", fmt.Errorf("%s is damaged: restore it, or give the agent another data folder", path)
+		return "", fmt.Errorf("%s is damaged: restore it, or give the agent another data folder", d.identityFile())
 	}
 	return identity.GetDataId(), nil
 }

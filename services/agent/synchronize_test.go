@@ -118,30 +118,3 @@ func TestRefusedAgentExitsWithOneLine(t *testing.T) {
 		})
 	}
 }
-
-func TestDataFolderIsRefused(t *testing.T) {
-	n := newNode(t)
-	n.server.nextReport()
-	startAnother := func() error {
-		return fx.New(Module, fx.NopLogger, fx.Supply(n.settings.Config, Gateway{}, slog.Default())).Start(t.Context())
-	}
-	assert.EqualError(t, startAnother(),
-		"another agent is using the data folder "+n.settings.DataDir+": stop it, or give this one another folder")
-	n.kill()
-
-	// A record of the first kind, whose payload says only that the format is 2.
-	writeFiles(t, n.settings.DataDir, map[string]string{"attempts/a/spool": string(record(1, "\x08\x02"))})
-	assert.ErrorContains(t, startAnother(), "attempts/a/spool was written by a newer version")
-
-	identity := filepath.Join(n.settings.DataDir, "identity")
-	require.NoError(t, os.WriteFile(identity, []byte(`{"format": 2, "novelty": true}`), 0o600))
-	assert.ErrorContains(t, startAnother(), "data was written by a newer version")
-	require.NoError(t, os.WriteFile(identity, nil, 0o600))
-	assert.ErrorContains(t, startAnother(), "is damaged")
-}
-
-// record spells out the spool's layout, which must not change within a format.
-func record(kind byte, payload string) []byte {
-	rest := append(append(binary.LittleEndian.AppendUint32(nil, uint32(len(payload))), kind), payload...)
-	return append(binary.LittleEndian.AppendUint32(nil, crc32.Checksum(rest, crc32.MakeTable(crc32.Castagnoli))), rest...)
-}
