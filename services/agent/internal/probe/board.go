@@ -7,12 +7,10 @@ package probe
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"log/slog"
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -41,42 +39,6 @@ type Board struct {
 	probes []*probe
 	// drains is by the probe's name.
 	drains map[string]*outlastv1.NodeClosure
-}
-
-// spec is a hook, or an entry of metadata.
-type spec interface {
-	proto.Message
-	GetName() string
-	GetOptional() bool
-}
-
-type probe struct {
-	board *Board
-	spec  spec
-	// kind is the reason of its drains.
-	kind outlastv1.NodeClosure_Reason
-	stop func()
-	// watcher is set for metadata.
-	watcher *watcher
-	// The board's lock guards the state, and when its failure was set.
-	state
-	failed time.Time
-}
-
-type state struct {
-	attributes    attributes
-	answered      bool
-	note, failure string
-}
-
-// attributes are JSON values, by name.
-type attributes = map[string]json.RawMessage
-
-type answer struct {
-	attributes attributes
-	// drain is nil if the answer leaves that as it is.
-	drain        *bool
-	reason, note string
 }
 
 // NewBoard takes the drains that an earlier agent saved.
@@ -140,72 +102,6 @@ func (b *Board) Stop() {
 	for _, p := range b.probes {
 		p.stop()
 	}
-}
-
-func (p *probe) start(ctx context.Context) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	if hook, isHook := p.spec.(*outlastv1.Hook); isHook {
-		running.Go(func() { keepRunning(ctx, hook, p) })
-	} else {
-		running.Go(func() { p.watcher.watch(ctx) })
-	}
-	p.stop = func() {
-		cancel()
-		running.Wait()
-	}
-}
-
-// String names it in a sentence.
-func (p *probe) String() string { return p.kind.String() + " " + p.spec.GetName() }
-
-func (p *probe) publish(a answer) {
-	b, name := p.board, p.spec.GetName()
-	b.mu.Lock()
-	mended, before := p.failure != "", b.drains[name]
-	p.state = state{attributes: a.attributes, answered: true, note: a.note}
-	if a.drain != nil && *a.drain {
-		b.drains[name] = &outlastv1.NodeClosure{Reason: p.kind, By: name, Explanation: a.reason}
-	} else if a.drain != nil {
-		delete(b.drains, name)
-	}
-	after := b.drains[name]
-	b.mu.Unlock()
-
-	b.host.Changed()
-	if mended {
-		b.host.Log.Info(p.String() + " answers again")
-	}
-	if before == nil && after != nil {
-		b.host.Log.Info(p.String()+" drains the node", "reason", a.reason)
-	} else if before != nil && after == nil {
-		b.host.Log.Info(p.String() + " lifts its drain")
-	}
-	if !proto.Equal(before, after) {
-		b.save()
-	}
-}
-
-// fail keeps a cause for a while, so that a probe which fails in ever new words does not keep rewriting the node's record.
-func (p *probe) fail(err error) {
-	b := p.board
-	b.mu.Lock()
-	failure := clip(err.Error(), maxFailure)
-	news := p.failure == "" || failure != p.failure && time.Since(p.failed) > time.Minute
-	if news {
-		p.failure, p.failed = failure, time.Now()
-	}
-	b.mu.Unlock()
-	if news {
-		b.host.Log.Warn(p.String()+" is failing, and keeps its last good values", "reason", err)
-		b.host.Changed()
-	}
-}
-
-func (p *probe) hasAnswered() bool {
-	p.board.mu.Lock()
-	defer p.board.mu.Unlock()
-	return p.answered
 }
 
 func (b *Board) save() {

@@ -104,6 +104,21 @@ func TestAHookThatGoesWrongKeepsItsLastGoodValues(t *testing.T) {
 	}
 }
 
+func TestAllAttributesTogetherHaveALimit(t *testing.T) {
+	b := newBed(t, nil)
+	const config = "hooks:\n- {name: first, command: [cat, first]}\n"
+	b.write("first", widest("A"))
+	b.configure(config)
+	b.comesToShow(`{"A0.*}`)
+
+	b.write("second", strings.SplitAfterN(widest("B"), "\n", 2)[1]+"Drain = true")
+	b.configure(config + "- {name: second, mode: one_shot, command: [cat, second]}")
+	b.comesToShow(`{"A0[^B]*} \| hook by second \| unanswered by second \| second: it takes the attributes .* past the limit of 128 KiB.*`)
+
+	b.write("second", "B = 1\nDrain = false")
+	b.comesToShow(`{"A0.*,"B":1,"Drain":false}`)
+}
+
 func TestTheNodeIsClosedUntilEachHookHasAnswered(t *testing.T) {
 	b := newBed(t, nil)
 	b.configure(`hooks:

@@ -82,13 +82,15 @@ func runHook(ctx context.Context, hook *outlastv1.Hook, p *probe) error {
 		defer hung.Stop()
 		published = func() { hung.Reset(timeout) }
 	}
-	stdout := newOutput(func(set answer, flaw error) {
+	stdout := newOutput(func(set answer, flaw error) error {
+		if flaw == nil {
+			published()
+			flaw = p.publish(set)
+		}
 		if flaw != nil {
 			p.fail(flaw)
-			return
 		}
-		published()
-		p.publish(set)
+		return flaw
 	}, abort)
 	stderr := &lastWords{ctx: ctx, budget: rate.NewLimiter(16*floodRate, floodBurst)}
 

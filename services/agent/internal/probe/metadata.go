@@ -57,10 +57,11 @@ func (w *watcher) watch(ctx context.Context) {
 		if err == nil {
 			judged, err = w.judge(got)
 		}
+		if err == nil {
+			err = w.probe.publish(judged)
+		}
 		if err != nil {
 			w.probe.fail(err)
-		} else {
-			w.probe.publish(judged)
 		}
 		news := got != nil && (last == nil || *got != *last)
 		if last = nil; w.LongPoll != "" && got != nil && got.status == http.StatusOK {

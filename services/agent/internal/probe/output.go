@@ -29,8 +29,8 @@ var (
 
 // output reads what a hook prints, one set of attributes after another.
 type output struct {
-	// finish takes each set, or else what was wrong with it.
-	finish func(answer, error)
+	// finish takes each set, or else what was wrong with it. It returns why the set was not published.
+	finish func(answer, error) error
 	// abort stops the hook.
 	abort func(error)
 
@@ -44,7 +44,7 @@ type output struct {
 	last    error
 }
 
-func newOutput(finish func(answer, error), abort func(error)) *output {
+func newOutput(finish func(answer, error) error, abort func(error)) *output {
 	return &output{finish: finish, abort: abort, budget: rate.NewLimiter(floodRate, floodBurst), set: answer{attributes: attributes{}}}
 }
 
@@ -118,6 +118,6 @@ func (o *output) assign(line string) error {
 }
 
 func (o *output) endSet() {
-	o.finish(o.set, o.flaw)
-	o.set, o.flaw, o.last, o.settled = answer{attributes: attributes{}}, nil, o.flaw, true
+	o.last = o.finish(o.set, o.flaw)
+	o.set, o.flaw, o.settled = answer{attributes: attributes{}}, nil, true
 }

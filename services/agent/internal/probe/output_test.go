@@ -4,8 +4,10 @@ package probe
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -16,7 +18,7 @@ import (
 
 // setsOf tells what a hook publishes that prints some text, in pieces of a size, and exits.
 func setsOf(text string, size int) (sets []string) {
-	o := newOutput(func(set answer, flaw error) {
+	o := newOutput(func(set answer, flaw error) error {
 		told := string(encode(set.attributes))
 		if set.drain != nil {
 			told += fmt.Sprintf(" drain %t %q", *set.drain, set.reason)
@@ -25,6 +27,7 @@ func setsOf(text string, size int) (sets []string) {
 			told = flaw.Error()
 		}
 		sets = append(sets, told)
+		return flaw
 	}, func(error) {})
 	for ; text != ""; text = text[min(size, len(text)):] {
 		_, _ = o.Write([]byte(text[:min(size, len(text))]))
@@ -76,5 +79,50 @@ func TestAnyValueCanBeStored(t *testing.T) {
 		text := rapid.OneOf(numbers, rapid.String(), rapid.Map(rapid.SliceOf(rapid.Byte()), func(b []byte) string { return string(b) })).Draw(t, "text")
 		_, err := vars.Parse(string(encode(attributes{"A": valueOf(text)})))
 		require.NoError(t, err)
+	})
+}
+
+// widest is a set whose attributes take the most room.
+func widest(prefix string) (text string) {
+	for i := range maxAttributes {
+		text += fmt.Sprintf("%s%063d = %s\n", prefix, i, strings.Repeat("<", maxValue))
+	}
+	return text
+}
+
+func FuzzHookOutput(f *testing.F) {
+	lines := []string{
+		"A = 1", "b=-2.50e3", "C = 1e999", `D = "x\xff\u00e9"`, "E = \xff<", "Drain = yes", "Drain = maybe", "DrainReason = é" + strings.Repeat("é", maxValue),
+		"-", "- update:true", "# note", "", "\uFEFF", "words", strings.Repeat("x", maxLine),
+	}
+	random := rand.New(rand.NewPCG(1, 1))
+	for range 40 {
+		var text string
+		for range 1 + random.IntN(5) {
+			text += lines[random.IntN(len(lines))] + []string{"\n", "\r\n"}[random.IntN(2)]
+		}
+		f.Add(text[:len(text)-random.IntN(2)], uint8(random.IntN(20)))
+	}
+	f.Add(widest("A"), uint8(200))
+
+	f.Fuzz(func(t *testing.T, text string, cut uint8) {
+		text = text[:min(len(text), floodBurst)]
+		require.Equal(t, setsOf(text, len(text)), setsOf(text, int(cut)+1), "it matters where the writes end")
+
+		o := newOutput(func(set answer, flaw error) error {
+			if flaw == nil {
+				// The server must take the profile, or the node is cut off.
+				encoded := encode(set.attributes)
+				read, err := vars.Parse(string(encoded))
+				require.NoError(t, err)
+				require.Equal(t, len(set.attributes), read.Len())
+				require.LessOrEqual(t, read.Len(), maxAttributes)
+				require.LessOrEqual(t, len(encoded), maxEncoded)
+				require.True(t, utf8.ValidString(set.reason))
+			}
+			return flaw
+		}, func(err error) { t.Fatal(err) })
+		_, _ = o.Write([]byte(text))
+		_ = o.close()
 	})
 }

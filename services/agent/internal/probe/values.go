@@ -16,6 +16,8 @@ const (
 	maxAttributes = 64
 	maxValue      = 256
 	maxFailure    = 500
+	// maxEncoded is for the attributes of all probes. The rest of a profile then fits in what the server takes.
+	maxEncoded = 128 << 10
 )
 
 var number = regexp.MustCompile(`^[+-]?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$`)
