@@ -4,6 +4,7 @@ package agent
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -61,6 +62,20 @@ func TestFailedPlaybookSaysWhy(t *testing.T) {
 	order.Env = map[string]string{"PATH": "/nowhere"}
 	assert.Contains(t, n.assign(order).ends(errored).GetExplanation(), "install ansible-core on node n1")
 	n.awaitNothingLeft()
+}
+
+func TestAPlaybookThatRanWithoutTheCallbackFails(t *testing.T) {
+	n := newNode(t)
+	project := n.archive(map[string]string{
+		// From 2.19 on, Ansible prints even an ignored failure as an error.
+		"site.yml":             "[{hosts: all, gather_facts: false, tasks: [{fail: , ignore_errors: true}]}]",
+		"bin/ansible-playbook": "#!/bin/sh\nunset ANSIBLE_CALLBACK_PLUGINS\nPATH=${PATH#*:} exec ansible-playbook \"$@\"\n",
+	})
+	order := playbook(project, &clusterv1.InventoryPart{Content: localHost})
+	order.Env = map[string]string{"PATH": "bin:" + os.Getenv("PATH")}
+	ending := n.assign(order).ends(failed)
+	assert.Zero(t, ending.GetExitCode())
+	assert.Contains(t, ending.GetExplanation(), "ran without Outlast's callback")
 }
 
 func TestSSHMasterIsEndedWithoutANote(t *testing.T) {

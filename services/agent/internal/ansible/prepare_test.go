@@ -43,6 +43,8 @@ func TestPrepareRefuses(t *testing.T) {
 		`the inventory "staging" is not among its files`: func(j *job) { j.useInventory("staging") },
 		`the inventory ".." is not among its files`:      func(j *job) { j.useInventory("..") },
 		`the limit " , " names no host or group`:         func(j *job) { j.playbook.Limit = " , " },
+		`the limit "[" names no host`: func(j *job) { j.playbook.Limit = "[" },
+		`the limit ":]\x1f" names no host`: func(j *job) { j.playbook.Limit = ":]\x1f" },
 		`there is no slice 0 of 2`:                       func(j *job) { j.playbook.SliceCount = 2 },
 		`name another plugin`:                            func(j *job) { j.update(true).Construction = &clusterv1.Construction{SourceVars: "plugin: aws_ec2"} },
 		`the limit ":" names no host`:                    func(j *job) { j.update(true).Construction = &clusterv1.Construction{Limit: ":"} },

@@ -14,6 +14,8 @@ import (
 
 // Verdict is what a run's output says about how it went.
 type Verdict struct {
+	// Followed means that the plugin reported the run to its end.
+	Followed bool
 	// Failure, if set, means that the job failed for this reason, whatever its exit status.
 	Failure string
 	// Explanation is for the job otherwise. It is empty after a run with nothing to remark on.
@@ -80,7 +82,7 @@ func (j *judge) verdict() Verdict {
 
 func (j *judge) reasons() Verdict {
 	if j.outcome != nil {
-		verdict := Verdict{Failure: j.outcome.Failure, Explanation: j.outcome.Explanation}
+		verdict := Verdict{Followed: true, Failure: j.outcome.Failure, Explanation: j.outcome.Explanation}
 		if j.artifactsSize <= maxArtifacts {
 			verdict.Artifacts = j.artifacts
 		} else if verdict.Failure == "" {

@@ -33,6 +33,10 @@ func (a *attempt) conclude(status syscall.WaitStatus, verdict ansible.Verdict) *
 		if status.Signal() == syscall.SIGKILL {
 			ending.Explanation += ": someone killed it, or node " + a.launch.GetNode() + " ran out of memory"
 		}
+	case status.ExitStatus() == 0 && a.launch.GetKind() == storev1.SupervisorLaunch_playbook && !verdict.Followed:
+		// Ansible only warns of a callback that does not load, or that fails.
+		ending.Explanation = "Ansible ran without Outlast's callback, so its prompts were not checked and its results are missing: " +
+			"see its output for the cause, and use a version of ansible-core that Outlast supports"
 	case status.ExitStatus() == 0:
 		ending.Status = outlastv1.JobStatus_successful
 	case ending.GetExplanation() == "":
