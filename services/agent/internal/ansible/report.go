@@ -3,6 +3,7 @@ package ansible
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -56,6 +57,9 @@ func (l *hostLedger) add(piece []byte) error {
 		delete(l.byName, name)
 	}
 	for _, host := range news.Recap {
+		if host == nil {
+			return errors.New("a report from the plugins has a null among its hosts")
+		}
 		host.Failed = host.GetFailures() > 0 || host.GetDark() > 0
 		host.Unfinished = host.GetFailed() || l.byName[host.GetHostName()].GetUnfinished()
 		l.byName[host.GetHostName()] = host

@@ -91,12 +91,20 @@ func (s *Spool) Read(from Cursor, limit int) (Batch, error) {
 			batch.Full = true
 			return false, nil
 		}
-		frame := &storev1.Frame{}
-		batch.Frames = append(batch.Frames, frame)
-		return true, proto.Unmarshal(payload, frame)
+		frame, whole := frameOf(payload)
+		if whole {
+			batch.Frames = append(batch.Frames, frame)
+		}
+		return whole, nil
 	})
 	batch.Next = next
 	return batch, err
+}
+
+// frameOf takes a payload that is no frame for damage, whatever its checksum, as reading it again would not help.
+func frameOf(payload []byte) (frame *storev1.Frame, whole bool) {
+	frame = &storev1.Frame{}
+	return frame, proto.Unmarshal(payload, frame) == nil
 }
 
 // Skip returns the cursor that has so many frames before it, or the end if there are fewer. It
@@ -131,8 +139,11 @@ func (s *Spool) Survey() (Survey, error) {
 		if k != kindFrame {
 			return true, nil
 		}
-		survey.Last = &storev1.Frame{}
-		return true, proto.Unmarshal(payload, survey.Last)
+		frame, whole := frameOf(payload)
+		if whole {
+			survey.Last = frame
+		}
+		return whole, nil
 	})
 	size, sizeErr := s.Size()
 	survey.End, survey.Broken = end, size > end.offset
