@@ -81,8 +81,9 @@ func newAgent(config Config, gateway Gateway, log *slog.Logger, shutdowner fx.Sh
 		return nil, errors.New("an agent needs a name for its node")
 	case config.DataDir == "":
 		return nil, errors.New("an agent needs a data folder")
-	case config.Capacity < 0 || config.Capacity > maxCapacity:
-		return nil, fmt.Errorf("a capacity of %d is out of range: give 1 to %d, or 0 to derive it from CPUs and memory", config.Capacity, maxCapacity)
+	}
+	if err := config.check(); err != nil {
+		return nil, err
 	}
 	if len(config.Groups) == 0 {
 		config.Groups = []string{"default"}
@@ -92,9 +93,6 @@ func newAgent(config Config, gateway Gateway, log *slog.Logger, shutdowner fx.Sh
 		if config.Capacity, err = machineCapacity(config.CapacityAdjustment); err != nil {
 			return nil, fmt.Errorf("measure this machine's memory: %w", err)
 		}
-	}
-	if err := checkLabels(config.Labels); err != nil {
-		return nil, fmt.Errorf("--label: %w", err)
 	}
 	file, err := readConfig(config.File)
 	if err != nil {

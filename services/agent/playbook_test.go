@@ -66,13 +66,12 @@ func TestFailedPlaybookSaysWhy(t *testing.T) {
 
 func TestAPlaybookThatRanWithoutTheCallbackFails(t *testing.T) {
 	n := newNode(t)
-	project := n.archive(map[string]string{
-		// From 2.19 on, Ansible prints even an ignored failure as an error.
-		"site.yml":             "[{hosts: all, gather_facts: false, tasks: [{fail: , ignore_errors: true}]}]",
-		"bin/ansible-playbook": "#!/bin/sh\nunset ANSIBLE_CALLBACK_PLUGINS\nPATH=${PATH#*:} exec ansible-playbook \"$@\"\n",
-	})
+	writeFiles(t, n.path("bin"), map[string]string{"wrapper.sh": "#!/bin/sh\nunset ANSIBLE_CALLBACK_PLUGINS\nPATH=${PATH#*:} exec ansible-playbook \"$@\"\n"})
+	require.NoError(t, os.Symlink("wrapper.sh", n.path("bin", "ansible-playbook")))
+	// From 2.19 on, Ansible prints even an ignored failure as an error.
+	project := n.archive(map[string]string{"site.yml": "[{hosts: all, gather_facts: false, tasks: [{fail: , ignore_errors: true}]}]"})
 	order := playbook(project, &clusterv1.InventoryPart{Content: localHost})
-	order.Env = map[string]string{"PATH": "bin:" + os.Getenv("PATH")}
+	order.Env = map[string]string{"PATH": n.path("bin") + ":" + os.Getenv("PATH")}
 	ending := n.assign(order).ends(failed)
 	assert.Zero(t, ending.GetExitCode())
 	assert.Contains(t, ending.GetExplanation(), "ran without Outlast's callback")

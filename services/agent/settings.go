@@ -54,6 +54,17 @@ func readConfig(path string) (*outlastv1.AgentConfig, error) {
 	})
 }
 
+// check has the rules that hold for every kind of agent.
+func (c Config) check() error {
+	if c.Capacity < 0 || c.Capacity > maxCapacity {
+		return fmt.Errorf("--capacity %d is out of range; give 1 to %d, or leave it out", c.Capacity, maxCapacity)
+	}
+	if err := checkLabels(c.Labels); err != nil {
+		return fmt.Errorf("--label: %w", err)
+	}
+	return nil
+}
+
 func checkLabels(labels map[string]string) error {
 	if len(labels) > maxLabels {
 		return fmt.Errorf("there are %d labels; give at most %d", len(labels), maxLabels)
