@@ -118,6 +118,12 @@ func survivesUnsafeTag(text string) bool {
 	return plainKind(text) == str && !slices.Contains([]string{"<<", "=", "*", "!", "&"}, text)
 }
 
+// Mentions reports whether some text occurs in a set's stored form.
+func Mentions(stored, text string) bool {
+	quoted := appendQuoted(nil, text)
+	return strings.Contains(stored, string(quoted[1:len(quoted)-1]))
+}
+
 // appendQuoted writes a string that JSON and YAML read alike.
 func appendQuoted(out []byte, text string) []byte {
 	out = append(out, '"')

@@ -37,7 +37,7 @@ func TestAForeignDataFolderIsRefusedUntouched(t *testing.T) {
 		"data was written by a newer version":   {"identity": `{"format": 2, "novelty": true}`},
 		// A record of the first kind, whose payload says only that the format is 2.
 		"attempts/b/spool was written by a newer version": {"identity": identity, "attempts/a": "", "attempts/b/spool": string(record(1, "\x08\x02"))},
-		"identity is damaged": {"identity": ""},
+		"identity is damaged":                             {"identity": ""},
 	} {
 		dir := filepath.Join(t.TempDir(), "data")
 		writeFiles(t, dir, files)

@@ -8,13 +8,37 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/vars"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/services/agent/internal/mask"
 )
+
+// printableSecrets gives the spellings that redaction.py tells Ansible of. It leaves out the secrets that the job is not
+// given, such as its SSH key, as the job can read the list.
+func printableSecrets(secrets *clusterv1.Secrets) (spellings []string) {
+	if len(secrets.GetMasked()) == 0 {
+		return nil
+	}
+	machine := secrets.GetMachine()
+	given := slices.AppendSeq([]string{machine.GetLogin().GetPassword(), machine.GetBecomePassword()}, maps.Values(secrets.GetEnv()))
+	for _, content := range secrets.GetFiles() {
+		given = append(given, string(content))
+	}
+	all := strings.Join(given, "\x00")
+	for _, secret := range secrets.GetMasked() {
+		trimmed := strings.TrimSpace(secret)
+		if strings.Contains(all, trimmed) || vars.Mentions(secrets.GetExtraVars(), trimmed) {
+			spellings = append(spellings, mask.Spellings(secret)...)
+		}
+	}
+	return spellings
+}
 
 // maskHostNames keeps the results sorted, and their names distinct.
 func maskHostNames(results *storev1.HostResults, masker *mask.Masker) {

@@ -63,6 +63,7 @@ type pluginOrder struct {
 	Sources      []string `json:"sources,omitempty"`
 	Export       bool     `json:"export,omitempty"`
 	Construct    bool     `json:"construct,omitempty"`
+	Secrets      []string `json:"secrets,omitempty"`
 }
 
 // Prepare writes what the order's playbook or inventory update needs into dirs.Private. env is the
@@ -83,6 +84,7 @@ func Prepare(order *clusterv1.WorkOrder, dirs Dirs, env []string) (inv Invocatio
 	if err != nil {
 		return inv, err
 	}
+	r.order.Secrets = printableSecrets(order.GetSecrets())
 	encoded, _ := json.Marshal(r.order) // Strings and numbers always encode.
 	if _, err := r.write("order.json", encoded); err != nil {
 		return inv, err

@@ -29,9 +29,7 @@ type Masker struct {
 func New(secrets []string) *Masker {
 	var all []string
 	for _, secret := range secrets {
-		if !TooShort(secret) {
-			all = append(all, spellings(secret)...)
-		}
+		all = append(all, Spellings(secret)...)
 	}
 	if len(all) == 0 {
 		return nil

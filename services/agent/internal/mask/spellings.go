@@ -24,8 +24,11 @@ const (
 // OpenSSH key's data is public, unless the data is not wrapped.
 var commonLine = regexp.MustCompile(`^(-----(BEGIN|END) [A-Z0-9 ]+-----|Proc-Type: 4,ENCRYPTED|b3BlbnNzaC1rZXktdjE[A-Za-z0-9+/]{0,57})$`)
 
-// spellings returns the texts to hide for one secret.
-func spellings(secret string) []string {
+// Spellings returns the texts to hide for one secret.
+func Spellings(secret string) []string {
+	if TooShort(secret) {
+		return nil
+	}
 	trimmed := strings.TrimSpace(secret)
 	all := append(escaped(trimmed), foldedThenEscaped(trimmed)...)
 	for _, line := range strings.FieldsFunc(trimmed, func(r rune) bool { return r == '\n' || r == '\r' }) {

@@ -38,9 +38,9 @@ const privateImagesFolder = "private-images"
 
 // A container is a job in an image, as the supervisor on the node sees it.
 type container struct {
-	attempt    *attempt
-	engine engine.Engine
-	relay  *relay
+	attempt *attempt
+	engine  engine.Engine
+	relay   *relay
 	// frames and framesEnd are the two ends of the engine's output.
 	frames, framesEnd *os.File
 }
@@ -54,9 +54,9 @@ func (a *attempt) runImage(file *spool.Spool) (err error) {
 	}
 	settings := a.launch.GetContainer()
 	c := &container{
-		attempt:    a,
-		engine: engine.Engine{Path: settings.GetEngine(), Kind: engine.Kind(settings.GetEngineKind()), Env: texts(settings.GetEngineEnv())},
-		relay:  &relay{spooler: newSpooler(a, file), room: a.launch.GetOutputLimit()},
+		attempt: a,
+		engine:  engine.Engine{Path: settings.GetEngine(), Kind: engine.Kind(settings.GetEngineKind()), Env: texts(settings.GetEngineEnv())},
+		relay:   &relay{spooler: newSpooler(a, file), room: a.launch.GetOutputLimit()},
 	}
 	if a.masker != nil { // the container applies the limit to what it has yet to mask
 		c.relay.room *= mask.MaxGrowth

@@ -25,7 +25,7 @@ type sink interface {
 
 // A spooler saves an attempt's frames, and tells the agent of them.
 type spooler struct {
-	attempt     *attempt
+	attempt *attempt
 	sink    sink
 	tally   *spool.Tally
 	unsaved bool

@@ -23,6 +23,7 @@ sys.path.append(str(Path(__file__).parents[1]))
 from outlast_run import no_log, settings, wire
 from outlast_run.encoding import encode, one_line
 from outlast_run.progress import Progress
+from outlast_run.redaction import field, key_in, redact, redacted, register_secrets
 from outlast_run.setbacks import Setback, explain_hosts
 
 Fields = dict[str, object]
@@ -30,6 +31,11 @@ Fields = dict[str, object]
 PAUSE = ("pause", "ansible.builtin.pause", "ansible.legacy.pause")
 SET_STATS = ("set_stats", "ansible.builtin.set_stats", "ansible.legacy.set_stats")
 TALLIES = ("changed", "dark", "failures", "ignored", "ok", "processed", "rescued", "skipped")
+# The fields that may hold a playbook's values, and that Ansible has not redacted as it has `res`.
+QUOTING = (
+    *("play", "play_pattern", "pattern", "name", "task", "task_args", "handler"),
+    *("included_file", "prompt", "default", "artifact_data"),
+)
 # An outcome is one record, so its texts are cut to fit even if each character takes four bytes.
 MAX_OUTCOME = 480
 
@@ -45,6 +51,10 @@ class Started(NamedTuple):
     arguments: str
 
 
+def job_id(result: Any) -> object:
+    return field(result._result, "ansible_job_id")
+
+
 class CallbackModule(CallbackBase):
     """Ansible loads this from the callback path, with no need to enable it."""
 
@@ -58,6 +68,7 @@ class CallbackModule(CallbackBase):
             self.disabled = True
             return
 
+        register_secrets()
         self._progress = Progress()
         self._in_event = False
         self._playbook: Fields = {}
@@ -125,7 +136,7 @@ class CallbackModule(CallbackBase):
         """Begin an event. It ends when the other callbacks have had their turn."""
         own = own or str(uuid.uuid4())
         result, tally = fields.get("res"), fields.get("changed")
-        changed = result.get("changed") if isinstance(result, Mapping) else tally
+        changed = field(result, "changed") if isinstance(result, Mapping) else tally
         header = {
             "event": event,
             "uuid": own,
@@ -133,7 +144,9 @@ class CallbackModule(CallbackBase):
             "failed": failed,
             "changed": bool(changed),
         }
-        wire.write(wire.DATA, encode({**self._playbook, **self._play, **fields, "uuid": own}))
+        data = {**self._playbook, **self._play, **fields, "uuid": own}
+        data.update({name: redacted(data[name]) for name in QUOTING if name in data})
+        wire.write(wire.DATA, encode(data))
         wire.write(wire.BEGIN, encode(header))
         self._in_event = True
 
@@ -218,7 +231,7 @@ class CallbackModule(CallbackBase):
 
     def _explain(self, stats: Any) -> str:
         if self._unmatched and len(self._unmatched) == self._plays:
-            patterns = one_line(", ".join(dict.fromkeys(self._unmatched)), 200)
+            patterns = one_line(redact(", ".join(dict.fromkeys(self._unmatched))), 200)
             return settings.ORDER.why_idle or (
                 f'no host matched "{patterns}", so nothing ran: '
                 "check the plays' hosts against the inventory and the limit"
@@ -319,7 +332,7 @@ class CallbackModule(CallbackBase):
             return
         arguments = result._task_fields["args"]
         timed = arguments.get("seconds") is not None or arguments.get("minutes") is not None
-        if not timed and ("user_input" in values or "censored" in values):
+        if not timed and any(key_in(values, key) in values for key in ("user_input", "censored")):
             self._prompt = (
                 f'the task "{self._task_name(result, 120)}" waits for an answer, and a job has '
                 "no terminal: give the pause `seconds` or `minutes`, or skip it in jobs with "
@@ -327,11 +340,11 @@ class CallbackModule(CallbackBase):
             )
 
     def _task_name(self, result: Any, limit: int) -> str:
-        hidden = no_log.hides(result)
-        return one_line(self._start_of(result).name if hidden else result._task.get_name(), limit)
+        name = self._start_of(result).name if no_log.hides(result) else result._task.get_name()
+        return one_line(redact(name), limit)
 
     def _setback(self, result: Any) -> Setback:
-        reason = no_log.shown(result).get("msg") or ""
+        reason = field(no_log.shown(result), "msg") or ""
         return Setback(self._task_name(result, 80), one_line(reason, 160))
 
     def v2_runner_on_ok(self, result: Any) -> None:
@@ -368,14 +381,14 @@ class CallbackModule(CallbackBase):
         self._emit_result("runner_retry", result)
 
     def v2_runner_on_async_poll(self, result: Any) -> None:
-        self._emit_result("runner_on_async_poll", result, jid=result._result.get("ansible_job_id"))
+        self._emit_result("runner_on_async_poll", result, jid=job_id(result))
 
     def v2_runner_on_async_ok(self, result: Any) -> None:
-        self._emit_result("runner_on_async_ok", result, jid=result._result.get("ansible_job_id"))
+        self._emit_result("runner_on_async_ok", result, jid=job_id(result))
 
     def v2_runner_on_async_failed(self, result: Any) -> None:
         ignored = result._task_fields.get("ignore_errors")
         self._emit_failure("runner_on_async_failed", result, ignored)
 
     def v2_on_file_diff(self, result: Any) -> None:
-        self._emit_result("runner_on_file_diff", result, diff=no_log.shown(result).get("diff"))
+        self._emit_result("runner_on_file_diff", result, diff=field(no_log.shown(result), "diff"))

@@ -9,6 +9,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from outlast_run.redaction import field, key_in, redact
+
 # In Ansible's own words.
 CENSORED = {
     "censored": "the output has been hidden due to the fact that 'no_log: true' "
@@ -25,12 +27,13 @@ def hides(result: Any) -> bool:
 
 def is_marked(values: object) -> bool:
     return isinstance(values, Mapping) and (
-        bool(values.get("_ansible_no_log")) or values.get("censored") == CENSORED["censored"]
+        bool(field(values, "_ansible_no_log"))
+        or field(values, "censored") in (CENSORED["censored"], redact(CENSORED["censored"]))
     )
 
 
 def items_of(values: Mapping[str, object]) -> list[object]:
-    items = values.get("results")
+    items = field(values, "results")
     return items if isinstance(items, list) else []
 
 
@@ -39,4 +42,5 @@ def shown(result: Any) -> Mapping[str, object]:
     values: Mapping[str, object] = result._result
     if not hides(result):
         return values
-    return {**CENSORED, **{name: values[name] for name in HARMLESS if name in values}}
+    kept = (name for name in HARMLESS if key_in(values, name) in values)
+    return {**CENSORED, **{name: field(values, name) for name in kept}}

@@ -16,7 +16,7 @@ from ansible.plugins.loader import inventory_loader
 from ansible.utils.display import Display
 from ansible.vars.manager import VariableManager
 
-from outlast_run import export, settings, vault, wire
+from outlast_run import export, redaction, settings, vault, wire
 from outlast_run.encoding import encode
 from outlast_run.listing import Listing
 from outlast_run.settings import ORDER
@@ -33,6 +33,7 @@ def install() -> None:
 
 
 def run(loader: Any) -> None:
+    redaction.register_secrets()
     listing = Listing()
     vault.load_passwords(loader)
     # Under `run_vars_plugins = start`, Ansible would mix group_vars into the sources' own.
