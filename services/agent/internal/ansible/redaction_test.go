@@ -18,7 +18,7 @@ func TestAnsiblesOwnRedactionUndoesNothing(t *testing.T) {
 	j := newJobFrom(t, "redacted", "hosts")
 	j.bin = t.TempDir()
 	files{"ansible-playbook": "#!/bin/sh\nexec $(sed -n '1s/^#! *//p' \"$(command -v ansible-playbook)\") redacting.py \"$@\"\n"}.write(t, j.bin)
-	const token = "hush3hush-hush"
+	const token = "hush3-wush-hush"
 	j.order.Secrets = &clusterv1.Secrets{Masked: []string{token}, Env: map[string]string{"TOKEN": token}}
 	j.env = append(j.env, "TOKEN="+token, "ANSIBLE_DISPLAY_ARGS_TO_STDOUT=1")
 	r := j.run()
@@ -32,7 +32,7 @@ func TestAnsiblesOwnRedactionUndoesNothing(t *testing.T) {
 	for _, e := range r.events {
 		told += string(e.GetEventData())
 	}
-	for _, secret := range []string{"hush", "aHVza", "vaulted-words"} { // the second is the token's start in base64
+	for _, secret := range []string{"hush", "aHVza", "vaulted-words"} { // the second starts the token's base64, which has a 3 too
 		assert.NotContains(t, told, secret)
 	}
 	assert.Contains(t, r.text(), "PLAY [Play with $REDACTED$]")
