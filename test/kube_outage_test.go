@@ -202,3 +202,26 @@ func TestKubeUpdatesRunAsPods(t *testing.T) {
 	}
 	k.awaitNothingLeft()
 }
+
+func TestKubeCredentialsThatLapseEndNoJob(t *testing.T) {
+	t.Parallel()
+	k := startKube(t)
+	k.define(`[{kind: InstanceGroup, name: pods, $POD}, {kind: JobTemplate, name: any, instance_groups: [pods], command: ["true"]}]`)
+	agent := k.startGroupAgent()
+	k.succeeds(k.launch("any"))
+
+	// A token lapses with its account, once the API server has forgotten that it was good.
+	k.kubectl("", "delete", "serviceaccount", "outlast-agent")
+	await(t, "the token to lapse", func() bool {
+		output, _ := exec.Command("kubectl", "--kubeconfig", k.path("agent.kubeconfig"), "get", "--raw", "/api").CombinedOutput()
+		return strings.Contains(string(output), "Unauthorized")
+	})
+	id := k.launch("any")
+	assert.Contains(t, k.waitsFor(id, outlastv1.Wait_pod), "does not accept the agent's credentials")
+
+	agent.kill()
+	k.kubectl("", "create", "serviceaccount", "outlast-agent")
+	k.startGroupAgent()
+	k.ends(id, job.Successful)
+	k.awaitNothingLeft()
+}

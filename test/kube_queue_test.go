@@ -252,6 +252,20 @@ func TestKubeAnAgentThatMayNotCreatePods(t *testing.T) {
 	assert.Contains(t, k.ends(k.launch("any"), job.Error), `cannot create resource "pods"`)
 }
 
+func TestKubeAPermissionCountsOnceItIsGiven(t *testing.T) {
+	t.Parallel()
+	k := startKube(t)
+	k.kubectl("", "patch", "role", "outlast-agent", "--type=json", `--patch=[{"op": "replace", "path": "/rules/0/verbs", "value": ["get"]}]`)
+	k.define(`[{kind: InstanceGroup, name: pods, $POD}, {kind: JobTemplate, name: any, instance_groups: [pods], command: ["true"]}]`)
+	k.startGroupAgent()
+	assert.Contains(t, k.ends(k.launch("any"), job.Error), `cannot list resource "pods"`)
+
+	// By now the agent's watch pauses for long between its tries.
+	k.kubectl("", "apply", "-f", "../deploy/container-group/rbac.yaml")
+	k.ends(k.launch("any"), job.Successful)
+	k.awaitNothingLeft()
+}
+
 func TestKubeAPodThatCannotReachTheServer(t *testing.T) {
 	t.Parallel()
 	k := startKube(t)

@@ -16,6 +16,9 @@ import (
 // exceededQuota reads the only part of the answer that tells a full quota from any other 403.
 var exceededQuota = regexp.MustCompile(`exceeded quota: \S+, requested: (\S+), used: \S+, limited: (\S+)`)
 
+// lacksPermission tells the authorizer's 403 from a policy's, which may also say "cannot".
+var lacksPermission = regexp.MustCompile(` cannot \w+ resource "\S+" in API group `)
+
 // judge says what the API server's failure means for a job that has not started. The step is a refusal, or else
 // the stall to report while the call is tried again.
 func judge(err error) step {
@@ -36,9 +39,13 @@ func judge(err error) step {
 	case strings.Contains(message, "failed quota"):
 		return refusal("a quota demands more of its pod (%s); give that in pod_resources, or in the group's pod_spec_override")
 	case code == http.StatusUnauthorized:
-		return refusal("Kubernetes does not accept the agent's credentials (%s); renew its kubeconfig")
-	case code == http.StatusForbidden && strings.Contains(message, " cannot "):
-		return refusal("the agent lacks a permission (%s); bind it to the Role in deploy/container-group")
+		// client-go passes a 401 on even when it renews the credential for the next call.
+		passing.text = fmt.Sprintf("Kubernetes does not accept the agent's credentials (%s); if that lasts, renew its kubeconfig and restart it", sentence(message))
+	case code == http.StatusForbidden && lacksPermission.MatchString(message):
+		// A new binding takes a moment to reach every API server.
+		lacking := refusal("the agent lacks a permission (%s); bind it to the Role in deploy/container-group")
+		lacking.after = hiccup
+		return lacking
 	case code == http.StatusUnprocessableEntity || code == http.StatusBadRequest:
 		return refusal("its pod is invalid (%s); correct the group's pod_spec_override, or its pod_resources")
 	case code == http.StatusForbidden || code == http.StatusNotFound || code == http.StatusRequestEntityTooLarge:

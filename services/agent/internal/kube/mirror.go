@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -20,18 +19,14 @@ var errListing = errors.New("it has not yet listed the namespace")
 
 // A mirror holds this installation's objects of one kind in one namespace, and follows them by a watch.
 type mirror[T object] struct {
+	source   *cache.ListWatch
 	informer cache.SharedIndexInformer
-	failure  atomic.Pointer[error]
 }
 
 // newMirror calls changed for each object that comes, changes or goes, once it runs.
-func newMirror[T object](source cache.ListerWatcher, example T, changed func(object T, gone bool)) *mirror[T] {
-	m := &mirror[T]{informer: cache.NewSharedIndexInformer(source, example, 0, nil)}
-	// These two fail only for an informer that has been started.
-	_ = m.informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, r *cache.Reflector, err error) {
-		m.failure.Store(&err)
-		cache.DefaultWatchErrorHandler(ctx, r, err)
-	})
+func newMirror[T object](source *cache.ListWatch, example T, changed func(object T, gone bool)) *mirror[T] {
+	m := &mirror[T]{source: source, informer: cache.NewSharedIndexInformer(source, example, 0, nil)}
+	// This fails only for an informer that has stopped.
 	_, _ = m.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(added any) { changed(added.(T), false) },
 		UpdateFunc: func(_, updated any) { changed(updated.(T), false) },
@@ -45,13 +40,18 @@ func newMirror[T object](source cache.ListerWatcher, example T, changed func(obj
 	return m
 }
 
-// get returns nil for an object that it does not have. Until it has had them all, that is a failure too.
-func (m *mirror[T]) get(name cache.ObjectName) (found T, err error) {
+// get returns nil for an object that it does not have. That is not sure until it has had them all.
+func (m *mirror[T]) get(name cache.ObjectName) (found T, sure bool) {
 	synced := m.informer.HasSynced()
-	item, exists, err := m.informer.GetStore().GetByKey(name.String())
-	if !exists && !synced {
-		err = *cmp.Or(m.failure.Load(), &errListing)
-	}
+	item, exists, _ := m.informer.GetStore().GetByKey(name.String()) // This store cannot fail.
 	found, _ = item.(T)
-	return found, err
+	return found, exists || synced
+}
+
+// whyUnsure asks anew, as the informer's last failure can be a minute old, and its cause long gone.
+func (m *mirror[T]) whyUnsure(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, apiPatience)
+	defer cancel()
+	_, err := m.source.ListWithContext(ctx, metav1.ListOptions{Limit: 1})
+	return cmp.Or(err, errListing)
 }

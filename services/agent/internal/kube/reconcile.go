@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -66,17 +65,21 @@ func (c *Controller) reconcile(ctx context.Context, name cache.ObjectName) error
 
 // lookUp does not take the mirror's word that a pod is missing: it may lag, and an unreachable API is no dead pod.
 func (t *turn) lookUp(ctx context.Context, n *namespace) (err error) {
-	if t.pod, err = n.pods.get(t.name); t.pod == nil {
-		var direct error
-		t.pod, direct = t.api.pod(ctx, t.name)
-		err = cmp.Or(direct, err)
+	var sure bool
+	if t.pod, sure = n.pods.get(t.name); t.pod == nil {
+		if t.pod, err = t.api.pod(ctx, t.name); err == nil && !sure {
+			err = n.pods.whyUnsure(ctx)
+		}
 	}
 	if err != nil || t.Claimed {
 		return err
 	}
-	secret, err := n.secrets.get(t.name)
+	secret, sure := n.secrets.get(t.name)
+	if !sure {
+		return n.secrets.whyUnsure(ctx)
+	}
 	t.hasSecret = t.hasSecret || secret != nil
-	return err
+	return nil
 }
 
 // fail tells the server what a failure of the API means, and returns it so that the turn is taken again.
