@@ -15,7 +15,7 @@ import (
 const (
 	// hiccup is how long something may be amiss before it is worth telling.
 	hiccup = 10 * time.Second
-	// pullPatience covers the kubelet's second try at a pull, or at a container's settings.
+	// pullPatience covers the kubelet's second try at a pull that was refused, or at a container's settings.
 	pullPatience = 20 * time.Second
 	// callPatience is how long a running pod has to reach a server that its agent reaches.
 	callPatience = 30 * time.Second
@@ -58,8 +58,12 @@ type plan struct {
 	steps []step
 }
 
-// stageStarting is the one at which a pod's status does not say what it waits for.
-const stageStarting = "starting"
+const (
+	// stageStarting is the one at which a pod's status does not say what it waits for.
+	stageStarting = "starting"
+	// stagePulling spans all failures of a pull, as they take turns with a back-off that may not name their cause.
+	stagePulling = "failing to pull"
+)
 
 func planOf(stage string, steps ...step) plan { return plan{stage, steps} }
 
@@ -121,7 +125,7 @@ func decideUnscheduled(pod *corev1.Pod) plan {
 }
 
 func decideScheduled(f facts) plan {
-	unstall := step{action: stall}
+	unstall, timeout := step{action: stall}, time.Duration(f.Pod.StartTimeout)*time.Second
 	for _, container := range slices.Concat(f.pod.Status.InitContainerStatuses, f.pod.Status.ContainerStatuses) {
 		waiting := cmp.Or(container.State.Waiting, &corev1.ContainerStateWaiting{})
 		noImage := fmt.Sprintf("image %s cannot be had (%s): %s", container.Image, waiting.Reason, waiting.Message)
@@ -129,14 +133,18 @@ func decideScheduled(f facts) plan {
 		case "InvalidImageName", "ErrImageNeverPull":
 			return planOf("without image", step{action: refuse, text: noImage})
 		case "ErrImagePull", "ImagePullBackOff", "ImageInspectError", "RegistryUnavailable", "SignatureValidationFailed":
-			return planOf("failing to pull", unstall, step{after: pullPatience, action: refuse, text: noImage})
+			if pullRefused(waiting) {
+				return planOf(stagePulling, unstall, step{after: pullPatience, action: refuse, text: noImage})
+			}
+			// The pod shows the last failure throughout the next pull, however well that goes.
+			return planOf(stagePulling, unstall, step{after: min(hiccup, timeout), action: stall, reason: outlastv1.Wait_pod, text: noImage},
+				step{after: timeout, action: refuse, text: noImage})
 		case "CreateContainerConfigError", "CreateContainerError":
 			return planOf("misconfigured", unstall, step{after: pullPatience, action: refuse,
 				text: fmt.Sprintf("container %s of its pod cannot be made (%s): %s", container.Name, waiting.Reason, waiting.Message)})
 		}
 	}
 	if workerOf(f.pod).State.Running == nil {
-		timeout := time.Duration(f.Pod.StartTimeout) * time.Second
 		return planOf(stageStarting, unstall, step{after: timeout, action: refuse,
 			text: fmt.Sprintf("its pod did not start on node %s within the pod_start_timeout of %s", f.pod.Spec.NodeName, timeout)})
 	}

@@ -39,6 +39,9 @@ func factsOf(t *testing.T, d *datadriven.TestData) facts {
 	f := facts{hasSecret: !d.HasArg("no-secret"), url: "http://outlast:7700", Assignment: &clusterv1.Assignment{
 		Claimed: d.HasArg("claimed"), Cancel: d.HasArg("canceled"), PodUid: "first", Pod: &storev1.Pod{StartTimeout: 600},
 	}}
+	if seconds := 0; d.MaybeScanArgs(t, "start-timeout", &seconds) {
+		f.Pod.StartTimeout = int32(seconds)
+	}
 	if d.HasArg("told") {
 		f.Pod.Stall = &outlastv1.Wait{Message: "its pod runs, but has not reached Outlast at " + f.url}
 	}

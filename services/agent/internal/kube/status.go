@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -53,6 +54,13 @@ func over(pod *corev1.Pod) bool {
 func displaced(pod *corev1.Pod) bool {
 	reason := pod.Status.Reason
 	return disruptionOf(pod).Reason != "" || strings.HasPrefix(reason, "OutOf") || slices.Contains([]string{"Evicted", "Preempting", "NodeShutdown", "Terminated"}, reason)
+}
+
+// registryRefusal matches the answers of a registry that waiting does not change.
+var registryRefusal = regexp.MustCompile(`(?i)not found|manifest unknown|unauthorized|denied|forbidden`)
+
+func pullRefused(waiting *corev1.ContainerStateWaiting) bool {
+	return waiting.Reason == "SignatureValidationFailed" || registryRefusal.MatchString(waiting.Message)
 }
 
 func outOfMemory(pod *corev1.Pod) bool {
