@@ -137,9 +137,13 @@ func TestKubeMaxWaitEndsAJobWhosePodsANodeTurnsAway(t *testing.T) {
 	t.Parallel()
 	k := startKube(t)
 	k.define(`[{kind: InstanceGroup, name: pods, $POD, pod_spec_override: {spec: {nodeName: ` + k.node.Name + `}}},
- {kind: JobTemplate, name: huge, instance_groups: [pods], max_wait: 8, pod_resources: {requests: {cpu: 2000}}, command: ["true"]}]`)
-	k.startGroupAgent()
-	assert.Regexp(t, "max_wait of 8s.*OutOfcpu", k.ends(k.launch("huge"), job.Failed))
+ {kind: InstanceGroup, name: labelled, $POD, pod_spec_override: {spec: {nodeName: ` + k.node.Name + `, nodeSelector: {pool: later}}}},
+ {kind: JobTemplate, name: huge, instance_groups: [pods], max_wait: 8, pod_resources: {requests: {cpu: 2000}}, command: ["true"]},
+ {kind: JobTemplate, name: choosy, instance_groups: [labelled], max_wait: 8, command: ["true"]}]`)
+	k.startGroupAgent("--group", "labelled")
+	huge, choosy := k.launch("huge"), k.launch("choosy")
+	assert.Regexp(t, "max_wait of 8s.*OutOfcpu", k.ends(huge, job.Failed))
+	assert.Regexp(t, "max_wait of 8s.*NodeAffinity", k.ends(choosy, job.Failed))
 	k.awaitNothingLeft()
 }
 

@@ -50,10 +50,17 @@ func over(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed || workerOf(pod).State.Terminated != nil
 }
 
+// passingReasons are those of a kubelet that lie with its node, or with the moment. A node that has just started may
+// lack its labels or its device plugins, for one.
+var passingReasons = []string{
+	"Evicted", "Preempting", "NodeShutdown", "Terminated",
+	"NodeAffinity", "NodePorts", "TaintToleration", "UnexpectedAdmissionError", "TopologyAffinityError", "VolumeAttachmentLimitExceeded",
+}
+
 // displaced reports whether a pod ended for want of room, or with its node, so that another may fare better.
 func displaced(pod *corev1.Pod) bool {
 	reason := pod.Status.Reason
-	return disruptionOf(pod).Reason != "" || strings.HasPrefix(reason, "OutOf") || slices.Contains([]string{"Evicted", "Preempting", "NodeShutdown", "Terminated"}, reason)
+	return disruptionOf(pod).Reason != "" || strings.HasPrefix(reason, "OutOf") || slices.Contains(passingReasons, reason)
 }
 
 // registryRefusal matches the answers of a registry that waiting does not change.
