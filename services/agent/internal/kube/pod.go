@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -113,11 +114,20 @@ func fillWorker(c *corev1.Container, settings Settings, order *clusterv1.OrderPo
 	c.Env = append(c.Env, corev1.EnvVar{Name: "OUTLAST_POD_UID", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.uid"}}})
 	c.VolumeMounts = append(c.VolumeMounts,
 		corev1.VolumeMount{Name: ours, MountPath: "/outlast"}, corev1.VolumeMount{Name: tokenVolume, MountPath: "/outlast-token", ReadOnly: true})
+	if lacksTemp(c) {
+		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: ours, MountPath: "/tmp", SubPath: "tmp"})
+	}
 	c.TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
 	var requestsErr, limitsErr error
 	c.Resources.Requests, requestsErr = podspec.AddResources(c.Resources.Requests, order.Resources.GetRequests())
 	c.Resources.Limits, limitsErr = podspec.AddResources(c.Resources.Limits, order.Resources.GetLimits())
 	return errors.Join(requestsErr, limitsErr)
+}
+
+// lacksTemp reports whether a container cannot write to /tmp, where a playbook has its SSH sockets.
+func lacksTemp(c *corev1.Container) bool {
+	readOnly := c.SecurityContext != nil && *cmp.Or(c.SecurityContext.ReadOnlyRootFilesystem, new(false))
+	return readOnly && !slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return path.Clean(m.MountPath) == "/tmp" })
 }
 
 // addCopier gives the init container the worker's settings, so that it passes whatever quota and policy that does.

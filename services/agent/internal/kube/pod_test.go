@@ -2,11 +2,13 @@ package kube
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
@@ -69,4 +71,24 @@ func TestARegistrysLoginIsInThePodsSecretButNotInItsFiles(t *testing.T) {
 		mounted = append(mounted, item.Key)
 	}
 	assert.Equal(t, []string{tokenKey, authoritiesKey}, mounted)
+}
+
+func TestOnlyAPodThatCannotWriteToTmpIsGivenOne(t *testing.T) {
+	for worker, want := range map[string][]string{
+		"{}": nil,
+		"{securityContext: {readOnlyRootFilesystem: false}}":                                               nil,
+		"{securityContext: {readOnlyRootFilesystem: true}}":                                                {ours},
+		"{securityContext: {readOnlyRootFilesystem: true}, volumeMounts: [{name: own, mountPath: /tmp/}]}": {"own"},
+	} {
+		order := &clusterv1.OrderPodResponse{Group: &outlastv1.InstanceGroup{PodSpecOverride: "spec: {containers: [" + worker + "]}"}}
+		pod, err := buildPod(Settings{}, metav1.ObjectMeta{}, order)
+		require.NoError(t, err)
+		var volumes []string
+		for _, mount := range workerSpecOf(pod).VolumeMounts {
+			if strings.HasPrefix(mount.MountPath, "/tmp") {
+				volumes = append(volumes, mount.Name)
+			}
+		}
+		assert.Equal(t, want, volumes, worker)
+	}
 }
