@@ -145,6 +145,28 @@ func TestAPodThatIsStoppedSendsItsOutputAndDoesNotSucceed(t *testing.T) {
 	assert.Zero(t, pod.wait())
 }
 
+func TestAJobRunsOnWhileItsPodsMachineIsAway(t *testing.T) {
+	t.Parallel()
+	g := withPodGroup(startUp(t, "--no-agent"))
+	id, attempt, token := g.order("mine")
+	miss := func(machine string) {
+		_, err := g.agents.ReportPod(g.ctx, &clusterv1.ReportPodRequest{JobId: id, AttemptId: attempt,
+			News: &clusterv1.ReportPodRequest_AbsentMachine{AbsentMachine: machine}})
+		require.NoError(t, err)
+	}
+	miss("before-the-claim")
+	pod := g.startPod("first", token)
+	g.awaitOutput(id, "mine")
+	assert.Empty(t, g.job(id).Explanation)
+
+	miss("m1")
+	assert.Equal(t, job.Running, g.job(id).Status)
+	assert.Regexp(t, fmt.Sprintf("machine m1 .* `outlast cancel --force %d`", id), g.job(id).Explanation)
+	g.open("end")
+	assert.Empty(t, g.succeeds(id).Explanation)
+	assert.Zero(t, pod.wait())
+}
+
 func TestBadContainerSettingsAreRefused(t *testing.T) {
 	t.Parallel()
 	o := startUp(t, "--no-agent")

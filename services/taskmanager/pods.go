@@ -77,6 +77,10 @@ func (s *claimServer) ReportPod(ctx context.Context, request *clusterv1.ReportPo
 			if !job.Evict(j, request.GetEviction(), now) {
 				return nil
 			}
+		case request.GetAbsentMachine() != "":
+			if !job.MissMachine(j, request.GetAbsentMachine(), now) {
+				return nil
+			}
 		case !job.AwaitsPod(j):
 			return nil
 		case request.GetLost() != "":

@@ -25,6 +25,8 @@ const (
 	relaunchPause = 5 * time.Second
 	// stopPatience is how long a pod with a sidecar has to hear of a cancel from the server, and act on it.
 	stopPatience = time.Minute
+	// kubeletPatience is how long after a pod's grace its machine has to say that it has stopped.
+	kubeletPatience = 30 * time.Second
 )
 
 type action string
@@ -32,11 +34,12 @@ type action string
 const (
 	createPod    action = "create the pod"
 	createSecret action = "create the secret"
-	// These four are the kinds of a ReportPodRequest.
+	// These five are the kinds of a ReportPodRequest.
 	stall  action = "stall"
 	lose   action = "lose"
 	refuse action = "refuse"
 	evict  action = "evict"
+	miss   action = "miss the machine"
 	// stop has the pod end its job, and stay for as long as it takes to send the output.
 	stop action = "stop"
 	// end writes the ending that the pod no longer can.
@@ -186,6 +189,11 @@ func decideClaimed(f facts) plan {
 		return planOf("canceled", step{action: stop})
 	case !f.Cancel && (pod.DeletionTimestamp != nil || disruptionOf(pod).Reason == corev1.PodReasonTerminationByKubelet):
 		return planOf("stopping", step{action: evict, text: removal(pod)})
+	case pod.DeletionTimestamp != nil:
+		// Only a kubelet completes a deletion, so a lost machine's pod stays for ever. That is no evidence that its job has ended.
+		// Another grace is another stage, as it counts from when it was given.
+		grace := graceToStop(pod)
+		return planOf("stopping within "+grace.String(), step{after: grace + kubeletPatience, action: miss, text: pod.Spec.NodeName})
 	}
 	return planOf("running")
 }

@@ -120,6 +120,15 @@ func (t *turn) take(ctx context.Context, s step) error {
 		report.News = &clusterv1.ReportPodRequest_Refusal{Refusal: s.text}
 	case evict:
 		report.News = &clusterv1.ReportPodRequest_Eviction{Eviction: s.text}
+	case miss:
+		if t.Pod.AbsentMachine != "" {
+			return nil
+		}
+		// While the API is away, the mirror keeps a pod that may long have stopped.
+		if pod, err := t.api.pod(ctx, t.name); pod == nil || pod.UID != t.pod.UID || over(pod) {
+			return err
+		}
+		report.News = &clusterv1.ReportPodRequest_AbsentMachine{AbsentMachine: s.text}
 	default:
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -73,6 +74,16 @@ func pullRefused(waiting *corev1.ContainerStateWaiting) bool {
 func outOfMemory(pod *corev1.Pod) bool {
 	ended := workerOf(pod).State.Terminated
 	return pod.Status.Reason == "" && pod.DeletionTimestamp == nil && ended != nil && ended.Reason == "OOMKilled"
+}
+
+// graceToStop is how long a pod that is being deleted may take.
+func graceToStop(pod *corev1.Pod) time.Duration {
+	seconds := *cmp.Or(pod.DeletionGracePeriodSeconds, new(int64(0)))
+	// That is how an unreachable machine loses its pods, and it does not shorten the stopGrace of an earlier cancel.
+	if disruptionOf(pod).Reason == "DeletionByTaintManager" {
+		seconds = min(seconds, graceOf(pod))
+	}
+	return time.Duration(seconds) * time.Second
 }
 
 // removal says why a pod is being taken away, or was.
