@@ -20,7 +20,7 @@ import (
 func TestKubeALostMachineIsAway(t *testing.T) {
 	k := startKube(t)
 	machine := k.namespace
-	k.kubectl(fmt.Sprintf("{apiVersion: v1, kind: Node, metadata: {name: %s}, spec: {unschedulable: true}}", machine), "create", "-f", "-")
+	k.kubectl("apiVersion: v1\nkind: Node\nspec: {unschedulable: true}\nmetadata: {name: "+machine+"}", "create", "-f", "-")
 	t.Cleanup(func() {
 		k.kubectl("", "delete", "node", machine, "--ignore-not-found")
 		k.kubectl("", "delete", "pods", "--all", "--force", "--grace-period=0")
@@ -67,7 +67,7 @@ func TestKubeALostMachineIsAway(t *testing.T) {
 	k.awaitOutput(hasty, "stopped")
 
 	k.kubectl("", "delete", "node", machine)
-	assert.Contains(t, k.ends(removed, job.Error), "its result is unknown")
+	assert.Contains(t, k.ends(removed, job.Error), "its pod was evicted")
 	assert.False(t, k.job(removed).GivenUp)
 	thaw(removed)
 	thaw(canceled)

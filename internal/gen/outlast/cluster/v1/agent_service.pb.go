@@ -1143,7 +1143,7 @@ type ReportPodRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	JobId     int64                  `protobuf:"varint,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
 	AttemptId string                 `protobuf:"bytes,2,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
-	// All but the last assume that the attempt has not been claimed.
+	// The first three assume that the attempt has not been claimed, and the others that it runs.
 	//
 	// Types that are valid to be assigned to News:
 	//
@@ -1151,6 +1151,7 @@ type ReportPodRequest struct {
 	//	*ReportPodRequest_Lost
 	//	*ReportPodRequest_Refusal
 	//	*ReportPodRequest_Eviction
+	//	*ReportPodRequest_AbsentMachine
 	News          isReportPodRequest_News `protobuf_oneof:"news"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1243,6 +1244,15 @@ func (x *ReportPodRequest) GetEviction() string {
 	return ""
 }
 
+func (x *ReportPodRequest) GetAbsentMachine() string {
+	if x != nil {
+		if x, ok := x.News.(*ReportPodRequest_AbsentMachine); ok {
+			return x.AbsentMachine
+		}
+	}
+	return ""
+}
+
 type isReportPodRequest_News interface {
 	isReportPodRequest_News()
 }
@@ -1267,6 +1277,11 @@ type ReportPodRequest_Eviction struct {
 	Eviction string `protobuf:"bytes,6,opt,name=eviction,proto3,oneof"`
 }
 
+type ReportPodRequest_AbsentMachine struct {
+	// The machine that should have stopped the deleted pod by now. The job runs on, as on a node that is unreachable.
+	AbsentMachine string `protobuf:"bytes,7,opt,name=absent_machine,json=absentMachine,proto3,oneof"`
+}
+
 func (*ReportPodRequest_Stall) isReportPodRequest_News() {}
 
 func (*ReportPodRequest_Lost) isReportPodRequest_News() {}
@@ -1274,6 +1289,8 @@ func (*ReportPodRequest_Lost) isReportPodRequest_News() {}
 func (*ReportPodRequest_Refusal) isReportPodRequest_News() {}
 
 func (*ReportPodRequest_Eviction) isReportPodRequest_News() {}
+
+func (*ReportPodRequest_AbsentMachine) isReportPodRequest_News() {}
 
 type ReportPodResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1507,7 +1524,7 @@ const file_outlast_cluster_v1_agent_service_proto_rawDesc = "" +
 	"\tresources\x18\x04 \x01(\v2\x18.outlast.v1.PodResourcesR\tresources\x12A\n" +
 	"\n" +
 	"registries\x18\x05 \x03(\v2!.outlast.cluster.v1.RegistryLoginR\n" +
-	"registries\"\xca\x01\n" +
+	"registries\"\xf3\x01\n" +
 	"\x10ReportPodRequest\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\x03R\x05jobId\x12\x1d\n" +
 	"\n" +
@@ -1515,7 +1532,8 @@ const file_outlast_cluster_v1_agent_service_proto_rawDesc = "" +
 	"\x05stall\x18\x03 \x01(\v2\x10.outlast.v1.WaitH\x00R\x05stall\x12\x14\n" +
 	"\x04lost\x18\x04 \x01(\tH\x00R\x04lost\x12\x1a\n" +
 	"\arefusal\x18\x05 \x01(\tH\x00R\arefusal\x12\x1c\n" +
-	"\beviction\x18\x06 \x01(\tH\x00R\bevictionB\x06\n" +
+	"\beviction\x18\x06 \x01(\tH\x00R\beviction\x12'\n" +
+	"\x0eabsent_machine\x18\a \x01(\tH\x00R\rabsentMachineB\x06\n" +
 	"\x04news\"\x13\n" +
 	"\x11ReportPodResponse\"K\n" +
 	"\x13CheckAttemptRequest\x12\x15\n" +
@@ -1641,6 +1659,7 @@ func file_outlast_cluster_v1_agent_service_proto_init() {
 		(*ReportPodRequest_Lost)(nil),
 		(*ReportPodRequest_Refusal)(nil),
 		(*ReportPodRequest_Eviction)(nil),
+		(*ReportPodRequest_AbsentMachine)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

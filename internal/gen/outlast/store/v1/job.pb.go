@@ -984,7 +984,9 @@ type Pod struct {
 	// The group's `pod_start_timeout`, with its default applied.
 	StartTimeout int32 `protobuf:"varint,4,opt,name=start_timeout,json=startTimeout,proto3" json:"start_timeout,omitempty"`
 	// A digest of the group's settings that shape a pod, as they were when the job was placed.
-	Shape         string `protobuf:"bytes,5,opt,name=shape,proto3" json:"shape,omitempty"`
+	Shape string `protobuf:"bytes,5,opt,name=shape,proto3" json:"shape,omitempty"`
+	// Its machine, once that is overdue to stop it. A deletion is never taken back, so this stays.
+	AbsentMachine string `protobuf:"bytes,6,opt,name=absent_machine,json=absentMachine,proto3" json:"absent_machine,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1050,6 +1052,13 @@ func (x *Pod) GetStartTimeout() int32 {
 func (x *Pod) GetShape() string {
 	if x != nil {
 		return x.Shape
+	}
+	return ""
+}
+
+func (x *Pod) GetAbsentMachine() string {
+	if x != nil {
+		return x.AbsentMachine
 	}
 	return ""
 }
@@ -1866,13 +1875,14 @@ const file_outlast_store_v1_job_proto_rawDesc = "" +
 	"\x05image\x18\t \x01(\tR\x05image\x12'\n" +
 	"\x03pod\x18\n" +
 	" \x01(\v2\x15.outlast.store.v1.PodR\x03pod\x12\x1a\n" +
-	"\brestored\x18\v \x01(\bR\brestored\"\x9a\x01\n" +
+	"\brestored\x18\v \x01(\bR\brestored\"\xc1\x01\n" +
 	"\x03Pod\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12&\n" +
 	"\x05stall\x18\x03 \x01(\v2\x10.outlast.v1.WaitR\x05stall\x12#\n" +
 	"\rstart_timeout\x18\x04 \x01(\x05R\fstartTimeout\x12\x14\n" +
-	"\x05shape\x18\x05 \x01(\tR\x05shape\"r\n" +
+	"\x05shape\x18\x05 \x01(\tR\x05shape\x12%\n" +
+	"\x0eabsent_machine\x18\x06 \x01(\tR\rabsentMachine\"r\n" +
 	"\x04Pass\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12!\n" +
