@@ -8,13 +8,14 @@ import (
 )
 
 // Away reports whether a job runs on a node, which may be nil, that cannot now speak for it: the
-// node is unreachable, or another data folder has taken its name.
+// node is unreachable, another data folder has taken its name, or the machine of the job's pod is absent.
 func Away(j *storev1.Job, node *storev1.Node) bool {
 	claim := j.GetAttempt().GetClaim()
 	if j.GetStatus() != Running || claim == nil {
 		return false
 	}
-	return node.GetState() != outlastv1.NodeState_ready || j.Attempt.Pod == nil && node.DataId != claim.DataId
+	pod := j.Attempt.Pod
+	return node.GetState() != outlastv1.NodeState_ready || pod.GetAbsentMachine() != "" || pod == nil && node.DataId != claim.DataId
 }
 
 // GiveUp ends a running job without word from its node. The explanation says which promises that waives.

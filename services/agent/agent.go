@@ -103,6 +103,11 @@ func newAgent(config Config, gateway Gateway, log *slog.Logger, shutdowner fx.Sh
 		return nil, fmt.Errorf("an agent needs /proc: %w", err)
 	}
 	log = log.With("node", config.Name)
+	if config.PodUID != "" {
+		if err := housePodUser(config.DataDir); err != nil {
+			log.Warn("the pod's user lacks a name or a home, so ssh and Ansible may fail; give a runAsUser that the image has", "error", err)
+		}
+	}
 	a := &agent{
 		config:   config,
 		limits:   limits,

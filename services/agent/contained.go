@@ -37,14 +37,8 @@ func becomeOwner(dir spool.Dir) error {
 	if err := syscall.Stat(string(dir), &owner); err != nil || owner.Uid == 0 {
 		return err
 	}
-	// ssh and Ansible need their user to have a name and a home. The first entry for an id is the one that counts.
-	const usersFile = "/etc/passwd"
-	users, err := os.ReadFile(usersFile)
-	if err == nil {
-		entry := fmt.Appendf(nil, "outlast:x:%d:%d::%s:/bin/sh\n", owner.Uid, owner.Gid, dir.Home())
-		err = os.WriteFile(usersFile, append(entry, users...), 0o644)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	// ssh and Ansible need their user to have a name and a home.
+	if err := addUser(int(owner.Uid), int(owner.Gid), dir.Home()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if err := errors.Join(syscall.Setgroups(nil), syscall.Setgid(int(owner.Gid)), syscall.Setuid(int(owner.Uid))); err != nil {

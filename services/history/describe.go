@@ -29,6 +29,9 @@ func summarize(from journal.Reader, j *storev1.Job) *outlastv1.Job {
 		return summary
 	}
 	switch {
+	case j.Attempt.Pod.GetAbsentMachine() != "":
+		summary.Explanation = fmt.Sprintf("its pod was deleted, but machine %s has not confirmed that it stopped, and may be down or cut off; "+
+			"the job ends when that machine is back or its Node is deleted, and `outlast cancel --force %d` gives it up", j.Attempt.Pod.AbsentMachine, j.Id)
 	case j.Attempt.Pod != nil:
 		summary.Explanation = fmt.Sprintf("%s, the agent of its container group, is unreachable; its pod runs on without it", j.Attempt.Node)
 	case node.GetDataId() != j.Attempt.Claim.GetDataId():

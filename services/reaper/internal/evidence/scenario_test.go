@@ -96,6 +96,10 @@ func (s *story) run(t *testing.T, d *datadriven.TestData) string {
 		j := proto.CloneOf(s.jobs[id])
 		job.Stall(j, &outlastv1.Wait{Reason: outlastv1.Wait_unschedulable}, s.now)
 		s.putJob(id, j)
+	case "miss-machine":
+		j := proto.CloneOf(s.jobs[id])
+		job.MissMachine(j, "m1", s.now)
+		s.putJob(id, j)
 	case "rewrite":
 		s.putJob(id, proto.CloneOf(s.jobs[id]))
 	case "report":

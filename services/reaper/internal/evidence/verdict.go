@@ -135,9 +135,16 @@ func (w *Watch) judge(p *placed, now time.Time) []Verdict {
 	case p.Status == job.Waiting:
 		return nil
 	case lostAfter > 0 && p.waited >= lostAfter:
-		return p.verdict(GiveUp, "node %s has been away for %s, the lost_after of group %s", name, lostAfter, p.Attempt.Group)
+		return p.verdict(GiveUp, "%s has been away for %s, the lost_after of group %s", p.absentee(), lostAfter, p.Attempt.Group)
 	case timeout > 0 && p.waited >= timeoutMargin && now.Sub(p.Started.AsTime()) >= timeout+timeoutMargin:
-		return p.verdict(GiveUp, "its timeout of %s is long past, and node %s is still away", timeout, name)
+		return p.verdict(GiveUp, "its timeout of %s is long past, and %s is still away", timeout, p.absentee())
 	}
 	return nil
+}
+
+func (p *placed) absentee() string {
+	if machine := p.Attempt.Pod.GetAbsentMachine(); machine != "" {
+		return "its pod's machine " + machine
+	}
+	return "node " + p.Attempt.Node
 }
