@@ -49,7 +49,7 @@ type agent struct {
 	config   Config
 	limits   limits
 	log      *slog.Logger
-	server   *server
+	server   *uplink
 	bootID   string
 	room     room
 	env      []string // what jobs inherit
@@ -112,7 +112,7 @@ func newAgent(config Config, gateway Gateway, log *slog.Logger, shutdowner fx.Sh
 		config:   config,
 		limits:   limits,
 		log:      log,
-		server:   newServer(gateway, log, shutdowner),
+		server:   newUplink(gateway, log, shutdowner),
 		bootID:   strings.TrimSpace(string(bootID)),
 		room:     room{capacity: config.Capacity},
 		env:      inheritedEnv(os.Environ()),

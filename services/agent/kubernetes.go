@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -35,20 +34,17 @@ type groupAgent struct {
 	hello    *clusterv1.Hello
 	settings kube.Settings
 	api      *kube.API
-	server   *server
+	server   *uplink
 	log      *slog.Logger
 }
 
 func newGroupAgent(config Config, cluster Kubernetes, gateway Gateway, log *slog.Logger, shutdowner fx.Shutdowner) (*groupAgent, error) {
-	if config.Capacity > maxCapacity {
-		return nil, fmt.Errorf("a capacity of %d is out of range: give 1 to %d, or 0 for no limit", config.Capacity, maxCapacity)
-	}
-	if err := checkLabels(config.Labels); err != nil {
-		return nil, fmt.Errorf("--label: %w", err)
+	if err := config.check(); err != nil {
+		return nil, err
 	}
 	log = log.With("node", config.Name)
 	api, err := kube.Connect(cluster.Kubeconfig, config.Version, log)
-	server := newServer(gateway, log, shutdowner)
+	server := newUplink(gateway, log, shutdowner)
 	if config.Enrols {
 		server.callThrough(newEnrolment(gateway, config.Name, "", true))
 	}

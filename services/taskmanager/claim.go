@@ -82,7 +82,7 @@ func (s *claimServer) withSecrets(ctx context.Context, c claimed) (*clusterv1.Wo
 	if err == nil {
 		return c.order, nil
 	}
-	explanation, err := explain(ctx, err)
+	explanation, err := blame(ctx, err)
 	return &clusterv1.WorkOrder{JobId: c.job.Id, Failure: explanation}, err
 }
 

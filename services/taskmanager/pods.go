@@ -56,7 +56,7 @@ func (s *claimServer) OrderPod(ctx context.Context, request *clusterv1.OrderPodR
 
 // refusePod is for an image whose login cannot be had. The job goes to its next group, or ends as error.
 func (s *claimServer) refusePod(ctx context.Context, request *clusterv1.OrderPodRequest, cause error) error {
-	explanation, err := explain(ctx, cause)
+	explanation, err := blame(ctx, cause)
 	if err == nil {
 		_, err = s.ReportPod(ctx, &clusterv1.ReportPodRequest{
 			JobId: request.JobId, AttemptId: request.AttemptId, News: &clusterv1.ReportPodRequest_Refusal{Refusal: explanation},

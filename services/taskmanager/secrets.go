@@ -38,8 +38,8 @@ func lasting(err error) error {
 	return passingError{err}
 }
 
-// explain tells the error that a call is to fail with from the explanation that a job is to end with.
-func explain(ctx context.Context, err error) (explanation string, callErr error) {
+// blame tells the error that a call is to fail with from the explanation that a job is to end with.
+func blame(ctx context.Context, err error) (explanation string, callErr error) {
 	if passing, ok := errors.AsType[passingError](err); ok {
 		return "", passing.error
 	}

@@ -34,8 +34,8 @@ const (
 // A work order holds variables and an inventory, which together can pass gRPC's default of 4 MiB.
 var largeAnswer = grpc.MaxCallRecvMsgSize(64 << 20)
 
-// server is the agent's side of the calls to a gateway.
-type server struct {
+// An uplink is the agent's side of the calls to a gateway.
+type uplink struct {
 	clusterv1.AgentServiceClient
 	catalog    outlastv1.CatalogServiceClient
 	gateway    Gateway
@@ -47,13 +47,13 @@ type server struct {
 	refused atomic.Bool
 }
 
-func newServer(gateway Gateway, log *slog.Logger, shutdowner fx.Shutdowner) *server {
-	s := &server{gateway: gateway, log: log, shutdowner: shutdowner, exited: newLatch()}
+func newUplink(gateway Gateway, log *slog.Logger, shutdowner fx.Shutdowner) *uplink {
+	s := &uplink{gateway: gateway, log: log, shutdowner: shutdowner, exited: newLatch()}
 	s.callThrough(gateway)
 	return s
 }
 
-func (s *server) callThrough(conn grpc.ClientConnInterface) {
+func (s *uplink) callThrough(conn grpc.ClientConnInterface) {
 	s.AgentServiceClient, s.catalog = clusterv1.NewAgentServiceClient(conn), outlastv1.NewCatalogServiceClient(conn)
 }
 
@@ -62,7 +62,7 @@ func refusesToken(err error) bool {
 }
 
 // quit shuts the app down, as the server will not have this agent.
-func (s *server) quit(err error) {
+func (s *uplink) quit(err error) {
 	s.exit(2, func() {
 		s.refused.Store(true)
 		message := "the server refused this agent's token: to enrol it, set OUTLAST_TOKEN to a join token"
@@ -76,7 +76,7 @@ func (s *server) quit(err error) {
 }
 
 // exit shuts the app down. Only the first call says why.
-func (s *server) exit(code int, say func()) {
+func (s *uplink) exit(code int, say func()) {
 	s.quitOnce.Do(func() {
 		say()
 		s.exited.set()
@@ -87,7 +87,7 @@ func (s *server) exit(code int, say func()) {
 }
 
 // greet opens the stream, and returns its first answer. It calls hangUp, which must end ctx, if that does not come.
-func (s *server) greet(ctx context.Context, hangUp func(), hello *clusterv1.Hello) (clusterv1.AgentService_SynchronizeClient, *clusterv1.SynchronizeResponse, error) {
+func (s *uplink) greet(ctx context.Context, hangUp func(), hello *clusterv1.Hello) (clusterv1.AgentService_SynchronizeClient, *clusterv1.SynchronizeResponse, error) {
 	defer time.AfterFunc(callPatience, hangUp).Stop()
 	stream, err := s.Synchronize(ctx, largeAnswer)
 	if err != nil {
@@ -100,7 +100,7 @@ func (s *server) greet(ctx context.Context, hangUp func(), hello *clusterv1.Hell
 }
 
 // redial keeps gRPC from waiting up to two minutes before it next tries to connect.
-func (s *server) redial() {
+func (s *uplink) redial() {
 	if conn, ok := s.gateway.ClientConnInterface.(interface{ ResetConnectBackoff() }); ok {
 		conn.ResetConnectBackoff()
 	}
@@ -128,7 +128,7 @@ func untilSilent(ctx context.Context) (_ context.Context, progress, release func
 	return ctx, func() { timer.Reset(callPatience) }, func() { timer.Stop(); cancel() }
 }
 
-func (s *server) download(ctx context.Context, job int64, digest string, w io.Writer) error {
+func (s *uplink) download(ctx context.Context, job int64, digest string, w io.Writer) error {
 	ctx, progress, release := untilSilent(ctx)
 	defer release()
 	stream, err := s.DownloadBlob(ctx, &clusterv1.DownloadBlobRequest{Digest: digest, JobId: job}, largeAnswer)
@@ -149,7 +149,7 @@ func (s *server) download(ctx context.Context, job int64, digest string, w io.Wr
 	}
 }
 
-func (s *server) upload(ctx context.Context, r io.Reader) error {
+func (s *uplink) upload(ctx context.Context, r io.Reader) error {
 	ctx, progress, release := untilSilent(ctx)
 	defer release()
 	stream, err := s.catalog.UploadBlob(ctx)
