@@ -102,6 +102,7 @@ func replayEvents(count string) error {
 		fmt.Fprintf(out, "changed: [%s]\n", host)
 		record('E', "")
 	}
+	record('O', "{}")
 	return errors.Join(err, out.Flush())
 }
 
