@@ -28,7 +28,7 @@ func (patientCaller) Context() context.Context { return context.Background() }
 func TestAStreamThatOpensAsTheGatewayStopsMayBeTriedAgain(t *testing.T) {
 	life, stop := context.WithCancel(t.Context())
 	stop()
-	d := door{passage{router: router{outlastv1.JobService_WatchJob_FullMethodName: connecting{}}, identify: func(context.Context) (identity, error) { return identity{rights: access.Superuser}, nil }}}
+	d := door{router: router{outlastv1.JobService_WatchJob_FullMethodName: connecting{}}, identify: func(context.Context) (identity, error) { return identity{rights: access.Superuser}, nil }}
 	err := relayStream(life, d, outlastv1.JobService_WatchJob_FullMethodName, grpc.StreamDesc{})(nil, patientCaller{})
 	require.Equal(t, codes.Unavailable, status.Code(err), err)
 }

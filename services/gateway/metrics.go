@@ -2,44 +2,14 @@ package gateway
 
 import (
 	"context"
-	"path"
 	"slices"
-	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/outlast-run/outlast/internal/cluster"
 	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 	"github.com/outlast-run/outlast/internal/metrics"
-	"github.com/outlast-run/outlast/internal/rpc"
 )
-
-// callTimer times the calls that pass through.
-type callTimer struct{ calls *prometheus.HistogramVec }
-
-func newCallTimer(registry *metrics.Registry) *callTimer {
-	m := &callTimer{prometheus.NewHistogramVec(prometheus.HistogramOpts{
-		Name:    "outlast_gateway_call_duration_seconds",
-		Help:    "How long calls took, streams apart, by method and gRPC status code.",
-		Buckets: prometheus.ExponentialBuckets(0.001, 4, 8),
-	}, []string{"method", "code"})}
-	registry.MustRegister(m.calls)
-	return m
-}
-
-func (m *callTimer) begin(method string) (done func(error)) {
-	began := time.Now()
-	return func(err error) {
-		m.calls.WithLabelValues(path.Base(method), status.Code(err).String()).Observe(time.Since(began).Seconds())
-	}
-}
-
-func newLeaderClient(network *rpc.Network) clusterv1.LeaderServiceClient {
-	return clusterv1.NewLeaderServiceClient(network.Conn(cluster.TaskManager))
-}
 
 // publicMetrics are those at the gateway's own port. A load balancer may pick any gateway, so each shows the
 // installation's and the queue's there, which only one monitor port does.

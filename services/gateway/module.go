@@ -10,6 +10,7 @@ import (
 	"github.com/outlast-run/outlast/internal/access"
 	"github.com/outlast-run/outlast/internal/certs"
 	"github.com/outlast-run/outlast/internal/cluster"
+	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 	"github.com/outlast-run/outlast/internal/journal"
 	"github.com/outlast-run/outlast/internal/record"
 	"github.com/outlast-run/outlast/internal/rpc"
@@ -44,3 +45,7 @@ var Module = service.Module(cluster.Gateway, []journal.Kind{record.Definitions, 
 		loops.AddDoor(s.serve)
 	}),
 )
+
+func newLeaderClient(network *rpc.Network) clusterv1.LeaderServiceClient {
+	return clusterv1.NewLeaderServiceClient(network.Conn(cluster.TaskManager))
+}

@@ -39,7 +39,7 @@ func serveREST(t *testing.T, services *echo) func(request, body string) *httptes
 	for method := range routes {
 		conns[method] = services
 	}
-	handler, err := newRESTHandler(door{passage{conns, newCallTimer(metrics.NewRegistry("gateway", "test")), func(context.Context) (identity, error) { return identity{rights: access.Superuser}, nil }}})
+	handler, err := newRESTHandler(door{conns, newCallTimer(metrics.NewRegistry("gateway", "test")), func(context.Context) (identity, error) { return identity{rights: access.Superuser}, nil }})
 	require.NoError(t, err)
 	return func(request, body string) *httptest.ResponseRecorder {
 		method, path, _ := strings.Cut(request, " ")

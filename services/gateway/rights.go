@@ -23,10 +23,6 @@ type authorizer struct {
 	directory *access.Directory
 }
 
-func openDoor(j *journal.Journal, directory *access.Directory, r router, m *callTimer) door {
-	return door{passage{r, m, authorizer{j, directory}.identify}}
-}
-
 // identify judges anyone but a superuser by all that was acknowledged before the call, through whichever replica.
 func (a authorizer) identify(ctx context.Context) (identity, error) {
 	who, err := a.identifyAsRead(ctx)

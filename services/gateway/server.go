@@ -7,22 +7,16 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/http/pprof"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/soheilhy/cmux"
 	"google.golang.org/grpc/health"
 
 	"github.com/outlast-run/outlast/internal/bus"
 	"github.com/outlast-run/outlast/internal/cluster"
-	"github.com/outlast-run/outlast/internal/disk"
 	"github.com/outlast-run/outlast/internal/journal"
 	"github.com/outlast-run/outlast/internal/rpc"
-	"github.com/outlast-run/outlast/services/gateway/internal/awxapi"
-	"github.com/outlast-run/outlast/services/gateway/internal/console"
 )
 
 const headerTimeout = 10 * time.Second
@@ -101,94 +95,4 @@ func (s *server) listener() net.Listener {
 	// A gRPC client offers only h2. Any other must get HTTP/1.1, or it would be taken for one.
 	config.NextProtos = []string{"http/1.1", "h2"}
 	return tls.NewListener(s.config.Listener, config)
-}
-
-// httpHandler ends a request that follows output with life.
-func (s *server) httpHandler(life context.Context) (http.Handler, error) {
-	rest, err := newRESTHandler(s.door)
-	mux := http.NewServeMux()
-	mux.Handle("/", guarded(rest, s.admitAccount))
-	console.Route(mux)
-	mux.Handle("/api/", awxapi.New(s.door, s.admitAccount, s.config.Certificate != nil))
-	s.routeLogins(mux, rest)
-	s.routeWebhooks(mux)
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", s.writeReadiness)
-	mux.Handle("GET /metrics", s.forAuditors(promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{})))
-	mux.Handle("GET /debug/pprof/", s.forAuditors(http.HandlerFunc(pprof.Index)))
-	mux.Handle("GET /debug/pprof/profile", s.forAuditors(http.HandlerFunc(pprof.Profile)))
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// A job's output must never be taken for a page.
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		if s.members.Own().Stopping {
-			// Closing an idle connection would race with its next request.
-			w.Header().Set("Connection", "close")
-		}
-		if r.URL.Query().Has("follow") {
-			ctx, cancel := context.WithCancel(r.Context())
-			defer cancel()
-			defer context.AfterFunc(life, cancel)()
-			r = r.WithContext(ctx)
-		}
-		mux.ServeHTTP(w, r)
-	}), err
-}
-
-func (s *server) writeReadiness(w http.ResponseWriter, r *http.Request) {
-	if s.members.Own().Stopping {
-		http.Error(w, "stopping", http.StatusServiceUnavailable)
-		return
-	}
-	var missing []string
-	if !s.bus.Conn.IsConnected() {
-		missing = append(missing, "NATS")
-	}
-	for _, service := range needed {
-		if replicas, _ := s.members.Of(service); len(replicas) == 0 {
-			missing = append(missing, string(service))
-		}
-	}
-	if len(missing) > 0 {
-		http.Error(w, "waiting for "+strings.Join(missing, ", "), http.StatusServiceUnavailable)
-		return
-	}
-	// Neither answer gives the path or the numbers, as this page needs no token.
-	switch {
-	case s.bus.Stalled() != nil:
-		http.Error(w, "waiting for room: NATS can store nothing", http.StatusServiceUnavailable)
-	case s.bus.CheckRoom(r.Context(), disk.NewWork) != nil:
-		// A load balancer must still send cancels, reads and agents here.
-		fmt.Fprintln(w, "ready, but refusing new work: NATS is short of room")
-	default:
-		fmt.Fprintln(w, "ready")
-	}
-}
-
-// admitAccount refuses all but accounts before any of the request is read. Their roles are checked when it is passed on.
-func (s *server) admitAccount(ctx context.Context) error {
-	who, err := authenticate(ctx, s.journal)
-	if err == nil && who.bounds != nil {
-		return who.bounds.refusal
-	}
-	return err
-}
-
-func (s *server) forAuditors(next http.Handler) http.Handler {
-	return guarded(next, func(ctx context.Context) error {
-		who, err := s.door.identify(ctx)
-		if err != nil {
-			return err
-		}
-		return who.checkIn(auditors, "read metrics and profiles")
-	})
-}
-
-func guarded(next http.Handler, admit func(context.Context) error) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := admit(withAuthorization(r.Context(), r.Header.Values("Authorization"))); err != nil {
-			refuse(w, err)
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
 }

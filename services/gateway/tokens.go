@@ -19,9 +19,6 @@ import (
 
 const syncTimeout = 15 * time.Second
 
-// door is the way in for those outside. Their token is in the context's outgoing metadata.
-type door struct{ passage }
-
 func withAuthorization(ctx context.Context, values []string) context.Context {
 	return metadata.NewOutgoingContext(ctx, metadata.MD{"authorization": values})
 }

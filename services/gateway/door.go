@@ -11,22 +11,28 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/outlast-run/outlast/internal/access"
+	"github.com/outlast-run/outlast/internal/journal"
 )
 
-// passage is a way to the services, for whomever identify names.
-type passage struct {
+// door is the way to the services, for whomever identify names.
+type door struct {
 	router   router
 	metrics  *callTimer
 	identify func(context.Context) (identity, error)
 }
 
-func (p passage) enter(ctx context.Context, method string) (context.Context, grpc.ClientConnInterface, error) {
-	ctx, _, err := p.admit(ctx, method)
-	return ctx, p.router[method], err
+// openDoor is for those outside. Their token is in the context's outgoing metadata.
+func openDoor(j *journal.Journal, directory *access.Directory, r router, m *callTimer) door {
+	return door{r, m, authorizer{j, directory}.identify}
+}
+
+func (d door) enter(ctx context.Context, method string) (context.Context, grpc.ClientConnInterface, error) {
+	ctx, _, err := d.admit(ctx, method)
+	return ctx, d.router[method], err
 }
 
 // admit holds a caller against a method's route, and returns the context in which to pass the call on.
-func (p passage) admit(ctx context.Context, method string) (_ context.Context, who identity, err error) {
+func (d door) admit(ctx context.Context, method string) (_ context.Context, who identity, err error) {
 	route, known := routes[method]
 	switch {
 	case !known:
@@ -34,7 +40,7 @@ func (p passage) admit(ctx context.Context, method string) (_ context.Context, w
 	case route.open == strangers:
 		return asStranger(ctx), who, nil
 	}
-	if who, err = p.identify(ctx); err != nil {
+	if who, err = d.identify(ctx); err != nil {
 		return nil, who, err
 	}
 	if err := who.checkIn(route.open, "call "+path.Base(method)); err != nil {
@@ -43,9 +49,9 @@ func (p passage) admit(ctx context.Context, method string) (_ context.Context, w
 	return who.calling(ctx), who, nil
 }
 
-func (p passage) Invoke(ctx context.Context, method string, request, response any, options ...grpc.CallOption) error {
-	done := p.metrics.begin(method)
-	ctx, conn, err := p.enter(ctx, method)
+func (d door) Invoke(ctx context.Context, method string, request, response any, options ...grpc.CallOption) error {
+	done := d.metrics.begin(method)
+	ctx, conn, err := d.enter(ctx, method)
 	if err == nil {
 		err = conn.Invoke(ctx, method, request, response, options...)
 	}
@@ -53,18 +59,18 @@ func (p passage) Invoke(ctx context.Context, method string, request, response an
 	return err
 }
 
-func (p passage) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
+func (d door) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
 	// A stream that is resumed is admitted again, with the rights that its caller has by then.
 	open := func() (grpc.ClientStream, error) {
-		ctx, who, err := p.admit(ctx, method)
+		ctx, who, err := d.admit(ctx, method)
 		if err != nil {
 			return nil, err
 		}
 		if who.lasts == nil {
-			return p.router[method].NewStream(ctx, desc, method, options...)
+			return d.router[method].NewStream(ctx, desc, method, options...)
 		}
 		ctx, release := who.lasts(ctx)
-		stream, err := p.router[method].NewStream(ctx, desc, method, options...)
+		stream, err := d.router[method].NewStream(ctx, desc, method, options...)
 		lent := &lentStream{stream, ctx, release}
 		return lent, lent.end(err)
 	}
@@ -99,5 +105,5 @@ func (s *lentStream) end(err error) error {
 type Inside struct{ grpc.ClientConnInterface }
 
 func newInside(r router, m *callTimer) Inside {
-	return Inside{passage{r, m, func(context.Context) (identity, error) { return identity{name: "agent", rights: access.Superuser}, nil }}}
+	return Inside{door{r, m, func(context.Context) (identity, error) { return identity{name: "agent", rights: access.Superuser}, nil }}}
 }

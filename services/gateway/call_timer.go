@@ -1,0 +1,31 @@
+package gateway
+
+import (
+	"path"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/grpc/status"
+
+	"github.com/outlast-run/outlast/internal/metrics"
+)
+
+// callTimer times the calls that pass through.
+type callTimer struct{ calls *prometheus.HistogramVec }
+
+func newCallTimer(registry *metrics.Registry) *callTimer {
+	m := &callTimer{prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Name:    "outlast_gateway_call_duration_seconds",
+		Help:    "How long calls took, streams apart, by method and gRPC status code.",
+		Buckets: prometheus.ExponentialBuckets(0.001, 4, 8),
+	}, []string{"method", "code"})}
+	registry.MustRegister(m.calls)
+	return m
+}
+
+func (m *callTimer) begin(method string) (done func(error)) {
+	began := time.Now()
+	return func(err error) {
+		m.calls.WithLabelValues(path.Base(method), status.Code(err).String()).Observe(time.Since(began).Seconds())
+	}
+}
