@@ -43,8 +43,8 @@ func newGRPCServer(life context.Context, d door, checks *health.Server) *grpc.Se
 		server.RegisterService(relay, nil)
 	}
 	// These two say nothing that the published protos do not, so they need no token.
-	healthv1.RegisterHealthServer(server, checks)
-	reflection.Register(server)
+	healthv1.RegisterHealthServer(bounded{server}, checks)
+	reflection.Register(bounded{server})
 	return server
 }
 
