@@ -2,8 +2,6 @@ package account
 
 import (
 	"bytes"
-	"crypto/rand"
-	"crypto/sha256"
 	"strings"
 	"time"
 
@@ -12,6 +10,7 @@ import (
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/internal/journal"
 	"github.com/outlast-run/outlast/internal/record"
+	"github.com/outlast-run/outlast/internal/tokens"
 )
 
 // linkLifetime is short, as a link is printed, and so may end up in a log.
@@ -19,9 +18,8 @@ const linkLifetime = 15 * time.Minute
 
 // NewLink returns a code that logs in as the admin once. It ends the one before.
 func NewLink(tx *journal.Tx, now time.Time) (code string, expires time.Time) {
-	code, expires = strings.ToLower(rand.Text()), now.Add(linkLifetime)
-	hash := sha256.Sum256([]byte(code))
-	record.LoginLinks.Put(tx, Admin, &storev1.LoginLink{Hash: hash[:], Expires: timestamppb.New(expires)})
+	code, expires = tokens.New(""), now.Add(linkLifetime)
+	record.LoginLinks.Put(tx, Admin, &storev1.LoginLink{Hash: tokens.Hash(code), Expires: timestamppb.New(expires)})
 	return code, expires
 }
 
@@ -32,8 +30,8 @@ func LinkURL(server, code string) string {
 
 // UseLink reports whether a code is good, and if so ends it.
 func UseLink(tx *journal.Tx, code string, now time.Time) bool {
-	link, hash := record.LoginLinks.Get(tx, Admin), sha256.Sum256([]byte(code))
-	good := bytes.Equal(link.GetHash(), hash[:]) && now.Before(link.Expires.AsTime())
+	link := record.LoginLinks.Get(tx, Admin)
+	good := bytes.Equal(link.GetHash(), tokens.Hash(code)) && now.Before(link.Expires.AsTime())
 	if good {
 		EndLink(tx)
 	}

@@ -7,6 +7,9 @@ import (
 	"time"
 )
 
+// AdminPrefix begins an admin token that Outlast has made.
+const AdminPrefix = "outlast_"
+
 const (
 	loginPrefix = "outlast_login_"
 	apiPrefix   = "outlast_api_"

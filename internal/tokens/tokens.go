@@ -1,5 +1,5 @@
-// Package tokens makes and checks the tokens of pods and nodes. Each names the record that vouches for it, which holds
-// only its hash.
+// Package tokens makes and checks the tokens of accounts, nodes and pods. Each leads to the record that vouches for it,
+// which holds only its hash.
 package tokens
 
 import (

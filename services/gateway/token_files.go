@@ -33,7 +33,7 @@ func registerAdminToken(config Config, j *journal.Journal) error {
 	if config.AdminTokenFile == "" {
 		return nil
 	}
-	token, err := readOrMakeToken(config.AdminTokenFile, "outlast_")
+	token, err := readOrMakeToken(config.AdminTokenFile, tokens.AdminPrefix)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package gateway
 import (
 	"bytes"
 	"context"
-	"encoding/hex"
 	"strings"
 	"time"
 
@@ -47,11 +46,11 @@ func authenticate(ctx context.Context, j *journal.Journal) (identity, error) {
 }
 
 func lookUp(j *journal.Journal, token string) (who identity, known bool) {
-	hash := tokens.Hash(token)
-	key := hex.EncodeToString(hash)
+	key := tokens.Key(token)
 	if found := record.Tokens.Get(j, key); found != nil {
 		return identity{name: found.Name, token: key}, found.Expires == nil || time.Now().Before(found.Expires.AsTime())
 	}
+	hash := tokens.Hash(token)
 	if node := tokens.NodeOf(token); node != "" {
 		return nodeIdentity(node), tokens.Has(record.Identities.Get(j, node).GetTokenHashes(), hash)
 	}
