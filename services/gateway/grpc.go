@@ -6,12 +6,10 @@ import (
 	"io"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/health"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/reflection"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
@@ -74,9 +72,8 @@ func relayCall(d door, method string) grpc.StreamHandler {
 func relayStream(life context.Context, d door, method string, desc grpc.StreamDesc) grpc.StreamHandler {
 	return func(_ any, caller grpc.ServerStream) (err error) {
 		defer func() {
-			// Wherever the stop met the stream, CANCELED would tell its caller not to try again.
 			if err != nil && life.Err() != nil {
-				err = status.Error(codes.Unavailable, "the gateway is stopping; try again")
+				err = errStopping
 			}
 		}()
 		ctx, cancel := context.WithCancel(passAuthorization(caller.Context()))

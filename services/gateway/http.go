@@ -31,21 +31,27 @@ func (s *server) httpHandler(life context.Context) (http.Handler, error) {
 	mux.Handle("GET /metrics", s.forAuditors(promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{})))
 	mux.Handle("GET /debug/pprof/", s.forAuditors(http.HandlerFunc(pprof.Index)))
 	mux.Handle("GET /debug/pprof/profile", s.forAuditors(http.HandlerFunc(pprof.Profile)))
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return endingFollowers(life, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// A job's output must never be taken for a page.
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		if s.members.Own().Stopping {
 			// Closing an idle connection would race with its next request.
 			w.Header().Set("Connection", "close")
 		}
+		mux.ServeHTTP(w, r)
+	})), err
+}
+
+func endingFollowers(life context.Context, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Query().Has("follow") {
-			ctx, cancel := context.WithCancel(r.Context())
-			defer cancel()
-			defer context.AfterFunc(life, cancel)()
+			ctx, cancel := context.WithCancelCause(r.Context())
+			defer cancel(nil)
+			defer context.AfterFunc(life, func() { cancel(errStopping) })()
 			r = r.WithContext(ctx)
 		}
-		mux.ServeHTTP(w, r)
-	}), err
+		next.ServeHTTP(w, r)
+	})
 }
 
 func (s *server) writeReadiness(w http.ResponseWriter, r *http.Request) {

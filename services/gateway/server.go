@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/soheilhy/cmux"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/status"
 
 	"github.com/outlast-run/outlast/internal/bus"
 	"github.com/outlast-run/outlast/internal/cluster"
@@ -20,6 +22,9 @@ import (
 )
 
 const headerTimeout = 10 * time.Second
+
+// errStopping ends a stream wherever the stop meets it. CANCELED would tell its caller not to try again.
+var errStopping = status.Error(codes.Unavailable, "the gateway is stopping; try again")
 
 // needed are the services without which some job or call would get nowhere.
 var needed = []cluster.Service{
