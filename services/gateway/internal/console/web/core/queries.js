@@ -35,6 +35,29 @@ function getWithSource(path, options) {
   return live(path, ask, options);
 }
 
+/**
+ * Returns a function that reads the pages of a list, until there are no more or it has `most` items.
+ * @template {{next_page_token: string}} Page
+ * @template Item
+ * @param {string} path @param {Parameters<typeof query>[0]} filter @param {(page: Page) => Item[]} itemsOf
+ * @returns {(signal: AbortSignal) => Promise<Item[]>}
+ */
+function collecting(path, filter, itemsOf, most = Infinity) {
+  return async (signal) => {
+    /** @type {Item[]} */
+    const all = [];
+    let page_token = "";
+    do {
+      const page_size = Math.min(most - all.length, 1000);
+      /** @type {Page} */
+      const page = JSON.parse(await call(path + query({ ...filter, page_size, page_token }), { signal }));
+      all.push(...itemsOf(page));
+      page_token = page.next_page_token;
+    } while (page_token && all.length < most);
+    return all;
+  };
+}
+
 /** @param {{status?: api.JobStatus}} job */
 export function hasEnded({ status }) {
   return status !== undefined && !["pending", "waiting", "running"].includes(status);
@@ -66,20 +89,9 @@ export const job = (id) => getWithSource(`jobs/${id}`, { every: (/** @type {api.
 
 /** @param {api.Job} ended @param {number} most */
 export function failures(ended, most) {
-  /** @param {AbortSignal} signal */
-  const ask = async (signal) => {
-    /** @type {Pick<api.Event, "host_name" | "task" | "start_line">[]} */
-    const all = [];
-    let page_token = "";
-    do {
-      const path = `jobs/${ended.id}/events${query({ failed: true, page_size: most - all.length, page_token })}`;
-      /** @type {api.ListEventsResponse} */
-      const page = JSON.parse(await call(path, { signal }));
-      all.push(...page.events.map(({ host_name, task, start_line }) => ({ host_name, task, start_line })));
-      page_token = page.next_page_token;
-    } while (page_token && all.length < most);
-    return all;
-  };
+  /** @param {api.ListEventsResponse} page */
+  const itemsOf = (page) => page.events.map(({ host_name, task, start_line }) => ({ host_name, task, start_line }));
+  const ask = collecting(`jobs/${ended.id}/events`, { failed: true }, itemsOf, most);
   return live(`${most} failures of ${ended.id}`, ask, { every: Infinity });
 }
 
@@ -91,19 +103,7 @@ export const hosts = (ended, filter) => get(`jobs/${ended.id}/hosts${query({ ...
 
 /** @param {api.DefinitionKind} kind @param {string} [organization] */
 export function definitions(kind, organization) {
-  /** @param {AbortSignal} signal */
-  const ask = async (signal) => {
-    /** @type {api.Definition[]} */
-    const all = [];
-    let page_token = "";
-    do {
-      /** @type {api.ListDefinitionsResponse} */
-      const page = JSON.parse(await call(`definitions${query({ kind, organization, page_size: 1000, page_token })}`, { signal }));
-      all.push(...page.definitions);
-      page_token = page.next_page_token;
-    } while (page_token);
-    return all;
-  };
+  const ask = collecting("definitions", { kind, organization }, (/** @type {api.ListDefinitionsResponse} */ page) => page.definitions);
   return live(`all ${kind} of ${organization}`, ask, { every: seldom });
 }
 

@@ -9,10 +9,9 @@ import { jobActions } from "../parts/job-actions.js";
 import { jobName, organizationTag, runTime } from "../parts/job-lists.js";
 import { heading, tabbed, when } from "../parts/layout.js";
 import { callout, loaded, prose } from "../parts/states.js";
-import { badge, jobLook } from "../parts/status.js";
+import { badge, jobLook, reasonName } from "../parts/status.js";
 import { details, timeline } from "./job-details.js";
 import { failureLink, hostResults } from "./job-hosts.js";
-import { reasonName } from "./overview.js";
 import { approvalsIn, runGraph, runNodes } from "./workflow.js";
 
 /** @import * as api from "../api.js" */

@@ -1,5 +1,5 @@
 import { h } from "../core/dom.js";
-import { between, count, plural, words } from "../core/format.js";
+import { between, count, plural } from "../core/format.js";
 import * as queries from "../core/queries.js";
 import { seesFleet } from "../core/roles.js";
 import { jobLink, linkTo } from "../core/route.js";
@@ -9,6 +9,7 @@ import { icon } from "../parts/icons.js";
 import { shortJobTable } from "../parts/job-lists.js";
 import { card, gradually, heading, meter, note, table, when } from "../parts/layout.js";
 import { callout, empty, loaded, prose } from "../parts/states.js";
+import { reasonName } from "../parts/status.js";
 
 /**
  * @import * as api from "../api.js"
@@ -17,30 +18,6 @@ import { callout, empty, loaded, prose } from "../parts/states.js";
  */
 
 const fewJobs = 6;
-
-/** @type {Record<api.WaitReason, string>} */
-const reasonNames = {
-  starting: "About to start",
-  paused: "The queue is paused",
-  update: "An update",
-  blocked: "Another job",
-  lock: "A lock",
-  hosts: "Locked hosts",
-  group_limit: "A group's limit",
-  capacity: "Room on a node",
-  no_node: "No node would take it",
-  never_fits: "Too large for its groups",
-  retry_delay: "Its next attempt",
-  approval: "A decision",
-  node_limit: "A node's limit",
-  unavailable: "Placement is away",
-  unschedulable: "No node for its pod",
-  quota: "A namespace's quota",
-  pod: "Its pod",
-};
-
-/** @param {api.WaitReason | undefined} reason */
-export const reasonName = (reason = "starting") => reasonNames[reason] ?? words(reason);
 
 /** @param {string} label @param {string} href */
 const more = (label, href) => h("a.aside", { href }, label);

@@ -44,6 +44,30 @@ export const kindNames = {
   ad_hoc_command: "Ad hoc command",
 };
 
+/** @type {Record<api.WaitReason, string>} */
+const reasonNames = {
+  starting: "About to start",
+  paused: "The queue is paused",
+  update: "An update",
+  blocked: "Another job",
+  lock: "A lock",
+  hosts: "Locked hosts",
+  group_limit: "A group's limit",
+  capacity: "Room on a node",
+  no_node: "No node would take it",
+  never_fits: "Too large for its groups",
+  retry_delay: "Its next attempt",
+  approval: "A decision",
+  node_limit: "A node's limit",
+  unavailable: "Placement is away",
+  unschedulable: "No node for its pod",
+  quota: "A namespace's quota",
+  pod: "Its pod",
+};
+
+/** @param {api.WaitReason | undefined} reason */
+export const reasonName = (reason = "starting") => reasonNames[reason] ?? words(reason);
+
 /** A newer server may have more. @template {string} T @param {Record<T, Look>} looks @param {T | undefined} word */
 export function lookUp(looks, word) {
   return (word && looks[word]) || look(words(word ?? "unknown"), "ring", "quiet");
