@@ -21,6 +21,7 @@ import (
 	"github.com/outlast-run/outlast/internal/rpc"
 	"github.com/outlast-run/outlast/internal/tokens"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/services/catalog/internal/accounts"
 )
 
 // An accountsFixture calls the catalog as a gateway would.
@@ -121,7 +122,7 @@ func TestAChangeToAnAccountEndsItsTokensAlone(t *testing.T) {
 func TestATokenThatIsMadeAsItsAccountIsDeletedEndsToo(t *testing.T) {
 	f := startAccounts(t, "{kind: ServiceAccount, name: ci}")
 	deleting := f.Journal.Begin()
-	deleteTokens(f.Journal, deleting, "default/ci")
+	accounts.FollowChange(f.Journal, deleting, definition.RefTo(outlastv1.DefinitionKind_service_account, "", "ci"), nil, nil)
 	record.Guards.Put(deleting, guard, &storev1.Guard{})
 	f.tokenFor("default/ci")
 	applied, err := deleting.Commit(t.Context())

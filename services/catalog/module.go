@@ -10,13 +10,15 @@ import (
 	"github.com/outlast-run/outlast/internal/rpc"
 	"github.com/outlast-run/outlast/internal/service"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/services/catalog/internal/accounts"
+	"github.com/outlast-run/outlast/services/catalog/internal/password"
 )
 
 // Module is the catalog service.
 var Module = service.Module(cluster.Catalog,
 	[]journal.Kind{record.Definitions, record.Names, record.Guards, record.Checkouts, record.Facts, record.Passes, record.Tokens, record.LoginLinks, record.OIDCUsers, record.LoginFailures},
-	fx.Provide(fx.Private, newServer, newKeyServer),
-	accounts, callers,
+	fx.Provide(fx.Private, password.NewHasher, newServer, newKeyServer),
+	accounts.Module,
 	fx.Invoke(func(network *rpc.Network, s *server, keys *keyServer) {
 		outlastv1.RegisterKeyServiceServer(network.Server(cluster.Catalog), keys)
 		outlastv1.RegisterCatalogServiceServer(network.Server(cluster.Catalog), s)

@@ -15,6 +15,7 @@ import (
 	"github.com/outlast-run/outlast/internal/record"
 	"github.com/outlast-run/outlast/internal/rpc"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/services/catalog/internal/accounts"
 	"github.com/outlast-run/outlast/services/catalog/internal/rules"
 )
 
@@ -60,7 +61,7 @@ func (s *server) store(ctx context.Context, tx *journal.Tx, ref record.Ref, def 
 		uses := slices.Clone(record.Names.Get(tx, ref.Name).GetUses())
 		record.Names.Put(tx, ref.Name, &storev1.Name{Uses: append(uses, &storev1.NameUse{Kind: ref.Kind, Organization: ref.Organization})})
 	} else {
-		s.endTokens(tx, ref, old, def)
+		accounts.FollowChange(s.journal, tx, ref, old, def)
 	}
 	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(def)
 	if err != nil {
@@ -93,7 +94,7 @@ func (s *server) remove(tx *journal.Tx, ref record.Ref) {
 		record.Timetables.Delete(tx, ref)
 	}
 	s.forget(tx, map[record.Ref]*outlastv1.Inventory{ref: nil})
-	s.endTokens(tx, ref, nil, nil)
+	accounts.FollowChange(s.journal, tx, ref, nil, nil)
 	record.Guards.Put(tx, guard, &storev1.Guard{})
 }
 

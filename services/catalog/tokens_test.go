@@ -101,9 +101,12 @@ func TestATokenCannotRenewItself(t *testing.T) {
 }
 
 func TestTheLimitsOfTokens(t *testing.T) {
+	const maxTokens = 100
 	f := startAccounts(t, "{kind: User, name: operator, password: first password}")
+	_, err := f.CreateToken(f.admin, &outlastv1.CreateTokenRequest{Lifetime: 366 * 24 * 3600, Description: strings.Repeat("x", 200)})
+	require.NoError(t, err)
 	for want, request := range map[string]*outlastv1.CreateTokenRequest{
-		"up to 366 days":  {Lifetime: 367 * 24 * 3600},
+		"up to 366 days":  {Lifetime: 366*24*3600 + 1},
 		"out of range":    {Lifetime: -1},
 		"several lines":   {Description: "one\ntwo"},
 		"up to 200 bytes": {Description: strings.Repeat("x", 201)},
@@ -133,7 +136,7 @@ func TestTheLimitsOfTokens(t *testing.T) {
 	racing.Wait()
 	assert.EqualValues(t, 3, made.Load())
 
-	_, err := f.logIn("operator", "first password", "192.0.2.1")
+	_, err = f.logIn("operator", "first password", "192.0.2.1")
 	require.NoError(t, err)
 	assert.Nil(t, record.Tokens.Get(f.Journal, "0"), "the oldest login makes room")
 	assert.NotNil(t, record.Tokens.Get(f.Journal, "1"))

@@ -1,4 +1,4 @@
-package catalog
+package accounts
 
 import (
 	"context"
@@ -21,7 +21,7 @@ var challengeForm, verifierForm = regexp.MustCompile(`^[\w-]{43}$`), regexp.Must
 
 const maxStateBytes = 1024
 
-func (s *accountServer) BeginLogin(ctx context.Context, request *outlastv1.BeginLoginRequest) (*outlastv1.BeginLoginResponse, error) {
+func (s *server) BeginLogin(ctx context.Context, request *outlastv1.BeginLoginRequest) (*outlastv1.BeginLoginResponse, error) {
 	installation, err := s.installation(ctx, s.journal)
 	response := &outlastv1.BeginLoginResponse{Oidc: installation.GetLogin().GetOidc() != nil}
 	if err != nil || !response.Oidc || request.RedirectUri == "" {
@@ -38,7 +38,7 @@ func (s *accountServer) BeginLogin(ctx context.Context, request *outlastv1.Begin
 	return response, nil
 }
 
-func (s *accountServer) providerClient(ctx context.Context, installation *outlastv1.Installation, redirectURI string) (sso.Client, error) {
+func (s *server) providerClient(ctx context.Context, installation *outlastv1.Installation, redirectURI string) (sso.Client, error) {
 	if !sso.MayRedirect(redirectURI, installation.GetPublicUrl()) {
 		return sso.Client{}, status.Error(codes.InvalidArgument,
 			"the redirect_uri is not allowed; give one such as http://127.0.0.1:PORT/callback, or one under the Installation's public_url")
@@ -46,7 +46,7 @@ func (s *accountServer) providerClient(ctx context.Context, installation *outlas
 	return s.discovery.Client(ctx, installation.GetLogin().GetOidc())
 }
 
-func (s *accountServer) loginWithCode(ctx context.Context, request *outlastv1.LoginRequest, installation *outlastv1.Installation, address string) (*outlastv1.LoginResponse, error) {
+func (s *server) loginWithCode(ctx context.Context, request *outlastv1.LoginRequest, installation *outlastv1.Installation, address string) (*outlastv1.LoginResponse, error) {
 	provider := installation.GetLogin().GetOidc()
 	switch {
 	case provider == nil:

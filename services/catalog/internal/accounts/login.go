@@ -1,4 +1,4 @@
-package catalog
+package accounts
 
 import (
 	"bytes"
@@ -30,7 +30,7 @@ func loginLifetime(installation *outlastv1.Installation) time.Duration {
 	return cmp.Or(time.Duration(installation.GetLogin().GetLifetime())*time.Second, defaultLoginLifetime)
 }
 
-func (s *accountServer) Login(ctx context.Context, request *outlastv1.LoginRequest) (*outlastv1.LoginResponse, error) {
+func (s *server) Login(ctx context.Context, request *outlastv1.LoginRequest) (*outlastv1.LoginResponse, error) {
 	installation, err := s.installation(ctx, s.journal)
 	if err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func (s *accountServer) Login(ctx context.Context, request *outlastv1.LoginReque
 	return s.loginWithPassword(ctx, account.Plain(strings.TrimSpace(request.Username)), request.Password, address)
 }
 
-func (s *accountServer) loginWithPassword(ctx context.Context, name, text, address string) (*outlastv1.LoginResponse, error) {
+func (s *server) loginWithPassword(ctx context.Context, name, text, address string) (*outlastv1.LoginResponse, error) {
 	var (
 		hash     []byte
 		response *outlastv1.LoginResponse
@@ -60,7 +60,7 @@ func (s *accountServer) loginWithPassword(ctx context.Context, name, text, addre
 	err := s.byPassword.pass(ctx, login{
 		describe: func(tx *journal.Tx, now time.Time) (_ throttle.Try, err error) {
 			// What tx reads is named in the journal, and a name may be a password that was typed in the wrong place.
-			record.Guards.Get(tx, guard)
+			record.Guards.Get(tx, definition.Guard)
 			hash, err = s.hashOf(ctx, s.journal, name)
 			return throttle.WithPassword(failureRecords{tx}, name, hash, address, now), err
 		},
@@ -86,7 +86,7 @@ func (s *accountServer) loginWithPassword(ctx context.Context, name, text, addre
 }
 
 // hashOf returns nil for a user who cannot log in.
-func (s *accountServer) hashOf(ctx context.Context, from journal.Reader, name string) ([]byte, error) {
+func (s *server) hashOf(ctx context.Context, from journal.Reader, name string) ([]byte, error) {
 	def, err := s.definitionAt(ctx, from, definition.RefTo(outlastv1.DefinitionKind_user, "", name))
 	if isDisabled(def) {
 		return nil, nil
@@ -94,14 +94,14 @@ func (s *accountServer) hashOf(ctx context.Context, from journal.Reader, name st
 	return def.GetUser().GetPassword().GetSealed(), err
 }
 
-func (s *accountServer) logFailure(name string, known bool, address string) {
+func (s *server) logFailure(name string, known bool, address string) {
 	if !known {
 		name = "(unknown)"
 	}
 	s.log.Warn("a login failed", "user", name, "address", address)
 }
 
-func (s *accountServer) grantLogin(tx *journal.Tx, name, address string, installation *outlastv1.Installation, now time.Time) (*outlastv1.LoginResponse, error) {
+func (s *server) grantLogin(tx *journal.Tx, name, address string, installation *outlastv1.Installation, now time.Time) (*outlastv1.LoginResponse, error) {
 	token := &storev1.Token{
 		Name: name, CreatedBy: name, Login: true, Description: "login from " + address, Expires: timestamppb.New(now.Add(loginLifetime(installation))),
 	}

@@ -1,22 +1,12 @@
-package catalog
+package accounts
 
 import (
 	"context"
 
-	"go.uber.org/fx"
-
 	"github.com/outlast-run/outlast/internal/access"
-	"github.com/outlast-run/outlast/internal/cluster"
 	"github.com/outlast-run/outlast/internal/journal"
 	"github.com/outlast-run/outlast/internal/rpc"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-)
-
-var callers = fx.Options(
-	fx.Provide(fx.Private, access.NewDirectory),
-	fx.Invoke(func(network *rpc.Network, j *journal.Journal, directory *access.Directory) {
-		outlastv1.RegisterAccessServiceServer(network.Server(cluster.Catalog), &callerServer{journal: j, directory: directory})
-	}),
 )
 
 type callerServer struct {

@@ -1,4 +1,4 @@
-package catalog
+package accounts
 
 import (
 	"context"
@@ -16,7 +16,7 @@ import (
 )
 
 // CreateLoginLink is for the admin token alone. Any other token ends, and could outlive itself in the login.
-func (s *accountServer) CreateLoginLink(ctx context.Context, _ *outlastv1.CreateLoginLinkRequest) (*outlastv1.CreateLoginLinkResponse, error) {
+func (s *server) CreateLoginLink(ctx context.Context, _ *outlastv1.CreateLoginLinkRequest) (*outlastv1.CreateLoginLinkResponse, error) {
 	response := &outlastv1.CreateLoginLinkResponse{}
 	return response, s.journal.Update(ctx, func(tx *journal.Tx) error {
 		if calling := record.Tokens.Get(tx, rpc.CallingToken(ctx)); calling == nil || calling.Expires != nil {
@@ -29,7 +29,7 @@ func (s *accountServer) CreateLoginLink(ctx context.Context, _ *outlastv1.Create
 }
 
 // loginWithLink counts no failures, as a code is too random to be guessed.
-func (s *accountServer) loginWithLink(ctx context.Context, code string, installation *outlastv1.Installation, address string) (response *outlastv1.LoginResponse, err error) {
+func (s *server) loginWithLink(ctx context.Context, code string, installation *outlastv1.Installation, address string) (response *outlastv1.LoginResponse, err error) {
 	if err := s.journal.Sync(ctx); err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package catalog
+package accounts
 
 import (
 	"cmp"
@@ -57,7 +57,7 @@ func deleteTokens(j *journal.Journal, tx *journal.Tx, name string) {
 }
 
 // issue stores a token, and returns its secret. A login past the limit ends the oldest, so that one can always log in.
-func (s *accountServer) issue(tx *journal.Tx, token *storev1.Token, now time.Time) (string, error) {
+func (s *server) issue(tx *journal.Tx, token *storev1.Token, now time.Time) (string, error) {
 	alike := tokensOf(s.journal, tx, token.Name)
 	maps.DeleteFunc(alike, func(_ string, other *storev1.Token) bool { return other.Login != token.Login || !isGood(other, now) })
 	if len(alike) >= maxTokens {
@@ -113,7 +113,7 @@ func errNotManaged(name string) error {
 	return status.Errorf(codes.PermissionDenied, "the tokens of %.80q are for that user and for superusers; for a service account, write ORGANIZATION/NAME", name)
 }
 
-func (s *accountServer) permitCreation(ctx context.Context, name string) error {
+func (s *server) permitCreation(ctx context.Context, name string) error {
 	switch {
 	case access.Of(ctx).IsSuperuser(), name == rpc.Caller(ctx) && serviceOrganization(name) == "":
 		return nil
@@ -127,7 +127,7 @@ func (s *accountServer) permitCreation(ctx context.Context, name string) error {
 	return err
 }
 
-func (s *accountServer) CreateToken(ctx context.Context, request *outlastv1.CreateTokenRequest) (*outlastv1.CreateTokenResponse, error) {
+func (s *server) CreateToken(ctx context.Context, request *outlastv1.CreateTokenRequest) (*outlastv1.CreateTokenResponse, error) {
 	name, lifetime := cmp.Or(request.Account, rpc.Caller(ctx)), time.Duration(request.Lifetime)*time.Second
 	switch {
 	case lifetime < 0 || lifetime > maxTokenLifetime:
@@ -157,7 +157,7 @@ func (s *accountServer) CreateToken(ctx context.Context, request *outlastv1.Crea
 }
 
 // latestExpiry says how long a new token may last, and why no longer. It fails for an account that can have none.
-func (s *accountServer) latestExpiry(ctx context.Context, tx *journal.Tx, name string, now time.Time) (latest time.Time, why string, err error) {
+func (s *server) latestExpiry(ctx context.Context, tx *journal.Tx, name string, now time.Time) (latest time.Time, why string, err error) {
 	latest = now.Add(maxTokenLifetime)
 	if key := rpc.CallingToken(ctx); key != "" {
 		// Read in tx, it cannot make another in the moment at which it is revoked.
@@ -194,7 +194,7 @@ func (s *accountServer) latestExpiry(ctx context.Context, tx *journal.Tx, name s
 	return latest, why, err
 }
 
-func (s *accountServer) ListTokens(ctx context.Context, request *outlastv1.ListTokensRequest) (*outlastv1.ListTokensResponse, error) {
+func (s *server) ListTokens(ctx context.Context, request *outlastv1.ListTokensRequest) (*outlastv1.ListTokensResponse, error) {
 	if request.Account != "" && !mayList(ctx, request.Account) {
 		return nil, errNotManaged(request.Account)
 	}
@@ -213,7 +213,7 @@ func (s *accountServer) ListTokens(ctx context.Context, request *outlastv1.ListT
 	return response, nil
 }
 
-func (s *accountServer) RevokeToken(ctx context.Context, request *outlastv1.RevokeTokenRequest) (*outlastv1.RevokeTokenResponse, error) {
+func (s *server) RevokeToken(ctx context.Context, request *outlastv1.RevokeTokenRequest) (*outlastv1.RevokeTokenResponse, error) {
 	if err := s.journal.Sync(ctx); err != nil {
 		return nil, err
 	}
@@ -226,11 +226,11 @@ func (s *accountServer) RevokeToken(ctx context.Context, request *outlastv1.Revo
 	return nil, status.Error(codes.NotFound, "there is no token with that id that you may revoke; `outlast token list` shows their ids")
 }
 
-func (s *accountServer) Logout(ctx context.Context, _ *outlastv1.LogoutRequest) (*outlastv1.LogoutResponse, error) {
+func (s *server) Logout(ctx context.Context, _ *outlastv1.LogoutRequest) (*outlastv1.LogoutResponse, error) {
 	return &outlastv1.LogoutResponse{}, s.revoke(ctx, rpc.CallingToken(ctx))
 }
 
-func (s *accountServer) revoke(ctx context.Context, key string) error {
+func (s *server) revoke(ctx context.Context, key string) error {
 	return s.journal.Update(ctx, func(tx *journal.Tx) error {
 		switch token := record.Tokens.Get(tx, key); {
 		case token == nil:

@@ -1,4 +1,4 @@
-package catalog
+package accounts
 
 import (
 	"cmp"
@@ -29,7 +29,7 @@ func oidcUsers(j *journal.Journal, tx *journal.Tx) iter.Seq2[string, *storev1.OI
 
 // admit records a login, and returns the account's name. That stays as it first was: many providers let people rename
 // themselves, which must neither lift a ban nor hide who did what.
-func (s *accountServer) admit(tx *journal.Tx, issuer string, person sso.Person, now time.Time) (string, error) {
+func (s *server) admit(tx *journal.Tx, issuer string, person sso.Person, now time.Time) (string, error) {
 	isTheirs := func(user *storev1.OIDCUser) bool { return user.Issuer == issuer && user.Subject == person.Subject }
 	name := account.OfOIDC(person.Username)
 	for known, user := range oidcUsers(s.journal, tx) {
@@ -56,7 +56,7 @@ func shownOIDCUser(name string, u *storev1.OIDCUser) *outlastv1.OIDCUser {
 	return &outlastv1.OIDCUser{Name: name, Issuer: u.Issuer, Subject: u.Subject, Groups: u.Groups, LastLogin: u.LastLogin, Disabled: u.Disabled}
 }
 
-func (s *accountServer) ListOIDCUsers(ctx context.Context, _ *outlastv1.ListOIDCUsersRequest) (*outlastv1.ListOIDCUsersResponse, error) {
+func (s *server) ListOIDCUsers(ctx context.Context, _ *outlastv1.ListOIDCUsersRequest) (*outlastv1.ListOIDCUsersResponse, error) {
 	if err := s.journal.Sync(ctx); err != nil {
 		return nil, err
 	}
@@ -79,17 +79,17 @@ func findOIDCUser(tx *journal.Tx, given string) (string, error) {
 	return name, nil
 }
 
-func (s *accountServer) DisableOIDCUser(ctx context.Context, request *outlastv1.DisableOIDCUserRequest) (*outlastv1.DisableOIDCUserResponse, error) {
+func (s *server) DisableOIDCUser(ctx context.Context, request *outlastv1.DisableOIDCUserRequest) (*outlastv1.DisableOIDCUserResponse, error) {
 	user, err := s.setDisabled(ctx, request.Name, true)
 	return &outlastv1.DisableOIDCUserResponse{User: user}, err
 }
 
-func (s *accountServer) EnableOIDCUser(ctx context.Context, request *outlastv1.EnableOIDCUserRequest) (*outlastv1.EnableOIDCUserResponse, error) {
+func (s *server) EnableOIDCUser(ctx context.Context, request *outlastv1.EnableOIDCUserRequest) (*outlastv1.EnableOIDCUserResponse, error) {
 	user, err := s.setDisabled(ctx, request.Name, false)
 	return &outlastv1.EnableOIDCUserResponse{User: user}, err
 }
 
-func (s *accountServer) setDisabled(ctx context.Context, given string, disabled bool) (shown *outlastv1.OIDCUser, err error) {
+func (s *server) setDisabled(ctx context.Context, given string, disabled bool) (shown *outlastv1.OIDCUser, err error) {
 	err = s.journal.Update(ctx, func(tx *journal.Tx) error {
 		name, err := findOIDCUser(tx, given)
 		if err != nil {
@@ -107,7 +107,7 @@ func (s *accountServer) setDisabled(ctx context.Context, given string, disabled 
 	return shown, err
 }
 
-func (s *accountServer) DeleteOIDCUser(ctx context.Context, request *outlastv1.DeleteOIDCUserRequest) (*outlastv1.DeleteOIDCUserResponse, error) {
+func (s *server) DeleteOIDCUser(ctx context.Context, request *outlastv1.DeleteOIDCUserRequest) (*outlastv1.DeleteOIDCUserResponse, error) {
 	return &outlastv1.DeleteOIDCUserResponse{}, s.journal.Update(ctx, func(tx *journal.Tx) error {
 		name, err := findOIDCUser(tx, request.Name)
 		if err == nil {

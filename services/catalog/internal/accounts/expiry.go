@@ -1,4 +1,4 @@
-package catalog
+package accounts
 
 import (
 	"context"
