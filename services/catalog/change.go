@@ -19,8 +19,8 @@ import (
 	"github.com/outlast-run/outlast/services/catalog/internal/rules"
 )
 
-// errRehearsed ends a dry run's transaction, so that nothing is committed.
-var errRehearsed = errors.New("this was a dry run")
+// errDryRun ends a dry run's transaction, so that nothing is committed.
+var errDryRun = errors.New("this was a dry run")
 
 func (s *server) Apply(ctx context.Context, request *outlastv1.ApplyRequest) (*outlastv1.ApplyResponse, error) {
 	if err := s.checkRequest(ctx, request); err != nil {
@@ -46,13 +46,13 @@ func (s *server) Apply(ctx context.Context, request *outlastv1.ApplyRequest) (*o
 		}
 		response.Spared = plan.Spared(pruning)
 		if request.DryRun {
-			response.Results, err = s.rehearse(ctx, tx, request, defs, plan.Pruned())
-			return cmp.Or(err, errRehearsed)
+			response.Results, err = s.preview(ctx, tx, request, defs, plan.Pruned())
+			return cmp.Or(err, errDryRun)
 		}
 		response.Results, err = s.write(ctx, tx, defs, plan.Pruned())
 		return err
 	})
-	if errors.Is(err, errRehearsed) {
+	if errors.Is(err, errDryRun) {
 		return response, nil
 	}
 	return response, err

@@ -24,16 +24,16 @@ const (
 	maxChangedFiles = 100
 )
 
-// A rehearsal says what an apply would do.
-type rehearsal struct {
+// A dryRun says what an apply would do.
+type dryRun struct {
 	*server
 	listings map[string]*outlastv1.ArchiveListing
 	room     int
 }
 
-func (s *server) rehearse(ctx context.Context, tx *journal.Tx, request *outlastv1.ApplyRequest, defs []*outlastv1.Definition, pruned []rules.Key,
+func (s *server) preview(ctx context.Context, tx *journal.Tx, request *outlastv1.ApplyRequest, defs []*outlastv1.Definition, pruned []rules.Key,
 ) (results []*outlastv1.Applied, err error) {
-	r := rehearsal{server: s, listings: request.Listings, room: maxDiffBytes}
+	r := dryRun{server: s, listings: request.Listings, room: maxDiffBytes}
 	add := func(ref record.Ref, def *outlastv1.Definition) error {
 		old, err := s.storedAs(ctx, tx, ref)
 		if err != nil {
@@ -57,7 +57,7 @@ func (s *server) rehearse(ctx context.Context, tx *journal.Tx, request *outlastv
 }
 
 // compare takes an empty definition for one that is not there.
-func (r *rehearsal) compare(ctx context.Context, old, def *outlastv1.Definition) (result *outlastv1.Applied, err error) {
+func (r *dryRun) compare(ctx context.Context, old, def *outlastv1.Definition) (result *outlastv1.Applied, err error) {
 	switch {
 	case proto.Equal(old, def):
 		return applied(def, outlastv1.Applied_unchanged), nil
@@ -108,7 +108,7 @@ func archiveOf(def *outlastv1.Definition) *string {
 	return new("")
 }
 
-func (r *rehearsal) changedFiles(ctx context.Context, from, to string) ([]*outlastv1.FileChange, error) {
+func (r *dryRun) changedFiles(ctx context.Context, from, to string) ([]*outlastv1.FileChange, error) {
 	before, err := r.describeArchive(ctx, from)
 	if err != nil {
 		return nil, err
@@ -117,7 +117,7 @@ func (r *rehearsal) changedFiles(ctx context.Context, from, to string) ([]*outla
 	return archive.Compare(before, after), err
 }
 
-func (r *rehearsal) describeArchive(ctx context.Context, digest string) (*outlastv1.ArchiveListing, error) {
+func (r *dryRun) describeArchive(ctx context.Context, digest string) (*outlastv1.ArchiveListing, error) {
 	if listing := r.listings[digest]; listing != nil || digest == "" {
 		return listing, nil
 	}

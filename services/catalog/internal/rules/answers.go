@@ -97,7 +97,7 @@ func afterTemplates(nodes []*outlastv1.WorkflowTemplateNode) map[string]bool {
 }
 
 // checkAnswers holds what a workflow's nodes or a schedule give against the surveys of their templates.
-func (r audit) checkAnswers() {
+func (r crossCheck) checkAnswers() {
 	own := r.outline(r.key)
 	if len(own.answering.answerers) == 0 {
 		return
@@ -149,12 +149,12 @@ func (r audit) checkAnswers() {
 	}
 }
 
-func (r audit) failAnswer(field string, template Key, problem survey.Problem) {
+func (r crossCheck) failAnswer(field string, template Key, problem survey.Problem) {
 	r.fail(field, []cause{{template, "survey_spec"}}, "the survey of %s: %.80q %s", template, problem.Variable, problem.Text)
 }
 
 // checkPassedDown checks the variables that a workflow gives all its nodes.
-func (r audit) checkPassedDown(template Key, questions survey.Survey, passed givenVariables, asked survey.Survey) {
+func (r crossCheck) checkPassedDown(template Key, questions survey.Survey, passed givenVariables, asked survey.Survey) {
 	if questions.Empty() {
 		return
 	}
@@ -183,7 +183,7 @@ type nestedPasswords struct {
 
 func (n nestedPasswords) has(name string) bool { return n.names[name] }
 
-func (r audit) passwordsBelow(workflow Key, own survey.Survey) nestedPasswords {
+func (r crossCheck) passwordsBelow(workflow Key, own survey.Survey) nestedPasswords {
 	found, seen := nestedPasswords{workflow: workflow, names: map[string]bool{}}, map[Key]bool{workflow: true}
 	var holders []cause
 	for next := []Key{workflow}; len(next) > 0; next = next[1:] {
@@ -207,7 +207,7 @@ func (r audit) passwordsBelow(workflow Key, own survey.Survey) nestedPasswords {
 }
 
 // checkPassedFarDown is checkPassedDown for the passwords within a node's workflow.
-func (r audit) checkPassedFarDown(nested nestedPasswords, passed vars.Set, asked survey.Survey) {
+func (r crossCheck) checkPassedFarDown(nested nestedPasswords, passed vars.Set, asked survey.Survey) {
 	for name := range passed.Filter(nested.has).All() {
 		if !asked.AsksPassword(name) {
 			r.failNested("extra_vars", nested, name, "extra_vars keeps it in clear, so ask for it as a password in this workflow's survey instead")
@@ -221,18 +221,18 @@ func (r audit) checkPassedFarDown(nested nestedPasswords, passed vars.Set, asked
 }
 
 // failNested does not name the template that asks, which the caller may not see.
-func (r audit) failNested(field string, nested nestedPasswords, variable, remedy string) {
+func (r crossCheck) failNested(field string, nested nestedPasswords, variable, remedy string) {
 	r.fail(field, nested.causes, "%.80q is a password for a template within %s; %s", variable, nested.workflow, remedy)
 }
 
 // checkInClear checks the values of the answers that are no passwords.
-func (r audit) checkInClear(field string, template Key, questions survey.Survey, given vars.Set) {
+func (r crossCheck) checkInClear(field string, template Key, questions survey.Survey, given vars.Set) {
 	for _, wrong := range questions.Wrong(given.Filter(func(name string) bool { return !questions.AsksPassword(name) }), nil) {
 		r.failAnswer(field, template, wrong)
 	}
 }
 
-func (r audit) checkExtraData(template Key, questions survey.Survey, given vars.Set, takesAny bool) {
+func (r crossCheck) checkExtraData(template Key, questions survey.Survey, given vars.Set, takesAny bool) {
 	for name := range given.All() {
 		switch {
 		case questions.AsksPassword(name):
@@ -245,7 +245,7 @@ func (r audit) checkExtraData(template Key, questions survey.Survey, given vars.
 }
 
 // checkPasswords can check the value only of one that this apply gives.
-func (r audit) checkPasswords(template Key, questions survey.Survey, passwords map[string]*outlastv1.Value) {
+func (r crossCheck) checkPasswords(template Key, questions survey.Survey, passwords map[string]*outlastv1.Value) {
 	for _, name := range slices.Sorted(maps.Keys(passwords)) {
 		field, given := "survey_passwords."+name, passwords[name]
 		if !questions.AsksPassword(name) {

@@ -11,7 +11,7 @@ import (
 )
 
 // checkCredentialUse holds each credential that a definition names against its place.
-func (r audit) checkCredentialUse(def *outlastv1.Definition) {
+func (r crossCheck) checkCredentialUse(def *outlastv1.Definition) {
 	r.usable("credential", def.GetProject().GetCredential(), credential.ForProject)
 	r.checkImageCredential(def.GetInstanceGroup())
 	r.checkCredentials("galaxy_credentials", def.GetOrganizationSettings().GetGalaxyCredentials(), credential.ForGalaxy)
@@ -32,7 +32,7 @@ func (r audit) checkCredentialUse(def *outlastv1.Definition) {
 }
 
 // usable returns a credential that exists, and is of a type that serves. Otherwise it returns nil.
-func (r audit) usable(field, name string, use credential.Use) (Key, *outlastv1.Credential) {
+func (r crossCheck) usable(field, name string, use credential.Use) (Key, *outlastv1.Credential) {
 	key, found := r.find(credentialKind, name)
 	c := found.def.GetCredential()
 	if c == nil {
@@ -45,7 +45,7 @@ func (r audit) usable(field, name string, use credential.Use) (Key, *outlastv1.C
 	return key, c
 }
 
-func (r audit) checkCredentials(field string, names []string, use credential.Use) {
+func (r crossCheck) checkCredentials(field string, names []string, use credential.Use) {
 	if len(names) > maxEntries {
 		return // It has been refused for its length.
 	}
@@ -66,7 +66,7 @@ func (r audit) checkCredentials(field string, names []string, use credential.Use
 	}
 }
 
-func (r audit) checkImageCredential(group *outlastv1.InstanceGroup) {
+func (r crossCheck) checkImageCredential(group *outlastv1.InstanceGroup) {
 	key, c := r.usable("image_credential", group.GetImageCredential(), credential.ForImage)
 	if c == nil {
 		return
@@ -80,7 +80,7 @@ func (r audit) checkImageCredential(group *outlastv1.InstanceGroup) {
 	}
 }
 
-func (r audit) checkLookupCredentials(c *outlastv1.Credential) {
+func (r crossCheck) checkLookupCredentials(c *outlastv1.Credential) {
 	for _, id := range slices.Sorted(maps.Keys(c.Inputs)) {
 		at, lookup := "inputs."+id+".lookup.", c.Inputs[id].GetLookup()
 		key, server := r.usable(at+"credential", lookup.GetCredential(), credential.ForLookup)

@@ -105,7 +105,7 @@ func (p *Plan) checkLookupServer(d *draft, url string) {
 }
 
 // checkStoredCredential is for one whose type the apply may change.
-func (r audit) checkStoredCredential(c *outlastv1.Credential) {
+func (r crossCheck) checkStoredCredential(c *outlastv1.Credential) {
 	now, causes := r.typeOf(c), []cause{{keyOf(credentialType, "", c.CredentialType), "inputs"}}
 	if now == nil {
 		return

@@ -32,7 +32,7 @@ func (c Catalog) SeenBy(rights *access.Rights) Catalog {
 func (p *Plan) shows(key Key) bool { return p.exists(key) && !p.stored[key].hidden }
 
 // failHidden is fail for a stored definition that the caller may not see.
-func (r audit) failHidden(causes []cause) {
+func (r crossCheck) failHidden(causes []cause) {
 	for _, c := range causes {
 		if d := r.applied[c.key]; d != nil && d.changed {
 			d.fail(c.field, "would break %s; leave this as it was, or ask %s", unseen, access.Giver(record.Ref(r.key)))

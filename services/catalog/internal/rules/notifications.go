@@ -98,7 +98,7 @@ func (p *Plan) allowedHosts() outbound.AllowList {
 }
 
 // checkTargets passes over what is stored, so that an admin can always cut a target off. A URL that is kept is sealed, and cannot be judged here.
-func (r audit) checkTargets(def *outlastv1.Definition) {
+func (r crossCheck) checkTargets(def *outlastv1.Definition) {
 	config := def.GetNotificationTemplate().GetNotificationConfiguration()
 	if r.draft == nil || config == nil {
 		return

@@ -85,11 +85,11 @@ func CheckApply(request *outlastv1.ApplyRequest, pruning []string, stored Catalo
 	p.nestsSoundly = p.checkNesting()
 	for _, d := range p.drafts {
 		p.checkCredential(d)
-		audit{Plan: p, key: d.key, draft: d}.check(d.def)
+		crossCheck{Plan: p, key: d.key, draft: d}.check(d.def)
 	}
 	touched := p.findTouched()
 	for _, key := range touched {
-		audit{Plan: p, key: key}.check(p.stored[key].def)
+		crossCheck{Plan: p, key: key}.check(p.stored[key].def)
 	}
 	p.findArchiveUses(touched)
 	return p

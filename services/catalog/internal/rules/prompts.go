@@ -26,7 +26,7 @@ func nodeField(one prompt.Set, p prompt.Prompt) string {
 	return string(p.Field)
 }
 
-func (r audit) checkWorkflow(w *outlastv1.WorkflowTemplate) {
+func (r crossCheck) checkWorkflow(w *outlastv1.WorkflowTemplate) {
 	if w.GetLimit() != "" {
 		r.checkLimitArrives(r.key)
 	}
@@ -37,7 +37,7 @@ func (r audit) checkWorkflow(w *outlastv1.WorkflowTemplate) {
 }
 
 // checkNode takes what the node's workflow offers it.
-func (r audit) checkNode(passed *storev1.Prompts, workflowAsksInventory bool) {
+func (r crossCheck) checkNode(passed *storev1.Prompts, workflowAsksInventory bool) {
 	switch key, template := r.find(r.node.GetTemplateKind(), r.node.GetTemplate()); {
 	case len(actionsOf(r.node)) != 1:
 	case r.node.GetUpdateProject() != "":
@@ -53,7 +53,7 @@ func (r audit) checkNode(passed *storev1.Prompts, workflowAsksInventory bool) {
 }
 
 // checkAsked reports whether a template takes all that a node gives it.
-func (r audit) checkAsked(key Key, template Outline) bool {
+func (r crossCheck) checkAsked(key Key, template Outline) bool {
 	refused := givenBy(r.node) &^ template.asks
 	if !survey.Of(template.def).Empty() {
 		refused &^= prompt.Variables // checkAnswers looks at each.
@@ -78,7 +78,7 @@ func (r audit) checkAsked(key Key, template Outline) bool {
 
 // checkLaunchable refuses a node that leaves its template without something that it needs and asks for.
 // What the template lacks and does not ask for is its own fault.
-func (r audit) checkLaunchable(key Key, template Outline, passed *storev1.Prompts, workflowAsksInventory bool) {
+func (r crossCheck) checkLaunchable(key Key, template Outline, passed *storev1.Prompts, workflowAsksInventory bool) {
 	own := template.def.GetJobTemplate()
 	launched := prompt.Apply(own, prompt.Add(prompt.Of(r.node), passed, template.asks))
 	switch field := needsInventory(launched); {
@@ -100,7 +100,7 @@ func (r audit) checkLaunchable(key Key, template Outline, passed *storev1.Prompt
 }
 
 // checkLimitArrives refuses a limit for a workflow if a playbook in it would run without.
-func (r audit) checkLimitArrives(workflow Key) {
+func (r crossCheck) checkLimitArrives(workflow Key) {
 	if !r.nestsSoundly {
 		return
 	}

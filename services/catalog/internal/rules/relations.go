@@ -11,14 +11,14 @@ import (
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
-// An audit holds one definition against those that it uses, as they will be after the apply. It passes
+// A crossCheck holds one definition against those that it uses, as they will be after the apply. It passes
 // over any that is missing, as checkReferences reports that.
-type audit struct {
+type crossCheck struct {
 	*Plan
 	key Key
 	// draft is nil for a stored definition that the apply leaves as it is.
 	draft *draft
-	// node is the one under audit, if any, and position its place among the nodes. A schedule is audited as a node.
+	// node is the one under review, if any, and position its place among the nodes. A schedule is checked as a node.
 	node     *outlastv1.WorkflowTemplateNode
 	position int
 }
@@ -42,7 +42,7 @@ func (p *Plan) findTouched() []Key {
 
 // fail reports a fault at its field. That of a stored definition is in no document, so it goes to the
 // first of its causes that the apply changes.
-func (r audit) fail(field string, causes []cause, format string, args ...any) {
+func (r crossCheck) fail(field string, causes []cause, format string, args ...any) {
 	inNode := r.node != nil && r.key.Kind == workflowTemplate
 	if r.draft != nil {
 		if inNode {
@@ -67,13 +67,13 @@ func (r audit) fail(field string, causes []cause, format string, args ...any) {
 	}
 }
 
-// find returns a definition that the one under audit names. Its outline is the zero one if it is missing.
-func (r audit) find(kind outlastv1.DefinitionKind, name string) (Key, Outline) {
+// find returns a definition that the one under review names. Its outline is the zero one if it is missing.
+func (r crossCheck) find(kind outlastv1.DefinitionKind, name string) (Key, Outline) {
 	key := keyOf(kind, r.key.Organization, name)
 	return key, r.outline(key)
 }
 
-func (r audit) check(def *outlastv1.Definition) {
+func (r crossCheck) check(def *outlastv1.Definition) {
 	r.checkCredentialUse(def)
 	r.checkTargets(def)
 	switch spec := def.GetSpec().(type) {
@@ -90,7 +90,7 @@ func (r audit) check(def *outlastv1.Definition) {
 	r.checkAnswers()
 }
 
-func (r audit) checkInventory(inv *outlastv1.Inventory) {
+func (r crossCheck) checkInventory(inv *outlastv1.Inventory) {
 	for i, source := range inv.GetSources() {
 		if source.GetScmBranch() != "" {
 			r.checkOverride(fmt.Sprintf("sources[%d].scm_branch", i), source.GetSourceProject())
@@ -104,7 +104,7 @@ func (r audit) checkInventory(inv *outlastv1.Inventory) {
 	}
 }
 
-func (r audit) checkJobTemplate(t *outlastv1.JobTemplate) {
+func (r crossCheck) checkJobTemplate(t *outlastv1.JobTemplate) {
 	if t.GetScmBranch() != "" {
 		r.checkOverride("scm_branch", t.GetProject())
 	} else if t.GetAskScmBranchOnLaunch() {
@@ -117,7 +117,7 @@ func (r audit) checkJobTemplate(t *outlastv1.JobTemplate) {
 }
 
 // confined reports whether a template's jobs would have no group at all, and which definition sees to that.
-func (r audit) confined(template Key, t *outlastv1.JobTemplate) (by Key, confined bool) {
+func (r crossCheck) confined(template Key, t *outlastv1.JobTemplate) (by Key, confined bool) {
 	if len(t.GetInstanceGroups()) > 0 || t.GetPreventInstanceGroupFallback() {
 		return template, len(t.GetInstanceGroups()) == 0
 	}
@@ -126,7 +126,7 @@ func (r audit) confined(template Key, t *outlastv1.JobTemplate) (by Key, confine
 }
 
 // checkOverride checks a field that would take another branch of a project.
-func (r audit) checkOverride(field, name string) {
+func (r crossCheck) checkOverride(field, name string) {
 	switch key, found := r.find(project, name); {
 	case found.def == nil:
 	case found.def.GetProject().GetScmUrl() == "":
@@ -137,7 +137,7 @@ func (r audit) checkOverride(field, name string) {
 	}
 }
 
-func (r audit) checkProjectUpdate() {
+func (r crossCheck) checkProjectUpdate() {
 	switch key, found := r.find(project, r.node.GetUpdateProject()); {
 	case found.def != nil && found.def.GetProject().GetScmUrl() == "":
 		r.fail("update_project", []cause{{key, "path"}}, "%s is uploaded, so there is nothing to fetch; give it an scm_url, or remove the %s", key, holder(r.key))
@@ -146,7 +146,7 @@ func (r audit) checkProjectUpdate() {
 	}
 }
 
-func (r audit) checkInventoryUpdate() {
+func (r crossCheck) checkInventoryUpdate() {
 	key, found := r.find(inventory, r.node.GetUpdateInventory())
 	var names []string
 	for _, source := range found.def.GetInventory().GetSources() {

@@ -45,15 +45,15 @@ var (
 
 // checkSpec applies the rules of one kind that need no other definition.
 func (d *draft) checkSpec() {
-	if after := d.def.GetInstanceGroup().GetLostAfter(); after > 0 && after < minLostAfter {
-		d.fail("lost_after", "%d seconds would give up healthy jobs whenever a gateway restarts; give at least %d", after, minLostAfter)
-	}
 	switch spec := d.def.GetSpec().(type) {
 	case *outlastv1.Definition_Project:
 		d.checkProject(spec.Project)
 	case *outlastv1.Definition_Inventory:
 		d.checkInventory(spec.Inventory)
 	case *outlastv1.Definition_InstanceGroup:
+		if after := spec.InstanceGroup.GetLostAfter(); after > 0 && after < minLostAfter {
+			d.fail("lost_after", "%d seconds would give up healthy jobs whenever a gateway restarts; give at least %d", after, minLostAfter)
+		}
 		d.checkStrategies(spec.InstanceGroup.GetStrategies())
 		d.checkContainers(spec.InstanceGroup)
 	case *outlastv1.Definition_Installation:

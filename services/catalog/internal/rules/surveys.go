@@ -17,11 +17,8 @@ const (
 	maxChoices   = 10_000
 )
 
-// checkSurvey applies the rules of a template's questions, enabled or not, and of what a schedule launches.
+// checkSurvey applies the rules of a template's questions, enabled or not.
 func (d *draft) checkSurvey() {
-	if schedule := d.def.GetSchedule(); schedule != nil {
-		d.checkAction("", nodeOf(schedule))
-	}
 	questions := survey.Defined(d.def).GetSpec()
 	if len(questions) > maxQuestions {
 		d.fail("survey_spec.spec", "has %d questions; give at most %d", len(questions), maxQuestions)

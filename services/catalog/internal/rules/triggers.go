@@ -16,6 +16,7 @@ const maxWebhookFilters = 100
 func (d *draft) checkTriggers() {
 	d.checkWebhook(webhook.SettingsOf(d.def))
 	if s := d.def.GetSchedule(); s != nil {
+		d.checkAction("", nodeOf(s))
 		if s.Overlap == outlastv1.Schedule_replace && s.Template == "" {
 			d.fail("overlap", "replace would cancel an update that other jobs may be waiting for; use skip or allow")
 		}
