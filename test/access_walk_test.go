@@ -167,6 +167,7 @@ var walk = map[string]step{
 	"AccountService.Login":           {`{"username": "walled-user"}`, forAll(codes.InvalidArgument), false},
 	"AccountService.CreateLoginLink": {`{}`, isClosed, false},
 	"AccountService.Logout":          {`{}`, isOwn, false},
+	"AccountService.ChangePassword":  {`{}`, forAccounts(codes.InvalidArgument, codes.InvalidArgument, codes.InvalidArgument), false},
 	"AccountService.CreateToken":     {`{"account": "walled/walled-robot"}`, isClosed, true},
 	"AccountService.ListTokens":      {`{}`, isOwn, true},
 	"AccountService.RevokeToken":     {`{"id": "$TOKEN"}`, forAccounts(absent, absent, absent), false},

@@ -171,6 +171,13 @@ login:
 
 		const misplaced = "a-password-in-the-wrong-field"
 		assert.Equal(t, http.StatusUnauthorized, o.restAs("", "POST", "/v1/login", `{"username": "`+misplaced+`", "password": "x"}`).status)
+		const chosen = "a staple of my own"
+		changed := o.restAs(response.Secret, "POST", "/v1/me:change_password", `{"current_password": "`+password+`", "new_password": "`+chosen+`"}`)
+		assert.Contains(t, changed.body, `"login from 127.0.0.1"`)
+		assert.Equal(t, http.StatusUnauthorized, o.restAs(response.Secret, "GET", "/v1/me", "").status)
+		assert.Equal(t, http.StatusOK, o.restAs("", "POST", "/v1/login", `{"username": "operator", "password": "`+chosen+`"}`).status)
+		assert.Contains(t, o.rest("GET", "/v1/audit?action=changed_password", "").body, `"actor":"operator"`)
+
 		kept := o.server.output()
 		require.NoError(t, filepath.WalkDir(o.path("data"), func(path string, _ os.DirEntry, err error) error {
 			data, _ := os.ReadFile(path)
@@ -178,7 +185,7 @@ login:
 			return err
 		}))
 		require.True(t, strings.Contains(kept, response.Token.Id))
-		for _, secret := range []string{password, misplaced, response.Secret, provider.ClientSecret} {
+		for _, secret := range []string{password, chosen, misplaced, response.Secret, provider.ClientSecret} {
 			assert.False(t, strings.Contains(kept, secret), secret)
 		}
 	})

@@ -9,6 +9,16 @@ import (
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
+// passwordEntries leaves out a password that ends with a change to its user's definition, which has its own entry.
+func passwordEntries(tx *journal.Tx) (entries []*outlastv1.AuditEntry) {
+	for name, change := range record.Passwords.ChangedBy(tx) {
+		if change.After != nil {
+			entries = append(entries, &outlastv1.AuditEntry{Action: outlastv1.AuditEntry_changed_password, Kind: outlastv1.DefinitionKind_user.String(), Name: name})
+		}
+	}
+	return entries
+}
+
 func tokenEntries(tx *journal.Tx, method string) (entries []*outlastv1.AuditEntry) {
 	for _, change := range record.Tokens.ChangedBy(tx) {
 		token := cmp.Or(change.After, change.Before)

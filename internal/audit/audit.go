@@ -52,7 +52,7 @@ func Witness(ctx context.Context, tx *journal.Tx) []*outlastv1.AuditEntry {
 
 func entriesOf(tx *journal.Tx, method, caller string) []*outlastv1.AuditEntry {
 	entries := slices.Concat(jobEntries(tx), definitionEntries(tx), scheduleEntries(tx), nodeEntries(tx), installationEntries(tx, method),
-		tokenEntries(tx, method), joinTokenEntries(tx), oidcUserEntries(tx, method))
+		passwordEntries(tx), tokenEntries(tx, method), joinTokenEntries(tx), oidcUserEntries(tx, method))
 	if len(entries) == 0 && caller != "" && changesMuch(tx) {
 		entries = append(entries, &outlastv1.AuditEntry{Action: outlastv1.AuditEntry_called, Detail: path.Base(method)})
 	}

@@ -65,6 +65,11 @@ func TestEntries(t *testing.T) {
 		{other, func(tx *journal.Tx) {
 			record.Definitions.Put(tx, record.Ref{Kind: outlastv1.DefinitionKind_installation, Organization: "default", Name: "default"}, &storev1.Definition{})
 		}, "caller applied installation default created"},
+		{other, func(tx *journal.Tx) { record.Passwords.Put(tx, "caller", &storev1.Password{Hash: []byte("x")}) }, "caller changed_password user caller"},
+		{other, func(tx *journal.Tx) {
+			record.Passwords.Delete(tx, "caller")
+			record.Definitions.Put(tx, record.Ref{Kind: outlastv1.DefinitionKind_user, Name: "caller"}, &storev1.Definition{})
+		}, "caller applied user caller created"},
 
 		{other, labelled, "caller called Tweak"},
 		{other, labelled, ""},

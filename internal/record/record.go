@@ -24,6 +24,7 @@ var (
 
 	Keyrings      = byName[*storev1.Keyring]("keyring")
 	Tokens        = byName[*storev1.Token]("token")
+	Passwords     = byName[*storev1.Password]("password")
 	LoginLinks    = byName[*storev1.LoginLink]("login-link")
 	OIDCUsers     = byName[*storev1.OIDCUser]("oidc-user")
 	LoginFailures = byName[*storev1.LoginFailures]("login-failures")
@@ -59,7 +60,7 @@ const WholeQueue, AllRetention, WholeKeyring = "queue", "all", "all"
 func All() []journal.Kind {
 	return []journal.Kind{
 		Definitions, Names, Guards, Blobs, Checkouts, Facts,
-		Keyrings, Tokens, LoginLinks, OIDCUsers, LoginFailures, Timetables, Notices, Outboxes,
+		Keyrings, Tokens, Passwords, LoginLinks, OIDCUsers, LoginFailures, Timetables, Notices, Outboxes,
 		Jobs, Specs, Requests, Counters, Runs, Steps, Pins, Outputs, Passes,
 		Nodes, Identities, JoinTokens, Leaders, Pauses, Cuts, Retention,
 	}

@@ -16,7 +16,7 @@ import (
 
 // Module is the catalog service.
 var Module = service.Module(cluster.Catalog,
-	[]journal.Kind{record.Definitions, record.Names, record.Guards, record.Checkouts, record.Facts, record.Passes, record.Tokens, record.LoginLinks, record.OIDCUsers, record.LoginFailures},
+	[]journal.Kind{record.Definitions, record.Names, record.Guards, record.Checkouts, record.Facts, record.Passes, record.Tokens, record.Passwords, record.LoginLinks, record.OIDCUsers, record.LoginFailures},
 	fx.Provide(fx.Private, password.NewHasher, newServer, newKeyServer),
 	accounts.Module,
 	fx.Invoke(func(network *rpc.Network, s *server, keys *keyServer) {

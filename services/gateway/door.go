@@ -12,6 +12,8 @@ import (
 
 	"github.com/outlast-run/outlast/internal/access"
 	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/rpc"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
 // door is the way to the services, for whomever identify names.
@@ -45,6 +47,9 @@ func (d door) admit(ctx context.Context, method string) (_ context.Context, who 
 	}
 	if err := who.checkIn(route.open, "call "+path.Base(method)); err != nil {
 		return nil, who, err
+	}
+	if method == outlastv1.AccountService_ChangePassword_FullMethodName { // Its failures count by address, as a login's do.
+		return rpc.WithHops(who.calling(ctx), hopsOf(ctx)), who, nil
 	}
 	return who.calling(ctx), who, nil
 }

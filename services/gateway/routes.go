@@ -109,6 +109,7 @@ var routes = map[string]route{
 	outlastv1.AccountService_Login_FullMethodName:           {cluster.Catalog, strangers},
 	outlastv1.AccountService_CreateLoginLink_FullMethodName: {cluster.Catalog, superusers},
 	outlastv1.AccountService_Logout_FullMethodName:          {cluster.Catalog, accounts},
+	outlastv1.AccountService_ChangePassword_FullMethodName:  {cluster.Catalog, accounts},
 	outlastv1.AccountService_CreateToken_FullMethodName:     {cluster.Catalog, accounts},
 	outlastv1.AccountService_ListTokens_FullMethodName:      {cluster.Catalog, accounts},
 	outlastv1.AccountService_RevokeToken_FullMethodName:     {cluster.Catalog, accounts},

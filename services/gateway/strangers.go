@@ -36,6 +36,11 @@ func tooLarge(limit int) *status.Status {
 
 // asStranger returns the context for a call that takes no token.
 func asStranger(ctx context.Context) context.Context {
+	return rpc.WithHops(rpc.WithCaller(ctx, ""), hopsOf(ctx))
+}
+
+// hopsOf returns the addresses that a call says it has passed, and last the one that it comes from.
+func hopsOf(ctx context.Context) []string {
 	const header = "x-forwarded-for"
 	// For REST, grpc-gateway has added the caller's address to this.
 	passedOn, _ := metadata.FromOutgoingContext(ctx)
@@ -50,5 +55,5 @@ func asStranger(ctx context.Context) context.Context {
 		const longestAddress = 64
 		hops[i] = hop[:min(len(hop), longestAddress)]
 	}
-	return rpc.WithHops(rpc.WithCaller(ctx, ""), hops)
+	return hops
 }

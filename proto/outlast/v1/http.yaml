@@ -127,6 +127,9 @@ http:
     - selector: outlast.v1.AccountService.Logout
       post: /v1/logout
       body: "*"
+    - selector: outlast.v1.AccountService.ChangePassword
+      post: /v1/me:change_password
+      body: "*"
     - selector: outlast.v1.AccountService.CreateToken
       post: /v1/tokens
       body: "*"

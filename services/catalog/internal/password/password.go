@@ -91,6 +91,11 @@ func (h *Hasher) reseal(ctx context.Context, stored []byte, text string) ([]byte
 			return stored, err
 		}
 	}
+	return h.Hash(ctx, text)
+}
+
+// Hash returns a new hash of a password.
+func (h *Hasher) Hash(ctx context.Context, text string) ([]byte, error) {
 	head := make([]byte, 1+saltBytes)
 	head[0] = format
 	rand.Read(head[1:])
