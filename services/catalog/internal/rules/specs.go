@@ -36,7 +36,8 @@ var (
 
 	// Not url.Parse: it fails on the unescaped passwords that people paste, and on git's scp form.
 	secretInURL = regexp.MustCompile(strings.Join([]string{
-		`://[^/]*:[^/]+@`,                      // https://user:password@host
+		`^\s*(?i:https?|ftps?)://[^/]*@`,      // https://token@host, as no pattern tells a token from a name
+		`://[^/]*:[^/]+@`,                      // ssh://user:password@host
 		`://[^/:\[]*:\d*[^\d/@][^@]*@`,         // the same, with a slash in the password
 		`^[^/@:]+:[^/@]+@[^/]+:`,               // user:password@host:path
 		`://(gh[opsu]_|github_pat_|glpat-).*@`, // an access token as the user
@@ -110,7 +111,7 @@ func (d *draft) checkRepository(p *outlastv1.Project) {
 	case strings.HasPrefix(url, "-"):
 		d.fail("scm_url", "starts with -, which git would take as an option; give a URL")
 	case secretInURL.MatchString(url):
-		d.fail("scm_url", "holds a password or token, which would be stored and shown in the clear; "+
+		d.fail("scm_url", "has a user, password or token before the @, which would be stored and shown in the clear; "+
 			"take it out, and give the project a `credential` of the type Source Control")
 	case !strings.Contains(url, ":") && !strings.HasPrefix(url, "/"):
 		d.fail("scm_url", "is a relative path, which means nothing on a node; give a URL such as https://host/repo.git, or an absolute path")
