@@ -1,6 +1,9 @@
 package prompt
 
 import (
+	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -49,6 +52,40 @@ func TestValuesThatNoTemplateCanTake(t *testing.T) {
 	} {
 		if problems := Problems(prompts); assert.Len(t, problems, 1, field) {
 			assert.Equal(t, field, problems[0].Field)
+		}
+	}
+}
+
+func TestABranchIsNoRefspec(t *testing.T) {
+	assert.Empty(t, Problems(&storev1.Prompts{ScmBranch: new("refs/tags/v1.0+build")}))
+	for _, branch := range []string{"a:b", "release/*", "main^", "+main"} {
+		assert.Len(t, Problems(&storev1.Prompts{ScmBranch: &branch}), 1, branch)
+	}
+}
+
+func TestLimits(t *testing.T) {
+	text := func(size int) *string { return new(strings.Repeat("x", size)) }
+	names := func(count int) []string { return slices.Repeat([]string{"x"}, count) }
+	for _, c := range []struct {
+		field string
+		most  int
+		with  func(n int) *storev1.Prompts
+	}{
+		{"limit", 64 << 10, func(n int) *storev1.Prompts { return &storev1.Prompts{Limit: text(n)} }},
+		{"job_tags", 64 << 10, func(n int) *storev1.Prompts { return &storev1.Prompts{JobTags: text(n)} }},
+		{"skip_tags", 64 << 10, func(n int) *storev1.Prompts { return &storev1.Prompts{SkipTags: text(n)} }},
+		{"scm_branch", 512, func(n int) *storev1.Prompts { return &storev1.Prompts{ScmBranch: text(n)} }},
+		{"labels", 512, func(n int) *storev1.Prompts { return &storev1.Prompts{Labels: []string{*text(n)}} }},
+		{"labels", 100, func(n int) *storev1.Prompts { return &storev1.Prompts{Labels: names(n)} }},
+		{"instance_groups", 100, func(n int) *storev1.Prompts { return &storev1.Prompts{InstanceGroups: names(n)} }},
+		{"credentials", 100, func(n int) *storev1.Prompts { return &storev1.Prompts{Credentials: names(n)} }},
+		{"forks", 1_000_000, func(n int) *storev1.Prompts { return &storev1.Prompts{Forks: new(int32(n))} }},
+		{"verbosity", 5, func(n int) *storev1.Prompts { return &storev1.Prompts{Verbosity: new(int32(n))} }},
+	} {
+		assert.Empty(t, Problems(c.with(c.most)), c.field)
+		if problems := Problems(c.with(c.most + 1)); assert.Len(t, problems, 1, c.field) {
+			assert.Equal(t, c.field, problems[0].Field)
+			assert.Contains(t, problems[0].Text, fmt.Sprint(c.most))
 		}
 	}
 }

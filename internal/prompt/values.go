@@ -53,6 +53,8 @@ func Problems(p *storev1.Prompts) (problems []Problem) {
 	text("skip_tags", p.GetSkipTags(), maxPattern, "give fewer")
 	text("scm_branch", p.GetScmBranch(), maxName, "name a branch, tag or commit")
 	add(strings.HasPrefix(p.GetScmBranch(), "-"), "scm_branch", "starts with -, which git would take as an option; give a branch, tag or commit")
+	add(strings.HasPrefix(p.GetScmBranch(), "+") || strings.ContainsAny(p.GetScmBranch(), ":*^"),
+		"scm_branch", "has one of : * ^ or starts with +, as only a refspec may; give a branch, tag or commit")
 	text("inventory", p.GetInventory(), maxName, "name an inventory")
 	add(p != nil && p.Inventory != nil && *p.Inventory == "", "inventory", "is empty; name one, or leave it out")
 	_, known := outlastv1.JobType_name[int32(p.GetJobType())]

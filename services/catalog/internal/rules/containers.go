@@ -2,22 +2,20 @@ package rules
 
 import (
 	"cmp"
-	"regexp"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+	"github.com/outlast-run/outlast/services/internal/image"
 	"github.com/outlast-run/outlast/services/internal/podspec"
 )
 
-// imageName leaves the fine points to whatever pulls it.
-var imageName = regexp.MustCompile(`^[A-Za-z0-9\[][\w.:/@\[\]+-]*$`)
-
-const maxImageBytes = 512
-
-func (d *draft) checkImage(field, image string) {
-	if len(image) > maxImageBytes || image != "" && !imageName.MatchString(image) {
-		d.fail(field, "%.80q is not the name of an image; give one such as registry.example.com/team/ansible:2.18", image)
+func (d *draft) checkImage(field, name string) {
+	if name == "" {
+		return
+	}
+	if err := image.Check(name); err != nil {
+		d.fail(field, "%v", err)
 	}
 }
 
