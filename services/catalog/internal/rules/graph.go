@@ -10,10 +10,7 @@ import (
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
-const (
-	maxNodes   = 10_000
-	maxNesting = 32
-)
+const maxNodes = 10_000
 
 type edge struct {
 	field, child string
@@ -75,66 +72,6 @@ func (d *draft) checkNodes(nodes []*outlastv1.WorkflowTemplateNode) map[string]i
 		d.checkAction(at, node)
 	}
 	return index
-}
-
-// checkNesting checks how workflows will contain each other after the apply. The stored ones are
-// sound among themselves, so any fault involves one that is being applied.
-func (p *Plan) checkNesting() (sound bool) {
-	if !slices.ContainsFunc(p.drafts, func(d *draft) bool { return d.key.Kind == workflowTemplate }) {
-		return true
-	}
-	var workflows []Key
-	for key := range p.keys {
-		if key.Kind == workflowTemplate {
-			workflows = append(workflows, key)
-		}
-	}
-	slices.SortFunc(workflows, Key.Compare)
-	children := make([][]int, len(workflows))
-	for i, key := range workflows {
-		for _, used := range p.outline(key).uses {
-			if child, ok := slices.BinarySearchFunc(workflows, used, Key.Compare); ok {
-				children[i] = append(children[i], child)
-			}
-		}
-	}
-	order, cycle := childrenFirst(children)
-	if cycle != nil {
-		p.failNesting(workflows, cycle, "a workflow would contain itself: %s; remove one of these nodes")
-		return false
-	}
-	// chains[i] is a longest chain from workflow i downwards.
-	chains := make([][]int, len(workflows))
-	for _, i := range order {
-		var longest []int
-		for _, child := range children[i] {
-			if len(chains[child]) > len(longest) {
-				longest = chains[child]
-			}
-		}
-		if chains[i] = append([]int{i}, longest...); len(chains[i]) > maxNesting {
-			p.failNesting(workflows, chains[i], "workflows would nest past the limit of 32 deep: %s; move the nodes of one into its parent")
-			return false
-		}
-	}
-	return true
-}
-
-// failNesting blames the first node on a chain of workflows that this apply brings.
-func (p *Plan) failNesting(workflows []Key, chain []int, format string) {
-	shown := showPath(chain, func(i int) string { return workflows[i].Name })
-	for step, i := range chain[:len(chain)-1] {
-		d := p.applied[workflows[i]]
-		if d == nil {
-			continue
-		}
-		for ref := range references(d.def) {
-			if ref.key == workflows[chain[step+1]] {
-				d.fail(ref.field, format, shown)
-				return
-			}
-		}
-	}
 }
 
 // childrenFirst orders a graph's vertices so that each comes after its children. If it cannot, it

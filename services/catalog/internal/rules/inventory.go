@@ -10,6 +10,9 @@ import (
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
+// maxContent is what one apply's manifests may take.
+const maxContent = 16 << 20
+
 func (d *draft) checkInventory(inv *outlastv1.Inventory) {
 	constructed := len(inv.GetInputInventories()) > 0
 	if constructed {
@@ -29,6 +32,8 @@ func (d *draft) checkInventory(inv *outlastv1.Inventory) {
 
 func (d *draft) checkOwnHosts(inv *outlastv1.Inventory) {
 	switch {
+	case len(inv.GetContent()) > maxContent:
+		d.fail("content", "is past the limit of %d MiB; put it in a file, and give that as `path`", maxContent>>20)
 	case inv.GetContent() != "":
 		d.forbid("", inv, "an inventory has either `content` or a `path`, and this one has `content`", "path", "project", "archive", "archive_entry")
 	case inv.GetProject() != "":
@@ -66,7 +71,7 @@ func (d *draft) checkSources(sources []*outlastv1.InventorySource) {
 			d.fail(at+"source_path", "missing; name a file, script or folder within the project, or . for its top folder")
 		}
 		d.checkInside(at+"source_path", source.GetSourcePath(), "project")
-		d.checkEnv(at, source.GetEnv())
+		d.checkProcess(at, nil, source.GetEnv())
 	}
 }
 

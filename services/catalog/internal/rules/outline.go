@@ -17,6 +17,10 @@ type Outline struct {
 	// answering has what def lacks of the answers to surveys.
 	answering answering
 
+	// nodes counts a workflow's, and nested those that run each other workflow.
+	nodes  int
+	nested map[Key]int
+
 	uses []Key // each once
 	asks prompt.Set
 	// author last changed it. hidden says that the caller may not see it, so no message names it.
@@ -41,6 +45,12 @@ func OutlineOf(def *outlastv1.Definition) Outline {
 		blur(&t.Limit, &t.Require)
 	}
 	if w := o.def.GetWorkflowTemplate(); w != nil {
+		o.nodes, o.nested = len(w.Nodes), map[Key]int{}
+		for _, node := range w.Nodes {
+			if node.GetTemplateKind() == workflowTemplate {
+				o.nested[keyOf(workflowTemplate, def.Organization, node.GetTemplate())]++
+			}
+		}
 		w.Nodes, w.Labels, w.ExtraVars, w.JobTags, w.SkipTags = distinctNodes(w.GetNodes()), nil, "", "", ""
 		blur(&w.Limit)
 	}

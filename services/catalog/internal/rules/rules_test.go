@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,6 +16,7 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/outlast-run/outlast/internal/access"
 	"github.com/outlast-run/outlast/internal/archive"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
@@ -172,7 +174,9 @@ func TestRefused(t *testing.T) {
 		{command(`extra_vars: "[1]"`), `extra_vars: line 1: the variables are a list`},
 		{command(`env {key: "A=B"}`), `env.A=B: is not the name of an environment variable`},
 		{command(`env {key: "A\nB"}`), `env.A\nB: is not the name`},
-		{command(`env {key: "OUTLAST_JOB_ID"}`), `env.OUTLAST_JOB_ID: Outlast sets this`},
+		{command(`env {key: "OUTLAST_VARS_FILE"}`), `env.OUTLAST_VARS_FILE: Outlast sets this`},
+		{command(`env {key: "OUTLAST_JOB_ID"}`), `env.OUTLAST_JOB_ID: names that start with OUTLAST_JOB_ are kept`},
+		{command(`env {key: "OUTLAST_JOB_ATTEMPT"}`), `env.OUTLAST_JOB_ATTEMPT: names that start with OUTLAST_JOB_ are kept`},
 		{command(`instance_groups: ["edge", "defaults"]`), `instance_groups[1]: there is no InstanceGroup "defaults"; did you mean "default"?`},
 		{command(`instance_groups: ""`), `instance_groups: has an entry that is empty`},
 
@@ -255,7 +259,7 @@ func TestLargestWorkflow(t *testing.T) {
 
 func TestNestingCountsStoredWorkflowsAboveAndBelow(t *testing.T) {
 	contains := func(outer, inner string) string {
-		return fmt.Sprintf(`name: %q workflow_template {nodes {id: "a" template: %q} nodes {id: "b" template: %[2]q}}`+"\n", outer, inner)
+		return fmt.Sprintf(`name: %q workflow_template {nodes {id: "a" template: %q}}`+"\n", outer, inner)
 	}
 	lines := `name: "w32" workflow_template {}` + "\n"
 	for i := 1; i < 32; i++ {
@@ -266,6 +270,23 @@ func TestNestingCountsStoredWorkflowsAboveAndBelow(t *testing.T) {
 	assert.ErrorContains(t, err, `"top": nodes[0].template: workflows would nest past the limit of 32 deep: top -> w1 ->`)
 	_, err = review(t, stored, documents(t, contains("w32", "bottom")+`name: "bottom" workflow_template {}`))
 	assert.ErrorContains(t, err, `"w32": nodes[0].template: workflows would nest past the limit of 32 deep: w1 ->`)
+}
+
+func TestNestedWorkflowsMultiply(t *testing.T) {
+	fan := func(name string, count int, template string) string {
+		return workflow(name, "", slices.Repeat([]string{fmt.Sprintf("template: %q", template)}, count)...)
+	}
+	// 100 * (1 + 99 * (1 + 100)) is the limit.
+	stored := after(t, Catalog{}, lines(base, fan("top", 100, "middle"), fan("middle", 99, "bottom"), fan("bottom", 100, "deploy")))
+	for text, want := range map[string]string{
+		fan("above", 1, "top"):       `"above": nodes: WorkflowTemplate "above" would have 1000001 nodes`,
+		fan("bottom", 101, "deploy"): `"bottom": nodes: WorkflowTemplate "top" would have 1009900 nodes`,
+	} {
+		_, err := review(t, stored, documents(t, text))
+		assert.ErrorContains(t, err, want)
+	}
+	_, err := review(t, stored.SeenBy(access.Nobody), documents(t, fan("middle", 100, "bottom")))
+	assert.ErrorContains(t, err, "nodes: "+unseen+" would have 1010100 nodes")
 }
 
 func TestCheckDelete(t *testing.T) {

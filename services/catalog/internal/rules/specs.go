@@ -2,7 +2,6 @@ package rules
 
 import (
 	"fmt"
-	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -24,28 +23,25 @@ const (
 	maxRetryDelay = 7 * 24 * 60 * 60
 	// minLostAfter, in seconds, outlasts the time in which a dead gateway is still taken to be listening.
 	minLostAfter = 10
-	// maxArgument is Linux's limit on one argument or environment entry, with its closing NUL.
-	maxArgument = 128 << 10
 	// maxPath is Linux's limit on a path.
 	maxPath = 4096
+	maxDescription = 64 << 10
 )
 
-var (
-	envName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-	jobEnv  = []string{"OUTLAST_JOB_ID", "OUTLAST_VARS_FILE", "OUTLAST_ARTIFACTS_FILE"}
-
-	// Not url.Parse: it fails on the unescaped passwords that people paste, and on git's scp form.
-	secretInURL = regexp.MustCompile(strings.Join([]string{
-		`^\s*(?i:https?|ftps?)://[^/]*@`,      // https://token@host, as no pattern tells a token from a name
-		`://[^/]*:[^/]+@`,                      // ssh://user:password@host
-		`://[^/:\[]*:\d*[^\d/@][^@]*@`,         // the same, with a slash in the password
-		`^[^/@:]+:[^/@]+@[^/]+:`,               // user:password@host:path
-		`://(gh[opsu]_|github_pat_|glpat-).*@`, // an access token as the user
-	}, "|"))
-)
+// secretInURL is not url.Parse, which fails on the unescaped passwords that people paste, and on git's scp form.
+var secretInURL = regexp.MustCompile(strings.Join([]string{
+	`^\s*(?i:https?|ftps?)://[^/]*@`,      // https://token@host, as no pattern tells a token from a name
+	`://[^/]*:[^/]+@`,                      // ssh://user:password@host
+	`://[^/:\[]*:\d*[^\d/@][^@]*@`,         // the same, with a slash in the password
+	`^[^/@:]+:[^/@]+@[^/]+:`,               // user:password@host:path
+	`://(gh[opsu]_|github_pat_|glpat-).*@`, // an access token as the user
+}, "|"))
 
 // checkSpec applies the rules of one kind that need no other definition.
 func (d *draft) checkSpec() {
+	if size := len(d.def.Description); size > maxDescription {
+		d.fail("description", "takes %d bytes, and the limit is %d; shorten it", size, maxDescription)
+	}
 	switch spec := d.def.GetSpec().(type) {
 	case *outlastv1.Definition_Project:
 		d.checkProject(spec.Project)
@@ -108,6 +104,8 @@ func (d *draft) checkProject(p *outlastv1.Project) {
 func (d *draft) checkRepository(p *outlastv1.Project) {
 	// No message repeats the URL, which may hold a secret.
 	switch url := p.GetScmUrl(); {
+	case len(url) > maxPath:
+		d.fail("scm_url", "takes %d bytes, and the limit is %d; give only the repository's URL", len(url), maxPath)
 	case strings.HasPrefix(url, "-"):
 		d.fail("scm_url", "starts with -, which git would take as an option; give a URL")
 	case secretInURL.MatchString(url):
@@ -138,7 +136,6 @@ func (d *draft) checkJobTemplate(t *outlastv1.JobTemplate) {
 			d.fail(field, "needs an inventory; give the template one, or ask_inventory_on_launch: true")
 		}
 	case hasCommand:
-		d.checkCommand(t.GetCommand())
 		const why = "applies only to a playbook, and this template has a `command`"
 		d.forbid("", t, why, "become_enabled", "use_fact_cache", "lock_hosts")
 		for _, p := range (^prompt.Askable(d.def)).All() {
@@ -150,7 +147,7 @@ func (d *draft) checkJobTemplate(t *outlastv1.JobTemplate) {
 	default:
 		d.fail("playbook", "missing; give a `playbook` and its `project`, or a `command`")
 	}
-	d.checkEnv("", t.GetEnv())
+	d.checkProcess("", t.GetCommand(), t.GetEnv())
 	d.checkImage("execution_environment", t.GetExecutionEnvironment())
 	d.checkResources("pod_resources.requests", t.GetPodResources().GetRequests())
 	d.checkResources("pod_resources.limits", t.GetPodResources().GetLimits())
@@ -179,30 +176,6 @@ func (d *draft) checkRetries(at string, retries, delay int32) {
 	}
 	if delay > maxRetryDelay {
 		d.fail(at+"retry_delay", "is %d seconds; give at most %d, which is a week", delay, maxRetryDelay)
-	}
-}
-
-func (d *draft) checkCommand(argv []string) {
-	if argv[0] == "" {
-		d.fail("command[0]", "is empty; name the program to run")
-	}
-	for i, arg := range argv {
-		if len(arg) >= maxArgument {
-			d.fail(fmt.Sprintf("command[%d]", i), "is past Linux's limit of 128 KiB for an argument; put the text in a file of a project")
-		}
-	}
-}
-
-func (d *draft) checkEnv(at string, env map[string]string) {
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		switch {
-		case !envName.MatchString(name):
-			d.fail(at+"env."+name, "is not the name of an environment variable; use letters, digits and _, and no digit first")
-		case slices.Contains(jobEnv, name):
-			d.fail(at+"env."+name, "Outlast sets this for each job; use another name")
-		case len(name)+1+len(env[name]) >= maxArgument:
-			d.fail(at+"env."+name, "is past Linux's limit of 128 KiB for an environment variable; put the text in a file of a project")
-		}
 	}
 }
 
