@@ -38,7 +38,7 @@ func Read(q *outlastv1.SurveyQuestion, given vars.Value) (answer vars.Value, err
 	case q.Type == outlastv1.SurveyQuestion_multiselect:
 		answer, err = readSelection(q, given)
 	case q.Type == outlastv1.SurveyQuestion_multiplechoice:
-		answer, err = given, checkChoice(q, given)
+		answer, err = given, checkChoice(given, func(text string) bool { return slices.Contains(q.Choices, text) })
 	default:
 		answer, err = given, checkText(q, given)
 	}
@@ -87,20 +87,25 @@ func checkBounds(q *outlastv1.SurveyQuestion, measure *big.Float, below, above s
 	return nil
 }
 
-func checkChoice(q *outlastv1.SurveyQuestion, given vars.Value) error {
+func checkChoice(given vars.Value, isChoice func(string) bool) error {
 	text, isText := given.AsText()
 	switch {
 	case !isText:
 		return notText(given)
-	case !slices.Contains(q.Choices, text):
+	case !isChoice(text):
 		return errors.New("is not among the choices")
 	}
 	return nil
 }
 
 func readSelection(q *outlastv1.SurveyQuestion, given vars.Value) (vars.Value, error) {
+	choices := make(map[string]bool, len(q.Choices))
+	for _, choice := range q.Choices {
+		choices[choice] = true
+	}
+	isChoice := func(text string) bool { return choices[text] }
 	if text, isText := given.AsText(); isText {
-		given = vars.Texts(splitSelection(q, text))
+		given = vars.Texts(splitSelection(text, isChoice))
 	}
 	items, isList := given.AsList()
 	if !isList {
@@ -110,7 +115,7 @@ func readSelection(q *outlastv1.SurveyQuestion, given vars.Value) (vars.Value, e
 		return given, errors.New("has more items than there are choices")
 	}
 	for _, item := range items {
-		if err := checkChoice(q, item); err != nil {
+		if err := checkChoice(item, isChoice); err != nil {
 			return given, fmt.Errorf("has an item that %w", err)
 		}
 	}
@@ -118,9 +123,9 @@ func readSelection(q *outlastv1.SurveyQuestion, given vars.Value) (vars.Value, e
 }
 
 // splitSelection cuts at commas only within a line that is no choice as a whole.
-func splitSelection(q *outlastv1.SurveyQuestion, text string) (items []string) {
+func splitSelection(text string, isChoice func(string) bool) (items []string) {
 	for _, line := range Lines(text) {
-		if slices.Contains(q.Choices, line) {
+		if isChoice(line) {
 			items = append(items, line)
 		} else {
 			items = append(items, Lines(strings.ReplaceAll(line, ",", "\n"))...)

@@ -136,3 +136,19 @@ func TestReadingAgainChangesNothingAndNoRefusalQuotes(t *testing.T) {
 		require.NotContains(t, err.Error(), "hush")
 	})
 }
+
+func BenchmarkSelectingEveryChoice(b *testing.B) {
+	for _, count := range []int{1_000, 10_000} {
+		q := &outlastv1.SurveyQuestion{Type: outlastv1.SurveyQuestion_multiselect}
+		for i := range count {
+			q.Choices = append(q.Choices, fmt.Sprint("host", i))
+		}
+		all := vars.Text(strings.Join(q.Choices, "\n"))
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			for b.Loop() {
+				_, err := Read(q, all)
+				require.NoError(b, err)
+			}
+		})
+	}
+}
