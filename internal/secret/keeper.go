@@ -23,7 +23,10 @@ import (
 // A sealed secret is this byte, the place of its data key in the keyring as a varint, and AES-GCM's output.
 const format = 1
 
-var errDamaged = status.Error(codes.FailedPrecondition, "a stored secret cannot be decrypted; apply its definition again, with the value")
+var (
+	errDamaged = status.Error(codes.FailedPrecondition, "a stored secret cannot be decrypted; apply its definition again, with the value")
+	errNewer   = status.Error(codes.FailedPrecondition, "a stored secret cannot be decrypted, as a newer release of Outlast stored it; upgrade this replica")
+)
 
 // Keeper seals and opens secrets. The errors of those two are FAILED_PRECONDITION, and fit to show.
 type Keeper struct {
@@ -60,6 +63,9 @@ func (k *Keeper) Seal(tx *journal.Tx, organization, text string) (*outlastv1.Val
 func (k *Keeper) Open(from journal.Reader, organization string, value *outlastv1.Value) (string, error) {
 	if len(value.GetSealed()) == 0 {
 		return value.GetValue(), nil
+	}
+	if value.Sealed[0] > format {
+		return "", errNewer
 	}
 	ring := Keyring(from)
 	dataKey, encrypted := split(ring, value.Sealed)

@@ -76,6 +76,7 @@ func TestASecretOpensOnlyAsItWasSealed(t *testing.T) {
 	assert.ErrorContains(t, err, "--key-file")
 	_, err = secret.NewKeeper(keyFile(t, key)).Open(v.journal, "dev", value)
 	assert.ErrorContains(t, err, "cannot be decrypted")
+	assert.Contains(t, v.open(&outlastv1.Value{Sealed: append([]byte{2}, value.Sealed[1:]...)}, key), "a newer release")
 	for i := range value.Sealed {
 		flipped := []byte(string(value.Sealed))
 		flipped[i] ^= 0x81
