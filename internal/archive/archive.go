@@ -8,17 +8,23 @@ import (
 	"io"
 )
 
-// MaxSize bounds an archive, both packed and unpacked.
+// MaxSize bounds an archive, both packed and as a tar file.
 const MaxSize = 1 << 30
 
-// maxEntries bounds the memory of a Listing.
-const maxEntries = 500_000
+const (
+	// maxEntries bounds the memory of a Listing.
+	maxEntries = 500_000
+	// Linux's limits on a path or a link, and on each part of a path.
+	maxPath, maxPart = 4095, 255
+	// A tar file has a block for each header, and fills up the last block of each file.
+	block = 512
+)
 
 // ErrTooLarge is in the error for an archive or a folder that is past a limit.
 var ErrTooLarge = errors.New("too large")
 
 var (
-	errSize    = fmt.Errorf("%w: an archive holds at most 1 GiB; move out what jobs do not need", ErrTooLarge)
+	errSize    = fmt.Errorf("%w: an archive takes at most 1 GiB as a tar file; move out what jobs do not need", ErrTooLarge)
 	errEntries = fmt.Errorf("%w: an archive holds at most 500,000 files and folders; move out what jobs do not need", ErrTooLarge)
 )
 
@@ -28,10 +34,12 @@ type tally struct {
 }
 
 func (t *tally) add(name, link string, size int64) error {
-	if size > MaxSize-t.bytes {
+	if max(len(name), len(link)) > maxPath {
+		return fmt.Errorf("%w: a path or a link in an archive has at most %d bytes; shorten that of %.80q", ErrTooLarge, maxPath, name)
+	}
+	if t.bytes += block + (min(size, MaxSize)+block-1)/block*block; t.bytes > MaxSize {
 		return errSize
 	}
-	t.bytes += size
 	// Very long names count as several entries, as they take the memory of several.
 	t.entries += 1 + int64(len(name)+len(link))/512
 	if t.entries > maxEntries {

@@ -82,18 +82,22 @@ func unpacked(t *testing.T, data []byte) string {
 
 // forged makes an archive of headers alone, as Pack never would.
 func forged(t *testing.T, headers ...tar.Header) []byte {
+	return compressed(t, asTar(t, headers...))
+}
+
+func asTar(t testing.TB, headers ...tar.Header) []byte {
 	t.Helper()
 	var plain bytes.Buffer
 	files := tar.NewWriter(&plain)
 	for _, header := range headers {
 		require.NoError(t, files.WriteHeader(&header))
 	}
-	return compressed(t, plain.Bytes())
+	return plain.Bytes()
 }
 
 func compressed(t *testing.T, data []byte) []byte {
 	t.Helper()
-	encoder, err := zstd.NewWriter(nil)
+	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest))
 	require.NoError(t, err)
 	return encoder.EncodeAll(data, nil)
 }

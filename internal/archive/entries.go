@@ -30,7 +30,7 @@ func Describe(r io.Reader) (*outlastv1.ArchiveListing, error) {
 		case tar.TypeSymlink:
 			entry.Link = asText(header.Linkname)
 		case tar.TypeLink:
-			entry.Sha256 = sums[path.Clean(header.Linkname)]
+			entry.Sha256 = sums[header.Linkname]
 		default:
 			hash := sha256.New()
 			if _, err := io.CopyBuffer(hash, content, buffer); err != nil {

@@ -2,6 +2,7 @@ package archive
 
 import (
 	"archive/tar"
+	"cmp"
 	"errors"
 	"io"
 	"iter"
@@ -29,7 +30,11 @@ func newListing() *Listing { return &Listing{entries: map[string]listed{".": {ki
 // List reads a whole archive, and keeps only its paths. What it accepts, Unpack accepts too.
 func List(r io.Reader) (*Listing, error) {
 	l := newListing()
-	if err := read(r, func(header *tar.Header, _ io.Reader) error { return l.add(header) }); err != nil {
+	err := read(r, func(header *tar.Header, content io.Reader) error {
+		_, err := io.Copy(io.Discard, content) // Only that finds a sparse file whose map is wrong.
+		return cmp.Or(err, l.add(header))
+	})
+	if err != nil {
 		return nil, err
 	}
 	return l, nil
@@ -38,7 +43,7 @@ func List(r io.Reader) (*Listing, error) {
 func (l *Listing) add(header *tar.Header) error {
 	entry := listed{kind: header.Typeflag, link: header.Linkname}
 	if entry.kind == tar.TypeLink {
-		if entry = l.entries[path.Clean(header.Linkname)]; entry.kind != tar.TypeReg {
+		if entry = l.entries[header.Linkname]; entry.kind != tar.TypeReg {
 			return errors.New("it is a hard link to no earlier file")
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"path"
 	"path/filepath"
+	"strings"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -53,7 +54,10 @@ func read(r io.Reader, visit func(header *tar.Header, content io.Reader) error) 
 		if header.Name = path.Clean(header.Name); header.Name == "." {
 			continue
 		}
-		if err := visit(header, files); err != nil {
+		if err = settle(header); err == nil {
+			err = visit(header, files)
+		}
+		if err != nil {
 			return fmt.Errorf("the archive's entry %.200q: %w", header.Name, err)
 		}
 	}
@@ -63,6 +67,22 @@ func read(r io.Reader, visit func(header *tar.Header, content io.Reader) error) 
 	}
 	if stream.count == 0 {
 		return damaged(io.ErrUnexpectedEOF)
+	}
+	return nil
+}
+
+// settle makes a hard link's target clean, and refuses an entry that Linux could not create.
+func settle(header *tar.Header) error {
+	for part := range strings.SplitSeq(header.Name, "/") {
+		if len(part) > maxPart {
+			return fmt.Errorf("a part of its path has more than %d bytes; shorten that", maxPart)
+		}
+	}
+	switch {
+	case header.Typeflag == tar.TypeLink:
+		header.Linkname = path.Clean(header.Linkname)
+	case header.Typeflag == tar.TypeSymlink && header.Linkname == "":
+		return errors.New("it is a link with no target")
 	}
 	return nil
 }
