@@ -22,6 +22,7 @@ import (
 
 const (
 	downloadPiece = 128 << 10
+	maxUploadPiece = 1 << 20
 	// keptUploaders bounds a blob's record. One who has dropped out uploads it again.
 	keptUploaders = 16
 )
@@ -30,12 +31,20 @@ func (s *server) FindBlob(ctx context.Context, request *outlastv1.FindBlobReques
 	if err := s.journal.Sync(ctx); err != nil {
 		return nil, err
 	}
-	caller, found := callerOf(ctx, s.journal), record.Blobs.Get(s.journal, request.GetDigest()) != nil
-	if !found || caller.IsSuperuser() {
-		return &outlastv1.FindBlobResponse{Found: found}, nil
+	digest, response := request.GetDigest(), &outlastv1.FindBlobResponse{}
+	if record.Blobs.Get(s.journal, digest) == nil {
+		return response, nil
 	}
 	stored, err := s.readCatalog(ctx, s.journal.Begin())
-	return &outlastv1.FindBlobResponse{Found: stored.MayAttach(caller, request.GetDigest())}, err
+	response.Found = err == nil && stored.MayAttach(callerOf(ctx, s.journal), digest)
+	if response.Found && !stored.Holds(digest) && s.bus.Stalled() == nil {
+		// Retention could otherwise collect it before the apply that relies on this answer.
+		err = s.journal.Update(ctx, func(tx *journal.Tx) error {
+			response.Found = blob.Keep(tx, digest) == nil
+			return nil
+		})
+	}
+	return response, err
 }
 
 func (s *server) UploadBlob(stream outlastv1.CatalogService_UploadBlobServer) error {
@@ -75,6 +84,9 @@ func (u *upload) Read(p []byte) (int, error) {
 		piece, err := u.receive()
 		if err != nil {
 			return 0, err
+		}
+		if len(piece.GetData()) > maxUploadPiece {
+			return 0, status.Error(codes.InvalidArgument, "a piece of an upload is limited to 1 MiB; send it in more pieces")
 		}
 		if u.room -= len(piece.GetData()); u.room < 0 {
 			return 0, status.Error(codes.InvalidArgument, "an upload is limited to 1 GiB; leave out what jobs do not need")

@@ -16,10 +16,14 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/outlast-run/outlast/internal/archive"
+	"github.com/outlast-run/outlast/internal/blob"
 	"github.com/outlast-run/outlast/internal/cluster"
 	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/journal"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
@@ -103,6 +107,32 @@ func TestUploadStopsAtItsLimit(t *testing.T) {
 	}})
 	assert.Equal(t, "abcdabcd", string(data))
 	assert.Equal(t, codes.InvalidArgument, status.Code(err))
+}
+
+func TestAPieceOfAnUploadHasALimit(t *testing.T) {
+	for size, want := range map[int]codes.Code{1 << 20: codes.OK, 1<<20 + 1: codes.InvalidArgument} {
+		_, err := (&upload{room: archive.MaxSize, receive: func() (*outlastv1.UploadBlobRequest, error) {
+			return &outlastv1.UploadBlobRequest{Data: make([]byte, size)}, nil
+		}}).Read(make([]byte, 1))
+		assert.Equal(t, want, status.Code(err), size)
+	}
+}
+
+func TestWhatIsFoundIsNotCollectedBeforeItsApply(t *testing.T) {
+	f := start(t, nil)
+	wanted, unwanted := f.upload([]byte("wanted")), f.upload([]byte("unwanted"))
+	isFound := func(digest string) bool {
+		response, err := f.FindBlob(t.Context(), &outlastv1.FindBlobRequest{Digest: digest})
+		require.NoError(t, err)
+		return response.Found
+	}
+	front := &storev1.Cut{Time: timestamppb.Now()}
+	require.True(t, isFound(wanted))
+	blobs, err := blob.NewStore(t.Context(), f.Bus, f.Journal)
+	require.NoError(t, err)
+	require.NoError(t, blobs.Collect(t.Context(), f.Journal, front, func(*journal.Tx) error { return nil }))
+	assert.True(t, isFound(wanted))
+	assert.False(t, isFound(unwanted))
 }
 
 func TestArchiveMustExistAndBeOne(t *testing.T) {

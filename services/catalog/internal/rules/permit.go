@@ -35,6 +35,16 @@ func (c Catalog) MayAttach(caller Caller, digest string) bool {
 	return false
 }
 
+// Holds reports whether some definition has an archive.
+func (c Catalog) Holds(digest string) bool {
+	for _, outline := range c {
+		if outline.archive() == digest {
+			return true
+		}
+	}
+	return false
+}
+
 // A permit holds a plan against its caller's roles. Its verdict does not rest on whether anything hidden exists.
 type permit struct {
 	*Plan
