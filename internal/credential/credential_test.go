@@ -286,3 +286,24 @@ func TestTypesThatAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestATypeHasOnlySoManyFields(t *testing.T) {
+	inputs := &outlastv1.CredentialInputs{}
+	problems := func() []string {
+		inputs.Fields = append(inputs.Fields, &outlastv1.CredentialField{Id: fmt.Sprint("f", len(inputs.Fields))})
+		return problemsOf(func(fail Fail) { SettleType(&outlastv1.CredentialType{Inputs: inputs}, fail) })
+	}
+	for range 100 {
+		require.Empty(t, problems())
+	}
+	assert.Contains(t, strings.Join(problems(), ""), "at most 100 fields")
+}
+
+func TestAJobsCredentialsHaveALimitTogether(t *testing.T) {
+	custom, secrets := typeOf(t, `inputs: {fields: [{id: a}]}, injectors: {file: {template: '{{ a }}'}}`), &clusterv1.Secrets{}
+	large := inputs{"a": strings.Repeat("x", 256<<10-64)}
+	for range 16 {
+		require.NoError(t, give(secrets, custom, large))
+	}
+	assert.ErrorContains(t, give(secrets, custom, inputs{"a": strings.Repeat("x", 1024)}), "past the limit of 4 MiB")
+}
