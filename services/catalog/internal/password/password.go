@@ -32,7 +32,7 @@ const (
 	// maxConcurrent bounds the memory that hashing takes, at 19 MiB each.
 	maxConcurrent = 4
 	// remembered is more passwords than one apply has time to hash.
-	remembered = 8192
+	remembered = 1 << 16
 )
 
 var errOutOfTime = status.Error(codes.Unavailable, "there were too many passwords to hash in time; try again, which goes on from there")
