@@ -15,7 +15,9 @@ import (
 var requests = []proto.Message{&outlastv1.LoginRequest{}, &outlastv1.LaunchJobRequest{}, &outlastv1.ApplyRequest{}, &outlastv1.ListAuditEntriesRequest{}}
 
 func FuzzUnmarshal(f *testing.F) {
-	defining := func(fields string) string { return `{"documents": [{"definition": {` + fields + `}, "field_lines": {"a": 1}}]}` }
+	defining := func(fields string) string {
+		return `{"documents": [{"definition": {` + fields + `}, "field_lines": {"a": 1}}]}`
+	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, data := range []string{
 		"", "null", "[]", "\ufeff{\r\n}", `{"username": "operator", "password": "\u00e9\ud83d\udd11"}`, `{"usernme": 1}`,

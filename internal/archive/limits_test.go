@@ -30,14 +30,18 @@ func TestAnArchiveHasOnlySoManyEntries(t *testing.T) {
 }
 
 func TestPathsAreThoseThatLinuxTakes(t *testing.T) {
-	long := func(size int) string { return strings.Repeat(strings.Repeat("d", 199)+"/", 20) + strings.Repeat("f", size-4000) }
+	long := func(size int) string {
+		return strings.Repeat(strings.Repeat("d", 199)+"/", 20) + strings.Repeat("f", size-4000)
+	}
 	for _, c := range []struct {
 		refusal string
 		most    int
 		with    func(size int) tar.Header
 	}{
 		{"at most 4095 bytes", 4095, func(size int) tar.Header { return tar.Header{Name: long(size)} }},
-		{"at most 4095 bytes", 4095, func(size int) tar.Header { return tar.Header{Typeflag: tar.TypeSymlink, Name: "l", Linkname: long(size)} }},
+		{"at most 4095 bytes", 4095, func(size int) tar.Header {
+			return tar.Header{Typeflag: tar.TypeSymlink, Name: "l", Linkname: long(size)}
+		}},
 		{"more than 255 bytes", 255, func(size int) tar.Header { return tar.Header{Name: strings.Repeat("d", size) + "/f"} }},
 	} {
 		unpacked(t, forged(t, c.with(c.most)))

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	downloadPiece = 128 << 10
+	downloadPiece  = 128 << 10
 	maxUploadPiece = 1 << 20
 	// keptUploaders bounds a blob's record. One who has dropped out uploads it again.
 	keptUploaders = 16

@@ -28,8 +28,8 @@ type User struct {
 	Email     string                 `protobuf:"bytes,1,opt,name=email,proto3" json:"email,omitempty"`
 	FirstName string                 `protobuf:"bytes,2,opt,name=first_name,json=firstName,proto3" json:"first_name,omitempty"`
 	LastName  string                 `protobuf:"bytes,3,opt,name=last_name,json=lastName,proto3" json:"last_name,omitempty"`
-	// One line, of 8 characters to 1,024 bytes. Only a slow hash of it is stored. To change it ends the user's
-	// tokens. Unset means that they cannot log in.
+	// One line, of 8 characters to 1,024 bytes. Only a slow hash of it is stored. It holds until the user calls
+	// ChangePassword. To change it ends their tokens, and the password that they chose. Unset means that they cannot log in.
 	Password *Value `protobuf:"bytes,4,opt,name=password,proto3" json:"password,omitempty"`
 	// May do everything.
 	IsSuperuser bool `protobuf:"varint,5,opt,name=is_superuser,json=isSuperuser,proto3" json:"is_superuser,omitempty"`

@@ -625,6 +625,112 @@ func (*LogoutResponse) Descriptor() ([]byte, []int) {
 	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{9}
 }
 
+type ChangePasswordRequest struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	CurrentPassword string                 `protobuf:"bytes,1,opt,name=current_password,json=currentPassword,proto3" json:"current_password,omitempty"`
+	// One line, of 8 characters to 1,024 bytes.
+	NewPassword   string `protobuf:"bytes,2,opt,name=new_password,json=newPassword,proto3" json:"new_password,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangePasswordRequest) Reset() {
+	*x = ChangePasswordRequest{}
+	mi := &file_outlast_v1_account_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangePasswordRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangePasswordRequest) ProtoMessage() {}
+
+func (x *ChangePasswordRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_account_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangePasswordRequest.ProtoReflect.Descriptor instead.
+func (*ChangePasswordRequest) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ChangePasswordRequest) GetCurrentPassword() string {
+	if x != nil {
+		return x.CurrentPassword
+	}
+	return ""
+}
+
+func (x *ChangePasswordRequest) GetNewPassword() string {
+	if x != nil {
+		return x.NewPassword
+	}
+	return ""
+}
+
+type ChangePasswordResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Token *Token                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	// What to send as `Authorization: Bearer` from now on.
+	Secret        string `protobuf:"bytes,2,opt,name=secret,proto3" json:"secret,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangePasswordResponse) Reset() {
+	*x = ChangePasswordResponse{}
+	mi := &file_outlast_v1_account_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangePasswordResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangePasswordResponse) ProtoMessage() {}
+
+func (x *ChangePasswordResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_v1_account_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangePasswordResponse.ProtoReflect.Descriptor instead.
+func (*ChangePasswordResponse) Descriptor() ([]byte, []int) {
+	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ChangePasswordResponse) GetToken() *Token {
+	if x != nil {
+		return x.Token
+	}
+	return nil
+}
+
+func (x *ChangePasswordResponse) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
 type CreateTokenRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty means the caller.
@@ -640,7 +746,7 @@ type CreateTokenRequest struct {
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_outlast_v1_account_service_proto_msgTypes[10]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -652,7 +758,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_account_service_proto_msgTypes[10]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -665,7 +771,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{10}
+	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CreateTokenRequest) GetAccount() string {
@@ -700,7 +806,7 @@ type CreateTokenResponse struct {
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_outlast_v1_account_service_proto_msgTypes[11]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -712,7 +818,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_account_service_proto_msgTypes[11]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -725,7 +831,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{11}
+	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CreateTokenResponse) GetToken() *Token {
@@ -752,7 +858,7 @@ type ListTokensRequest struct {
 
 func (x *ListTokensRequest) Reset() {
 	*x = ListTokensRequest{}
-	mi := &file_outlast_v1_account_service_proto_msgTypes[12]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -764,7 +870,7 @@ func (x *ListTokensRequest) String() string {
 func (*ListTokensRequest) ProtoMessage() {}
 
 func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_account_service_proto_msgTypes[12]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -777,7 +883,7 @@ func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensRequest.ProtoReflect.Descriptor instead.
 func (*ListTokensRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{12}
+	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListTokensRequest) GetAccount() string {
@@ -796,7 +902,7 @@ type ListTokensResponse struct {
 
 func (x *ListTokensResponse) Reset() {
 	*x = ListTokensResponse{}
-	mi := &file_outlast_v1_account_service_proto_msgTypes[13]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -808,7 +914,7 @@ func (x *ListTokensResponse) String() string {
 func (*ListTokensResponse) ProtoMessage() {}
 
 func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_account_service_proto_msgTypes[13]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -821,7 +927,7 @@ func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
 func (*ListTokensResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{13}
+	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListTokensResponse) GetTokens() []*Token {
@@ -840,7 +946,7 @@ type RevokeTokenRequest struct {
 
 func (x *RevokeTokenRequest) Reset() {
 	*x = RevokeTokenRequest{}
-	mi := &file_outlast_v1_account_service_proto_msgTypes[14]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -852,7 +958,7 @@ func (x *RevokeTokenRequest) String() string {
 func (*RevokeTokenRequest) ProtoMessage() {}
 
 func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_account_service_proto_msgTypes[14]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -865,7 +971,7 @@ func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
 func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{14}
+	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RevokeTokenRequest) GetId() string {
@@ -884,7 +990,7 @@ type RevokeTokenResponse struct {
 
 func (x *RevokeTokenResponse) Reset() {
 	*x = RevokeTokenResponse{}
-	mi := &file_outlast_v1_account_service_proto_msgTypes[15]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -896,7 +1002,7 @@ func (x *RevokeTokenResponse) String() string {
 func (*RevokeTokenResponse) ProtoMessage() {}
 
 func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_account_service_proto_msgTypes[15]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -909,7 +1015,7 @@ func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenResponse.ProtoReflect.Descriptor instead.
 func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{15}
+	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *RevokeTokenResponse) GetToken() *Token {
@@ -927,7 +1033,7 @@ type ListOIDCUsersRequest struct {
 
 func (x *ListOIDCUsersRequest) Reset() {
 	*x = ListOIDCUsersRequest{}
-	mi := &file_outlast_v1_account_service_proto_msgTypes[16]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -939,7 +1045,7 @@ func (x *ListOIDCUsersRequest) String() string {
 func (*ListOIDCUsersRequest) ProtoMessage() {}
 
 func (x *ListOIDCUsersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_account_service_proto_msgTypes[16]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -952,7 +1058,7 @@ func (x *ListOIDCUsersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListOIDCUsersRequest.ProtoReflect.Descriptor instead.
 func (*ListOIDCUsersRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{16}
+	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{18}
 }
 
 type ListOIDCUsersResponse struct {
@@ -964,7 +1070,7 @@ type ListOIDCUsersResponse struct {
 
 func (x *ListOIDCUsersResponse) Reset() {
 	*x = ListOIDCUsersResponse{}
-	mi := &file_outlast_v1_account_service_proto_msgTypes[17]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -976,7 +1082,7 @@ func (x *ListOIDCUsersResponse) String() string {
 func (*ListOIDCUsersResponse) ProtoMessage() {}
 
 func (x *ListOIDCUsersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_account_service_proto_msgTypes[17]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -989,7 +1095,7 @@ func (x *ListOIDCUsersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListOIDCUsersResponse.ProtoReflect.Descriptor instead.
 func (*ListOIDCUsersResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{17}
+	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListOIDCUsersResponse) GetUsers() []*OIDCUser {
@@ -1009,7 +1115,7 @@ type DisableOIDCUserRequest struct {
 
 func (x *DisableOIDCUserRequest) Reset() {
 	*x = DisableOIDCUserRequest{}
-	mi := &file_outlast_v1_account_service_proto_msgTypes[18]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1021,7 +1127,7 @@ func (x *DisableOIDCUserRequest) String() string {
 func (*DisableOIDCUserRequest) ProtoMessage() {}
 
 func (x *DisableOIDCUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_account_service_proto_msgTypes[18]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1034,7 +1140,7 @@ func (x *DisableOIDCUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DisableOIDCUserRequest.ProtoReflect.Descriptor instead.
 func (*DisableOIDCUserRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{18}
+	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *DisableOIDCUserRequest) GetName() string {
@@ -1053,7 +1159,7 @@ type DisableOIDCUserResponse struct {
 
 func (x *DisableOIDCUserResponse) Reset() {
 	*x = DisableOIDCUserResponse{}
-	mi := &file_outlast_v1_account_service_proto_msgTypes[19]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1065,7 +1171,7 @@ func (x *DisableOIDCUserResponse) String() string {
 func (*DisableOIDCUserResponse) ProtoMessage() {}
 
 func (x *DisableOIDCUserResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_account_service_proto_msgTypes[19]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1078,7 +1184,7 @@ func (x *DisableOIDCUserResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DisableOIDCUserResponse.ProtoReflect.Descriptor instead.
 func (*DisableOIDCUserResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{19}
+	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *DisableOIDCUserResponse) GetUser() *OIDCUser {
@@ -1098,7 +1204,7 @@ type EnableOIDCUserRequest struct {
 
 func (x *EnableOIDCUserRequest) Reset() {
 	*x = EnableOIDCUserRequest{}
-	mi := &file_outlast_v1_account_service_proto_msgTypes[20]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1110,7 +1216,7 @@ func (x *EnableOIDCUserRequest) String() string {
 func (*EnableOIDCUserRequest) ProtoMessage() {}
 
 func (x *EnableOIDCUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_account_service_proto_msgTypes[20]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1123,7 +1229,7 @@ func (x *EnableOIDCUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EnableOIDCUserRequest.ProtoReflect.Descriptor instead.
 func (*EnableOIDCUserRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{20}
+	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *EnableOIDCUserRequest) GetName() string {
@@ -1142,7 +1248,7 @@ type EnableOIDCUserResponse struct {
 
 func (x *EnableOIDCUserResponse) Reset() {
 	*x = EnableOIDCUserResponse{}
-	mi := &file_outlast_v1_account_service_proto_msgTypes[21]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1154,7 +1260,7 @@ func (x *EnableOIDCUserResponse) String() string {
 func (*EnableOIDCUserResponse) ProtoMessage() {}
 
 func (x *EnableOIDCUserResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_account_service_proto_msgTypes[21]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1167,7 +1273,7 @@ func (x *EnableOIDCUserResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EnableOIDCUserResponse.ProtoReflect.Descriptor instead.
 func (*EnableOIDCUserResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{21}
+	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *EnableOIDCUserResponse) GetUser() *OIDCUser {
@@ -1187,7 +1293,7 @@ type DeleteOIDCUserRequest struct {
 
 func (x *DeleteOIDCUserRequest) Reset() {
 	*x = DeleteOIDCUserRequest{}
-	mi := &file_outlast_v1_account_service_proto_msgTypes[22]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1199,7 +1305,7 @@ func (x *DeleteOIDCUserRequest) String() string {
 func (*DeleteOIDCUserRequest) ProtoMessage() {}
 
 func (x *DeleteOIDCUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_account_service_proto_msgTypes[22]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1212,7 +1318,7 @@ func (x *DeleteOIDCUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteOIDCUserRequest.ProtoReflect.Descriptor instead.
 func (*DeleteOIDCUserRequest) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{22}
+	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *DeleteOIDCUserRequest) GetName() string {
@@ -1230,7 +1336,7 @@ type DeleteOIDCUserResponse struct {
 
 func (x *DeleteOIDCUserResponse) Reset() {
 	*x = DeleteOIDCUserResponse{}
-	mi := &file_outlast_v1_account_service_proto_msgTypes[23]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1242,7 +1348,7 @@ func (x *DeleteOIDCUserResponse) String() string {
 func (*DeleteOIDCUserResponse) ProtoMessage() {}
 
 func (x *DeleteOIDCUserResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_v1_account_service_proto_msgTypes[23]
+	mi := &file_outlast_v1_account_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1255,7 +1361,7 @@ func (x *DeleteOIDCUserResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteOIDCUserResponse.ProtoReflect.Descriptor instead.
 func (*DeleteOIDCUserResponse) Descriptor() ([]byte, []int) {
-	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{23}
+	return file_outlast_v1_account_service_proto_rawDescGZIP(), []int{25}
 }
 
 var File_outlast_v1_account_service_proto protoreflect.FileDescriptor
@@ -1303,7 +1409,13 @@ const file_outlast_v1_account_service_proto_rawDesc = "" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x124\n" +
 	"\aexpires\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\"\x0f\n" +
 	"\rLogoutRequest\"\x10\n" +
-	"\x0eLogoutResponse\"r\n" +
+	"\x0eLogoutResponse\"e\n" +
+	"\x15ChangePasswordRequest\x12)\n" +
+	"\x10current_password\x18\x01 \x01(\tR\x0fcurrentPassword\x12!\n" +
+	"\fnew_password\x18\x02 \x01(\tR\vnewPassword\"Y\n" +
+	"\x16ChangePasswordResponse\x12'\n" +
+	"\x05token\x18\x01 \x01(\v2\x11.outlast.v1.TokenR\x05token\x12\x16\n" +
+	"\x06secret\x18\x02 \x01(\tR\x06secret\"r\n" +
 	"\x12CreateTokenRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12 \n" +
@@ -1332,13 +1444,14 @@ const file_outlast_v1_account_service_proto_rawDesc = "" +
 	"\x04user\x18\x01 \x01(\v2\x14.outlast.v1.OIDCUserR\x04user\"+\n" +
 	"\x15DeleteOIDCUserRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\x18\n" +
-	"\x16DeleteOIDCUserResponse2\x89\a\n" +
+	"\x16DeleteOIDCUserResponse2\xe2\a\n" +
 	"\x0eAccountService\x12K\n" +
 	"\n" +
 	"BeginLogin\x12\x1d.outlast.v1.BeginLoginRequest\x1a\x1e.outlast.v1.BeginLoginResponse\x12<\n" +
 	"\x05Login\x12\x18.outlast.v1.LoginRequest\x1a\x19.outlast.v1.LoginResponse\x12Z\n" +
 	"\x0fCreateLoginLink\x12\".outlast.v1.CreateLoginLinkRequest\x1a#.outlast.v1.CreateLoginLinkResponse\x12?\n" +
-	"\x06Logout\x12\x19.outlast.v1.LogoutRequest\x1a\x1a.outlast.v1.LogoutResponse\x12N\n" +
+	"\x06Logout\x12\x19.outlast.v1.LogoutRequest\x1a\x1a.outlast.v1.LogoutResponse\x12W\n" +
+	"\x0eChangePassword\x12!.outlast.v1.ChangePasswordRequest\x1a\".outlast.v1.ChangePasswordResponse\x12N\n" +
 	"\vCreateToken\x12\x1e.outlast.v1.CreateTokenRequest\x1a\x1f.outlast.v1.CreateTokenResponse\x12K\n" +
 	"\n" +
 	"ListTokens\x12\x1d.outlast.v1.ListTokensRequest\x1a\x1e.outlast.v1.ListTokensResponse\x12N\n" +
@@ -1360,7 +1473,7 @@ func file_outlast_v1_account_service_proto_rawDescGZIP() []byte {
 	return file_outlast_v1_account_service_proto_rawDescData
 }
 
-var file_outlast_v1_account_service_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_outlast_v1_account_service_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_outlast_v1_account_service_proto_goTypes = []any{
 	(*Token)(nil),                   // 0: outlast.v1.Token
 	(*OIDCUser)(nil),                // 1: outlast.v1.OIDCUser
@@ -1372,61 +1485,66 @@ var file_outlast_v1_account_service_proto_goTypes = []any{
 	(*CreateLoginLinkResponse)(nil), // 7: outlast.v1.CreateLoginLinkResponse
 	(*LogoutRequest)(nil),           // 8: outlast.v1.LogoutRequest
 	(*LogoutResponse)(nil),          // 9: outlast.v1.LogoutResponse
-	(*CreateTokenRequest)(nil),      // 10: outlast.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),     // 11: outlast.v1.CreateTokenResponse
-	(*ListTokensRequest)(nil),       // 12: outlast.v1.ListTokensRequest
-	(*ListTokensResponse)(nil),      // 13: outlast.v1.ListTokensResponse
-	(*RevokeTokenRequest)(nil),      // 14: outlast.v1.RevokeTokenRequest
-	(*RevokeTokenResponse)(nil),     // 15: outlast.v1.RevokeTokenResponse
-	(*ListOIDCUsersRequest)(nil),    // 16: outlast.v1.ListOIDCUsersRequest
-	(*ListOIDCUsersResponse)(nil),   // 17: outlast.v1.ListOIDCUsersResponse
-	(*DisableOIDCUserRequest)(nil),  // 18: outlast.v1.DisableOIDCUserRequest
-	(*DisableOIDCUserResponse)(nil), // 19: outlast.v1.DisableOIDCUserResponse
-	(*EnableOIDCUserRequest)(nil),   // 20: outlast.v1.EnableOIDCUserRequest
-	(*EnableOIDCUserResponse)(nil),  // 21: outlast.v1.EnableOIDCUserResponse
-	(*DeleteOIDCUserRequest)(nil),   // 22: outlast.v1.DeleteOIDCUserRequest
-	(*DeleteOIDCUserResponse)(nil),  // 23: outlast.v1.DeleteOIDCUserResponse
-	(*timestamppb.Timestamp)(nil),   // 24: google.protobuf.Timestamp
+	(*ChangePasswordRequest)(nil),   // 10: outlast.v1.ChangePasswordRequest
+	(*ChangePasswordResponse)(nil),  // 11: outlast.v1.ChangePasswordResponse
+	(*CreateTokenRequest)(nil),      // 12: outlast.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),     // 13: outlast.v1.CreateTokenResponse
+	(*ListTokensRequest)(nil),       // 14: outlast.v1.ListTokensRequest
+	(*ListTokensResponse)(nil),      // 15: outlast.v1.ListTokensResponse
+	(*RevokeTokenRequest)(nil),      // 16: outlast.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),     // 17: outlast.v1.RevokeTokenResponse
+	(*ListOIDCUsersRequest)(nil),    // 18: outlast.v1.ListOIDCUsersRequest
+	(*ListOIDCUsersResponse)(nil),   // 19: outlast.v1.ListOIDCUsersResponse
+	(*DisableOIDCUserRequest)(nil),  // 20: outlast.v1.DisableOIDCUserRequest
+	(*DisableOIDCUserResponse)(nil), // 21: outlast.v1.DisableOIDCUserResponse
+	(*EnableOIDCUserRequest)(nil),   // 22: outlast.v1.EnableOIDCUserRequest
+	(*EnableOIDCUserResponse)(nil),  // 23: outlast.v1.EnableOIDCUserResponse
+	(*DeleteOIDCUserRequest)(nil),   // 24: outlast.v1.DeleteOIDCUserRequest
+	(*DeleteOIDCUserResponse)(nil),  // 25: outlast.v1.DeleteOIDCUserResponse
+	(*timestamppb.Timestamp)(nil),   // 26: google.protobuf.Timestamp
 }
 var file_outlast_v1_account_service_proto_depIdxs = []int32{
-	24, // 0: outlast.v1.Token.created:type_name -> google.protobuf.Timestamp
-	24, // 1: outlast.v1.Token.expires:type_name -> google.protobuf.Timestamp
-	24, // 2: outlast.v1.OIDCUser.last_login:type_name -> google.protobuf.Timestamp
+	26, // 0: outlast.v1.Token.created:type_name -> google.protobuf.Timestamp
+	26, // 1: outlast.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	26, // 2: outlast.v1.OIDCUser.last_login:type_name -> google.protobuf.Timestamp
 	0,  // 3: outlast.v1.LoginResponse.token:type_name -> outlast.v1.Token
-	24, // 4: outlast.v1.CreateLoginLinkResponse.expires:type_name -> google.protobuf.Timestamp
-	0,  // 5: outlast.v1.CreateTokenResponse.token:type_name -> outlast.v1.Token
-	0,  // 6: outlast.v1.ListTokensResponse.tokens:type_name -> outlast.v1.Token
-	0,  // 7: outlast.v1.RevokeTokenResponse.token:type_name -> outlast.v1.Token
-	1,  // 8: outlast.v1.ListOIDCUsersResponse.users:type_name -> outlast.v1.OIDCUser
-	1,  // 9: outlast.v1.DisableOIDCUserResponse.user:type_name -> outlast.v1.OIDCUser
-	1,  // 10: outlast.v1.EnableOIDCUserResponse.user:type_name -> outlast.v1.OIDCUser
-	2,  // 11: outlast.v1.AccountService.BeginLogin:input_type -> outlast.v1.BeginLoginRequest
-	4,  // 12: outlast.v1.AccountService.Login:input_type -> outlast.v1.LoginRequest
-	6,  // 13: outlast.v1.AccountService.CreateLoginLink:input_type -> outlast.v1.CreateLoginLinkRequest
-	8,  // 14: outlast.v1.AccountService.Logout:input_type -> outlast.v1.LogoutRequest
-	10, // 15: outlast.v1.AccountService.CreateToken:input_type -> outlast.v1.CreateTokenRequest
-	12, // 16: outlast.v1.AccountService.ListTokens:input_type -> outlast.v1.ListTokensRequest
-	14, // 17: outlast.v1.AccountService.RevokeToken:input_type -> outlast.v1.RevokeTokenRequest
-	16, // 18: outlast.v1.AccountService.ListOIDCUsers:input_type -> outlast.v1.ListOIDCUsersRequest
-	18, // 19: outlast.v1.AccountService.DisableOIDCUser:input_type -> outlast.v1.DisableOIDCUserRequest
-	20, // 20: outlast.v1.AccountService.EnableOIDCUser:input_type -> outlast.v1.EnableOIDCUserRequest
-	22, // 21: outlast.v1.AccountService.DeleteOIDCUser:input_type -> outlast.v1.DeleteOIDCUserRequest
-	3,  // 22: outlast.v1.AccountService.BeginLogin:output_type -> outlast.v1.BeginLoginResponse
-	5,  // 23: outlast.v1.AccountService.Login:output_type -> outlast.v1.LoginResponse
-	7,  // 24: outlast.v1.AccountService.CreateLoginLink:output_type -> outlast.v1.CreateLoginLinkResponse
-	9,  // 25: outlast.v1.AccountService.Logout:output_type -> outlast.v1.LogoutResponse
-	11, // 26: outlast.v1.AccountService.CreateToken:output_type -> outlast.v1.CreateTokenResponse
-	13, // 27: outlast.v1.AccountService.ListTokens:output_type -> outlast.v1.ListTokensResponse
-	15, // 28: outlast.v1.AccountService.RevokeToken:output_type -> outlast.v1.RevokeTokenResponse
-	17, // 29: outlast.v1.AccountService.ListOIDCUsers:output_type -> outlast.v1.ListOIDCUsersResponse
-	19, // 30: outlast.v1.AccountService.DisableOIDCUser:output_type -> outlast.v1.DisableOIDCUserResponse
-	21, // 31: outlast.v1.AccountService.EnableOIDCUser:output_type -> outlast.v1.EnableOIDCUserResponse
-	23, // 32: outlast.v1.AccountService.DeleteOIDCUser:output_type -> outlast.v1.DeleteOIDCUserResponse
-	22, // [22:33] is the sub-list for method output_type
-	11, // [11:22] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	26, // 4: outlast.v1.CreateLoginLinkResponse.expires:type_name -> google.protobuf.Timestamp
+	0,  // 5: outlast.v1.ChangePasswordResponse.token:type_name -> outlast.v1.Token
+	0,  // 6: outlast.v1.CreateTokenResponse.token:type_name -> outlast.v1.Token
+	0,  // 7: outlast.v1.ListTokensResponse.tokens:type_name -> outlast.v1.Token
+	0,  // 8: outlast.v1.RevokeTokenResponse.token:type_name -> outlast.v1.Token
+	1,  // 9: outlast.v1.ListOIDCUsersResponse.users:type_name -> outlast.v1.OIDCUser
+	1,  // 10: outlast.v1.DisableOIDCUserResponse.user:type_name -> outlast.v1.OIDCUser
+	1,  // 11: outlast.v1.EnableOIDCUserResponse.user:type_name -> outlast.v1.OIDCUser
+	2,  // 12: outlast.v1.AccountService.BeginLogin:input_type -> outlast.v1.BeginLoginRequest
+	4,  // 13: outlast.v1.AccountService.Login:input_type -> outlast.v1.LoginRequest
+	6,  // 14: outlast.v1.AccountService.CreateLoginLink:input_type -> outlast.v1.CreateLoginLinkRequest
+	8,  // 15: outlast.v1.AccountService.Logout:input_type -> outlast.v1.LogoutRequest
+	10, // 16: outlast.v1.AccountService.ChangePassword:input_type -> outlast.v1.ChangePasswordRequest
+	12, // 17: outlast.v1.AccountService.CreateToken:input_type -> outlast.v1.CreateTokenRequest
+	14, // 18: outlast.v1.AccountService.ListTokens:input_type -> outlast.v1.ListTokensRequest
+	16, // 19: outlast.v1.AccountService.RevokeToken:input_type -> outlast.v1.RevokeTokenRequest
+	18, // 20: outlast.v1.AccountService.ListOIDCUsers:input_type -> outlast.v1.ListOIDCUsersRequest
+	20, // 21: outlast.v1.AccountService.DisableOIDCUser:input_type -> outlast.v1.DisableOIDCUserRequest
+	22, // 22: outlast.v1.AccountService.EnableOIDCUser:input_type -> outlast.v1.EnableOIDCUserRequest
+	24, // 23: outlast.v1.AccountService.DeleteOIDCUser:input_type -> outlast.v1.DeleteOIDCUserRequest
+	3,  // 24: outlast.v1.AccountService.BeginLogin:output_type -> outlast.v1.BeginLoginResponse
+	5,  // 25: outlast.v1.AccountService.Login:output_type -> outlast.v1.LoginResponse
+	7,  // 26: outlast.v1.AccountService.CreateLoginLink:output_type -> outlast.v1.CreateLoginLinkResponse
+	9,  // 27: outlast.v1.AccountService.Logout:output_type -> outlast.v1.LogoutResponse
+	11, // 28: outlast.v1.AccountService.ChangePassword:output_type -> outlast.v1.ChangePasswordResponse
+	13, // 29: outlast.v1.AccountService.CreateToken:output_type -> outlast.v1.CreateTokenResponse
+	15, // 30: outlast.v1.AccountService.ListTokens:output_type -> outlast.v1.ListTokensResponse
+	17, // 31: outlast.v1.AccountService.RevokeToken:output_type -> outlast.v1.RevokeTokenResponse
+	19, // 32: outlast.v1.AccountService.ListOIDCUsers:output_type -> outlast.v1.ListOIDCUsersResponse
+	21, // 33: outlast.v1.AccountService.DisableOIDCUser:output_type -> outlast.v1.DisableOIDCUserResponse
+	23, // 34: outlast.v1.AccountService.EnableOIDCUser:output_type -> outlast.v1.EnableOIDCUserResponse
+	25, // 35: outlast.v1.AccountService.DeleteOIDCUser:output_type -> outlast.v1.DeleteOIDCUserResponse
+	24, // [24:36] is the sub-list for method output_type
+	12, // [12:24] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_outlast_v1_account_service_proto_init() }
@@ -1441,7 +1559,7 @@ func file_outlast_v1_account_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_v1_account_service_proto_rawDesc), len(file_outlast_v1_account_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   24,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,7 @@ const (
 	AccountService_Login_FullMethodName           = "/outlast.v1.AccountService/Login"
 	AccountService_CreateLoginLink_FullMethodName = "/outlast.v1.AccountService/CreateLoginLink"
 	AccountService_Logout_FullMethodName          = "/outlast.v1.AccountService/Logout"
+	AccountService_ChangePassword_FullMethodName  = "/outlast.v1.AccountService/ChangePassword"
 	AccountService_CreateToken_FullMethodName     = "/outlast.v1.AccountService/CreateToken"
 	AccountService_ListTokens_FullMethodName      = "/outlast.v1.AccountService/ListTokens"
 	AccountService_RevokeToken_FullMethodName     = "/outlast.v1.AccountService/RevokeToken"
@@ -53,6 +54,10 @@ type AccountServiceClient interface {
 	CreateLoginLink(ctx context.Context, in *CreateLoginLinkRequest, opts ...grpc.CallOption) (*CreateLoginLinkResponse, error)
 	// Revokes the token that the call is made with. FAILED_PRECONDITION: that is the admin token, which only its file ends.
 	Logout(ctx context.Context, in *LogoutRequest, opts ...grpc.CallOption) (*LogoutResponse, error)
+	// Gives the calling user another password, ends all their tokens, and answers with a new login. If the answer is lost,
+	// log in with the new password. PERMISSION_DENIED: `current_password` is wrong, which counts as a failed login.
+	// RESOURCE_EXHAUSTED: as for Login. FAILED_PRECONDITION: the caller's account has no password.
+	ChangePassword(ctx context.Context, in *ChangePasswordRequest, opts ...grpc.CallOption) (*ChangePasswordResponse, error)
 	// Makes a token, and shows it this once. A repeat makes another.
 	// FAILED_PRECONDITION: the account is disabled. RESOURCE_EXHAUSTED: it has 100.
 	CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*CreateTokenResponse, error)
@@ -112,6 +117,16 @@ func (c *accountServiceClient) Logout(ctx context.Context, in *LogoutRequest, op
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(LogoutResponse)
 	err := c.cc.Invoke(ctx, AccountService_Logout_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *accountServiceClient) ChangePassword(ctx context.Context, in *ChangePasswordRequest, opts ...grpc.CallOption) (*ChangePasswordResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ChangePasswordResponse)
+	err := c.cc.Invoke(ctx, AccountService_ChangePassword_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -209,6 +224,10 @@ type AccountServiceServer interface {
 	CreateLoginLink(context.Context, *CreateLoginLinkRequest) (*CreateLoginLinkResponse, error)
 	// Revokes the token that the call is made with. FAILED_PRECONDITION: that is the admin token, which only its file ends.
 	Logout(context.Context, *LogoutRequest) (*LogoutResponse, error)
+	// Gives the calling user another password, ends all their tokens, and answers with a new login. If the answer is lost,
+	// log in with the new password. PERMISSION_DENIED: `current_password` is wrong, which counts as a failed login.
+	// RESOURCE_EXHAUSTED: as for Login. FAILED_PRECONDITION: the caller's account has no password.
+	ChangePassword(context.Context, *ChangePasswordRequest) (*ChangePasswordResponse, error)
 	// Makes a token, and shows it this once. A repeat makes another.
 	// FAILED_PRECONDITION: the account is disabled. RESOURCE_EXHAUSTED: it has 100.
 	CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error)
@@ -245,6 +264,9 @@ func (UnimplementedAccountServiceServer) CreateLoginLink(context.Context, *Creat
 }
 func (UnimplementedAccountServiceServer) Logout(context.Context, *LogoutRequest) (*LogoutResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Logout not implemented")
+}
+func (UnimplementedAccountServiceServer) ChangePassword(context.Context, *ChangePasswordRequest) (*ChangePasswordResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ChangePassword not implemented")
 }
 func (UnimplementedAccountServiceServer) CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CreateToken not implemented")
@@ -356,6 +378,24 @@ func _AccountService_Logout_Handler(srv interface{}, ctx context.Context, dec fu
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AccountServiceServer).Logout(ctx, req.(*LogoutRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AccountService_ChangePassword_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ChangePasswordRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AccountServiceServer).ChangePassword(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AccountService_ChangePassword_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AccountServiceServer).ChangePassword(ctx, req.(*ChangePasswordRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -508,6 +548,10 @@ var AccountService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Logout",
 			Handler:    _AccountService_Logout_Handler,
+		},
+		{
+			MethodName: "ChangePassword",
+			Handler:    _AccountService_ChangePassword_Handler,
 		},
 		{
 			MethodName: "CreateToken",

@@ -58,6 +58,8 @@ const (
 	AuditEntry_promoted AuditEntry_Action = 20
 	// Any other call that changed something. `detail` names its method.
 	AuditEntry_called AuditEntry_Action = 21
+	// A user, their own.
+	AuditEntry_changed_password AuditEntry_Action = 22
 )
 
 // Enum value maps for AuditEntry_Action.
@@ -85,6 +87,7 @@ var (
 		19: "rotated",
 		20: "promoted",
 		21: "called",
+		22: "changed_password",
 	}
 	AuditEntry_Action_value = map[string]int32{
 		"action_unspecified": 0,
@@ -109,6 +112,7 @@ var (
 		"rotated":            19,
 		"promoted":           20,
 		"called":             21,
+		"changed_password":   22,
 	}
 )
 
@@ -434,7 +438,7 @@ var File_outlast_v1_audit_service_proto protoreflect.FileDescriptor
 const file_outlast_v1_audit_service_proto_rawDesc = "" +
 	"\n" +
 	"\x1eoutlast/v1/audit_service.proto\x12\n" +
-	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xee\x04\n" +
+	"outlast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x84\x05\n" +
 	"\n" +
 	"AuditEntry\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
@@ -445,7 +449,7 @@ const file_outlast_v1_audit_service_proto_rawDesc = "" +
 	"\forganization\x18\x06 \x01(\tR\forganization\x12\x15\n" +
 	"\x06job_id\x18\a \x01(\x03R\x05jobId\x12&\n" +
 	"\x0fworkflow_job_id\x18\b \x01(\x03R\rworkflowJobId\x12\x16\n" +
-	"\x06detail\x18\t \x01(\tR\x06detail\"\xbf\x02\n" +
+	"\x06detail\x18\t \x01(\tR\x06detail\"\xd5\x02\n" +
 	"\x06Action\x12\x16\n" +
 	"\x12action_unspecified\x10\x00\x12\v\n" +
 	"\aapplied\x10\x01\x12\v\n" +
@@ -475,7 +479,8 @@ const file_outlast_v1_audit_service_proto_rawDesc = "" +
 	"\arotated\x10\x13\x12\f\n" +
 	"\bpromoted\x10\x14\x12\n" +
 	"\n" +
-	"\x06called\x10\x15\"\xe9\x02\n" +
+	"\x06called\x10\x15\x12\x14\n" +
+	"\x10changed_password\x10\x16\"\xe9\x02\n" +
 	"\x17ListAuditEntriesRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +

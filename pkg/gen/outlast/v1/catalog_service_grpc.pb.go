@@ -50,9 +50,9 @@ type CatalogServiceClient interface {
 	// NOT_FOUND: there is none, which is also the answer to a repeat.
 	DeleteDefinition(ctx context.Context, in *DeleteDefinitionRequest, opts ...grpc.CallOption) (*DeleteDefinitionResponse, error)
 	// Stores bytes under their digest. An archive is a tar file compressed with zstd.
-	// INVALID_ARGUMENT: there are more than 1 GiB.
+	// INVALID_ARGUMENT: there are more than 1 GiB, or a piece has more than 1 MiB.
 	UploadBlob(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[UploadBlobRequest, UploadBlobResponse], error)
-	// Tells whether an upload can be skipped.
+	// Tells whether an upload can be skipped. What is found is kept as if it had just been uploaded.
 	FindBlob(ctx context.Context, in *FindBlobRequest, opts ...grpc.CallOption) (*FindBlobResponse, error)
 }
 
@@ -159,9 +159,9 @@ type CatalogServiceServer interface {
 	// NOT_FOUND: there is none, which is also the answer to a repeat.
 	DeleteDefinition(context.Context, *DeleteDefinitionRequest) (*DeleteDefinitionResponse, error)
 	// Stores bytes under their digest. An archive is a tar file compressed with zstd.
-	// INVALID_ARGUMENT: there are more than 1 GiB.
+	// INVALID_ARGUMENT: there are more than 1 GiB, or a piece has more than 1 MiB.
 	UploadBlob(grpc.ClientStreamingServer[UploadBlobRequest, UploadBlobResponse]) error
-	// Tells whether an upload can be skipped.
+	// Tells whether an upload can be skipped. What is found is kept as if it had just been uploaded.
 	FindBlob(context.Context, *FindBlobRequest) (*FindBlobResponse, error)
 	mustEmbedUnimplementedCatalogServiceServer()
 }

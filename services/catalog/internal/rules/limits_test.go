@@ -46,7 +46,9 @@ func TestEachLimitTakesItsValueAndNoMore(t *testing.T) {
 
 		{"command: has 1001 items", 1000, func(n int) string { return command(each(n-1, `command: "#"`)) }},
 		{"env: has 1001 entries", 1000, func(n int) string { return command(each(n, `env {key: "V#"}`)) }},
-		{"sources[0].env: has 1001 entries", 1000, func(n int) string { return `name: "i" inventory {sources {` + source + each(n, ` env {key: "V#"}`) + `}}` }},
+		{"sources[0].env: has 1001 entries", 1000, func(n int) string {
+			return `name: "i" inventory {sources {` + source + each(n, ` env {key: "V#"}`) + `}}`
+		}},
 		{"command[1]: is past Linux's limit", 128<<10 - 1, func(n int) string { return command(`command: "` + x(n) + `"`) }},
 		{"env.V: is past Linux's limit", 128<<10 - 1, func(n int) string { return command(`env {key: "V" value: "` + x(n-len("V=")) + `"}`) }},
 		{"command: is past the limit of 1 MiB", 1 << 20, func(n int) string {
@@ -54,16 +56,24 @@ func TestEachLimitTakesItsValueAndNoMore(t *testing.T) {
 		}},
 
 		{"has 501 questions", 500, func(n int) string { return asking(each(n, `spec {variable: "v#" type: text}`)) }},
-		{"choices: has 10001 entries", 10_000, func(n int) string { return asking(`spec {variable: "v" type: multiselect ` + each(n, `choices: "#"`) + `}`) }},
-		{"default: is past the limit of 1 MiB", 1 << 20, func(n int) string { return asking(`spec {variable: "v" type: textarea default {value: "` + x(n) + `"}}`) }},
+		{"choices: has 10001 entries", 10_000, func(n int) string {
+			return asking(`spec {variable: "v" type: multiselect ` + each(n, `choices: "#"`) + `}`)
+		}},
+		{"default: is past the limit of 1 MiB", 1 << 20, func(n int) string {
+			return asking(`spec {variable: "v" type: textarea default {value: "` + x(n) + `"}}`)
+		}},
 		{"pod_spec_override: takes 65537 bytes", 64 << 10, func(n int) string {
 			return `name: "g" instance_group {namespace: "jobs" pod_spec_override: '` + padded(n, `{"metadata":{"annotations":{"a":"`, `"}}}`) + `'}`
 		}},
 		{"webhook_refs: has 101 entries", 100, func(n int) string { return command(hooked + each(n, `webhook_refs: "refs/heads/#"`)) }},
 
-		{"allowed_hosts: has 1001 entries", 1000, func(n int) string { return `name: "default" installation {` + each(n, `allowed_hosts: "h#.example"`) + `}` }},
+		{"allowed_hosts: has 1001 entries", 1000, func(n int) string {
+			return `name: "default" installation {` + each(n, `allowed_hosts: "h#.example"`) + `}`
+		}},
 		{"login.lifetime: is more than 30 days", 30 * 24 * 3600, func(n int) string { return fmt.Sprintf(`name: "default" installation {login {lifetime: %d}}`, n) }},
-		{"url: is longer than 8192", 8 << 10, func(n int) string { return posting(`url {value: "` + padded(n, "https://hooks.example.com/", "") + `"}`) }},
+		{"url: is longer than 8192", 8 << 10, func(n int) string {
+			return posting(`url {value: "` + padded(n, "https://hooks.example.com/", "") + `"}`)
+		}},
 		{"headers: has 33 entries", 32, func(n int) string { return posting(url + each(n, `headers {key: "X-#" value {value: "1"}}`)) }},
 		{"recipients: has 101 addresses", 100, func(n int) string { return notifyingBy("email", mailed+each(n, `recipients: "r#@example.com"`), "") }},
 	} {

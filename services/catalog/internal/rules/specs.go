@@ -25,12 +25,13 @@ const (
 	minLostAfter = 10
 	// maxPath is Linux's limit on a path.
 	maxPath = 4096
+	// maxDescription keeps a page of definitions small.
 	maxDescription = 64 << 10
 )
 
 // secretInURL is not url.Parse, which fails on the unescaped passwords that people paste, and on git's scp form.
 var secretInURL = regexp.MustCompile(strings.Join([]string{
-	`^\s*(?i:https?|ftps?)://[^/]*@`,      // https://token@host, as no pattern tells a token from a name
+	`^\s*(?i:https?|ftps?)://[^/]*@`,       // https://token@host, as no pattern tells a token from a name
 	`://[^/]*:[^/]+@`,                      // ssh://user:password@host
 	`://[^/:\[]*:\d*[^\d/@][^@]*@`,         // the same, with a slash in the password
 	`^[^/@:]+:[^/@]+@[^/]+:`,               // user:password@host:path

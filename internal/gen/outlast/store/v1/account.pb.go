@@ -119,6 +119,53 @@ func (x *Token) GetLogin() bool {
 	return false
 }
 
+// The record `password/NAME`: one that a user has chosen, which counts in place of their definition's. It is deleted
+// when the definition's changes. Whoever writes one rewrites `guard/passwords`.
+type Password struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In the form that a User's definition has.
+	Hash          []byte `protobuf:"bytes,1,opt,name=hash,proto3" json:"hash,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Password) Reset() {
+	*x = Password{}
+	mi := &file_outlast_store_v1_account_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Password) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Password) ProtoMessage() {}
+
+func (x *Password) ProtoReflect() protoreflect.Message {
+	mi := &file_outlast_store_v1_account_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Password.ProtoReflect.Descriptor instead.
+func (*Password) Descriptor() ([]byte, []int) {
+	return file_outlast_store_v1_account_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Password) GetHash() []byte {
+	if x != nil {
+		return x.Hash
+	}
+	return nil
+}
+
 // The record `oidc-user/oidc:NAME`: someone who has logged in through OIDC. Whoever adds one rewrites `guard/oidc-users`.
 type OIDCUser struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -134,7 +181,7 @@ type OIDCUser struct {
 
 func (x *OIDCUser) Reset() {
 	*x = OIDCUser{}
-	mi := &file_outlast_store_v1_account_proto_msgTypes[1]
+	mi := &file_outlast_store_v1_account_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -146,7 +193,7 @@ func (x *OIDCUser) String() string {
 func (*OIDCUser) ProtoMessage() {}
 
 func (x *OIDCUser) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_account_proto_msgTypes[1]
+	mi := &file_outlast_store_v1_account_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -159,7 +206,7 @@ func (x *OIDCUser) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OIDCUser.ProtoReflect.Descriptor instead.
 func (*OIDCUser) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_account_proto_rawDescGZIP(), []int{1}
+	return file_outlast_store_v1_account_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *OIDCUser) GetIssuer() string {
@@ -213,7 +260,7 @@ type LoginFailures struct {
 
 func (x *LoginFailures) Reset() {
 	*x = LoginFailures{}
-	mi := &file_outlast_store_v1_account_proto_msgTypes[2]
+	mi := &file_outlast_store_v1_account_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -225,7 +272,7 @@ func (x *LoginFailures) String() string {
 func (*LoginFailures) ProtoMessage() {}
 
 func (x *LoginFailures) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_account_proto_msgTypes[2]
+	mi := &file_outlast_store_v1_account_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -238,7 +285,7 @@ func (x *LoginFailures) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoginFailures.ProtoReflect.Descriptor instead.
 func (*LoginFailures) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_account_proto_rawDescGZIP(), []int{2}
+	return file_outlast_store_v1_account_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *LoginFailures) GetForgiven() *timestamppb.Timestamp {
@@ -274,7 +321,7 @@ type LoginLink struct {
 
 func (x *LoginLink) Reset() {
 	*x = LoginLink{}
-	mi := &file_outlast_store_v1_account_proto_msgTypes[3]
+	mi := &file_outlast_store_v1_account_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -286,7 +333,7 @@ func (x *LoginLink) String() string {
 func (*LoginLink) ProtoMessage() {}
 
 func (x *LoginLink) ProtoReflect() protoreflect.Message {
-	mi := &file_outlast_store_v1_account_proto_msgTypes[3]
+	mi := &file_outlast_store_v1_account_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -299,7 +346,7 @@ func (x *LoginLink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoginLink.ProtoReflect.Descriptor instead.
 func (*LoginLink) Descriptor() ([]byte, []int) {
-	return file_outlast_store_v1_account_proto_rawDescGZIP(), []int{3}
+	return file_outlast_store_v1_account_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *LoginLink) GetHash() []byte {
@@ -329,7 +376,9 @@ const file_outlast_store_v1_account_proto_rawDesc = "" +
 	"\vdescription\x18\x05 \x01(\tR\vdescription\x12\x1d\n" +
 	"\n" +
 	"created_by\x18\x06 \x01(\tR\tcreatedBy\x12\x14\n" +
-	"\x05login\x18\a \x01(\bR\x05login\"\xab\x01\n" +
+	"\x05login\x18\a \x01(\bR\x05login\"\x1e\n" +
+	"\bPassword\x12\x12\n" +
+	"\x04hash\x18\x01 \x01(\fR\x04hash\"\xab\x01\n" +
 	"\bOIDCUser\x12\x16\n" +
 	"\x06issuer\x18\x01 \x01(\tR\x06issuer\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12\x16\n" +
@@ -358,22 +407,23 @@ func file_outlast_store_v1_account_proto_rawDescGZIP() []byte {
 	return file_outlast_store_v1_account_proto_rawDescData
 }
 
-var file_outlast_store_v1_account_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_outlast_store_v1_account_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_outlast_store_v1_account_proto_goTypes = []any{
 	(*Token)(nil),                 // 0: outlast.store.v1.Token
-	(*OIDCUser)(nil),              // 1: outlast.store.v1.OIDCUser
-	(*LoginFailures)(nil),         // 2: outlast.store.v1.LoginFailures
-	(*LoginLink)(nil),             // 3: outlast.store.v1.LoginLink
-	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
+	(*Password)(nil),              // 1: outlast.store.v1.Password
+	(*OIDCUser)(nil),              // 2: outlast.store.v1.OIDCUser
+	(*LoginFailures)(nil),         // 3: outlast.store.v1.LoginFailures
+	(*LoginLink)(nil),             // 4: outlast.store.v1.LoginLink
+	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
 }
 var file_outlast_store_v1_account_proto_depIdxs = []int32{
-	4, // 0: outlast.store.v1.Token.created:type_name -> google.protobuf.Timestamp
-	4, // 1: outlast.store.v1.Token.expires:type_name -> google.protobuf.Timestamp
-	4, // 2: outlast.store.v1.OIDCUser.last_login:type_name -> google.protobuf.Timestamp
-	4, // 3: outlast.store.v1.LoginFailures.forgiven:type_name -> google.protobuf.Timestamp
-	4, // 4: outlast.store.v1.LoginFailures.not_before:type_name -> google.protobuf.Timestamp
-	4, // 5: outlast.store.v1.LoginFailures.familiar_until:type_name -> google.protobuf.Timestamp
-	4, // 6: outlast.store.v1.LoginLink.expires:type_name -> google.protobuf.Timestamp
+	5, // 0: outlast.store.v1.Token.created:type_name -> google.protobuf.Timestamp
+	5, // 1: outlast.store.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	5, // 2: outlast.store.v1.OIDCUser.last_login:type_name -> google.protobuf.Timestamp
+	5, // 3: outlast.store.v1.LoginFailures.forgiven:type_name -> google.protobuf.Timestamp
+	5, // 4: outlast.store.v1.LoginFailures.not_before:type_name -> google.protobuf.Timestamp
+	5, // 5: outlast.store.v1.LoginFailures.familiar_until:type_name -> google.protobuf.Timestamp
+	5, // 6: outlast.store.v1.LoginLink.expires:type_name -> google.protobuf.Timestamp
 	7, // [7:7] is the sub-list for method output_type
 	7, // [7:7] is the sub-list for method input_type
 	7, // [7:7] is the sub-list for extension type_name
@@ -392,7 +442,7 @@ func file_outlast_store_v1_account_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outlast_store_v1_account_proto_rawDesc), len(file_outlast_store_v1_account_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
