@@ -285,7 +285,9 @@ func TestNestedWorkflowsMultiply(t *testing.T) {
 		_, err := review(t, stored, documents(t, text))
 		assert.ErrorContains(t, err, want)
 	}
-	_, err := review(t, stored.SeenBy(access.Nobody), documents(t, fan("middle", 100, "bottom")))
+	top := keyOf(workflowTemplate, "", "top")
+	stored[top] = stored.SeenBy(access.Nobody)[top]
+	_, err := review(t, stored, documents(t, fan("middle", 100, "bottom")))
 	assert.ErrorContains(t, err, "nodes: "+unseen+" would have 1010100 nodes")
 }
 
