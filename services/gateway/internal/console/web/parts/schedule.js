@@ -10,7 +10,7 @@ import { badge, jobLooks, look, lookUp } from "./status.js";
 /** @import * as api from "../api.js" */
 
 /** @param {api.ScheduleState} schedule */
-export const isOn = ({ enabled, disabled }) => enabled && !disabled;
+export const isOn = ({ enabled, disablement }) => enabled && !disablement;
 
 /** @param {api.ScheduleState} schedule */
 export function scheduleBadge(schedule) {
@@ -19,8 +19,8 @@ export function scheduleBadge(schedule) {
 }
 
 /** Its rule, or why it does not follow it. @param {api.ScheduleState} schedule */
-export function scheduleNote({ enabled, disabled, cron, rrule, timezone }) {
-  if (disabled) return `Disabled by ${disabled.by}${disabled.reason && `: ${disabled.reason}`}`;
+export function scheduleNote({ enabled, disablement, cron, rrule, timezone }) {
+  if (disablement) return `Disabled by ${disablement.by}${disablement.reason && `: ${disablement.reason}`}`;
   return enabled ? `${cron || rrule.replace(/DTSTART\S+\s*/, "")} (${timezone})` : "Disabled in its manifest";
 }
 
@@ -42,13 +42,13 @@ export function outcomeOf(occurrence) {
 }
 
 /** @param {api.ScheduleState} schedule */
-export function scheduleAction({ name, organization, enabled, disabled }) {
-  if (!may("execute", organization) || (!enabled && !disabled)) return undefined;
-  const verb = disabled ? "Enable" : "Disable";
+export function scheduleAction({ name, organization, enabled, disablement }) {
+  if (!may("execute", organization) || (!enabled && !disablement)) return undefined;
+  const verb = disablement ? "Enable" : "Disable";
   const onclick = () =>
     ask({
       title: `${verb} ${name}?`,
-      body: disabled
+      body: disablement
         ? h("p", {}, "It launches again from its next run on.")
         : [
             h("p", {}, "It launches nothing until it is enabled, whatever is applied."),
@@ -58,7 +58,7 @@ export function scheduleAction({ name, organization, enabled, disabled }) {
       async act(answers, post) {
         await post(
           `schedules/${encodeURIComponent(name)}:${verb.toLowerCase()}`,
-          disabled ? { organization } : { organization, reason: answer(answers, "reason") },
+          disablement ? { organization } : { organization, reason: answer(answers, "reason") },
         );
         return `${name} is ${verb.toLowerCase()}d.`;
       },
