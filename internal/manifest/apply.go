@@ -19,7 +19,11 @@ import (
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
-const uploadPiece = 512 << 10
+const (
+	uploadPiece = 512 << 10
+	// maxRequest is the most that the API takes in one message.
+	maxRequest = 64 << 20
+)
 
 // Apply uploads what the definitions' paths name, unless the catalog has it already, and then stores
 // the definitions: all of them, or none. A definition that gives its `archive` keeps that one.
@@ -63,7 +67,28 @@ func (b *Bundle) Apply(ctx context.Context, client outlastv1.CatalogServiceClien
 			*field = u.digest
 		}
 	}
+	if err := fit(request, maxRequest); err != nil {
+		return nil, err
+	}
 	return client.Apply(ctx, request)
+}
+
+// fit gives up the lines of fields if it must. They can take several times what the manifests do, and a problem then
+// still has its document's line.
+func fit(request *outlastv1.ApplyRequest, limit int) error {
+	if proto.Size(request) <= limit {
+		return nil
+	}
+	for _, doc := range request.Documents {
+		doc.FieldLines = nil
+	}
+	switch {
+	case proto.Size(request) <= limit:
+		return nil
+	case proto.Size(&outlastv1.ApplyRequest{Documents: request.Documents}) <= limit && len(request.Listings) > 0:
+		return fmt.Errorf("with the list of the files to upload, this dry run is past the limit of %d MiB; try fewer projects at once, or apply with no dry run", limit>>20)
+	}
+	return fmt.Errorf("with their secrets, these definitions are past the limit of %d MiB for one apply; apply them in parts", limit>>20)
 }
 
 type uploads struct {

@@ -15,7 +15,7 @@ import (
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
-func formatted(t *testing.T, defs []*outlastv1.Definition) string {
+func formatted(t testing.TB, defs []*outlastv1.Definition) string {
 	t.Helper()
 	var out strings.Builder
 	require.NoError(t, Format(&out, defs))
@@ -73,7 +73,7 @@ var (
 )
 
 // fill sets some of a message's fields. Following the descriptors, it covers fields added later too.
-func fill(t *testing.T, random *rand.Rand, message protoreflect.Message) {
+func fill(t testing.TB, random *rand.Rand, message protoreflect.Message) {
 	text := func() (s string) {
 		for range random.IntN(5) {
 			s += awkwardText[random.IntN(len(awkwardText))]
@@ -117,17 +117,21 @@ func fill(t *testing.T, random *rand.Rand, message protoreflect.Message) {
 	}
 }
 
+func oneOfEachKind(t testing.TB, random *rand.Rand) (defs []*outlastv1.Definition) {
+	for i := 1; i < kindType.Values().Len(); i++ {
+		def := &outlastv1.Definition{}
+		fill(t, random, def.ProtoReflect())
+		def.Kind = outlastv1.DefinitionKind(kindType.Values().Get(i).Number())
+		fill(t, random, def.ProtoReflect().Mutable(specField(def.Kind)).Message())
+		defs = append(defs, def)
+	}
+	return defs
+}
+
 func TestReadTakesBackWhatFormatWrites(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 100 {
-		var defs []*outlastv1.Definition
-		for i := 1; i < kindType.Values().Len(); i++ {
-			def := &outlastv1.Definition{}
-			fill(t, random, def.ProtoReflect())
-			def.Kind = outlastv1.DefinitionKind(kindType.Values().Get(i).Number())
-			fill(t, random, def.ProtoReflect().Mutable(specField(def.Kind)).Message())
-			defs = append(defs, def)
-		}
+		defs := oneOfEachKind(t, random)
 		text := formatted(t, defs)
 		bundle, err := readText(text)
 		require.NoError(t, err, text)

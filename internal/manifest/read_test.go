@@ -307,3 +307,9 @@ func BenchmarkReadWorkflow(b *testing.B) {
 		})
 	}
 }
+
+func TestATimeMayBeInDays(t *testing.T) {
+	bundle, err := readText("kind: Installation\nlogin: {lifetime: 30d}")
+	require.NoError(t, err)
+	assert.EqualValues(t, 30*24*3600, bundle.Definitions()[0].GetInstallation().GetLogin().GetLifetime())
+}

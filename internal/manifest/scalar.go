@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"go.yaml.in/yaml/v3"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/outlast-run/outlast/internal/seconds"
 	"github.com/outlast-run/outlast/internal/suggest"
 )
 
@@ -64,19 +64,19 @@ var (
 	leadingZero = regexp.MustCompile(`^[+-]?0[0-9]+$`)
 )
 
-func parseInt(word string, bits int, seconds bool) (int64, error) {
+func parseInt(word string, bits int, isTime bool) (int64, error) {
 	var digits string
 	switch match := wholeNumber.FindStringSubmatch(word); {
 	case match != nil:
 		digits = strings.ReplaceAll(match[1], "_", "")
 	case leadingZero.MatchString(word):
 		return 0, fmt.Errorf("%.40q could be octal or decimal; write it without the leading zero", word)
-	case seconds:
-		duration, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(word, " ", "")))
-		if err != nil || duration%time.Second != 0 {
-			return 0, fmt.Errorf("%.40q is not a whole number of seconds; write a number, or a duration such as 90s, 5m or 24h", word)
+	case isTime:
+		count, err := seconds.Parse(word)
+		if err != nil {
+			return 0, fmt.Errorf("%.40q is %w", word, err)
 		}
-		digits = strconv.FormatInt(int64(duration/time.Second), 10)
+		return int64(count), nil
 	default:
 		return 0, fmt.Errorf("%.40q is not a whole number; write one in digits, such as 5", word)
 	}
