@@ -36,11 +36,18 @@ type Config struct {
 	TLS *tls.Config
 }
 
-// FromEnvironment reads OUTLAST_SERVER, OUTLAST_TOKEN and OUTLAST_CA_CERT.
+// FromEnvironment reads OUTLAST_SERVER, OUTLAST_CA_CERT, and OUTLAST_TOKEN or else the file that OUTLAST_TOKEN_FILE names.
 func FromEnvironment() (Config, error) {
 	config := Config{Server: strings.TrimSpace(os.Getenv("OUTLAST_SERVER")), Token: strings.TrimSpace(os.Getenv("OUTLAST_TOKEN"))}
+	if file := os.Getenv("OUTLAST_TOKEN_FILE"); config.Token == "" && file != "" {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			return config, fmt.Errorf("OUTLAST_TOKEN_FILE: %w", err)
+		}
+		config.Token = strings.TrimSpace(strings.TrimPrefix(string(text), "\uFEFF"))
+	}
 	if config.Server == "" || config.Token == "" {
-		return config, errors.New("set OUTLAST_SERVER and OUTLAST_TOKEN")
+		return config, errors.New("set OUTLAST_SERVER and OUTLAST_TOKEN, or OUTLAST_TOKEN_FILE in place of that")
 	}
 	if file := os.Getenv("OUTLAST_CA_CERT"); file != "" {
 		_, roots, err := certs.ReadAuthorities(file)
