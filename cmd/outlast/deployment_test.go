@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/outlast-run/outlast/cmd/outlast/internal/connect"
+	"github.com/outlast-run/outlast/cmd/outlast/internal/flagenv"
 	"github.com/outlast-run/outlast/cmd/outlast/internal/serve"
 	"github.com/outlast-run/outlast/internal/cluster"
 )
@@ -32,9 +32,9 @@ func TestDeploymentFilesUseSettingsThatExist(t *testing.T) {
 	for _, command := range serve.Commands("") {
 		flagsOf[command.Name()] = command.Flags()
 		command.Flags().VisitAll(func(flag *pflag.Flag) {
-			name := "OUTLAST_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+			name := flagenv.Name(flag)
 			variables[name] = true
-			if connect.AllowsFile(flag) {
+			if flagenv.AllowsFile(flag) {
 				variables[name+"_FILE"] = true
 			}
 		})

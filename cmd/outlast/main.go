@@ -10,8 +10,7 @@ import (
 	"syscall"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli"
-	"github.com/outlast-run/outlast/cmd/outlast/internal/demo"
-	"github.com/outlast-run/outlast/cmd/outlast/internal/serve"
+	"github.com/outlast-run/outlast/cmd/outlast/internal/tree"
 	"github.com/outlast-run/outlast/services/agent"
 )
 
@@ -25,12 +24,8 @@ func main() {
 	if build, ok := debug.ReadBuildInfo(); ok && version == "" {
 		version = build.Main.Version
 	}
-	root := cli.Root(version)
-	root.AddCommand(demo.Command())
-	root.AddCommand(serve.Commands(version)...)
-
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	// A second signal ends the process at once.
+	// A second Ctrl-C ends the process at once.
 	context.AfterFunc(ctx, stop)
-	os.Exit(cli.Execute(ctx, root))
+	os.Exit(cli.Execute(ctx, tree.New(version)))
 }

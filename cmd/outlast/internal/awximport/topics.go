@@ -96,7 +96,7 @@ var (
 	artifactOrder      = topic{differs, "Where branches join, a node's artifact always beats its ancestor's of that name. In a nested workflow, the outer one's variables beat artifacts. " +
 		"In AWX either could be the other way round."}
 	scheduleTiming = topic{differs, "A scheduled job that has not started within an hour is missed; max_lateness changes that. " +
-		"Intervals count from the true DTSTART, and hourly and minutely ones keep their pace when the clocks change, so such a rule may run at other times: see `outlast schedule NAME`."}
+		"Intervals count from the true DTSTART, and hourly and minutely ones keep their pace when the clocks change, so such a rule may run at other times: see `outlast schedule show NAME`."}
 	sourceResults = topic{differs, "An inventory's first job updates its sources, and each update replaces what the last one found, as with overwrite and overwrite_vars. " +
 		"Updates run with the node's Ansible, or in its group's image."}
 

@@ -7,10 +7,9 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
 
+	"github.com/outlast-run/outlast/cmd/outlast/internal/flagenv"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
-
-const moduleArgsName = "args"
 
 func adHocCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -30,7 +29,8 @@ func adHocCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVarP(&request.ModuleName, "module", "m", "", "the `MODULE` to run (default: command)")
 	alias(flags, "module-name", "module")
-	flags.StringVarP(&request.ModuleArgs, moduleArgsName, "a", "", "the module's `ARGUMENTS`; Jinja in them is not evaluated")
+	flags.StringVarP(&request.ModuleArgs, "args", "a", "", "the module's `ARGUMENTS`; Jinja in them is not evaluated")
+	flagenv.Hide(flags, "args")
 	variables.register(flags)
 	textFlag(flags, &limit, "limit", limitUsage)
 	flags.StringArrayVar(&request.Credentials, "credential", nil, "use the credential `NAME`; repeatable")

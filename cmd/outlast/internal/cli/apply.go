@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
+	"github.com/outlast-run/outlast/cmd/outlast/internal/flagenv"
 	"github.com/outlast-run/outlast/internal/manifest"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
@@ -41,16 +42,14 @@ with --dry-run first. It never deletes an Installation, Organization, InstanceGr
 	dryRun := cmd.Flags().Bool("dry-run", false, "show what would change, and change nothing")
 	prune := cmd.Flags().Bool("prune", false, "also delete the organization's definitions that have left the files")
 	organizations := cmd.Flags().StringArray("organization", nil, "with --prune: the `NAME` of an organization to prune; repeatable (default: the only one in the files)")
+	// OUTLAST_ORGANIZATION is set for other commands, and must not confirm a prune.
+	flagenv.Qualify(cmd.Flags(), "apply", "organization")
 	remote(cmd, func(ctx context.Context, c *client, _ []string) error {
 		bundle, err := interruptibly(ctx, func() (*manifest.Bundle, error) { return manifest.Read(*paths, cmd.InOrStdin()) })
 		if err != nil {
 			return err
 		}
-		bundle.DryRun, bundle.Prune = *dryRun, *prune
-		// OUTLAST_ORGANIZATION is set for other commands, and must not confirm a prune.
-		if cmd.Flag("organization").Annotations[setByVariable] == nil {
-			bundle.PruneOrganizations = *organizations
-		}
+		bundle.DryRun, bundle.Prune, bundle.PruneOrganizations = *dryRun, *prune, *organizations
 		response, err := bundle.Apply(ctx, c.catalog)
 		if err != nil {
 			return err
@@ -132,23 +131,4 @@ func (c *client) remarkSpared(spared []*outlastv1.Applied) {
 		table.Add(appliedCells(result)[1:]...)
 	}
 	c.remarks.Table(table)
-}
-
-// interruptibly lets Ctrl-C end the wait for read, which may be stuck on a terminal or a pipe.
-func interruptibly[T any](ctx context.Context, read func() (T, error)) (T, error) {
-	var (
-		value, none T
-		done        = make(chan error, 1)
-	)
-	go func() {
-		var err error
-		value, err = read()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return value, err
-	case <-ctx.Done():
-		return none, ctx.Err()
-	}
 }

@@ -24,11 +24,13 @@ func TestLogsChangeNothingButColour(t *testing.T) {
 	assert.Equal(t, awkwardOutput, stdout)
 }
 
-func TestFollowResumesAtTheByteWhereItsStreamBroke(t *testing.T) {
+func TestLogsResumeAtTheByteWhereTheirStreamBroke(t *testing.T) {
 	s := newStage(t, newJob(1, "t", lifecycle.Successful))
 	s.output[1], s.brittle = awkwardOutput, true
-	stdout, _ := run(t, 0, "logs", "-f", "1", "--color", "always")
-	assert.Equal(t, awkwardOutput, stdout)
+	for _, follow := range []string{"--follow=true", "--follow=false"} {
+		stdout, _ := run(t, 0, "logs", follow, "1", "--color", "always")
+		assert.Equal(t, awkwardOutput, stdout)
+	}
 }
 
 func TestFollowOutlastsTheServer(t *testing.T) {

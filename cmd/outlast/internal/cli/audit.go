@@ -3,9 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -13,11 +10,14 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
-	"github.com/outlast-run/outlast/internal/definition"
+	"github.com/outlast-run/outlast/cmd/outlast/internal/completion"
+	"github.com/outlast-run/outlast/cmd/outlast/internal/flagenv"
+	"github.com/outlast-run/outlast/internal/audit"
+	"github.com/outlast-run/outlast/internal/seconds"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
-func auditCommands() []*cobra.Command {
+func auditCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "audit",
 		Short: "List who did what, newest first",
@@ -32,12 +32,17 @@ A superuser or a system auditor sees everything, and the admin of an organizatio
 	request := &outlastv1.ListAuditEntriesRequest{}
 	flags := cmd.Flags()
 	flags.StringVar(&request.Actor, "actor", "", "only what `WHO` did")
-	flags.Func("action", "only this `ACTION`, such as applied, launched, canceled, approved or drained", func(word string) (err error) {
-		request.Action, err = parseAuditAction(word)
-		return err
+	enumFlag(flags, "action", "only this `ACTION`, such as applied, launched, canceled, approved or drained", func(action outlastv1.AuditEntry_Action) {
+		request.Action = action
 	})
 	flags.StringVar(&request.Kind, "kind", "", "only to this `KIND`, such as job-template, node or token")
 	flags.StringVar(&request.Name, "name", "", "only to what has this `NAME`")
+	var kinds []string
+	for _, kind := range audit.Kinds() {
+		kinds = append(kinds, dashed(kind))
+	}
+	completion.Offer(flags, "kind", kinds...)
+	flagenv.Qualify(flags, "audit", "kind", "name")
 	flags.StringVar(&request.Organization, "organization", "", "only in the organization `NAME`")
 	flags.Func("job", "only to the job `ID`, or to its nodes", func(id string) (err error) {
 		request.JobId, err = parseJobID(id)
@@ -55,7 +60,7 @@ A superuser or a system auditor sees everything, and the admin of an organizatio
 	flags.Int32VarP(&request.PageSize, "page-size", "n", 0, "list `N` entries, at most 1000 (default 50)")
 	flags.StringVar(&request.PageToken, "page-token", "", "go on from the page that ended with this `TOKEN`")
 	all := flags.Bool("all", false, "list every page")
-	return []*cobra.Command{remote(cmd, func(ctx context.Context, c *client, _ []string) error {
+	return remote(cmd, func(ctx context.Context, c *client, _ []string) error {
 		if *all && request.PageSize == 0 {
 			request.PageSize = largestPage
 		}
@@ -68,7 +73,7 @@ A superuser or a system auditor sees everything, and the admin of an organizatio
 			listed.Entries, listed.NextPageToken, request.PageToken = append(listed.Entries, page.Entries...), page.NextPageToken, page.NextPageToken
 		}
 		return c.printAudit(listed)
-	}, asTable, asJSON)}
+	}, asTable, asJSON)
 }
 
 func (c *client) printAudit(listed *outlastv1.ListAuditEntriesResponse) error {
@@ -80,19 +85,14 @@ func (c *client) printAudit(listed *outlastv1.ListAuditEntriesResponse) error {
 		return nil
 	}
 	table := display.Table{Header: []string{"TIME", "ACTOR", "ACTION", "KIND", "NAME", "ORGANIZATION", "JOB", "DETAIL"}, FitLast: true}
-	several := slices.ContainsFunc(listed.Entries, func(e *outlastv1.AuditEntry) bool {
-		return e.Organization != "" && e.Organization != definition.DefaultOrganization
-	})
+	organization := organizationCell(listed.Entries)
 	for _, e := range listed.Entries {
-		var organization, job string
-		if several {
-			organization = e.Organization
-		}
+		var job string
 		if e.JobId != 0 {
 			job = display.ID(e.JobId)
 		}
 		table.Add(display.Dim.Text(e.Time.AsTime().Local().Format(time.DateTime)), display.Bold.Text(e.Actor), auditTones[e.Action].Text(dashed(e.Action.String())),
-			display.Plain.Text(dashed(e.Kind)), display.Plain.Text(e.Name), display.Plain.Text(organization), display.Plain.Text(job), display.Dim.Text(e.Detail))
+			display.Plain.Text(dashed(e.Kind)), display.Plain.Text(e.Name), organization(e), display.Plain.Text(job), display.Dim.Text(e.Detail))
 	}
 	c.out.Table(table)
 	if listed.NextPageToken != "" {
@@ -108,28 +108,11 @@ var auditTones = map[outlastv1.AuditEntry_Action]display.Tone{
 	outlastv1.AuditEntry_drained: display.Yellow, outlastv1.AuditEntry_disabled: display.Yellow,
 }
 
-func dashed(word string) string { return strings.ReplaceAll(word, "_", "-") }
-
-func parseAuditAction(word string) (outlastv1.AuditEntry_Action, error) {
-	var words []string
-	for number := 1; number < len(outlastv1.AuditEntry_Action_name); number++ {
-		action := outlastv1.AuditEntry_Action(number)
-		if words = append(words, dashed(action.String())); strings.EqualFold(dashed(word), words[number-1]) {
-			return action, nil
-		}
-	}
-	return 0, fmt.Errorf("use one of %s", strings.Join(words, ", "))
-}
-
 // parsePast takes a time with no zone to be in that of now.
 func parsePast(text string, now time.Time) (time.Time, error) {
-	if digits, inDays := strings.CutSuffix(text, "d"); inDays {
-		if days, err := strconv.ParseUint(digits, 10, 16); err == nil {
-			return now.AddDate(0, 0, -int(days)), nil
-		}
-	}
-	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
-		return now.Add(-ago), nil
+	// A bare number could be a year.
+	if ago, err := seconds.Parse(text); err == nil && seconds.HasUnit(text) {
+		return now.Add(-time.Duration(ago) * time.Second), nil
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
 		if at, err := time.ParseInLocation(layout, strings.Replace(text, " ", "T", 1), now.Location()); err == nil {

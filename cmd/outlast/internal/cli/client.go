@@ -4,16 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
-	"strings"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
 	"github.com/outlast-run/outlast/cmd/outlast/internal/connect"
+	"github.com/outlast-run/outlast/cmd/outlast/internal/flagenv"
 	"github.com/outlast-run/outlast/internal/apijson"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
@@ -44,19 +43,19 @@ type client struct {
 }
 
 // remote completes a command that calls the server. With formats, it gets -o, and the first is the default.
+// The flags that it has so far say what it is to do.
 func remote(cmd *cobra.Command, run func(context.Context, *client, []string) error, formats ...format) *cobra.Command {
 	var (
-		server connect.Flags
-		color  display.ColorMode
-		output = formatFlag{allowed: formats}
+		server  connect.Flags
+		shaping []*pflag.Flag
 	)
 	flags := cmd.Flags()
-	flags.SortFlags = false
-	if len(formats) > 0 {
-		output.chosen = formats[0]
-		flags.VarP(&output, "output", "o", "print as "+output.choices())
-	}
-	flags.Var(&color, "color", "colour: auto, always or never")
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if flag.Name != "follow" && flag.Name != "wait" {
+			shaping = append(shaping, flag)
+		}
+	})
+	shown := registerLooks(flags, formats...)
 	server.Register(flags)
 	flags.StringVar(&server.Data, "data", "", "find server and token in the data folder `DIR` of an \"outlast up\"")
 
@@ -66,54 +65,66 @@ func remote(cmd *cobra.Command, run func(context.Context, *client, []string) err
 		if err != nil {
 			return err
 		}
-		conn, err := target.Dial()
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		c := &client{
-			catalog:       outlastv1.NewCatalogServiceClient(conn),
-			jobs:          outlastv1.NewJobServiceClient(conn),
-			queue:         outlastv1.NewQueueServiceClient(conn),
-			nodes:         outlastv1.NewNodeServiceClient(conn),
-			journal:       outlastv1.NewJournalServiceClient(conn),
-			joinTokens:    outlastv1.NewJoinTokenServiceClient(conn),
-			backups:       outlastv1.NewBackupServiceClient(conn),
-			replicas:      outlastv1.NewReplicaServiceClient(conn),
-			doctor:        outlastv1.NewDoctorServiceClient(conn),
-			accounts:      outlastv1.NewAccountServiceClient(conn),
-			access:        outlastv1.NewAccessServiceClient(conn),
-			keys:          outlastv1.NewKeyServiceClient(conn),
-			audit:         outlastv1.NewAuditServiceClient(conn),
-			schedules:     outlastv1.NewScheduleServiceClient(conn),
-			notifications: outlastv1.NewNotificationServiceClient(conn),
-			webhooks:      outlastv1.NewWebhookServiceClient(conn),
-			server:        target.URL(),
-			out:           display.NewScreen(cmd.OutOrStdout(), color),
-			remarks:       display.NewScreen(cmd.ErrOrStderr(), color),
-			format:        output.chosen,
-		}
-		err = run(cmd.Context(), c, args)
-		if c.out.Err() != nil {
-			return c.out.Err()
-		}
-		if err != nil && cmd.Context().Err() != nil {
-			if c.remarks.Terminal {
-				c.remarks.Line() // to get past the ^C
-			}
-			if _, told := errors.AsType[unfinished](err); !told {
-				return errors.New("interrupted")
-			}
-		}
-		return target.Explain(err)
+		return withClient(cmd, target, shown, func(c *client) error {
+			c.sayVariables(shaping)
+			return run(cmd.Context(), c, args)
+		})
 	}
 	return cmd
 }
 
-// unfinished tells how to go on with what the command had to leave.
-type unfinished string
+// withClient calls run with a client of target, and words what went wrong.
+func withClient(cmd *cobra.Command, target connect.Target, shown *looks, run func(*client) error) error {
+	conn, err := target.Dial()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	c := &client{
+		catalog:       outlastv1.NewCatalogServiceClient(conn),
+		jobs:          outlastv1.NewJobServiceClient(conn),
+		queue:         outlastv1.NewQueueServiceClient(conn),
+		nodes:         outlastv1.NewNodeServiceClient(conn),
+		journal:       outlastv1.NewJournalServiceClient(conn),
+		joinTokens:    outlastv1.NewJoinTokenServiceClient(conn),
+		backups:       outlastv1.NewBackupServiceClient(conn),
+		replicas:      outlastv1.NewReplicaServiceClient(conn),
+		doctor:        outlastv1.NewDoctorServiceClient(conn),
+		accounts:      outlastv1.NewAccountServiceClient(conn),
+		access:        outlastv1.NewAccessServiceClient(conn),
+		keys:          outlastv1.NewKeyServiceClient(conn),
+		audit:         outlastv1.NewAuditServiceClient(conn),
+		schedules:     outlastv1.NewScheduleServiceClient(conn),
+		notifications: outlastv1.NewNotificationServiceClient(conn),
+		webhooks:      outlastv1.NewWebhookServiceClient(conn),
+		server:        target.URL(),
+		out:           display.NewScreen(cmd.OutOrStdout(), shown.color),
+		remarks:       display.NewScreen(cmd.ErrOrStderr(), shown.color),
+		format:        shown.output.chosen,
+	}
+	err = run(c)
+	if c.out.Err() != nil {
+		return c.out.Err()
+	}
+	if err != nil && cmd.Context().Err() != nil {
+		if c.remarks.Terminal {
+			c.remarks.Line() // to get past the ^C
+		}
+		if _, told := errors.AsType[unfinished](err); !told {
+			return errInterrupted
+		}
+	}
+	return target.Explain(err)
+}
 
-func (u unfinished) Error() string { return string(u) }
+// sayVariables keeps a variable that was forgotten, or inherited from a job, from changing a command unseen.
+func (c *client) sayVariables(flags []*pflag.Flag) {
+	for _, flag := range flags {
+		if notice := flagenv.Notice(flag); notice != "" {
+			c.remarks.Line(display.Yellow.Text("! "), display.Plain.Text(notice))
+		}
+	}
+}
 
 func (c *client) printJSON(message proto.Message) error {
 	text, err := apijson.Marshal(message)
@@ -122,40 +133,6 @@ func (c *client) printJSON(message proto.Message) error {
 	}
 	_, err = c.out.Write(append(text, '\n'))
 	return err
-}
-
-type format string
-
-const (
-	asTable format = "table"
-	asText  format = "text"
-	asJSON  format = "json"
-	asYAML  format = "yaml"
-)
-
-// formatFlag is the value of -o.
-type formatFlag struct {
-	chosen  format
-	allowed []format
-}
-
-func (f *formatFlag) String() string { return string(f.chosen) }
-func (f *formatFlag) Type() string   { return "FORMAT" }
-
-func (f *formatFlag) Set(word string) error {
-	f.chosen = format(strings.ToLower(word))
-	if !slices.Contains(f.allowed, f.chosen) {
-		return errors.New("use " + f.choices())
-	}
-	return nil
-}
-
-func (f *formatFlag) choices() string {
-	words := make([]string, len(f.allowed))
-	for i, allowed := range f.allowed {
-		words[i] = string(allowed)
-	}
-	return english.WordSeries(words, "or")
 }
 
 // withJobID gives run the command's one argument as a job's id.

@@ -9,13 +9,13 @@ import (
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
 	"github.com/outlast-run/outlast/internal/credential"
+	"github.com/outlast-run/outlast/internal/definition"
 	"github.com/outlast-run/outlast/internal/manifest"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
 const (
-	defaultOrganization = "default"
-	largestPage         = 1000
+	largestPage = 1000
 
 	kindsHelp = `KIND is Project, Inventory, InstanceGroup, JobTemplate, WorkflowTemplate, Organization, Lock, Installation,
 Credential, CredentialType, Schedule, NotificationTemplate, User, ServiceAccount, Team or RoleAssignment,
@@ -116,7 +116,7 @@ func deleteCommand() *cobra.Command {
 }
 
 func unlessDefault(organization string) string {
-	if organization == defaultOrganization {
+	if organization == definition.DefaultOrganization {
 		return ""
 	}
 	return organization

@@ -19,10 +19,12 @@ func newFacts() *facts { return &facts{display.Table{Indent: 2}} }
 // add gives each line of value a row.
 func (f *facts) add(name, value string) {
 	for line := range strings.Lines(value) {
-		f.Add(display.Dim.Text(name), display.Plain.Text(strings.TrimRight(line, "\r\n")))
+		f.addSpan(name, display.Plain.Text(strings.TrimRight(line, "\r\n")))
 		name = ""
 	}
 }
+
+func (f *facts) addSpan(name string, value display.Span) { f.Add(display.Dim.Text(name), value) }
 
 func (f *facts) addIf(holds bool, name, format string, args ...any) {
 	if holds {

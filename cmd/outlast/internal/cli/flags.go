@@ -4,24 +4,25 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
+	"github.com/outlast-run/outlast/cmd/outlast/internal/flagenv"
+	"github.com/outlast-run/outlast/internal/seconds"
 	"github.com/outlast-run/outlast/internal/vars"
 )
 
 // The flags here leave their field nil unless they are given, as zero is not the same as absent.
 
-// textFlag may be given only once: of two limits, dropping either would run on the wrong hosts.
+// textFlag takes only one value: of two limits, dropping either would run on the wrong hosts. It takes that one again,
+// as completion parses a line twice.
 func textFlag(flags *pflag.FlagSet, into **string, name, usage string) {
 	flags.Func(name, usage, func(text string) error {
-		if *into != nil {
+		if *into != nil && **into != text {
 			return errors.New("give it once; a limit or tags may have commas between their parts")
 		}
 		*into = &text
@@ -57,16 +58,19 @@ func timeoutFlag(flags *pflag.FlagSet, into **int32) {
 
 func secondsFlag(flags *pflag.FlagSet, into **int32, name, usage string) {
 	flags.Func(name, usage, func(text string) error {
-		if _, err := strconv.Atoi(text); err == nil {
-			text += "s"
-		}
-		timeout, err := time.ParseDuration(text)
-		if err != nil || timeout < 0 || timeout%time.Second != 0 || timeout/time.Second > math.MaxInt32 {
-			return errors.New("give a whole number of seconds, or a duration such as 90s, 5m or 24h")
-		}
-		*into = new(int32(timeout / time.Second))
-		return nil
+		count, err := seconds.Parse(text)
+		*into = &count
+		return err
 	})
+}
+
+// parseLifetime wants a unit, as 30 could be meant as days.
+func parseLifetime(text string) (int32, error) {
+	count, err := seconds.Parse(text)
+	if err == nil && count != 0 && !seconds.HasUnit(text) {
+		return 0, errors.New("give a time with its unit, such as 90m, 8h or 30d")
+	}
+	return count, err
 }
 
 // verbosityFlags adds --verbosity N, and Ansible's -vvv as a way to write it.
@@ -97,13 +101,12 @@ func alias(flags *pflag.FlagSet, other, name string) {
 	})
 }
 
-const extraVarsName = "extra-vars"
-
 // extraVars holds the arguments of -e.
 type extraVars []string
 
 func (e *extraVars) register(flags *pflag.FlagSet) {
-	flags.StringArrayVarP((*[]string)(e), extraVarsName, "e", nil, "`VARS` as KEY=VALUE, @FILE or JSON; repeatable, and later ones win")
+	flags.StringArrayVarP((*[]string)(e), "extra-vars", "e", nil, "`VARS` as KEY=VALUE, @FILE or JSON; repeatable, and later ones win")
+	flagenv.Hide(flags, "extra-vars")
 }
 
 // read merges them into the text that a request carries.
@@ -130,10 +133,13 @@ func parseFile(path string) (vars.Set, error) {
 		return vars.Set{}, err
 	}
 	defer file.Close()
-	// One byte more than is allowed is enough for Parse to refuse it.
 	text, err := io.ReadAll(io.LimitReader(file, vars.MaxBytes+1))
 	if err != nil {
 		return vars.Set{}, err
+	}
+	// Parse does not count all bytes, so it could take the start of a longer file for the whole.
+	if len(text) > vars.MaxBytes {
+		return vars.Set{}, fmt.Errorf("the variables take more than %d MiB; keep large data in a file of the project", vars.MaxBytes>>20)
 	}
 	return vars.Parse(string(text))
 }

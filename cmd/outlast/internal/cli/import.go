@@ -38,9 +38,8 @@ Outlast will behave differently. Exports have no secrets, so each gets an empty 
   outlast apply -f manifests --dry-run`,
 		Args: arguments,
 	}
-	var color display.ColorMode
 	folder := cmd.Flags().String("into", "imported", "the new or empty folder `DIR` to write to")
-	cmd.Flags().Var(&color, "color", "colour: auto, always or never")
+	shown := registerLooks(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := awximport.CheckFolder(*folder); err != nil {
 			return fmt.Errorf("%w; name a new or empty folder with --into", err)
@@ -52,7 +51,7 @@ Outlast will behave differently. Exports have no secrets, so each gets an empty 
 		if err := result.Write(*folder); err != nil {
 			return err
 		}
-		out := display.NewScreen(cmd.OutOrStdout(), color)
+		out := display.NewScreen(cmd.OutOrStdout(), shown.color)
 		printImport(out, result, *folder)
 		return out.Err()
 	}

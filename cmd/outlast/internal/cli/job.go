@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
+	"github.com/tidwall/gjson"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
 	lifecycle "github.com/outlast-run/outlast/internal/job"
@@ -121,17 +122,26 @@ func shortChecksum(hex string) string {
 
 func variablesTable(text string) display.Table {
 	table := display.Table{Indent: 2}
-	members, isObject := membersOf(text)
-	for _, m := range members {
-		table.Add(display.Dim.Text(m.name), display.Plain.Text(string(m.value)))
-	}
-	if !isObject {
+	if object, isObject := parseObject(text); isObject {
+		for name, value := range object.ForEach {
+			table.Add(display.Dim.Text(name.Str), display.Plain.Text(value.Raw))
+		}
+	} else {
 		// Variables that JSON cannot express come as YAML.
 		for line := range strings.Lines(text) {
 			table.Add(display.Plain.Text(strings.TrimSuffix(line, "\n")))
 		}
 	}
 	return table
+}
+
+// parseObject keeps a JSON object's order, and its numbers as they are written.
+func parseObject(text string) (object gjson.Result, isObject bool) {
+	if !gjson.Valid(text) {
+		return object, false
+	}
+	object = gjson.Get(text, "@ugly")
+	return object, object.IsObject()
 }
 
 func timelineTable(job *outlastv1.Job) display.Table {

@@ -2,7 +2,8 @@ package cli
 
 import (
 	"context"
-	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -10,12 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
+	"github.com/outlast-run/outlast/cmd/outlast/internal/flagenv"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
-)
-
-const (
-	statusWords = "pending, waiting, running, successful, failed, error or canceled"
-	kindWords   = "job, workflow, project-update, inventory-update, adhoc or approval"
 )
 
 var jobKindWords = map[outlastv1.JobKind]string{
@@ -39,19 +36,19 @@ func jobsCommand() *cobra.Command {
 	}
 	request := &outlastv1.ListJobsRequest{}
 	flags := cmd.Flags()
-	flags.Func("status", "only those whose `STATUS` is "+statusWords+"; may be repeated", func(word string) error {
-		status, known := outlastv1.JobStatus_value[strings.ToLower(word)]
-		if !known || status == 0 {
-			return fmt.Errorf("use %s", statusWords)
-		}
-		request.Status = append(request.Status, outlastv1.JobStatus(status))
-		return nil
+	enumFlag(flags, "status", "only those whose `STATUS` is "+oneOf(enumWords[outlastv1.JobStatus]())+"; may be repeated", func(status outlastv1.JobStatus) {
+		request.Status = append(request.Status, status)
 	})
-	flags.Func("kind", "only those of the `KIND` "+kindWords, func(word string) (err error) {
-		request.Kind, err = parseJobKind(word)
-		return err
+	var kinds []string
+	for _, kind := range slices.Sorted(maps.Keys(jobKindWords)) {
+		kinds = append(kinds, jobKindWords[kind])
+	}
+	wordFlag(flags, "kind", "only those of the `KIND` "+oneOf(kinds), kinds, func(word string) bool {
+		request.Kind = parseJobKind(word)
+		return request.Kind != 0
 	})
 	flags.StringVar(&request.Label, "label", "", "only those with the `LABEL`")
+	flagenv.Qualify(flags, "jobs", "kind", "label")
 	flags.StringVar(&request.Template, "template", "", "only those of the template `NAME`")
 	flags.StringVar(&request.Organization, "organization", "", "only those of the organization `NAME`")
 	flags.Int32VarP(&request.PageSize, "page-size", "n", 0, "list `N` jobs, at most 1000 (default 50)")
@@ -100,15 +97,15 @@ func jobsTable(jobs []*outlastv1.Job, now time.Time) display.Table {
 	return table
 }
 
-// parseJobKind takes the word that a list shows, or the API's.
-func parseJobKind(word string) (outlastv1.JobKind, error) {
+// parseJobKind takes the word that a list shows, or the API's. It returns 0 for any other.
+func parseJobKind(word string) outlastv1.JobKind {
 	fold := strings.NewReplacer("-", "", "_", "", " ", "").Replace
 	for kind, shown := range jobKindWords {
 		if strings.EqualFold(fold(word), fold(shown)) || strings.EqualFold(fold(word), fold(kind.String())) {
-			return kind, nil
+			return kind
 		}
 	}
-	return 0, fmt.Errorf("use %s", kindWords)
+	return 0
 }
 
 func ago(then, now time.Time) string {

@@ -3,13 +3,13 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/tidwall/gjson"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
@@ -91,21 +91,24 @@ func printTransaction(out *display.Screen, transaction *outlastv1.DumpJournalRes
 // recordTable gives a row to each field that is set, and to each entry of a list of objects.
 func recordTable(record string) display.Table {
 	table := display.Table{Indent: len("  writes   ")}
-	fields, isObject := membersOf(record)
-	if !isObject && record != "" {
-		table.Add(display.Plain.Text(record))
+	fields, isObject := parseObject(record)
+	if !isObject {
+		if record != "" {
+			table.Add(display.Plain.Text(record))
+		}
+		return table
 	}
-	for _, field := range fields {
-		if slices.Contains([]string{`""`, "0", "false", "[]"}, string(field.value)) {
+	for key, value := range fields.ForEach {
+		if slices.Contains([]string{`""`, "0", "false", "[]"}, value.Raw) {
 			continue
 		}
-		var entries []json.RawMessage
-		if !strings.HasPrefix(string(field.value), "[{") || json.Unmarshal(field.value, &entries) != nil {
-			entries = []json.RawMessage{field.value}
+		entries := []gjson.Result{value}
+		if strings.HasPrefix(value.Raw, "[{") {
+			entries = value.Array()
 		}
-		name := display.Dim.Text(field.name)
+		name := display.Dim.Text(key.Str)
 		for _, entry := range entries {
-			table.Add(name, display.Plain.Text(string(entry)))
+			table.Add(name, display.Plain.Text(entry.Raw))
 			name = display.Span{}
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
-func keyCommands() []*cobra.Command {
+func keyCommand() *cobra.Command {
 	cmd := remote(&cobra.Command{
 		Use:   "key",
 		Short: "Show or change the key under which secrets are stored",
@@ -33,7 +33,7 @@ that must be applied again. The key itself stays in its file on the server.`,
 		return nil
 	}
 	cmd.AddCommand(rotateKeyCommand(), newKeyCommand())
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 func (c *client) printKey(key *outlastv1.Key) error {

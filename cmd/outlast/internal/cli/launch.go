@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/pflag"
 	"google.golang.org/grpc"
 
+	"github.com/outlast-run/outlast/cmd/outlast/internal/completion"
+	"github.com/outlast-run/outlast/cmd/outlast/internal/flagenv"
 	"github.com/outlast-run/outlast/internal/manifest"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
@@ -37,6 +39,7 @@ Answer its survey with -e. On a terminal, the questions that are left are asked.
 	promptFlags(flags, request)
 	flags.StringVar(&request.Organization, "organization", "", "the organization's `NAME`, if several have such a template")
 	kind := flags.String("kind", "", "the `KIND`, job-template or workflow-template, if both have the name")
+	completion.Offer(flags, "kind", "job-template", "workflow-template")
 	noInput := flags.Bool("no-input", false, "ask no question of a survey, even on a terminal")
 	return launching(cmd, launcher{
 		requestID: &request.RequestId,
@@ -78,6 +81,7 @@ func promptFlags(flags *pflag.FlagSet, request *outlastv1.LaunchJobRequest) {
 	textFlag(flags, &request.Inventory, "inventory", "run on the inventory `NAME`")
 	flags.StringArrayVar(&request.Credentials, "credential", nil, "use the credential `NAME`, in place of the template's of its type; repeatable")
 	flags.StringArrayVar(&request.Labels, "label", nil, "add a `LABEL` to find the job by; repeatable")
+	flagenv.Qualify(flags, "launch", "label")
 	timeoutFlag(flags, &request.Timeout)
 	numberFlag(flags, &request.JobSliceCount, "slices", "share the hosts among `N` jobs")
 	flags.StringArrayVar(&request.InstanceGroups, "instance-group", nil, "run in this `GROUP`; repeatable, most wanted first")

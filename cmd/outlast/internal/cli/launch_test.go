@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/testing/protocmp"
 
 	lifecycle "github.com/outlast-run/outlast/internal/job"
+	"github.com/outlast-run/outlast/internal/vars"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
@@ -130,4 +131,18 @@ func TestAnInventoryWithSeveralSourcesIsFollowedWhole(t *testing.T) {
 	assert.Equal(t, "1\n2\n", stdout)
 	stdout, _ = run(t, 1, "update", "inventory", "cloud", "--wait", "-o", "json")
 	assert.Regexp(t, `^\{"jobs":\[\{"id":1,.*\},\{"id":2,.*\}\]\}\n$`, stdout)
+}
+
+func TestAFileOfVariablesIsNeverCutShort(t *testing.T) {
+	s := newStage(t, newJob(1, "t", lifecycle.Pending))
+	path, comments := filepath.Join(t.TempDir(), "vars.yaml"), "#"+strings.Repeat(" ", vars.MaxBytes)+"\n"
+	// Neither of these starts counts in full.
+	for _, start := range []string{"\uFEFFa: b\n", "a: !unsafe b\n"} {
+		require.NoError(t, os.WriteFile(path, []byte(start+comments+"last: lost\n"), 0o600))
+		_, stderr := run(t, 2, "launch", "t", "-e", "@"+path)
+		assert.Contains(t, stderr, "take more than 4 MiB")
+	}
+	assert.Empty(t, s.launched())
+	require.NoError(t, os.WriteFile(path, []byte(("a: b\n" + comments)[:vars.MaxBytes]), 0o600))
+	run(t, 0, "launch", "t", "-e", "@"+path)
 }

@@ -5,10 +5,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
@@ -36,7 +34,7 @@ func only(response interface{ GetJob() *outlastv1.Job }, err error) ([]*outlastv
 	return []*outlastv1.Job{response.GetJob()}, err
 }
 
-// launching completes a command that makes jobs. The flags that it has so far say what they are to do.
+// launching completes a command that makes jobs.
 func launching(cmd *cobra.Command, l launcher) *cobra.Command {
 	cmd.Long += `
 
@@ -46,13 +44,10 @@ With --follow or --wait, ` + exitStatusHelp
 	if l.requestID != nil {
 		flags.StringVar(l.requestID, "request-id", "", "make one job however often this is sent with this `ID` (default: a random one)")
 	}
-	var shaping []*pflag.Flag
-	flags.VisitAll(func(flag *pflag.Flag) { shaping = append(shaping, flag) })
 	following := flags.BoolP("follow", "f", false, "show its output and progress until it ends")
 	waiting := flags.BoolP("wait", "w", false, "wait until it ends")
 
 	return remote(cmd, func(ctx context.Context, c *client, args []string) error {
-		c.sayVariables(shaping)
 		if _, err := interruptibly(ctx, func() (struct{}, error) { return struct{}{}, l.prepare(args[0]) }); err != nil {
 			return err
 		}
@@ -77,21 +72,6 @@ With --follow or --wait, ` + exitStatusHelp
 		}
 		return c.printJobsIfJSON(jobs, l.answer)
 	}, asText, asJSON)
-}
-
-// sayVariables keeps a variable that was forgotten, or inherited from a job, from changing a launch unseen.
-func (c *client) sayVariables(flags []*pflag.Flag) {
-	for _, flag := range flags {
-		if flag.Annotations[setByVariable] == nil {
-			continue
-		}
-		name := variableOf(flag)
-		value := fmt.Sprintf("=%.200q", os.Getenv(name))
-		if flag.Name == extraVarsName || flag.Name == moduleArgsName {
-			value = "" // These may be secret.
-		}
-		c.remarks.Line(display.Yellow.Text("! "), display.Plain.Textf("Using --%s%s, from the variable %s.", flag.Name, value, name))
-	}
 }
 
 func (l launcher) launch(ctx context.Context, c *client, follower *follow.Follower) (jobs []*outlastv1.Job, err error) {

@@ -25,12 +25,6 @@ import (
 // maxTypedBytes is more than a name, a password or a pasted URL has.
 const maxTypedBytes = 8 << 10
 
-var errInterrupted = errors.New("interrupted")
-
-func loginCommands() []*cobra.Command {
-	return []*cobra.Command{loginCommand(), logoutCommand(), tokenCommand(), oidcUserCommand()}
-}
-
 // A visit is a client that calls without a token.
 type visit struct {
 	*client
@@ -42,36 +36,20 @@ type visit struct {
 
 // visiting is remote for the commands that begin and end a login.
 func visiting(cmd *cobra.Command, run func(context.Context, visit, []string) error) *cobra.Command {
-	var (
-		server connect.Flags
-		color  display.ColorMode
-		output = formatFlag{chosen: asText, allowed: []format{asText, asJSON}}
-	)
+	var server connect.Flags
 	flags := cmd.Flags()
-	flags.SortFlags = false
 	server.RegisterServer(flags)
 	flags.StringVar(&server.Data, "data", "", "find the server in the data folder `DIR` of an \"outlast up\"")
-	flags.VarP(&output, "output", "o", "print as "+output.choices())
-	flags.Var(&color, "color", "colour: auto, always or never")
+	shown := registerLooks(flags, asText, asJSON)
 	cmd.Args = arguments
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		target, saved, err := server.ForLogin()
 		if err != nil {
 			return err
 		}
-		conn, err := target.Dial()
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		c := &client{
-			accounts: outlastv1.NewAccountServiceClient(conn), format: output.chosen,
-			out: display.NewScreen(cmd.OutOrStdout(), color), remarks: display.NewScreen(cmd.ErrOrStderr(), color),
-		}
-		if err = run(cmd.Context(), visit{c, cmd.InOrStdin(), target, saved}, args); err != nil && cmd.Context().Err() != nil {
-			return errInterrupted
-		}
-		return target.Explain(err)
+		return withClient(cmd, target, shown, func(c *client) error {
+			return run(cmd.Context(), visit{c, cmd.InOrStdin(), target, saved}, args)
+		})
 	}
 	return cmd
 }
@@ -164,17 +142,13 @@ func (v visit) askPassword(ctx context.Context, args []string) (*outlastv1.Login
 		defer func() { _ = term.Restore(int(keyboard.Fd()), before) }()
 		ask = func() error { return promptForPassword(keyboard, v.remarks, request) }
 	}
-	answered := make(chan error, 1)
-	go func() { answered <- ask() }()
-	select {
-	case <-ctx.Done():
-		return nil, errInterrupted
-	case err := <-answered:
-		if err == nil && request.Password == "" {
-			err = errors.New("the password is empty: type it, or give it as the first line of standard input")
-		}
-		return request, err
+	if _, err := interruptibly(ctx, func() (struct{}, error) { return struct{}{}, ask() }); err != nil {
+		return nil, err
 	}
+	if request.Password == "" {
+		return nil, errors.New("the password is empty: type it, or give it as the first line of standard input")
+	}
+	return request, nil
 }
 
 func readPassword(in io.Reader, request *outlastv1.LoginRequest) error {

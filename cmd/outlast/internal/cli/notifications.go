@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,10 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
+	"github.com/outlast-run/outlast/cmd/outlast/internal/flagenv"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
-
-const notificationEvents = "started, success, error, approval-needed, approval-approved, approval-denied, approval-timed-out or approval-canceled"
 
 var notificationLooks = map[outlastv1.Notification_Status]display.Span{
 	outlastv1.Notification_waiting:  display.Yellow.Text("waiting"),
@@ -22,18 +19,13 @@ var notificationLooks = map[outlastv1.Notification_Status]display.Span{
 	outlastv1.Notification_given_up: display.Red.Text("given up"),
 }
 
-func notificationCommands() []*cobra.Command {
-	notification := parent(&cobra.Command{Use: "notification", Short: "Try a notification template", Example: "  outlast notification test ops-chat"})
-	notification.AddCommand(testNotificationCommand())
-	return []*cobra.Command{listNotificationsCommand(), notification}
+func notificationCommand() *cobra.Command {
+	cmd := parent(&cobra.Command{Use: "notification", Short: "Try a notification template", Example: "  outlast notification test ops-chat"})
+	cmd.AddCommand(testNotificationCommand())
+	return cmd
 }
 
-// numberOfWord returns 0 for a word that an enum lacks.
-func numberOfWord(numbers map[string]int32, word string) int32 {
-	return numbers[strings.NewReplacer("-", "_", " ", "_").Replace(strings.ToLower(word))]
-}
-
-func listNotificationsCommand() *cobra.Command {
+func notificationsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "notifications",
 		Short: "List the notifications that wait, were sent or were given up",
@@ -44,12 +36,8 @@ that were given up, newest first.`,
   outlast notifications --job 42 -o json`,
 	}
 	request, flags := &outlastv1.ListNotificationsRequest{}, cmd.Flags()
-	flags.Func("status", "only those with the `STATUS` waiting, sent or given-up", func(word string) error {
-		if request.Status = outlastv1.Notification_Status(numberOfWord(outlastv1.Notification_Status_value, word)); request.Status == 0 {
-			return errors.New("use waiting, sent or given-up")
-		}
-		return nil
-	})
+	enumFlag(flags, "status", "only those with the `STATUS` waiting, sent or given-up", func(status outlastv1.Notification_Status) { request.Status = status })
+	flagenv.Qualify(flags, "notifications", "status")
 	flags.Func("job", "only those about the job `ID`", func(text string) (err error) {
 		request.JobId, err = parseJobID(text)
 		return err
@@ -78,17 +66,14 @@ that were given up, newest first.`,
 
 func notificationsTable(notifications []*outlastv1.Notification, now time.Time) display.Table {
 	table := display.Table{Header: []string{"JOB", "TEMPLATE", "EVENT", "WHEN", "TO", "ORGANIZATION", "STATUS", "TRIES", "NEXT TRY", "WHY"}}
-	elsewhere := slices.ContainsFunc(notifications, func(n *outlastv1.Notification) bool { return unlessDefault(n.Organization) != "" })
+	organization := organizationCell(notifications)
 	for _, n := range notifications {
-		var organization, next string
-		if elsewhere {
-			organization = n.Organization
-		}
+		var next string
 		if n.NextTry != nil {
 			next = "in " + display.Duration(max(n.NextTry.AsTime().Sub(now), 0))
 		}
 		table.Add(display.Bold.Text(display.ID(n.JobId)), display.Plain.Text(n.Template), display.Plain.Text(strings.ReplaceAll(n.Event.String(), "_", " ")),
-			display.Plain.Text(ago(n.Created.AsTime(), now)), display.Plain.Text(n.NotificationTemplate), display.Plain.Text(organization),
+			display.Plain.Text(ago(n.Created.AsTime(), now)), display.Plain.Text(n.NotificationTemplate), organization(n),
 			notificationLooks[n.Status], display.Plain.Text(strconv.Itoa(int(n.Tries))), display.Plain.Text(next), display.Plain.Text(n.Explanation))
 	}
 	return table
@@ -103,12 +88,8 @@ func testNotificationCommand() *cobra.Command {
   outlast notification test ops-chat --event error`,
 	}
 	request := &outlastv1.TestNotificationRequest{}
-	cmd.Flags().Func("event", "send the words for the `EVENT` "+notificationEvents+" (default success)", func(word string) error {
-		if request.Event = outlastv1.Notification_Event(numberOfWord(outlastv1.Notification_Event_value, word)); request.Event == 0 {
-			return errors.New("use " + notificationEvents)
-		}
-		return nil
-	})
+	enumFlag(cmd.Flags(), "event", "send the words for the `EVENT` "+oneOf(enumWords[outlastv1.Notification_Event]())+" (default success)",
+		func(event outlastv1.Notification_Event) { request.Event = event })
 	cmd.Flags().StringVar(&request.Organization, "organization", "", "the organization `NAME`, if several have such a template")
 	return remote(cmd, func(ctx context.Context, c *client, args []string) error {
 		request.Name = args[0]

@@ -3,7 +3,6 @@ package cli
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,7 +19,8 @@ func Root(version string) *cobra.Command {
 		Long: `Outlast runs Ansible playbooks, plain commands and workflows of them on a fleet of nodes.
 
 Commands talk to the server in OUTLAST_SERVER with the token in OUTLAST_TOKEN, or else to the
-"outlast up" on this machine. Every flag has such a variable: --request-id is OUTLAST_REQUEST_ID.`,
+"outlast up" on this machine. Every flag has such a variable: --request-id is OUTLAST_REQUEST_ID.
+Where it has another name, the flag's help gives that in brackets.`,
 		Example: `  outlast demo                      # a short tour that leaves nothing behind
   outlast up                        # start Outlast; then, in another terminal:
   outlast apply -f site.yaml
@@ -35,8 +35,9 @@ Commands talk to the server in OUTLAST_SERVER with the token in OUTLAST_TOKEN, o
 	addGroup(root, "jobs", "Run jobs:", launchCommand(), relaunchCommand(), adHocCommand(), updateCommand())
 	addGroup(root, "watching", "See how they do:", consoleCommand(), jobsCommand(), jobCommand(), whyCommand(), logsCommand(), hostsCommand(), waitCommand())
 	addGroup(root, "steering", "Steer them:", approveCommand(), denyCommand(), cancelCommand(), pauseCommand(), resumeCommand())
-	addGroup(root, "triggers", "Run them on time, and hear of them:", append(scheduleCommands(), notificationCommands()...)...)
-	addGroup(root, "access", "Say who may, and see who did:", slices.Concat(loginCommands(), callerCommands(), auditCommands(), keyCommands())...)
+	addGroup(root, "triggers", "Run them on time, and hear of them:", schedulesCommand(), scheduleCommand(), webhooksCommand(), notificationsCommand(), notificationCommand())
+	addGroup(root, "access", "Say who may, and see who did:",
+		loginCommand(), logoutCommand(), tokenCommand(), oidcUserCommand(), whoamiCommand(), auditCommand(), keyCommand())
 	addGroup(root, "fleet", "Keep the fleet:", nodesCommand(), nodeCommand(), joinTokenCommand())
 	addGroup(root, "system", "Keep Outlast itself:", doctorCommand(), servicesCommand(), serviceCommand(), readyCommand(), backupCommand(), journalCommand())
 	root.AddCommand(&cobra.Command{
@@ -49,7 +50,22 @@ Commands talk to the server in OUTLAST_SERVER with the token in OUTLAST_TOKEN, o
 			return err
 		},
 	})
+	addHelp(root)
 	return root
+}
+
+// addHelp adds cobra's help command now, and not as the program runs, so that it can be worded like the others.
+func addHelp(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Use, help.Short, help.Long = "help [COMMAND]", "Show a command's flags and examples", ""
+	help.Example = "  outlast help launch\n  outlast help node drain"
+	help.Args = func(_ *cobra.Command, args []string) error {
+		if cmd, rest, _ := root.Find(args); len(rest) > 0 && cmd.HasSubCommands() {
+			return noSuchCommand(cmd, rest[0])
+		}
+		return nil
+	}
 }
 
 func addGroup(root *cobra.Command, id, title string, commands ...*cobra.Command) {
@@ -70,13 +86,17 @@ func parent(cmd *cobra.Command) *cobra.Command {
 		if len(args) == 0 {
 			return cmd.Help()
 		}
-		remedy := fmt.Sprintf("see `%s --help`", cmd.CommandPath())
-		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-			remedy = "did you mean " + strings.Join(near, " or ") + "?"
-		}
-		return fmt.Errorf("there is no command %q; %s", args[0], remedy)
+		return noSuchCommand(cmd, args[0])
 	}
 	return cmd
+}
+
+func noSuchCommand(parent *cobra.Command, name string) error {
+	remedy := fmt.Sprintf("see `%s --help`", parent.CommandPath())
+	if near := parent.SuggestionsFor(name); len(near) > 0 {
+		remedy = "did you mean " + strings.Join(near, " or ") + "?"
+	}
+	return fmt.Errorf("there is no command %q; %s", name, remedy)
 }
 
 // arguments accepts what the command's Use names, as in "get KIND [NAME]".

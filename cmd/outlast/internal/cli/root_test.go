@@ -6,10 +6,11 @@ import (
 	"testing"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	lifecycle "github.com/outlast-run/outlast/internal/job"
 )
 
 func TestBadInputGetsOneLine(t *testing.T) {
@@ -29,7 +30,14 @@ func TestBadInputGetsOneLine(t *testing.T) {
 		"launch t --branch a --scm-branch b": "give it once",
 		"launch t --forks many":              "give a whole number",
 		"launch t --timeout 1500ms":          "a whole number of seconds",
-		"launch t --timeout 9999999999":      "a whole number of seconds",
+		"launch t --timeout 9999999999":      "out of range",
+		"token create --lifetime 30":         "a time with its unit",
+		"token create --lifetime 0":          "every token ends",
+		"join-token create j --lifetime 30":  "a time with its unit",
+		"audit --action apply":               "use applied, ",
+		"schedule nightly":                   "there is no command \"nightly\"; see `outlast schedule --help`",
+		"node reconfigure":                   "write `outlast node reconfig NAME`",
+		"help node dran":                     `there is no command "dran"; did you mean drain?`,
 		"launch t --diff=maybe":              "use true or false",
 		"adhoc lab --limit=":                 "would mean every host",
 		"relaunch deploy":                    `"deploy" is not a job's id`,
@@ -87,16 +95,10 @@ func TestVersionAndHelpHaveNoVariables(t *testing.T) {
 	}
 }
 
-func TestEveryCommandHasAnExampleAndLeavesJobsVariablesAlone(t *testing.T) {
-	var check func(*cobra.Command)
-	check = func(cmd *cobra.Command) {
-		assert.Contains(t, cmd.Example, cmd.CommandPath())
-		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-			assert.NotContains(t, []string{"job-id", "vars-file", "artifacts-file", "ansible-run"}, flag.Name)
-		})
-		for _, child := range cmd.Commands() {
-			check(child)
-		}
-	}
-	check(Root("1.2.3"))
+func TestEveryCommandNamesTheVariablesThatShapeIt(t *testing.T) {
+	newStage(t, newJob(1, "t", lifecycle.Successful))
+	t.Setenv("OUTLAST_UNFINISHED", "true")
+	t.Setenv("OUTLAST_OUTPUT", "json")
+	_, stderr := run(t, 0, "hosts", "1")
+	assert.Equal(t, "! Using --unfinished=\"true\", from the variable OUTLAST_UNFINISHED.\n", stderr)
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -17,21 +16,29 @@ import (
 const scheduleOrganization = "the organization's `NAME`, if several have such a schedule"
 
 func scheduleCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "schedule NAME",
+	cmd := parent(&cobra.Command{
+		Use:   "schedule",
 		Short: "Show, preview, disable or enable a schedule",
-		Long: `Show a schedule's next runs, and what came of its latest, in its own time zone.
+		Example: `  outlast schedule show nightly
+  outlast schedule disable nightly --reason "the mirror is down"`,
+	})
+	cmd.AddCommand(showScheduleCommand(), previewScheduleCommand(), disableScheduleCommand(), enableScheduleCommand())
+	return cmd
+}
 
-Put -- before a name that is also one of the commands below.`,
-		Example: `  outlast schedule nightly
-  outlast schedule nightly --count 30`,
+func showScheduleCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "show NAME",
+		Short: "Show a schedule's next runs, and what came of its latest",
+		Long:  "Show a schedule's next runs, and what came of its latest, in its own time zone.",
+		Example: `  outlast schedule show nightly
+  outlast schedule show nightly --count 30`,
 	}
 	request := &outlastv1.GetScheduleRequest{}
 	var count *int32
 	cmd.Flags().StringVar(&request.Organization, "organization", "", scheduleOrganization)
 	numberFlag(cmd.Flags(), &count, "count", "show the next `N` runs (default 5)")
-	cmd.AddCommand(previewScheduleCommand(), disableScheduleCommand(), enableScheduleCommand())
-	remote(cmd, func(ctx context.Context, c *client, args []string) error {
+	return remote(cmd, func(ctx context.Context, c *client, args []string) error {
 		request.Name, request.Count = args[0], orZero(count)
 		response, err := c.schedules.GetSchedule(ctx, request)
 		switch {
@@ -43,13 +50,6 @@ Put -- before a name that is also one of the commands below.`,
 		printSchedule(c.out, response.Schedule, time.Now())
 		return nil
 	}, asText, asJSON)
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 2 {
-			return fmt.Errorf("there is no command %q; write `outlast schedule NAME`, or disable or enable before the name", args[0])
-		}
-		return arguments(cmd, args)
-	}
-	return cmd
 }
 
 func printSchedule(out *display.Screen, s *outlastv1.ScheduleState, now time.Time) {
@@ -59,22 +59,17 @@ func printSchedule(out *display.Screen, s *outlastv1.ScheduleState, now time.Tim
 	}
 	out.Line(display.Bold.Textf("Schedule %s  ", s.Name), why)
 	out.Line()
-	facts := display.Table{Indent: 2}
-	add := func(name, value string) {
-		if value != "" {
-			facts.Add(display.Dim.Text(name), display.Plain.Text(value))
-		}
-	}
+	f := newFacts()
 	if s.Disablement != nil {
-		add("disabled since", inZone(s.Disablement.Since, s.Timezone))
+		f.add("disabled since", inZone(s.Disablement.Since, s.Timezone))
 	}
-	add("launches", targetOf(s))
-	add("rrule", strings.Join(strings.Fields(s.Rrule), " "))
-	add("cron", strings.TrimSpace(s.Cron))
-	add("time zone", s.Timezone)
-	add("max lateness", display.Duration(time.Duration(s.MaxLateness)*time.Second))
-	add("overlap", s.Overlap.String())
-	out.Table(facts)
+	f.add("launches", targetOf(s))
+	f.add("rrule", strings.Join(strings.Fields(s.Rrule), " "))
+	f.add("cron", strings.TrimSpace(s.Cron))
+	f.add("time zone", s.Timezone)
+	f.add("max lateness", display.Duration(time.Duration(s.MaxLateness)*time.Second))
+	f.add("overlap", s.Overlap.String())
+	out.Table(f.Table)
 
 	title := "Next runs"
 	if stopped {
@@ -128,7 +123,7 @@ func previewScheduleCommand() *cobra.Command {
 	})
 	return remote(cmd, func(ctx context.Context, c *client, _ []string) error {
 		if request.Count = orZero(count); request.Rrule+request.Cron == "" {
-			return errors.New("give --cron or --rrule; `outlast schedule NAME` shows the runs of one that is stored")
+			return errors.New("give --cron or --rrule; `outlast schedule show NAME` shows the runs of one that is stored")
 		}
 		response, err := c.schedules.PreviewSchedule(ctx, request)
 		switch {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -12,13 +11,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
-	"github.com/outlast-run/outlast/internal/definition"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
-
-func scheduleCommands() []*cobra.Command {
-	return []*cobra.Command{schedulesCommand(), scheduleCommand(), webhooksCommand()}
-}
 
 func schedulesCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -46,12 +40,9 @@ func schedulesCommand() *cobra.Command {
 
 func schedulesTable(schedules []*outlastv1.ScheduleState) display.Table {
 	table := display.Table{Header: []string{"NAME", "ORGANIZATION", "LAUNCHES", "NEXT", "LAST", "OUTCOME"}, FitLast: true}
-	organized := slices.ContainsFunc(schedules, func(s *outlastv1.ScheduleState) bool { return s.Organization != definition.DefaultOrganization })
+	organization := organizationCell(schedules)
 	for _, s := range schedules {
-		var organization, last, outcome display.Span
-		if organized {
-			organization = display.Plain.Text(s.Organization)
-		}
+		var last, outcome display.Span
 		next, stopped := whyStopped(s)
 		if !stopped {
 			next = display.Plain.Text(inZone(s.NextRuns[0], s.Timezone))
@@ -59,7 +50,7 @@ func schedulesTable(schedules []*outlastv1.ScheduleState) display.Table {
 		if len(s.Occurrences) > 0 {
 			last, outcome = display.Plain.Text(inZone(s.Occurrences[0].LastTime, s.Timezone)), outcomeOf(s.Occurrences[0])
 		}
-		table.Add(display.Plain.Text(s.Name).Clip(), organization, display.Plain.Text(targetOf(s)).Clip(), next.Clip(), last, outcome)
+		table.Add(display.Plain.Text(s.Name).Clip(), organization(s), display.Plain.Text(targetOf(s)).Clip(), next.Clip(), last, outcome)
 	}
 	return table
 }

@@ -3,8 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"math"
-	"strconv"
 	"strings"
 	"time"
 
@@ -35,7 +33,9 @@ It has all the roles of its account.`,
 	request := &outlastv1.CreateTokenRequest{}
 	cmd.Flags().StringVar(&request.Description, "description", "", "`TEXT` that says what it is for")
 	cmd.Flags().Func("lifetime", "the `TIME` that it is good for, such as 8h or 30d; up to 366d (default: 90d)", func(text string) (err error) {
-		request.Lifetime, err = parseLifetime(text)
+		if request.Lifetime, err = parseLifetime(text); err == nil && request.Lifetime == 0 {
+			return errors.New("give a time such as 90m, 8h or 30d; every token ends")
+		}
 		return err
 	})
 	return remote(cmd, func(ctx context.Context, c *client, args []string) error {
@@ -52,21 +52,6 @@ It has all the roles of its account.`,
 			response.Token.Id, response.Token.Account, display.Date(response.Token.Expires)))
 		return nil
 	}, asText, asJSON)
-}
-
-// parseLifetime wants a unit, as 30 could be meant as days.
-func parseLifetime(text string) (seconds int32, err error) {
-	text = strings.ToLower(text)
-	lifetime, err := time.ParseDuration(text)
-	if digits, inDays := strings.CutSuffix(text, "d"); inDays {
-		var days uint64
-		days, err = strconv.ParseUint(digits, 10, 16)
-		lifetime = time.Duration(days) * 24 * time.Hour
-	}
-	if err != nil || lifetime < time.Second || lifetime/time.Second > math.MaxInt32 {
-		return 0, errors.New("give a time with its unit, such as 90m, 8h or 30d; every token ends")
-	}
-	return int32(lifetime / time.Second), nil
 }
 
 func listTokensCommand() *cobra.Command {

@@ -110,7 +110,7 @@ func TestAJobWithMuchSet(t *testing.T) {
   Locks        db
   Project      si\nte (fix) at c0ffee
   Inventory    lab
-  Timeout     5m0s
+  Timeout      5m0s
 
 Hosts
   ✓ ok           4  a, b, c and 1 more

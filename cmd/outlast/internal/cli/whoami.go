@@ -10,8 +10,8 @@ import (
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
-func callerCommands() []*cobra.Command {
-	return []*cobra.Command{remote(&cobra.Command{
+func whoamiCommand() *cobra.Command {
+	return remote(&cobra.Command{
 		Use:   "whoami",
 		Short: "Show whom your token stands for, with your teams and roles",
 		Example: `  outlast whoami
@@ -26,7 +26,7 @@ func callerCommands() []*cobra.Command {
 		}
 		printCaller(c.out, response.Caller)
 		return nil
-	}, asText, asJSON)}
+	}, asText, asJSON)
 }
 
 func printCaller(out *display.Screen, caller *outlastv1.Caller) {

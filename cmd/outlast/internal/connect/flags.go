@@ -14,6 +14,8 @@ import (
 
 	"github.com/spf13/pflag"
 	"google.golang.org/grpc"
+
+	"github.com/outlast-run/outlast/cmd/outlast/internal/flagenv"
 )
 
 // Flags is what the user said about the server. What is empty comes from the data folder.
@@ -33,7 +35,7 @@ type Flags struct {
 func (f *Flags) Register(flags *pflag.FlagSet) {
 	f.RegisterServer(flags)
 	flags.StringVar(&f.Token, "token", "", "the `TOKEN` to show it; OUTLAST_TOKEN keeps it out of the process list")
-	AllowFile(flags, "token")
+	flagenv.AllowFile(flags, "token")
 }
 
 // RegisterServer leaves out --token.

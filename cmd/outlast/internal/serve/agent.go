@@ -14,7 +14,7 @@ func agentCommand(version string) *cobra.Command {
 	config := agent.Config{Version: version, Enrols: true}
 	server := connect.Flags{Tokenless: true}
 	var logs logFlags
-	var cluster clusterFlags
+	var kubernetes kubernetesFlags
 	command := &cobra.Command{
 		Use:   "agent",
 		Short: "Run jobs on this machine, for a server elsewhere",
@@ -31,7 +31,7 @@ Of several with one name, one works and the others stand by.`,
   outlast agent --kubernetes --name cluster --group pods --agent-image registry.example/outlast`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if config.Name == "" || config.DataDir == "" && !cluster.enabled {
+			if config.Name == "" || config.DataDir == "" && !kubernetes.enabled {
 				return errors.New("an agent needs --name NAME and --data DIR")
 			}
 			if err := checkCapacity(config); err != nil {
@@ -45,7 +45,7 @@ Of several with one name, one works and the others stand by.`,
 			if err != nil {
 				return err
 			}
-			module, err := cluster.module(config, target)
+			module, err := kubernetes.module(config, target)
 			if err != nil {
 				return err
 			}
@@ -64,7 +64,7 @@ Of several with one name, one works and the others stand by.`,
 	flags.StringSliceVar(&config.Groups, "group", nil, "an instance `GROUP` to join; may be repeated (default \"default\")")
 	registerNode(flags, &config)
 	flags.BoolVar(&config.ExitWhenDrained, "exit-when-drained", false, "exit with 0 once the node is drained and its last job has ended")
-	cluster.register(flags)
+	kubernetes.register(flags)
 	server.Register(flags)
 	logs.register(flags)
 	return command

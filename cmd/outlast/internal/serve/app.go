@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"os/signal"
 	"syscall"
 	"time"
 
@@ -15,6 +16,9 @@ import (
 	"github.com/spf13/pflag"
 	"go.uber.org/dig"
 	"go.uber.org/fx"
+	"golang.org/x/term"
+
+	"github.com/outlast-run/outlast/cmd/outlast/internal/completion"
 )
 
 const (
@@ -24,11 +28,23 @@ const (
 
 // Commands returns those that set Outlast up and run it, and the hidden ones that pods run.
 func Commands(version string) []*cobra.Command {
-	commands := []*cobra.Command{upCommand(version), serveCommand(version), agentCommand(version), secretsCommand(), restoreCommand(version)}
+	commands := []*cobra.Command{upCommand(version), serveCommand(version), agentCommand(version)}
+	for _, daemon := range commands {
+		daemon.PreRun = func(*cobra.Command, []string) { surviveHangUps() }
+	}
+	commands = append(commands, secretsCommand(), restoreCommand(version))
 	for _, command := range commands {
 		command.GroupID = "server"
 	}
 	return append(commands, podCommand(version), copyCommand())
+}
+
+// surviveHangUps is for a daemon, which SIGHUP asks to reload. Only on a terminal does it mean that the user has gone.
+func surviveHangUps() {
+	if !term.IsTerminal(int(os.Stderr.Fd())) {
+		// Hooks and jobs would inherit signal.Ignore.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 }
 
 type logFlags struct{ level, format string }
@@ -36,6 +52,8 @@ type logFlags struct{ level, format string }
 func (f *logFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.level, "log-level", "info", "the least `LEVEL` to log: debug, info, warn or error")
 	flags.StringVar(&f.format, "log-format", "text", "the `FORMAT` of the log: text or json")
+	completion.Offer(flags, "log-level", "debug", "info", "warn", "error")
+	completion.Offer(flags, "log-format", "text", "json")
 }
 
 func (f *logFlags) logger() (*slog.Logger, error) {
@@ -64,7 +82,7 @@ func listen(flag, address string) (net.Listener, error) {
 	return listener, nil
 }
 
-// run builds an application, calls built, and runs it until ctx ends or it stops itself.
+// run builds an application, calls built, and runs it until ctx ends or it stops itself. If ctx ends first, built is never called.
 func run(ctx context.Context, log *slog.Logger, built func() error, options ...fx.Option) error {
 	// Building waits for NATS for minutes, and has taken on no work that a stop would have to hand over.
 	building := make(chan *fx.App, 1)
@@ -86,10 +104,13 @@ func run(ctx context.Context, log *slog.Logger, built func() error, options ...f
 	if err := app.Start(context.WithoutCancel(ctx)); err != nil {
 		return err
 	}
+	stopping := app.Wait()
+	// From here on fx catches signals too, and would swallow a second Ctrl-C. SIGTERM stays caught, as a pod must send its output.
+	defer context.AfterFunc(ctx, func() { signal.Reset(os.Interrupt) })()
 	var failure error
 	select {
 	case <-ctx.Done():
-	case stopped := <-app.Wait():
+	case stopped := <-stopping:
 		if stopped.ExitCode != 0 {
 			failure = errors.New("stopped because of the error above")
 		}

@@ -33,7 +33,7 @@ func (f *doorFlags) register(flags *pflag.FlagSet, only string) {
 // complete gives the gateway its listener and its certificate.
 func (f *doorFlags) complete(listener net.Listener) (err error) {
 	switch f.Listener = listener; {
-	case f.StopDelay < 0 || f.StopDelay > maxStopDelay:
+	case f.StopDelay > maxStopDelay:
 		return fmt.Errorf("--stop-delay is out of range; give 0s to %s", maxStopDelay)
 	case f.certFile == "" && f.keyFile == "":
 		return f.checkPlaintext(listener, "--tls-cert and --tls-key")

@@ -11,12 +11,12 @@ import (
 	"github.com/outlast-run/outlast/services/agent"
 )
 
-type clusterFlags struct {
+type kubernetesFlags struct {
 	enabled bool
 	agent.Kubernetes
 }
 
-func (f *clusterFlags) register(flags *pflag.FlagSet) {
+func (f *kubernetesFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.enabled, "kubernetes", false, "serve container groups, and run each job as a pod")
 	flags.StringVar(&f.Kubeconfig, "kubeconfig", "", "with --kubernetes, the cluster's `FILE` (default: as kubectl, or the pod's service account)")
 	flags.StringVar(&f.Image, "agent-image", "", "with --kubernetes, an `IMAGE` with outlast on its PATH, from which each pod copies it")
@@ -24,7 +24,7 @@ func (f *clusterFlags) register(flags *pflag.FlagSet) {
 }
 
 // module returns the kind of agent that the flags ask for.
-func (f *clusterFlags) module(config agent.Config, server connect.Target) (fx.Option, error) {
+func (f *kubernetesFlags) module(config agent.Config, server connect.Target) (fx.Option, error) {
 	switch {
 	case !f.enabled && f.Kubernetes != agent.Kubernetes{}:
 		return nil, errors.New("--kubeconfig, --agent-image and --pod-server are for container groups; add --kubernetes")

@@ -23,6 +23,7 @@ func podCommand(version string) *cobra.Command {
 	var tokenFile string
 	command := &cobra.Command{
 		Use: "agent-pod", Short: "Run the one job that this pod was made for", Hidden: true, Args: cobra.NoArgs,
+		Example: "  outlast agent-pod --name cluster --pod-uid $UID --data data --server https://outlast.example:7700 --token-file token",
 		RunE: func(command *cobra.Command, _ []string) error {
 			token, err := os.ReadFile(tokenFile)
 			if err != nil {
@@ -52,6 +53,7 @@ func podCommand(version string) *cobra.Command {
 func copyCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "agent-copy FILE", Short: "Copy this program to where a pod's job can run it", Hidden: true, Args: cobra.ExactArgs(1),
+		Example: "  outlast agent-copy /shared/outlast",
 		RunE: func(_ *cobra.Command, args []string) error {
 			self, err := os.Open("/proc/self/exe")
 			if err != nil {

@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
+	"github.com/outlast-run/outlast/cmd/outlast/internal/flagenv"
 	"github.com/outlast-run/outlast/internal/bus"
 	"github.com/outlast-run/outlast/internal/secret"
 	"github.com/outlast-run/outlast/services/reaper"
@@ -63,6 +65,7 @@ A backup's secrets open only with the key that was in use then, which is not in 
 	flags.StringVar(&f.data, "data", "", "the data `DIR` of an \"outlast up\" to be")
 	flags.StringVar(&f.keyFile, "key-file", "", "the `FILE` in which to look for the key of the backup's secrets (default DATA/"+keyFile+")")
 	flags.BoolVar(&f.check, "check", false, "only read the backup, and say whether it is whole")
+	flagenv.Qualify(flags, "restore", "check")
 	f.nats.register(flags, "")
 	return command
 }
@@ -70,6 +73,7 @@ A backup's secrets open only with the key that was in use then, which is not in 
 func (f *restoreFlags) run(command *cobra.Command, backup io.Reader, version string) error {
 	out, ctx := command.OutOrStdout(), command.Context()
 	if f.check {
+		sayVariable(command, "check")
 		header, err := reaper.CheckBackup(backup)
 		if err == nil {
 			fmt.Fprintf(out, "The backup is whole. Version %s took it at %s.\n", header.Version, display.Date(header.Taken))
@@ -77,8 +81,12 @@ func (f *restoreFlags) run(command *cobra.Command, backup io.Reader, version str
 		return err
 	}
 	log := slog.New(slog.NewTextHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	if (f.data == "") == (f.nats.urls == "") {
-		return errors.New("say where to restore it: give --data DIR for `outlast up`, or --nats URL for a cluster, and not both")
+	if err := f.settleTarget(command); err != nil {
+		return err
+	}
+	backup, err := checkHeader(backup)
+	if err != nil {
+		return err
 	}
 	if f.data == "" {
 		b, _, err := f.nats.connect(ctx, log)
@@ -108,6 +116,39 @@ func (f *restoreFlags) run(command *cobra.Command, backup io.Reader, version str
 		up += " --key-file " + f.keyFile
 	}
 	return restore(command, b, log, version, backup, cmp.Or(f.keyFile, filepath.Join(f.data, keyFile)), "run `"+up+"`")
+}
+
+// settleTarget lets the flag that is typed beat the other's variable, which may be there for `up` or `serve`.
+func (f *restoreFlags) settleTarget(command *cobra.Command) error {
+	switch data, nats := flagenv.Typed(command.Flag("data")), flagenv.Typed(command.Flag("nats")); {
+	case data && !nats:
+		f.nats.urls = ""
+	case nats && !data:
+		f.data = ""
+	default:
+		sayVariable(command, "data")
+		sayVariable(command, "nats")
+	}
+	if (f.data == "") == (f.nats.urls == "") {
+		return errors.New("say where to restore it: give --data DIR for `outlast up`, or --nats URL for a cluster, and not both")
+	}
+	return nil
+}
+
+func sayVariable(command *cobra.Command, flag string) {
+	if notice := flagenv.Notice(command.Flag(flag)); notice != "" {
+		fmt.Fprintln(command.ErrOrStderr(), "!", notice)
+	}
+}
+
+// checkHeader refuses what is no backup, or a newer one, before a folder is made for it. It returns all of the backup.
+func checkHeader(backup io.Reader) (io.Reader, error) {
+	// The header is in the first compressed block, of 128 KiB at most.
+	var start bytes.Buffer
+	if header, err := reaper.CheckBackup(io.TeeReader(io.LimitReader(backup, 256<<10), &start)); header == nil {
+		return nil, err
+	}
+	return io.MultiReader(&start, backup), nil
 }
 
 // restore takes the words for starting what it has restored.

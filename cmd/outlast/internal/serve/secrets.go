@@ -3,7 +3,6 @@ package serve
 import (
 	"bytes"
 	"cmp"
-	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -21,6 +20,7 @@ import (
 
 	"github.com/outlast-run/outlast/internal/certs"
 	"github.com/outlast-run/outlast/internal/secret"
+	"github.com/outlast-run/outlast/internal/tokens"
 )
 
 const authorityKeyFile = "ca.key"
@@ -93,7 +93,7 @@ func (s *secrets) make() error {
 		s.put(fmt.Appendf(nil, line, s.secret("outlast_", "services", store+".password")), store, "password.conf")
 	}
 	s.secret("outlast_", "gateway", "admin.token")
-	s.put([]byte(s.secret("outlast_join_", "gateway", "join.token")), "agent", "join.token")
+	s.put([]byte(s.secret(tokens.JoinPrefix, "gateway", "join.token")), "agent", "join.token")
 	s.trust(authority, "agent")
 	if s.get("key", keyFile) == nil {
 		s.put([]byte(secret.NewKeyLine()), "key", keyFile)
@@ -152,7 +152,7 @@ func (s *secrets) secret(prefix string, names ...string) string {
 	if kept := strings.TrimSpace(string(s.get(names...))); kept != "" {
 		return kept
 	}
-	made := prefix + strings.ToLower(rand.Text())
+	made := tokens.New(prefix)
 	s.put([]byte(made), names...)
 	return made
 }

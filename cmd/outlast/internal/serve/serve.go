@@ -16,6 +16,7 @@ import (
 	"github.com/outlast-run/outlast/internal/cluster"
 	"github.com/outlast-run/outlast/internal/journal"
 	"github.com/outlast-run/outlast/internal/rpc"
+	"github.com/outlast-run/outlast/internal/seconds"
 	"github.com/outlast-run/outlast/internal/service"
 	"github.com/outlast-run/outlast/services/catalog"
 	"github.com/outlast-run/outlast/services/dependencymanager"
@@ -97,7 +98,7 @@ Schedules and webhooks also need triggers, and notifications a notifier.`,
 	f.key.register(flags, "catalog, task-manager, triggers and notifier only: ", "")
 	flags.StringVar(&f.door.AdminTokenFile, "admin-token-file", "", "gateway only: the `FILE` with the admin's token, made if it is missing")
 	flags.StringVar(&f.door.JoinTokenFile, "join-token-file", "", "gateway only: the `FILE` with a token that lets agents enrol, made if it is missing")
-	flags.DurationVar(&f.door.StopDelay, "stop-delay", 0, "gateway only: how long it serves on when told to stop, until a load balancer has noticed")
+	flags.Var((*seconds.Flag)(&f.door.StopDelay), "stop-delay", "gateway only: how long it serves on when told to stop, until a load balancer has noticed")
 	flags.StringSliceVar(&f.natsMonitors, "nats-monitor", nil, "gateway only: the `URL` of each NATS server's http_port, with commas between, where \"outlast doctor\" reads its settings")
 	f.door.register(flags, "gateway only: ")
 	f.redis.register(flags)

@@ -125,13 +125,15 @@ func (f *upFlags) run(command *cobra.Command, version string) error {
 		options = append(options, agent.Module, fx.Supply(f.agent),
 			fx.Provide(func(inside gateway.Inside) agent.Gateway { return agent.Gateway{ClientConnInterface: inside} }))
 	}
+	built := false
 	err = run(command.Context(), log, func() error {
+		built = true
 		if err := f.key.settle(command.Context(), j, log); err != nil {
 			return err
 		}
 		return f.announce(command.Context(), command.OutOrStdout(), j, dir)
 	}, options...)
-	if err == nil {
+	if err == nil && built {
 		farewell(command.OutOrStdout(), j)
 	}
 	return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -14,6 +15,8 @@ import (
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
+const readPatience = time.Minute
+
 // Logs shows the output stored so far: a job's own, or that of a workflow's nodes under headings.
 // Unless attempt is 0, it shows only that attempt's.
 func (f *Follower) Logs(ctx context.Context, id int64, attempt int32) error {
@@ -21,6 +24,7 @@ func (f *Follower) Logs(ctx context.Context, id int64, attempt int32) error {
 	if err != nil {
 		return err
 	}
+	f.reached.Store(true)
 	job := response.Job
 	earlier := int32(len(job.EarlierAttempts))
 	switch {
@@ -44,7 +48,7 @@ func (f *Follower) Logs(ctx context.Context, id int64, attempt int32) error {
 }
 
 func (f *Follower) showOutput(ctx context.Context, request *outlastv1.ReadOutputRequest, on *lane, last display.Run) error {
-	err := f.copyOutput(ctx, request, on, func() {})
+	err := f.persistBriefly(ctx, func(heard func()) error { return f.copyOutput(ctx, request, on, heard) })
 	on.close()
 	if err == nil {
 		warnUnlessWhole(on, last)
@@ -59,8 +63,8 @@ func (f *Follower) showStored(ctx context.Context, job *outlastv1.Job, path stri
 		return f.showOutput(ctx, &outlastv1.ReadOutputRequest{Id: job.Id}, lane, job)
 	}
 	for _, node := range inOrderOfStart(job.Nodes) {
-		response, err := f.jobs.GetJob(ctx, &outlastv1.GetJobRequest{Id: node.JobId})
-		child, hidden := response.GetJob(), status.Code(err) == codes.NotFound
+		child, err := f.getJob(ctx, node.JobId)
+		hidden := status.Code(err) == codes.NotFound
 		if hidden {
 			child = jobOf(node)
 		} else if err != nil {
@@ -79,6 +83,32 @@ func (f *Follower) showStored(ctx context.Context, job *outlastv1.Job, path stri
 		}
 	}
 	return nil
+}
+
+func (f *Follower) getJob(ctx context.Context, id int64) (job *outlastv1.Job, err error) {
+	err = f.persistBriefly(ctx, func(heard func()) error {
+		response, err := f.jobs.GetJob(ctx, &outlastv1.GetJobRequest{Id: id})
+		if job = response.GetJob(); err == nil {
+			heard()
+		}
+		return err
+	})
+	return job, err
+}
+
+// persistBriefly outlasts a gateway that stops, or a restart. Unlike a follower, a script that reads expects an end.
+func (f *Follower) persistBriefly(ctx context.Context, try func(heard func()) error) error {
+	lastHeard := time.Now()
+	return f.persist(ctx, func(heard func()) error {
+		err := try(func() {
+			lastHeard = time.Now()
+			heard()
+		})
+		if isOutage(err) && time.Since(lastHeard) > readPatience {
+			return fmt.Errorf("the output is cut short, as Outlast has been away for a minute (%s); try again, or wait for it with --follow", status.Convert(err).Message())
+		}
+		return err
+	})
 }
 
 // inOrderOfStart returns the nodes that have a job, with those whose job still waits last. One that ended

@@ -3,14 +3,13 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
-	"math"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
+	"github.com/outlast-run/outlast/cmd/outlast/internal/flagenv"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
@@ -32,14 +31,17 @@ Each agent then has a token of its own, and no longer needs this one.`,
 		Example: `  outlast join-token create rack7 --group edge
   outlast join-token create autoscaled --group cloud --lifetime 0`,
 	}
-	groups := cmd.Flags().StringSlice("group", nil, "an instance `GROUP` that its nodes may join; may be repeated (default: any)")
-	lifetime := cmd.Flags().Duration("lifetime", 24*time.Hour, "how long it is good for; 0 means until it is revoked")
+	request, flags := &outlastv1.CreateJoinTokenRequest{}, cmd.Flags()
+	flags.StringSliceVar(&request.Groups, "group", nil, "an instance `GROUP` that its nodes may join; may be repeated (default: any)")
+	flagenv.Qualify(flags, "join-token", "group")
+	flags.Func("lifetime", "the `TIME` that it is good for, such as 8h or 30d; 0 means until it is revoked (default: 1d)", func(text string) error {
+		lifetime, err := parseLifetime(text)
+		request.Lifetime = &lifetime
+		return err
+	})
 	return remote(cmd, func(ctx context.Context, c *client, args []string) error {
-		seconds := math.Ceil(lifetime.Seconds())
-		if *lifetime < 0 || seconds > math.MaxInt32 {
-			return errors.New("--lifetime is out of range; give a duration such as 1h, or 0 for no end")
-		}
-		response, err := c.joinTokens.CreateJoinToken(ctx, &outlastv1.CreateJoinTokenRequest{Name: args[0], Groups: *groups, Lifetime: new(int32(seconds))})
+		request.Name = args[0]
+		response, err := c.joinTokens.CreateJoinToken(ctx, request)
 		if err != nil {
 			return err
 		}
@@ -92,28 +94,6 @@ func revokeJoinTokenCommand() *cobra.Command {
 			return c.printJSON(response.JoinToken)
 		}
 		c.out.Line(display.Plain.Textf("Join token %s is revoked. The nodes that have enrolled with it go on.", args[0]))
-		return nil
-	}, asText, asJSON)
-}
-
-func revokeNodeCommand() *cobra.Command {
-	return remote(&cobra.Command{
-		Use:   "revoke NAME",
-		Short: "Take a node's token away, and disconnect it",
-		Long: `Take a node's token away, and disconnect it. No agent can enrol under its name until the node is forgotten.
-
-If the machine still has a join token, revoke that too.`,
-		Example: "  outlast node revoke web7",
-	}, func(ctx context.Context, c *client, args []string) error {
-		response, err := c.nodes.RevokeNode(ctx, &outlastv1.RevokeNodeRequest{Name: args[0]})
-		if err != nil {
-			return err
-		}
-		if c.format == asJSON {
-			return c.printJSON(response)
-		}
-		c.out.Line(display.Plain.Textf("Node %s is revoked.", args[0]))
-		c.out.Line(display.Dim.Textf("Any jobs on it show as running. To give them up, and free its name: outlast node forget %s", args[0]))
 		return nil
 	}, asText, asJSON)
 }
