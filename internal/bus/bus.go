@@ -27,6 +27,7 @@ type Bus struct {
 }
 
 // Connect dials the servers, given as URLs separated by commas, and redials for as long as it is open.
+// It refuses a server that will not do with ErrUnfit.
 func Connect(urls string, replicas int, log *slog.Logger, options ...nats.Option) (*Bus, error) {
 	b, err := connect(urls, log, append(options, nats.DisconnectErrHandler(func(conn *nats.Conn, err error) {
 		if !conn.IsClosed() {
@@ -35,6 +36,14 @@ func Connect(urls string, replicas int, log *slog.Logger, options ...nats.Option
 	}), nats.ReconnectHandler(func(*nats.Conn) {
 		log.Info("connected to NATS again")
 	}))...)
+	if err == nil {
+		if err = checkServer(b.Conn); err != nil {
+			b.Close()
+		}
+	}
+	if errors.Is(err, ErrUnfit) {
+		return nil, err
+	}
 	if _, malformed := errors.AsType[*url.Error](err); malformed {
 		// The parser's own message would show the password.
 		err = errors.New("that is not a valid URL")
@@ -103,24 +112,19 @@ func (b *Bus) Objects(ctx context.Context, bucket string) (jetstream.ObjectStore
 	})
 }
 
-var errNoCluster = &jetstream.APIError{ErrorCode: 10074}
-
 // openOrCreate tries until ctx ends: replicas race to create, and a cluster may still be electing.
 func openOrCreate[T any](ctx context.Context, b *Bus, name string, try func(context.Context) (T, error)) (T, error) {
 	for {
 		tryCtx, cancel := context.WithTimeout(ctx, RequestTimeout)
 		opened, err := try(tryCtx)
 		cancel()
-		hasJetStream, _ := b.Conn.ConnectedServerJetStream()
-		switch {
-		case err == nil:
+		if err == nil {
 			return opened, nil
-		case errors.Is(err, nats.ErrNoResponders) && !hasJetStream && b.Conn.IsConnected(),
-			errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
-			return opened, errors.New("the NATS server has no JetStream; start it with JetStream on and sync_interval: always")
-		case errors.Is(err, errNoCluster):
-			return opened, errors.New("the NATS server is not part of a cluster, so it can keep only one copy of a stream; ask for 1 replica")
-		case !Pause(ctx):
+		}
+		if unfit := b.explainUnfit(name, err); unfit != nil {
+			return opened, unfit
+		}
+		if !Pause(ctx) {
 			return opened, fmt.Errorf("open %s in NATS: %w", name, err)
 		}
 	}

@@ -87,6 +87,7 @@ func TestAServerThatCanNeverKeepAStreamIsRefusedWithoutWaiting(t *testing.T) {
 	alone.Replicas = 3
 	_, err := alone.Stream(ctx, jetstream.StreamConfig{Name: "S"})
 	require.ErrorContains(t, err, "not part of a cluster")
+	require.ErrorIs(t, err, ErrUnfit)
 
 	plain, err := server.NewServer(&server.Options{DontListen: true, NoSigs: true})
 	require.NoError(t, err)
@@ -115,5 +116,6 @@ func TestAFailureToConnectShowsNoPassword(t *testing.T) {
 		_, err := Connect(strings.ReplaceAll(given, "HOST", host), 1, quiet)
 		require.ErrorContains(t, err, fmt.Sprintf("cannot connect to NATS at %s: ", strings.ReplaceAll(shown, "HOST", host)))
 		require.NotContains(t, err.Error(), "hunter2")
+		require.NotErrorIs(t, err, ErrUnfit, "it may yet come up")
 	}
 }

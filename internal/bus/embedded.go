@@ -9,10 +9,8 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -33,8 +31,8 @@ type Server struct {
 	dir  string
 	log  *slog.Logger
 	nats atomic.Pointer[server.Server]
-	// full yields when NATS has met a full disk. stall is then set until it has been restarted.
-	full   chan struct{}
+	// failed yields when NATS could not write. stall is then set until it has been restarted.
+	failed chan error
 	stall  atomic.Pointer[error]
 	stop   context.CancelFunc
 	keeper sync.WaitGroup
@@ -42,7 +40,7 @@ type Server struct {
 
 // StartServer serves the streams in dir. The caller must keep other processes out of that folder.
 func StartServer(dir string, log *slog.Logger) (*Server, error) {
-	s := &Server{dir: dir, log: log.With("service", "nats"), full: make(chan struct{}, 1)}
+	s := &Server{dir: dir, log: log.With("service", "nats"), failed: make(chan error, 1)}
 	err := os.MkdirAll(dir, 0o700)
 	if err == nil {
 		err = s.checkDisk()
@@ -55,7 +53,7 @@ func StartServer(dir string, log *slog.Logger) (*Server, error) {
 	}
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())
-	s.keeper.Go(func() { s.outlastFullDisks(ctx) })
+	s.keeper.Go(func() { s.outlastFailedWrites(ctx) })
 	return s, nil
 }
 
@@ -74,7 +72,7 @@ func (s *Server) start() error {
 	if err != nil {
 		return err
 	}
-	logger := &serverLog{log: s.log, fatal: make(chan string, 1), full: s.full}
+	logger := &serverLog{log: s.log, fatal: make(chan string, 1), failed: s.failed}
 	embedded.SetLogger(logger, false, false)
 	embedded.Start()
 	select {
@@ -83,9 +81,9 @@ func (s *Server) start() error {
 	default:
 		if !embedded.ReadyForConnections(time.Minute) {
 			err = errors.New("the server did not become ready")
-		} else if len(s.full) > 0 {
+		} else if len(s.failed) > 0 {
 			// NATS goes on without a stream that it could not open, which would then be taken for new.
-			err = errDiskFull
+			err = <-s.failed
 		}
 	}
 	if err != nil {
@@ -110,17 +108,22 @@ func (s *Server) checkDisk() error {
 	return os.WriteFile(probe, make([]byte, 64<<10), 0o600)
 }
 
-// outlastFullDisks restarts NATS once there is room, since a stream that has failed to write refuses
+// outlastFailedWrites restarts NATS once its folder takes writes, since a stream that has failed to write refuses
 // all writes from then on. Until then, the old server still serves reads.
-func (s *Server) outlastFullDisks(ctx context.Context) {
+func (s *Server) outlastFailedWrites(ctx context.Context) {
 	for {
+		var failure error
 		select {
 		case <-ctx.Done():
 			return
-		case <-s.full:
+		case failure = <-s.failed:
 		}
-		s.log.Error("the disk is full, so nothing can be stored until there is room; jobs keep running", "folder", s.dir)
-		for err := errDiskFull; err != nil; err = s.restart() {
+		stalled, resumed := "a write has failed, so nothing can be stored until NATS is restarted", "the folder takes writes again"
+		if errors.Is(failure, errDiskFull) {
+			stalled, resumed = "the disk is full, so nothing can be stored until there is room", "there is room again"
+		}
+		s.log.Error(stalled+"; jobs keep running", "folder", s.dir)
+		for err := failure; err != nil; err = s.restart() {
 			s.stall.Store(new(status.Errorf(codes.ResourceExhausted, "NATS cannot write to %s: %v", s.dir, err)))
 			select {
 			case <-ctx.Done():
@@ -129,7 +132,7 @@ func (s *Server) outlastFullDisks(ctx context.Context) {
 			}
 		}
 		s.stall.Store(nil)
-		s.log.Info("there is room again, and NATS has been restarted")
+		s.log.Info(resumed + ", and NATS has been restarted")
 	}
 }
 
@@ -139,7 +142,7 @@ func (s *Server) restart() error {
 	}
 	shutDown(s.nats.Load())
 	select {
-	case <-s.full: // from the old server
+	case <-s.failed: // from the old server
 	default:
 	}
 	return s.start()
@@ -174,36 +177,4 @@ func (s *Server) Stop() {
 func shutDown(embedded *server.Server) {
 	embedded.Shutdown()
 	embedded.WaitForShutdown()
-}
-
-// serverLog is also the only way in which NATS tells of a failed start or write.
-type serverLog struct {
-	log   *slog.Logger
-	fatal chan string
-	full  chan struct{}
-}
-
-func (l *serverLog) Tracef(string, ...any)           {}
-func (l *serverLog) Debugf(string, ...any)           {}
-func (l *serverLog) Noticef(format string, v ...any) { l.pass(slog.LevelDebug, format, v) }
-func (l *serverLog) Warnf(format string, v ...any)   { l.pass(slog.LevelWarn, format, v) }
-func (l *serverLog) Errorf(format string, v ...any)  { l.pass(slog.LevelError, format, v) }
-
-func (l *serverLog) Fatalf(format string, v ...any) {
-	select {
-	case l.fatal <- fmt.Sprintf(format, v...):
-	default:
-	}
-}
-
-func (l *serverLog) pass(level slog.Level, format string, v []any) {
-	message := fmt.Sprintf(format, v...)
-	if strings.Contains(message, syscall.ENOSPC.Error()) || strings.Contains(message, syscall.EDQUOT.Error()) {
-		level = slog.LevelDebug
-		select {
-		case l.full <- struct{}{}:
-		default:
-		}
-	}
-	l.log.Log(context.Background(), level, message)
 }

@@ -41,7 +41,8 @@ type gauge struct {
 // CheckRoom fails with RESOURCE_EXHAUSTED if NATS has no room for a use that is written to the journal.
 func (b *Bus) CheckRoom(ctx context.Context, use disk.Use) error { return b.room.admit(ctx, use, 0) }
 
-// Stalled fails with RESOURCE_EXHAUSTED while even the journal cannot be written for lack of room.
+// Stalled fails with RESOURCE_EXHAUSTED while even the journal cannot be written: for lack of room, or as the
+// embedded server has failed to write.
 func (b *Bus) Stalled() error { return b.room.stalled() }
 
 // Publish stores a message if that leaves the room that its use must leave. Otherwise, or at a limit

@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
@@ -29,16 +28,9 @@ func startLimited(t *testing.T, serverLimit, accountLimit string) (b *Bus, reloa
 			`, dir, serverLimit, accountLimit), 0o600))
 	}
 	configure(serverLimit, accountLimit)
-	options, err := server.ProcessConfigFile(file)
-	require.NoError(t, err)
-	options.NoSigs = true
-	outside, err := server.NewServer(options)
-	require.NoError(t, err)
-	outside.Start()
-	t.Cleanup(func() { shutDown(outside) })
-	require.True(t, outside.ReadyForConnections(time.Minute))
+	outside := startOutside(t, file)
 
-	b, err = Connect("nats://outlast:secret@"+outside.Addr().String(), 1, quiet)
+	b, err := Connect("nats://outlast:secret@"+outside.Addr().String(), 1, quiet)
 	require.NoError(t, err)
 	t.Cleanup(b.Close)
 	_, err = b.Stream(t.Context(), jetstream.StreamConfig{Name: "S"})

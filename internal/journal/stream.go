@@ -31,7 +31,7 @@ const (
 	objectBucket = "OUTLAST_JOURNAL_OBJECTS"
 
 	// maxMessage holds even if the server allows more, since it must fit in what a reader asks for.
-	maxMessage = 1 << 20
+	maxMessage = bus.MaxMessage
 
 	// overflowPrefix begins the name of a batch that is an object.
 	overflowPrefix = "batch-"
@@ -119,7 +119,7 @@ func (s *stream) bounds(ctx context.Context) (first, last uint64, err error) {
 // encode returns the message for a batch, and stores a batch that is too large as an object first.
 func (s *stream) encode(ctx context.Context, batch *storev1.Batch) ([]byte, error) {
 	data, err := proto.Marshal(batch)
-	if err != nil || int64(len(data)) <= min(s.bus.Conn.MaxPayload(), maxMessage) {
+	if err != nil || len(data) <= maxMessage {
 		return data, err
 	}
 	var object *jetstream.ObjectInfo

@@ -47,9 +47,9 @@ func (s *Store) putInfo(ctx context.Context, use disk.Use, info *jetstream.Objec
 }
 
 func (s *Store) putChunks(ctx context.Context, use disk.Use, info *jetstream.ObjectInfo, r io.Reader) error {
-	hash, size := sha256.New(), min(maxChunk, s.bus.Conn.MaxPayload()/2)
+	hash := sha256.New()
 	for chunk := (bytes.Buffer{}); ; chunk.Reset() {
-		if _, err := chunk.ReadFrom(io.LimitReader(r, size)); err != nil {
+		if _, err := chunk.ReadFrom(io.LimitReader(r, maxChunk)); err != nil {
 			return err
 		}
 		if chunk.Len() > 0 {
@@ -60,7 +60,7 @@ func (s *Store) putChunks(ctx context.Context, use disk.Use, info *jetstream.Obj
 			hash.Write(chunk.Bytes())
 			info.Chunks, info.Size = info.Chunks+1, info.Size+uint64(chunk.Len())
 		}
-		if int64(chunk.Len()) < size {
+		if chunk.Len() < maxChunk {
 			info.Digest = jetstream.GetObjectDigestValue(hash)
 			return nil
 		}

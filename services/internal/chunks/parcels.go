@@ -23,7 +23,7 @@ const (
 	ParcelStream = "OUTLAST_PARCELS"
 	// ParcelGapSubject is to that stream what GapSubject is to the events.
 	ParcelGapSubject = "outlast.parcels.gap"
-	// MaxParcel leaves room within NATS's default limit of 1 MiB for a message.
+	// MaxParcel leaves room within bus.MaxMessage.
 	MaxParcel = 1000 << 10
 	// parcelsAtOnce keeps NATS busy. More would wait there, hold up the journal, and time out only to be stored twice.
 	parcelsAtOnce = 4

@@ -7,11 +7,11 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/outlast-run/outlast/internal/bus"
 	"github.com/outlast-run/outlast/internal/disk"
 )
 
 const (
-	leastMajor, leastMinor = 2, 15
 	// safeCopies outlast the loss of one server.
 	safeCopies = 3
 	// A follower hears from its leader every second.
@@ -91,13 +91,12 @@ func checkNATSVersion(f Facts, v *verdict) {
 	var old alike
 	v.moot = f.NATS.Version == ""
 	for _, m := range append([]Monitor{{Server: f.NATS.Server, Version: f.NATS.Version}}, f.NATS.Monitors...) {
-		var major, minor int
-		if _, err := fmt.Sscanf(m.Version, "%d.%d", &major, &minor); err == nil && slices.Compare([]int{major, minor}, []int{leastMajor, leastMinor}) < 0 {
+		if bus.TooOld(m.Version) {
 			old.add(m.Version, m.Server)
 		}
 	}
 	for version, servers := range old.all {
-		v.find(problem, fmt.Sprintf("version %s, on NATS %s, is older than the %d.%d that Outlast needs", version, those("server", servers), leastMajor, leastMinor),
+		v.find(problem, fmt.Sprintf("version %s, on NATS %s, is older than the %s that Outlast needs", version, those("server", servers), bus.LeastVersion()),
 			"upgrade the servers one at a time")
 	}
 }
