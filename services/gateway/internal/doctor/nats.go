@@ -140,7 +140,8 @@ func checkRoom(f Facts, v *verdict) {
 		v.moot = true
 	case room.Space == disk.Unlimited && !f.NATS.Embedded:
 		v.find(warning, "Outlast's NATS account has no storage limit, so Outlast cannot stop taking work before the disk is full",
-			"give the account `jetstream { max_file: SIZE }`, below what the disk has, and reload NATS")
+			"give the account `jetstream { max_file: SIZE }`, below what the disk has, and reload NATS. "+
+				"If Outlast has no account, run `outlast backup` first and `outlast restore` into the new one, as streams do not move between accounts")
 	case !room.Allows(disk.NewWork):
 		v.find(problem, fmt.Sprintf("launches are refused: %s %s", room.Place, room.Shortage(disk.NewWork)), room.Remedy)
 	case room.Free < 3*room.Floor(disk.NewWork):

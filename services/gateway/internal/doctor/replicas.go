@@ -86,7 +86,11 @@ func checkVersions(f Facts, v *verdict) {
 }
 
 func checkCanaries(f Facts, v *verdict) {
-	for _, service := range f.Services {
+	services := slices.Clone(f.Services)
+	for _, optional := range f.Optional {
+		services = append(services, optional.Service)
+	}
+	for _, service := range services {
 		var members []cluster.Member
 		for _, r := range f.replicasOf(service) {
 			members = append(members, r.Member)
@@ -114,7 +118,7 @@ func checkRedis(f Facts, v *verdict) {
 		}
 	}
 	for reason, names := range failing.all {
-		v.find(problem, fmt.Sprintf("%s can place no job: %s", list(names), reason), "start Redis, or correct --redis and its password. It needs no data back")
+		v.find(problem, fmt.Sprintf("%s can place no job: %s", list(names), reason), "start Redis, correct --redis and its password, or see that it is a master with memory to spare. It needs no data back")
 	}
 	if len(placements) > 1 && len(alone) > 0 {
 		v.find(note, fmt.Sprintf("placement has %d replicas, and no Redis on %s, so two may offer the same room. Limits hold, but jobs start later", len(placements), list(alone)),
