@@ -16,7 +16,7 @@ func reportRedis(config Config, l ledger.Ledger, checkups *service.Checkups, reg
 		return
 	}
 	try := func(ctx context.Context) error {
-		_, err := l.Exchange(ctx, ledger.Change{}, time.Now())
+		_, err := l.Exchange(ctx, ledger.Change{Probe: true}, time.Now())
 		return err
 	}
 	checkups.Add(func(ctx context.Context, checkup *clusterv1.Checkup) {

@@ -2,6 +2,12 @@
 local open_key, position_key = KEYS[1], KEYS[2]
 local change, now, lifetime = cjson.decode(ARGV[1]), tonumber(ARGV[2]), ARGV[3]
 
+-- A replica, or a Redis that is full, refuses only writes.
+if change.probe then
+  redis.call('HSET', open_key, '', '')
+  redis.call('HDEL', open_key, '')
+end
+
 local position = redis.call('GET', position_key) or ''
 for _, attempt in ipairs(change.settled or {}) do
   redis.call('HDEL', open_key, attempt)

@@ -44,6 +44,8 @@ type Change struct {
 	Reserve []Reservation
 	// Placed has what the journal's attempts take of each of those counters.
 	Placed map[string]int64
+	// Probe makes the exchange fail if a reservation could not be written.
+	Probe bool
 }
 
 // Book is what a ledger holds.

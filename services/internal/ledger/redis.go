@@ -66,6 +66,9 @@ func NewRedis(address, journalID string, trust *tls.Config) (*Redis, error) {
 	}
 	options.ContextTimeoutEnabled, options.DialerRetries, options.MaxRetries = true, 1, 1
 	addTrust(options.TLSConfig, trust)
+	// A silent Sentinel is left only if asking it fails before the dial's own 5 seconds are over.
+	options.ReadTimeout, options.WriteTimeout = redisPatience, redisPatience
+	options.Dialer = redis.NewDialer(&redis.Options{DialTimeout: redisPatience, TLSConfig: options.TLSConfig})
 	r.client = redis.NewFailoverClient(options)
 	return r, nil
 }
@@ -86,6 +89,7 @@ type (
 		Settled  []string         `json:"settled,omitempty"`
 		Reserve  []string         `json:"reserve,omitempty"`
 		Placed   map[string]int64 `json:"placed,omitempty"`
+		Probe    bool             `json:"probe,omitempty"`
 	}
 	storedReservation struct {
 		Attempt string            `json:"attempt"`
@@ -102,7 +106,7 @@ type (
 
 // Exchange implements Ledger.
 func (r *Redis) Exchange(ctx context.Context, change Change, now time.Time) (Book, error) {
-	sent := sentChange{Position: fmt.Sprintf("%020d", uint64(change.Position)), Settled: change.Settled, Placed: change.Placed}
+	sent := sentChange{Position: fmt.Sprintf("%020d", uint64(change.Position)), Settled: change.Settled, Placed: change.Placed, Probe: change.Probe}
 	for _, made := range change.Reserve {
 		text, err := json.Marshal(storedReservation{made.Attempt, made.Job, made.Asked, made.Charges, now.Add(Lifetime).UnixMilli()})
 		if err != nil {

@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/outlast-run/outlast/internal/testbed/natsproc"
 	"github.com/outlast-run/outlast/internal/testbed/redisproc"
 )
 
@@ -57,6 +58,7 @@ func TestEveryKeyInRedisExpires(t *testing.T) {
 }
 
 func TestRedisThroughASentinelAndAFailover(t *testing.T) {
+	t.Parallel()
 	master := redisproc.Start(t)
 	redisproc.Start(t, fmt.Sprint("replicaof 127.0.0.1 ", master.Port))
 	require.Eventually(t, func() bool { return strings.Contains(master.Do("INFO", "replication").String(), "state=online") }, time.Minute, 20*time.Millisecond)
@@ -67,6 +69,36 @@ func TestRedisThroughASentinelAndAFailover(t *testing.T) {
 	require.Eventually(t, func() bool { return strings.Contains(sentinel.Do("INFO", "sentinel").String(), "slaves=1") }, time.Minute, 20*time.Millisecond)
 	master.Kill()
 	awaitReserved(t, l, "b")
+}
+
+func TestASilentSentinelIsLeft(t *testing.T) {
+	t.Parallel()
+	// Each Sentinel names another master, which shows the one in use and spares an election.
+	masters := []*redisproc.Server{redisproc.Start(t), redisproc.Start(t)}
+	sentinels := []*redisproc.Server{redisproc.StartSentinel(t, "ledger", masters[0]), redisproc.StartSentinel(t, "ledger", masters[1])}
+	l := dial(t, fmt.Sprint(sentinels[0].URL(), "?master_name=ledger&addr=127.0.0.1:", sentinels[1].Port))
+	awaitReserved(t, l, "a")
+	inUse := masters[1].Keys()
+	sentinels[inUse].Signal(syscall.SIGSTOP)
+	masters[inUse].Kill()
+	assert.Equal(t, []string{"b"}, awaitReserved(t, l, "b").attempts())
+}
+
+func TestAProbeFailsWhereAReservationWould(t *testing.T) {
+	server := redisproc.Start(t)
+	l, probe := dial(t, server.URL()), Change{Probe: true}
+	assert.Empty(t, exchanged(t, l, probe, start).Open)
+	assert.Zero(t, server.Keys())
+	exchanged(t, l, reserving("a"), start)
+	assert.Equal(t, []string{"a"}, exchanged(t, l, probe, start).attempts())
+
+	server.Do("CONFIG", "SET", "maxmemory", "1")
+	_, err := l.Exchange(t.Context(), probe, start)
+	require.ErrorContains(t, err, "OOM")
+	server.Do("CONFIG", "SET", "maxmemory", "0")
+	server.Do("REPLICAOF", "127.0.0.1", natsproc.ReservePort(t))
+	_, err = l.Exchange(t.Context(), probe, start)
+	require.ErrorContains(t, err, "READONLY")
 }
 
 func TestRedisOverTLS(t *testing.T) {
