@@ -144,10 +144,14 @@ func TestAStartWaitsForAServerThatLags(t *testing.T) {
 	s.Restart(0)
 
 	b, opened := s.connect(), make(chan error, 1)
-	b.Replicas = 3
+	b.Replicas = 2
+	replicated, err := openStream(s.ctx, b, quiet, configOf("unused"))
+	require.NoError(t, err)
+	require.Equal(t, 1, replicated.copies, "the flag counts only for a new stream")
+	b.Replicas, replicated.copies = 1, 3
 	go func() {
 		var err error
-		j, err = Open(s.ctx, b, Options{Log: quiet})
+		j, err = replicated.open(s.ctx, Options{Log: quiet})
 		opened <- err
 	}()
 	s.eventually("it has asked many times", func() bool { return len(opened) > 0 || b.Conn.Stats().OutMsgs > 40 })
@@ -204,6 +208,20 @@ func TestAStreamOfANewerFormatStopsAStart(t *testing.T) {
 	_, err := s.connect().JetStream.UpdateStream(s.ctx, config)
 	require.NoError(t, err)
 	s.requireNoStart(`the journal has format "2", and this release reads format 1`)
+	require.EqualValues(t, 1, s.stream().CachedInfo().State.LastSeq, "nothing more is written")
+}
+
+func TestALargeBatchOfANewerFormatStopsEveryReader(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 1)
+	j := s.open()
+	pointer, err := j.stream.encode(s.ctx, &storev1.Batch{Format: format + 1, Writer: "newer", Number: 1, Transactions: []*storev1.Transaction{
+		{Writes: []*storev1.Write{{Value: make([]byte, maxMessage)}}},
+	}})
+	require.NoError(t, err)
+	_, err = j.stream.publish(s.ctx, pointer)
+	require.NoError(t, err)
+	s.requireStops(j, `message 2 of the journal has format "2"`)
 }
 
 func TestAWrongSnapshotStopsAStart(t *testing.T) {
@@ -223,6 +241,7 @@ func TestAWrongSnapshotStopsAStart(t *testing.T) {
 		_, err := j.stream.putSnapshot(s.ctx, disk.NewWork, header, records)
 		require.NoError(t, err)
 		s.requireNoStart(message)
+		require.Equal(t, header.Sequence, s.stream().CachedInfo().State.LastSeq, "nothing more is written")
 	}
 }
 

@@ -89,7 +89,7 @@ func (c *core) loadNewestSnapshot(ctx context.Context) error {
 			break
 		}
 		// A write would settle it, but enough refused starts would then hide the loss.
-		if c.stream.bus.Replicas == 1 || time.Since(began) > maxStaleness || !bus.Pause(ctx) {
+		if c.stream.copies == 1 || time.Since(began) > maxStaleness || !bus.Pause(ctx) {
 			return fmt.Errorf("the journal ends at message %d, but a snapshot shows that it reached %d: NATS has lost data; %s", last, newest.sequence, lossRemedy)
 		}
 	}

@@ -50,6 +50,8 @@ type stream struct {
 	log     *slog.Logger
 	id      string
 	created time.Time
+	// copies is the stream's own setting, which may not be this process's.
+	copies  int
 	objects *objects.Store
 }
 
@@ -79,7 +81,8 @@ func openStream(ctx context.Context, b *bus.Bus, log *slog.Logger, config jetstr
 	if err != nil {
 		return nil, err
 	}
-	metadata := opened.CachedInfo().Config.Metadata
+	info := opened.CachedInfo()
+	metadata := info.Config.Metadata
 	if found := metadata[formatField]; found != strconv.Itoa(format) {
 		return nil, unknownFormat("the journal", found)
 	}
@@ -94,7 +97,7 @@ func openStream(ctx context.Context, b *bus.Bus, log *slog.Logger, config jetstr
 	if err != nil {
 		return nil, err
 	}
-	return &stream{bus: b, log: log, id: metadata[idField], created: opened.CachedInfo().Created, objects: bucket}, nil
+	return &stream{bus: b, log: log, id: metadata[idField], created: info.Created, copies: info.Config.Replicas, objects: bucket}, nil
 }
 
 func unknownFormat(what, found string) error {

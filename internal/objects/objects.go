@@ -44,8 +44,8 @@ func Open(ctx context.Context, b *bus.Bus, bucket string) (s *Store, err error) 
 	if s.stream, err = s.lookUp(ctx); err != nil {
 		return nil, fmt.Errorf("open %s in NATS: %w", bucket, err)
 	}
-	// Only a cluster has elections, and replicas that lag.
-	if s.stream.CachedInfo().Config.Replicas == 1 {
+	// Only a cluster has replicas that lag, and elections, which also hold up a stream of one copy.
+	if cluster := s.stream.CachedInfo().Cluster; cluster == nil || cluster.Name == "" {
 		s.refusalLimit = 0
 	}
 	return s, nil

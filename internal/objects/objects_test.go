@@ -143,6 +143,11 @@ func TestTransfersOutlastTheKillOfAServer(t *testing.T) {
 			got, err := io.ReadAll(io.MultiReader(io.LimitReader(r, maxChunk), restartLeader, r))
 			require.NoError(t, err)
 			require.True(t, bytes.Equal(data, got))
+
+			s.bus.Replicas = 1
+			single, err := Open(ctx, s.bus, "SINGLE")
+			require.NoError(t, err)
+			require.Equal(t, servers > 1, single.refusalLimit > 0, "a cluster's refusal may pass, however few the copies")
 		})
 	}
 }

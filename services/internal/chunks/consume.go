@@ -67,10 +67,12 @@ func (s *Stream) consume(ctx context.Context, partition int, log *slog.Logger, d
 
 func consumerOf(partition int) string { return fmt.Sprintf("ingest-%d", partition) }
 
+func subjectsOf(partition int) string { return fmt.Sprintf("%s%d.*", SubjectPrefix, partition) }
+
 func (s *Stream) openConsumer(ctx context.Context, partition int) (jetstream.Consumer, error) {
 	return s.stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
 		Durable:       consumerOf(partition),
-		FilterSubject: fmt.Sprintf("outlast.events.%d.*", partition),
+		FilterSubject: subjectsOf(partition),
 		AckPolicy:     jetstream.AckExplicitPolicy,
 		AckWait:       15 * time.Second,
 		MaxAckPending: -1,
@@ -115,14 +117,24 @@ func (s *Stream) Offsets(ctx context.Context) ([]uint64, error) {
 	_, last, err := s.bus.Bounds(ctx, StreamName)
 	offsets := make([]uint64, Partitions)
 	for partition := 0; err == nil && partition < Partitions; partition++ {
-		var offset Offset
-		// The floor stays at a partition's own last chunk, however far the stream has gone on.
-		if offset, err = s.Offset(ctx, partition); offset.Waiting == 0 {
-			offset.Next = last + 1
-		}
-		offsets[partition] = offset.Next
+		offsets[partition], err = s.firstUnprocessed(ctx, partition, last+1)
 	}
 	return offsets, err
+}
+
+// firstUnprocessed returns end if there is none before that.
+func (s *Stream) firstUnprocessed(ctx context.Context, partition int, end uint64) (uint64, error) {
+	offset, err := s.Offset(ctx, partition)
+	if err != nil {
+		return 0, err
+	}
+	// Next stays after a partition's own last chunk, however far the stream has gone on, and Waiting is counted by a
+	// server that may lag. So the stream's leader is asked.
+	next, found, err := s.bus.NextSequence(ctx, StreamName, subjectsOf(partition), offset.Next)
+	if !found {
+		return end, err
+	}
+	return min(next, end), nil
 }
 
 // SetOffsets makes processing go on from what Offsets gave. It tries until ctx ends, as a new consumer on a cluster

@@ -21,8 +21,10 @@ import (
 const (
 	// ParcelStream is the one in NATS.
 	ParcelStream = "OUTLAST_PARCELS"
+	// ParcelPrefix begins each of its subjects.
+	ParcelPrefix = "outlast.parcels."
 	// ParcelGapSubject is to that stream what GapSubject is to the events.
-	ParcelGapSubject = "outlast.parcels.gap"
+	ParcelGapSubject = ParcelPrefix + "gap"
 	// MaxParcel leaves room within bus.MaxMessage.
 	MaxParcel = 1000 << 10
 	// parcelsAtOnce keeps NATS busy. More would wait there, hold up the journal, and time out only to be stored twice.
@@ -31,7 +33,7 @@ const (
 
 var spareParcels = sync.Pool{New: func() any { return new([MaxParcel]byte) }}
 
-func parcelsOf(attempt string) string { return "outlast.parcels." + attempt }
+func parcelsOf(attempt string) string { return ParcelPrefix + attempt }
 
 // PutParcel stores some frames, and fills in where they lie.
 func (s *Stream) PutParcel(ctx context.Context, attempt string, frames []*storev1.Frame, mark *storev1.ParcelMark) error {
@@ -67,8 +69,12 @@ func (s *Stream) Parcel(ctx context.Context, mark *storev1.ParcelMark) ([]*store
 	if err != nil {
 		return nil, fmt.Errorf("read a parcel: %w", err)
 	}
+	return decodeParcel(msg.Data, mark)
+}
+
+func decodeParcel(data []byte, mark *storev1.ParcelMark) ([]*storev1.Frame, error) {
 	parcel := &storev1.Parcel{}
-	if xxhash.Sum64(msg.Data) != mark.Checksum || proto.Unmarshal(msg.Data, parcel) != nil {
+	if xxhash.Sum64(data) != mark.Checksum || proto.Unmarshal(data, parcel) != nil {
 		return nil, fmt.Errorf("parcel %d cannot be read: %w", mark.Sequence, ErrDamaged)
 	}
 	return parcel.Frames, nil

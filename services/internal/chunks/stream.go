@@ -23,8 +23,10 @@ import (
 const (
 	// StreamName is the one in NATS.
 	StreamName = "OUTLAST_EVENTS"
+	// SubjectPrefix begins each of its subjects.
+	SubjectPrefix = "outlast.events."
 	// GapSubject is that of an empty message, which a restore puts in the place of one that was lost.
-	GapSubject = "outlast.events.gap"
+	GapSubject = SubjectPrefix + "gap"
 	format     = 1
 	// Partitions is part of the stored format, and the most replicas that can share the processing.
 	Partitions = 8
@@ -58,7 +60,7 @@ func OpenAtStart(b *bus.Bus, _ *journal.Journal) (*Stream, error) {
 
 // Open takes the sequences that the first messages are to have if it creates the streams, or 0.
 func Open(ctx context.Context, b *bus.Bus, firstChunk, firstParcel uint64) (*Stream, error) {
-	stream, err := open(ctx, b, StreamName, "outlast.events.>", firstChunk)
+	stream, err := open(ctx, b, StreamName, SubjectPrefix+">", firstChunk)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +80,7 @@ func open(ctx context.Context, b *bus.Bus, name, subjects string, first uint64) 
 }
 
 func subjectOf(attempt string) string {
-	return fmt.Sprintf("outlast.events.%d.%s", xxhash.Sum64String(attempt)%Partitions, attempt)
+	return fmt.Sprintf("%s%d.%s", SubjectPrefix, xxhash.Sum64String(attempt)%Partitions, attempt)
 }
 
 // newsOf is a core NATS subject. The stream's own would tell of a chunk before it can be read.
