@@ -40,17 +40,16 @@ func (j *Journal) Cut(ctx context.Context, at Position) error {
 	if !slices.ContainsFunc(snapshots, func(s storedSnapshot) bool { return s.sequence == at.Sequence() }) {
 		return fmt.Errorf("there is no snapshot at message %d, so the journal cannot be cut there", at.Sequence())
 	}
-	unneeded, err := s.overflowsIn(ctx, first, at.Sequence())
+	// Only the messages name these objects, so the objects go first.
+	overflows, err := s.overflowsIn(ctx, first, at.Sequence())
+	for i := 0; err == nil && i < len(overflows); i++ {
+		err = s.objects.Delete(ctx, overflows[i])
+	}
 	if err == nil {
 		err = s.bus.CutFront(ctx, Stream, at.Sequence()+1)
 	}
-	for _, snapshot := range snapshots {
-		if snapshot.sequence < at.Sequence() {
-			unneeded = append(unneeded, snapshot.object)
-		}
-	}
-	for i := 0; err == nil && i < len(unneeded); i++ {
-		err = s.objects.Delete(ctx, unneeded[i])
+	for i := 0; err == nil && snapshots[i].sequence < at.Sequence(); i++ {
+		err = s.objects.Delete(ctx, snapshots[i].object)
 	}
 	return err
 }

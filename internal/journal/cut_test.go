@@ -1,8 +1,12 @@
 package journal
 
 import (
+	"context"
+	"strings"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/wrapperspb"
@@ -47,5 +51,45 @@ func TestACutTakesItsObjectsAndALateRepeatNeedsNone(t *testing.T) {
 		newcomer := s.open()
 		require.Equal(t, map[string]int64{"round": round}, s.current(newcomer))
 		require.Len(t, files.Get(newcomer, "large").GetValue(), 2*maxMessage)
+	}
+}
+
+func TestACutThatBreaksOffAfterAnyPurgeIsFinishedByTheNext(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 1)
+	b, afterPurge := s.connect(), func() {}
+	var err error
+	b.JetStream, err = jetstream.New(b.Conn, jetstream.WithClientTrace(&jetstream.ClientTrace{
+		RequestSent: func(string, []byte) {},
+		ResponseReceived: func(subject string, _ []byte, _ nats.Header) {
+			if strings.Contains(subject, ".PURGE.") {
+				afterPurge()
+			}
+		},
+	}))
+	require.NoError(t, err)
+	j, err := Open(s.ctx, b, Options{Log: quiet})
+	require.NoError(t, err)
+	defer j.Close()
+
+	// There are two for the large batch, one for the messages, and two for the older snapshot.
+	s.snapshot(j)
+	for purges := 1; purges < 5; purges++ {
+		s.commit(j, func(tx *Tx) { files.Put(tx, "large", wrapperspb.Bytes(make([]byte, maxMessage))) })
+		at := endOf(s.snapshot(j))
+		ctx, crash := context.WithCancel(s.ctx)
+		done := 0
+		afterPurge = func() {
+			if done++; done == purges {
+				crash()
+			}
+		}
+		require.ErrorIs(t, j.Cut(ctx, at), context.Canceled)
+		crash()
+
+		require.NoError(t, j.Cut(s.ctx, at))
+		bucket, err := b.JetStream.Stream(s.ctx, ObjectStream)
+		require.NoError(t, err)
+		require.EqualValues(t, 2, bucket.CachedInfo().State.NumSubjects, "after %d purges, only one snapshot's chunks and description are left", purges)
 	}
 }

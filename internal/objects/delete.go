@@ -3,7 +3,6 @@ package objects
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -17,11 +16,12 @@ const nuidLength = 26
 func nuidOf(name string) string { return name[max(len(name)-nuidLength, 0):] }
 
 // Delete tries once to remove an object. Unlike the library's, it leaves no marker, which would stay for ever.
+// If it breaks off, the object is still listed.
 func (s *Store) Delete(ctx context.Context, name string) error {
-	if err := s.purge(ctx, s.infoSubject(name)); err != nil {
+	if err := s.purge(ctx, s.chunkSubject(nuidOf(name))); err != nil {
 		return err
 	}
-	return s.purge(ctx, s.chunkSubject(nuidOf(name)))
+	return s.purge(ctx, s.infoSubject(name))
 }
 
 func (s *Store) purge(ctx context.Context, subject string) error {
@@ -33,7 +33,7 @@ func (s *Store) purge(ctx context.Context, subject string) error {
 // DeleteAllBut removes what was last written before a time and is no part of the objects that named returns: the
 // remains of uploads and deletes that broke off.
 func (s *Store) DeleteAllBut(ctx context.Context, before time.Time, named func() ([]string, error)) error {
-	nuids, err := s.subjects(ctx, s.chunkSubject(""))
+	stored, err := s.traces(ctx)
 	if err != nil {
 		return err
 	}
@@ -41,20 +41,39 @@ func (s *Store) DeleteAllBut(ctx context.Context, before time.Time, named func()
 	if err != nil {
 		return err
 	}
-	kept := map[string]bool{}
 	for _, name := range names {
-		kept[nuidOf(name)] = true
+		delete(stored, nuidOf(name))
 	}
-	for _, nuid := range slices.DeleteFunc(nuids, func(nuid string) bool { return kept[nuid] }) {
+	for _, remains := range stored {
 		last, err := ask(ctx, s, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
-			return s.stream.GetLastMsgForSubject(ctx, s.chunkSubject(nuid))
+			return s.stream.GetLastMsgForSubject(ctx, remains.lastSubject)
 		})
 		if err == nil && last.Time.Before(before) {
-			err = s.Delete(ctx, nuid)
+			err = s.Delete(ctx, remains.name)
 		}
 		if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
 			return err
 		}
 	}
 	return nil
+}
+
+// A trace is an object, or what is left of one.
+type trace struct{ name, lastSubject string }
+
+// traces returns them by nuid.
+func (s *Store) traces(ctx context.Context) (map[string]trace, error) {
+	nuids, err := s.subjects(ctx, s.chunkSubject(""))
+	if err != nil {
+		return nil, err
+	}
+	traces := map[string]trace{}
+	for _, nuid := range nuids {
+		traces[nuid] = trace{nuid, s.chunkSubject(nuid)}
+	}
+	names, err := s.List(ctx, "")
+	for _, name := range names {
+		traces[nuidOf(name)] = trace{name, s.infoSubject(name)}
+	}
+	return traces, err
 }

@@ -103,6 +103,27 @@ func TestOnlyWholeObjectsAreListed(t *testing.T) {
 	}
 }
 
+func TestTheRemainsOfAnUploadAndOfADeleteAreSwept(t *testing.T) {
+	ctx, s, _ := start(t, 1)
+	var names [3]string
+	for i := range names {
+		info, err := s.Put(ctx, disk.NewWork, "", bytes.NewReader(noise(1)))
+		require.NoError(t, err)
+		names[i] = info.Name
+	}
+	require.NoError(t, errors.Join(s.purge(ctx, s.infoSubject(names[1])), s.purge(ctx, s.chunkSubject(names[2]))))
+	sweep := func(before time.Time) (left uint64) {
+		require.NoError(t, s.DeleteAllBut(ctx, before, func() ([]string, error) { return names[:1], nil }))
+		info, err := s.stream.Info(ctx)
+		require.NoError(t, err)
+		return info.State.Msgs
+	}
+	require.EqualValues(t, 4, sweep(time.Now().Add(-time.Hour)))
+	require.EqualValues(t, 2, sweep(time.Now().Add(time.Hour)))
+	_, err := read(ctx, s, names[0])
+	require.NoError(t, err)
+}
+
 func TestARepeatedChunkIsSkippedAndAWrongOneNoticed(t *testing.T) {
 	ctx, s, _ := start(t, 1)
 	data := noise(2 * maxChunk)
