@@ -2,23 +2,31 @@ package journal
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/klauspost/compress/zstd"
 	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/outlast-run/outlast/internal/disk"
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 )
 
-// snapshotPrefix begins the name of the snapshot at a sequence.
-const snapshotPrefix = "snapshot-%d-"
+const (
+	// snapshotPrefix begins the name of the snapshot at a sequence.
+	snapshotPrefix = "snapshot-%d-"
+	// maxWindow is above what the compressor uses. A damaged frame could otherwise ask for 512 MiB.
+	maxWindow = 8 << 20
+)
 
 type storedSnapshot struct {
 	object   string
@@ -91,15 +99,15 @@ func (s *stream) loadSnapshot(ctx context.Context, snapshot storedSnapshot, into
 }
 
 func decodeSnapshot(r io.Reader, journalID string, into *state, visit func(*storev1.SnapshotRecord) error) error {
-	decompressor, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1))
+	decompressor, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 	if err != nil {
 		return err
 	}
 	defer decompressor.Close()
-	buffered, unlimited := bufio.NewReader(decompressor), protodelim.UnmarshalOptions{MaxSize: -1}
+	parts := &partReader{from: bufio.NewReader(decompressor)}
 
 	header := &storev1.SnapshotHeader{}
-	if err := unlimited.UnmarshalFrom(buffered, header); err != nil {
+	if err := parts.read(header); err != nil {
 		return err
 	}
 	if header.Format != format {
@@ -111,9 +119,7 @@ func decodeSnapshot(r io.Reader, journalID string, into *state, visit func(*stor
 	into.importHeader(header)
 	for range header.Records {
 		r := &storev1.SnapshotRecord{}
-		if err := unlimited.UnmarshalFrom(buffered, r); errors.Is(err, io.EOF) {
-			return errors.New("it ends before its last record; " + lossRemedy)
-		} else if err != nil {
+		if err := parts.read(r); err != nil {
 			return err
 		}
 		into.importRecord(r)
@@ -123,6 +129,32 @@ func decodeSnapshot(r io.Reader, journalID string, into *state, visit func(*stor
 	}
 	if into.hash != header.Hash {
 		return errors.New("its records do not match its hash; " + lossRemedy)
+	}
+	// The hash leaves out the values. The checksums that cover them come last.
+	_, err = io.Copy(io.Discard, parts.from)
+	return err
+}
+
+// partReader reads what protodelim wrote. A record may have any size, and protodelim would allocate whatever a
+// damaged length says. Here memory follows the bytes that are really there.
+type partReader struct {
+	from *bufio.Reader
+	part bytes.Buffer
+}
+
+func (p *partReader) read(into proto.Message) error {
+	p.part.Reset()
+	size, err := binary.ReadUvarint(p.from)
+	if err == nil {
+		_, err = io.CopyN(&p.part, p.from, int64(min(size, math.MaxInt64)))
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return errors.New("it ends before its last record; " + lossRemedy)
+	} else if err != nil {
+		return err
+	}
+	if err := proto.Unmarshal(p.part.Bytes(), into); err != nil {
+		return fmt.Errorf("a part of it cannot be read (%w); %s", err, lossRemedy)
 	}
 	return nil
 }
