@@ -60,7 +60,6 @@ func TestACutThatBreaksOffAfterAnyPurgeIsFinishedByTheNext(t *testing.T) {
 	b, afterPurge := s.connect(), func() {}
 	var err error
 	b.JetStream, err = jetstream.New(b.Conn, jetstream.WithClientTrace(&jetstream.ClientTrace{
-		RequestSent: func(string, []byte) {},
 		ResponseReceived: func(subject string, _ []byte, _ nats.Header) {
 			if strings.Contains(subject, ".PURGE.") {
 				afterPurge()
