@@ -90,10 +90,10 @@ func TestAnAccountThatWillNeverCreateAStreamIsRefusedWithoutWaiting(t *testing.T
 		account, otherSubject string
 		replicas              int
 	}{
-		"maximum number of streams":   {"jetstream { max_streams: 1 }", "other", 1},
-		"subjects overlap":            {"jetstream: enabled", "S", 1},
-		"to have max bytes set":       {"jetstream { max_bytes_required: true }", "other", 1},
-		"maximum replicas is 5": {"jetstream: enabled", "other", 6},
+		"maximum number of streams": {"jetstream { max_streams: 1 }", "other", 1},
+		"subjects overlap":          {"jetstream: enabled", "S", 1},
+		"to have max bytes set":     {"jetstream { max_bytes_required: true }", "other", 1},
+		"maximum replicas is 5":     {"jetstream: enabled", "other", 6},
 	} {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		t.Cleanup(cancel)

@@ -58,7 +58,9 @@ func (s *Store) lookUp(ctx context.Context) (jetstream.Stream, error) {
 }
 
 // SubjectPrefix begins each subject of a bucket's stream.
-func SubjectPrefix(stream string) string { return "$O." + strings.TrimPrefix(stream, StreamPrefix) + "." }
+func SubjectPrefix(stream string) string {
+	return "$O." + strings.TrimPrefix(stream, StreamPrefix) + "."
+}
 
 func (s *Store) chunkSubject(nuid string) string { return "$O." + s.bucket + ".C." + nuid }
 

@@ -64,9 +64,9 @@ var flaws = map[string]func(*sample){
 	"it has format 2, and this release reads format 1; restore it with version v9": func(s *sample) { s.Format++ },
 
 	"it is not a backup of Outlast":                   func(s *sample) { s.Magic = "" },
-	"its header makes no sense":                        func(s *sample) { s.Parcels = nil },
-	"(its header makes no sense)":                      func(s *sample) { s.Offsets = s.Offsets[1:] },
-	"header makes no sense": func(s *sample) { s.Events.Last = math.MaxUint64 },
+	"its header makes no sense":                       func(s *sample) { s.Parcels = nil },
+	"(its header makes no sense)":                     func(s *sample) { s.Offsets = s.Offsets[1:] },
+	"header makes no sense":                           func(s *sample) { s.Events.Last = math.MaxUint64 },
 	"it lacks message 5 of the journal":               func(s *sample) { s.Journal.Last++ },
 	"message 4 of journal is out of place":            func(s *sample) { s.entries = s.entries[1:] },
 	"message 5 of events is out of place":             func(s *sample) { s.entries[3].Sequence = 5 },
