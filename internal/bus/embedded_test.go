@@ -61,7 +61,7 @@ func TestAStreamThatCannotBeOpenedIsNotTakenForNew(t *testing.T) {
 		require.NoError(t, os.Remove(streamFile(dir, name)))
 		require.NoError(t, os.MkdirAll(streamFile(dir, name+"/inside"), 0o700))
 		_, err = StartServer(dir, quiet)
-		require.ErrorContains(t, err, "is a directory; check that folder's disk and permissions", name)
+		require.Regexp(t, name+".*is a directory.*; check that folder's disk and permissions", err)
 	}
 }
 
