@@ -3,6 +3,7 @@ package journal
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -164,6 +165,16 @@ func FuzzSnapshot(f *testing.F) {
 
 func TestASnapshotWithAnyBitFlippedIsRefusedOrTheSame(t *testing.T) {
 	want, stored := sampleSnapshot(t)
+	content, err := zstd.DecodeTo(nil, stored)
+	require.NoError(t, err)
+	// When a snapshot fills its last block, the checksum comes after an empty one, which no record needs.
+	var flushed bytes.Buffer
+	compressor, err := zstd.NewWriter(&flushed, zstd.WithWindowSize(zstd.MinWindowSize))
+	require.NoError(t, err)
+	_, err = compressor.Write(content)
+	require.NoError(t, errors.Join(err, compressor.Flush(), compressor.Close()))
+	stored = flushed.Bytes()
+
 	for bit := range 8 * len(stored) {
 		flipped := slices.Clone(stored)
 		flipped[bit/8] ^= 1 << (bit % 8)
