@@ -66,7 +66,7 @@ func NewRedis(address, journalID string, trust *tls.Config) (*Redis, error) {
 	}
 	options.ContextTimeoutEnabled, options.DialerRetries, options.MaxRetries = true, 1, 1
 	addTrust(options.TLSConfig, trust)
-	// A silent Sentinel is left only if asking it fails before the dial's own 5 seconds are over.
+	// A silent Sentinel is left promptly only if asking it fails before the dial's own 5 seconds are over.
 	options.ReadTimeout, options.WriteTimeout = redisPatience, redisPatience
 	options.Dialer = redis.NewDialer(&redis.Options{DialTimeout: redisPatience, TLSConfig: options.TLSConfig})
 	r.client = redis.NewFailoverClient(options)

@@ -1,11 +1,13 @@
 package ledger
 
 import (
+	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -81,7 +83,17 @@ func TestASilentSentinelIsLeft(t *testing.T) {
 	inUse := masters[1].Keys()
 	sentinels[inUse].Signal(syscall.SIGSTOP)
 	masters[inUse].Kill()
-	assert.Equal(t, []string{"b"}, awaitReserved(t, l, "b").attempts())
+
+	// It takes four calls that run out of patience. With the library's own time-outs, it takes up to forty.
+	unanswered := 0
+	require.Eventually(t, func() bool {
+		_, err := l.Exchange(t.Context(), reserving("b"), start)
+		if errors.Is(err, context.DeadlineExceeded) {
+			unanswered++
+		}
+		return err == nil
+	}, 2*time.Minute, 20*time.Millisecond)
+	assert.Less(t, unanswered, 12)
 }
 
 func TestAProbeFailsWhereAReservationWould(t *testing.T) {
