@@ -140,7 +140,7 @@ func TestTriggersOnASiteWithNoNode(t *testing.T) {
 			return one.Outcome == outlastv1.Occurrence_missed && one.JobId != 0
 		}
 		assert.Contains(t, o.becomes(o.awaitOccurrence("patch", missedJob).JobId, outlastv1.JobStatus_failed).Explanation, "it never started")
-		assert.Contains(t, o.cli("schedule", "patch").stdout, "its job could not start within max_lateness")
+		assert.Contains(t, o.cli("schedule", "show", "patch").stdout, "its job could not start within max_lateness")
 		await(t, "a workflow that was admitted to be canceled", func() bool {
 			return strings.Contains(o.job(o.awaitOccurrence("rollout", missedJob).JobId).Explanation, "no job of the workflow had started")
 		})

@@ -163,4 +163,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The schedule {{ $labels.schedule }} of {{ $labels.organization }} has missed a run in the last hour.
-          description: "`outlast schedule NAME` says when, and why."
+          description: "`outlast schedule show NAME` says when, and why."

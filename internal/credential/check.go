@@ -26,7 +26,7 @@ func textOf(value *outlastv1.Value) (text string, known bool) {
 func Settle(c *outlastv1.Credential, credentialType *outlastv1.Definition, keyRounds *int, fail Fail) {
 	for id, value := range c.Inputs {
 		if text, known := textOf(value); known {
-			if tidy, err := Tidy(Field(credentialType, id), text); err == nil && tidy == "" {
+			if tidy, err := tidied(Field(credentialType, id), text); err == nil && tidy == "" {
 				delete(c.Inputs, id)
 			} else if err == nil {
 				value.Value = &tidy
@@ -58,7 +58,7 @@ func Check(c *outlastv1.Credential, credentialType *outlastv1.Definition, fail F
 		case known && text == "ASK" && field.Secret:
 			fail(path, "ASK would have AWX prompt for it, and Outlast does not; store the value, look it up, or ask for it in a survey's password question")
 		case known:
-			if _, err := Tidy(field, text); err != nil {
+			if _, err := tidied(field, text); err != nil {
 				fail(path, "%v", err)
 			}
 		}

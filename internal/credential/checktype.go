@@ -69,7 +69,7 @@ func settleField(at string, field *outlastv1.CredentialField, fail Fail) {
 	if field.GetFormat() == outlastv1.CredentialField_ssh_private_key && !field.Secret {
 		fail(at+"secret", "a private key would be stored and shown in the clear; add `secret: true`")
 	}
-	switch tidy, err := Tidy(field, field.GetDefault()); {
+	switch tidy, err := tidied(field, field.GetDefault()); {
 	case field.GetDefault() == "":
 	case field.Secret:
 		fail(at+"default", "would be stored and shown in the clear, and the field is secret; give the value in each credential")

@@ -187,7 +187,7 @@ func TestAKeyAsPeopleSaveItIsRepaired(t *testing.T) {
 		plainKey, strings.TrimSpace(plainKey), "\uFEFF" + strings.ReplaceAll(plainKey, "\n", "\r\n"),
 		"\n  " + strings.ReplaceAll(plainKey, "\n", " \n  "), strings.ReplaceAll(plainKey, "\n", `\n`),
 	} {
-		tidy, err := Tidy(Field(BuiltIn(Machine), keyField), saved)
+		tidy, err := tidied(Field(BuiltIn(Machine), keyField), saved)
 		require.NoError(t, err)
 		assert.Equal(t, plainKey, tidy)
 	}

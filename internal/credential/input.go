@@ -13,9 +13,9 @@ import (
 
 const maxInput = 256 << 10
 
-// Tidy returns the text that a field takes an input for: "" is none, and a boolean is true or false. It changes
+// tidied returns the text that a field takes an input for: "" is none, and a boolean is true or false. It changes
 // nothing in its own result. No error quotes the input.
-func Tidy(field *outlastv1.CredentialField, text string) (string, error) {
+func tidied(field *outlastv1.CredentialField, text string) (string, error) {
 	if !field.GetMultiline() {
 		// A file or a command's output ends in a line break, which is no part of a password.
 		text = strings.TrimRight(text, "\r\n")

@@ -33,7 +33,7 @@ func Open(c *outlastv1.Credential, credentialType *outlastv1.Definition, read fu
 		if err != nil {
 			return Opened{}, fmt.Errorf("input %s: %w", field.Id, err)
 		}
-		if text, err = Tidy(field, text); err != nil {
+		if text, err = tidied(field, text); err != nil {
 			return Opened{}, fmt.Errorf("input %s %w", field.Id, err)
 		}
 		if text = cmp.Or(text, field.Default); text == "" && slices.Contains(inputs.Required, field.Id) {

@@ -185,7 +185,7 @@ func (d *decoder) value(blank protoreflect.Value, field protoreflect.FieldDescri
 		d.fail(at, `must be one text, not a list; write it as "first,second"`)
 		return blank, false
 	}
-	if isVariables(field) {
+	if IsVariables(field) {
 		return protoreflect.ValueOfString(d.variables(node, at)), true
 	}
 	value, err := parseScalar(field, node)

@@ -9,8 +9,8 @@ import (
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
-// fieldsOf returns the fields that a manifest may write, in the proto's order.
-func fieldsOf(message protoreflect.MessageDescriptor) []protoreflect.FieldDescriptor {
+// FieldsOf returns the fields that a manifest may write, in the proto's order.
+func FieldsOf(message protoreflect.MessageDescriptor) []protoreflect.FieldDescriptor {
 	var fields []protoreflect.FieldDescriptor
 	for i := range message.Fields().Len() {
 		if field := message.Fields().Get(i); field.ContainingOneof() != specs && field.Kind() != protoreflect.BytesKind {
@@ -29,7 +29,7 @@ var fieldIndex = sync.OnceValue(func() map[protoreflect.FullName]map[string]prot
 			return
 		}
 		index[message.FullName()] = map[string]protoreflect.FieldDescriptor{}
-		for _, field := range fieldsOf(message) {
+		for _, field := range FieldsOf(message) {
 			index[message.FullName()][fold(string(field.Name()))] = field
 		}
 		for i := range message.Fields().Len() {
@@ -61,10 +61,10 @@ func emptyIsUnset(field protoreflect.FieldDescriptor) bool {
 	return field.Kind() != protoreflect.StringKind
 }
 
-func isVariables(field protoreflect.FieldDescriptor) bool {
+func IsVariables(field protoreflect.FieldDescriptor) bool {
 	return proto.GetExtension(field.Options(), outlastv1.E_Variables).(bool)
 }
 
-func isSeconds(field protoreflect.FieldDescriptor) bool {
+func IsSeconds(field protoreflect.FieldDescriptor) bool {
 	return proto.GetExtension(field.Options(), outlastv1.E_Seconds).(bool)
 }

@@ -40,7 +40,7 @@ func Format(w io.Writer, defs []*outlastv1.Definition) error {
 
 func fieldNodes(message protoreflect.Message) []*yaml.Node {
 	var nodes []*yaml.Node
-	for _, field := range fieldsOf(message.Descriptor()) {
+	for _, field := range FieldsOf(message.Descriptor()) {
 		if !message.Has(field) || message.Descriptor() == definitionType && field.Name() == "kind" {
 			continue
 		}
@@ -90,7 +90,7 @@ func valueNode(field protoreflect.FieldDescriptor, value protoreflect.Value) *ya
 		return textNode(KindName(outlastv1.DefinitionKind(value.Enum())))
 	case field.Enum() != nil && field.Enum().Values().ByNumber(value.Enum()) != nil:
 		return textNode(string(field.Enum().Values().ByNumber(value.Enum()).Name()))
-	case isVariables(field):
+	case IsVariables(field):
 		return variablesNode(value.String())
 	case field.Kind() == protoreflect.StringKind:
 		return textNode(value.String())

@@ -89,7 +89,7 @@ func fill(t testing.TB, random *rand.Rand, message protoreflect.Message) {
 		case field.Message() != nil:
 			fill(t, random, blank.Message())
 			return blank
-		case isVariables(field):
+		case IsVariables(field):
 			set, err := vars.Parse(awkwardVariables[random.IntN(len(awkwardVariables))])
 			require.NoError(t, err)
 			return protoreflect.ValueOf(set.Text())
@@ -101,7 +101,7 @@ func fill(t testing.TB, random *rand.Rand, message protoreflect.Message) {
 			protoreflect.DoubleKind: random.NormFloat64() * 1e7,
 		}[field.Kind()])
 	}
-	for _, field := range fieldsOf(message.Descriptor()) {
+	for _, field := range FieldsOf(message.Descriptor()) {
 		for range random.IntN(3) {
 			switch {
 			case field.IsMap():

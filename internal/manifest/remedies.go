@@ -83,7 +83,7 @@ func (u unknownField) String() string {
 				return remedy
 			}
 		}
-		for _, field := range fieldsOf(message.Descriptor()) {
+		for _, field := range FieldsOf(message.Descriptor()) {
 			names = append(names, string(field.Name()))
 		}
 	}

@@ -32,10 +32,10 @@ func parseScalar(field protoreflect.FieldDescriptor, node *yaml.Node) (protorefl
 		truth, err := parseBool(word)
 		return protoreflect.ValueOfBool(truth), err
 	case protoreflect.Int32Kind:
-		number, err := parseInt(word, 32, isSeconds(field))
+		number, err := parseInt(word, 32, IsSeconds(field))
 		return protoreflect.ValueOfInt32(int32(number)), err
 	case protoreflect.Int64Kind:
-		number, err := parseInt(word, 64, isSeconds(field))
+		number, err := parseInt(word, 64, IsSeconds(field))
 		return protoreflect.ValueOfInt64(number), err
 	case protoreflect.DoubleKind:
 		number, err := parseFloat(word)

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
@@ -72,7 +73,13 @@ func Problems(p *storev1.Prompts) (problems []Problem) {
 // LiftsLimit reports whether a limit is given that names nothing, and so would reach every host: one
 // that is only separators, or an empty one over a template's own.
 func LiftsLimit(p *storev1.Prompts, own string) bool {
-	return p != nil && p.Limit != nil && strings.Trim(*p.Limit, ",: \t\r\n") == "" && *p.Limit+own != ""
+	return p != nil && p.Limit != nil && NamesNoHost(*p.Limit) && *p.Limit+own != ""
+}
+
+// NamesNoHost reports whether a limit holds no pattern, which Ansible takes for no limit at all.
+func NamesNoHost(limit string) bool {
+	// Ansible drops a bracket that has no partner, and Python has four more spaces than Go.
+	return strings.TrimFunc(limit, func(r rune) bool { return strings.ContainsRune(",:[]\x1c\x1d\x1e\x1f", r) || unicode.IsSpace(r) }) == ""
 }
 
 // fileInLimit matches an @ wherever Ansible might start a pattern.

@@ -22,6 +22,7 @@ import (
 	"github.com/outlast-run/outlast/services/agent/internal/engine"
 	"github.com/outlast-run/outlast/services/agent/internal/registry"
 	"github.com/outlast-run/outlast/services/agent/internal/supervisor"
+	"github.com/outlast-run/outlast/services/internal/image"
 )
 
 const (
@@ -120,7 +121,7 @@ func (t *attempt) prepareContainer(ctx context.Context, order *clusterv1.WorkOrd
 	if strings.Contains(string(shared), ":") {
 		return errors.New("the path of the agent's data folder contains a colon, so no container can mount it: start the agent with another --data")
 	}
-	if err := engine.CheckImage(order.GetImage()); err != nil {
+	if err := image.Check(order.GetImage()); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(shared.Temp(), 0o700); err != nil {

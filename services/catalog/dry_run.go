@@ -35,7 +35,7 @@ func (s *server) preview(ctx context.Context, tx *journal.Tx, request *outlastv1
 ) (results []*outlastv1.Applied, err error) {
 	r := dryRun{server: s, listings: request.Listings, room: maxDiffBytes}
 	add := func(ref record.Ref, def *outlastv1.Definition) error {
-		old, err := s.storedAs(ctx, tx, ref)
+		old, err := s.definitions.Get(ctx, tx, ref)
 		if err != nil {
 			return err
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/outlast-run/outlast/internal/journal"
 	"github.com/outlast-run/outlast/internal/manifest"
 	"github.com/outlast-run/outlast/internal/record"
+	"github.com/outlast-run/outlast/internal/rpc"
 	"github.com/outlast-run/outlast/internal/secret"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/services/catalog/internal/rules"
@@ -66,10 +67,10 @@ func (s *server) GetManifest(ctx context.Context, request *outlastv1.GetManifest
 }
 
 func (s *server) ListDefinitions(ctx context.Context, request *outlastv1.ListDefinitionsRequest) (*outlastv1.ListDefinitionsResponse, error) {
-	if request.GetPageSize() < 0 {
-		return nil, status.Errorf(codes.InvalidArgument, "page_size is negative; give 1 to %d, or leave it out", maxPageSize)
+	size, err := rpc.PageSize(request.GetPageSize(), defaultPageSize, maxPageSize)
+	if err != nil {
+		return nil, err
 	}
-	size := min(int(cmp.Or(request.GetPageSize(), defaultPageSize)), maxPageSize)
 	start, err := parsePageToken(request.GetPageToken())
 	if err != nil {
 		return nil, err

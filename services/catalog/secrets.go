@@ -5,7 +5,6 @@ import (
 
 	"github.com/outlast-run/outlast/internal/definition"
 	"github.com/outlast-run/outlast/internal/journal"
-	"github.com/outlast-run/outlast/internal/record"
 	"github.com/outlast-run/outlast/internal/secret"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/services/catalog/internal/rules"
@@ -15,7 +14,7 @@ import (
 // known to have the right to set them.
 func (s *server) seal(ctx context.Context, tx *journal.Tx, plan *rules.Plan) error {
 	for def, secrets := range plan.Secrets() {
-		old, err := s.storedAs(ctx, tx, definition.RefTo(def.Kind, def.Organization, def.Name))
+		old, err := s.definitions.Get(ctx, tx, definition.RefTo(def.Kind, def.Organization, def.Name))
 		if err != nil {
 			return err
 		}
@@ -45,9 +44,4 @@ func (s *server) sealed(ctx context.Context, tx *journal.Tx, def *outlastv1.Defi
 	}
 	value, err := s.keeper.Seal(tx, def.Organization, text)
 	return value.GetSealed(), err
-}
-
-// storedAs returns an empty definition if there is none.
-func (s *server) storedAs(ctx context.Context, tx *journal.Tx, ref record.Ref) (*outlastv1.Definition, error) {
-	return s.definitions.Decode(ctx, record.Definitions.Get(tx, ref).GetBody())
 }

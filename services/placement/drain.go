@@ -20,12 +20,10 @@ import (
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
-const maxDrainReason = 1000
-
 // DrainNode is exact, as every assignment and claim expects the record that it rewrites.
 func (s *nodeServer) DrainNode(ctx context.Context, request *outlastv1.DrainNodeRequest) (*outlastv1.DrainNodeResponse, error) {
-	if len(request.Reason) > maxDrainReason {
-		return nil, status.Errorf(codes.InvalidArgument, "the reason has %d bytes, and may have %d; shorten it", len(request.Reason), maxDrainReason)
+	if err := rpc.CheckRemark("reason", request.Reason); err != nil {
+		return nil, err
 	}
 	if request.GetDeadline() < 0 {
 		return nil, status.Error(codes.InvalidArgument, "the deadline is negative; give seconds from now, or leave it out to let jobs finish")

@@ -50,7 +50,7 @@ func TestTheLimitsOfAnAgent(t *testing.T) {
 
 func TestTheLimitOfADrainsReason(t *testing.T) {
 	nodes := outlastv1.NewNodeServiceClient(newDesk(t, Config{}).Network.Conn(cluster.Placement))
-	requireLimit(t, 1000, codes.InvalidArgument, "may have 1000", func(size int) error {
+	requireLimit(t, 2000, codes.InvalidArgument, "2000", func(size int) error {
 		_, err := nodes.DrainNode(t.Context(), &outlastv1.DrainNodeRequest{Name: "node", Reason: text(size)})
 		return err
 	})

@@ -14,8 +14,8 @@ import (
 	"github.com/outlast-run/outlast/internal/journal"
 )
 
-// Lifetime is how long a reservation lasts unless it is settled. It outlasts a stall of NATS.
-const Lifetime = 15 * time.Second
+// lifetime is how long a reservation lasts unless it is settled. It outlasts a stall of NATS.
+const lifetime = 15 * time.Second
 
 // Ledger is safe for concurrent use.
 type Ledger interface {

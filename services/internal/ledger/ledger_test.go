@@ -104,8 +104,8 @@ func testContract(t *testing.T, open opener) {
 		l, _ := open(t)
 		exchanged(t, l, reserving("a"), start)
 		exchanged(t, l, reserving("b"), start.Add(time.Second))
-		assert.Equal(t, []string{"a", "b"}, exchanged(t, l, Change{}, start.Add(Lifetime-time.Millisecond)).attempts())
-		assert.Equal(t, []string{"b", "c"}, exchanged(t, l, reserving("c"), start.Add(Lifetime)).attempts())
+		assert.Equal(t, []string{"a", "b"}, exchanged(t, l, Change{}, start.Add(lifetime-time.Millisecond)).attempts())
+		assert.Equal(t, []string{"b", "c"}, exchanged(t, l, reserving("c"), start.Add(lifetime)).attempts())
 	})
 
 	t.Run("a reservation comes back as it was made", func(t *testing.T) {
@@ -114,7 +114,7 @@ func testContract(t *testing.T, open opener) {
 			{Counter: "node/\"ü\" }\\\n", Amount: math.MaxInt32, Limit: math.MaxInt32}, {Counter: "nothing"},
 		}}
 		exchanged(t, l, Change{Reserve: []Reservation{made}}, start)
-		made.Lapses = start.Add(Lifetime)
+		made.Lapses = start.Add(lifetime)
 		assert.EqualExportedValues(t, []Reservation{made}, exchanged(t, other, Change{}, start).Open)
 	})
 

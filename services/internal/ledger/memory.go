@@ -32,7 +32,7 @@ func (m *Memory) Exchange(_ context.Context, change Change, now time.Time) (Book
 	reserved := len(change.Reserve) > 0 && change.Position >= m.position && m.fits(change)
 	if reserved {
 		for _, r := range change.Reserve {
-			r.Lapses = now.Add(Lifetime)
+			r.Lapses = now.Add(lifetime)
 			m.open[r.Attempt] = r
 		}
 	}

@@ -108,7 +108,7 @@ type (
 func (r *Redis) Exchange(ctx context.Context, change Change, now time.Time) (Book, error) {
 	sent := sentChange{Position: fmt.Sprintf("%020d", uint64(change.Position)), Settled: change.Settled, Placed: change.Placed, Probe: change.Probe}
 	for _, made := range change.Reserve {
-		text, err := json.Marshal(storedReservation{made.Attempt, made.Job, made.Asked, made.Charges, now.Add(Lifetime).UnixMilli()})
+		text, err := json.Marshal(storedReservation{made.Attempt, made.Job, made.Asked, made.Charges, now.Add(lifetime).UnixMilli()})
 		if err != nil {
 			return Book{}, err
 		}
@@ -120,7 +120,7 @@ func (r *Redis) Exchange(ctx context.Context, change Change, now time.Time) (Boo
 	}
 	ctx, cancel := context.WithTimeout(ctx, redisPatience)
 	defer cancel()
-	reply, err := exchange.Run(ctx, r.client, r.keys, text, now.UnixMilli(), Lifetime.Milliseconds()).StringSlice()
+	reply, err := exchange.Run(ctx, r.client, r.keys, text, now.UnixMilli(), lifetime.Milliseconds()).StringSlice()
 	if err != nil {
 		return Book{}, fmt.Errorf("the Redis at %s cannot be used: %w", r.name, err)
 	}

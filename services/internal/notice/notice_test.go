@@ -68,7 +68,7 @@ func TestBackOff(t *testing.T) {
 	assert.Equal(t, "1s 2s 4s 8s 16s 32s 1m0s 1m0s", strings.Join(append(pauses[:7], pauses[99]), " "))
 
 	for range 2 {
-		Overdue(m, epoch.Add(Patience)).enter(told, outbox)
+		Overdue(m, epoch.Add(patience)).enter(told, outbox)
 	}
 	require.Len(t, outbox.GivenUp, 1)
 	assert.Equal(t, "it was not sent within 24 hours; the last try: down", outbox.GivenUp[0].Notification.Explanation)

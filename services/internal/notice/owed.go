@@ -18,8 +18,8 @@ import (
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
-// Patience is how long after its event a message is given up.
-const Patience = 24 * time.Hour
+// patience is how long after its event a message is given up.
+const patience = 24 * time.Hour
 
 // Message is one event of a job, for one target.
 type Message struct {
@@ -107,7 +107,7 @@ func (m Message) ID() string {
 }
 
 // Expires is when it is given up.
-func (m Message) Expires() time.Time { return m.At.Add(Patience) }
+func (m Message) Expires() time.Time { return m.At.Add(patience) }
 
 // Shown is the message as the API has it, without the fields that depend on its status.
 func (m Message) Shown(status outlastv1.Notification_Status) *outlastv1.Notification {

@@ -19,11 +19,8 @@ func (d *draft) organizationSettings() {
 	d.def.Organization, d.def.Spec = "", &outlastv1.Definition_OrganizationSettings{OrganizationSettings: o}
 }
 
-var (
-	// loginInURL also matches the unescaped passwords on which url.Parse fails.
-	loginInURL  = regexp.MustCompile(`://.*@`)
-	tokenAsUser = regexp.MustCompile(`^https?://\w{32,}@`)
-)
+// loginInURL also matches the unescaped passwords on which url.Parse fails.
+var loginInURL = regexp.MustCompile(`://.*@`)
 
 func (d *draft) project() {
 	p := &outlastv1.Project{}
@@ -45,8 +42,8 @@ func (d *draft) project() {
 		d.note(unreadableList, "credential")
 	}
 	d.copyTo(p, "scm_url", "scm_branch", "scm_refspec", "scm_track_submodules", "scm_update_on_launch", "scm_update_cache_timeout", "allow_override", "timeout")
-	// The rules tell a password, and some tokens, from a user's name.
-	if bare := loginInURL.ReplaceAllString(p.ScmUrl, "://"); bare != p.ScmUrl && (tokenAsUser.MatchString(p.ScmUrl) || d.check() != nil) {
+	// The rules let a user's name stay only where it is no token, as with SSH.
+	if bare := loginInURL.ReplaceAllString(p.ScmUrl, "://"); bare != p.ScmUrl && d.check() != nil {
 		p.ScmUrl = bare
 		d.note(passwordInURL, "")
 	}

@@ -13,7 +13,7 @@ var (
 	allowedHosts  = topic{beforeApply, "installation.yaml lets Outlast reach these hosts. Applying it REPLACES any Installation that you have: if so, add the hosts to yours, and delete the file."}
 	unknownHost   = topic{beforeApply, "The export hides the URLs of these. Add their hosts to the Installation's allowed_hosts."}
 	copyProject   = topic{beforeApply, "These projects are not in git, so apply uploads a folder for each, which you must supply. Nothing updates it but another apply."}
-	passwordInURL = topic{beforeApply, "A password or a token was taken out of these projects' scm_url. Give each a Source Control credential."}
+	passwordInURL = topic{beforeApply, "A user, password or token was taken out of these projects' scm_url. Give each a Source Control credential."}
 	lostGalaxy    = topic{beforeApply, "These organizations lack a Galaxy server, so their roles and collections may come from another. Add it to galaxy_credentials."}
 	wasConfined   = topic{beforeApply, "These kept their jobs to their own instance groups, and no longer do. Give them instance_groups and prevent_instance_group_fallback."}
 	hostsMissing  = topic{beforeApply, "The export does not list these inventories' hosts and groups, as older ones never do. Add them to these files."}

@@ -37,7 +37,7 @@ Where it has another name, the flag's help gives that in brackets.`,
 	addGroup(root, "steering", "Steer them:", approveCommand(), denyCommand(), cancelCommand(), pauseCommand(), resumeCommand())
 	addGroup(root, "triggers", "Run them on time, and hear of them:", schedulesCommand(), scheduleCommand(), webhooksCommand(), notificationsCommand(), notificationCommand())
 	addGroup(root, "access", "Say who may, and see who did:",
-		loginCommand(), logoutCommand(), tokenCommand(), oidcUserCommand(), whoamiCommand(), auditCommand(), keyCommand())
+		loginCommand(), logoutCommand(), passwordCommand(), tokenCommand(), oidcUserCommand(), whoamiCommand(), auditCommand(), keyCommand())
 	addGroup(root, "fleet", "Keep the fleet:", nodesCommand(), nodeCommand(), joinTokenCommand())
 	addGroup(root, "system", "Keep Outlast itself:", doctorCommand(), servicesCommand(), serviceCommand(), readyCommand(), backupCommand(), journalCommand())
 	root.AddCommand(&cobra.Command{

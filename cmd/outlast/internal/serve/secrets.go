@@ -92,7 +92,7 @@ func (s *secrets) make() error {
 		s.certify(authority, store, slices.Concat([]string{store, "*." + store}, local, s.storeHosts))
 		s.put(fmt.Appendf(nil, line, s.secret("outlast_", "services", store+".password")), store, "password.conf")
 	}
-	s.secret("outlast_", "gateway", "admin.token")
+	s.secret(tokens.AdminPrefix, "gateway", "admin.token")
 	s.put([]byte(s.secret(tokens.JoinPrefix, "gateway", "join.token")), "agent", "join.token")
 	s.trust(authority, "agent")
 	if s.get("key", keyFile) == nil {

@@ -2,6 +2,7 @@ package serve
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/url"
@@ -47,7 +48,7 @@ func (f *natsFlags) connect(ctx context.Context, log *slog.Logger) (b *bus.Bus, 
 	}
 	for began, told := time.Now(), false; ; told = true {
 		b, err = bus.Connect(f.addresses(), f.replicas, log, options...)
-		if err == nil || time.Since(began) >= f.wait || !bus.Pause(ctx) {
+		if err == nil || errors.Is(err, bus.ErrUnfit) || time.Since(began) >= f.wait || !bus.Pause(ctx) {
 			return b, identity, err
 		}
 		if !told {

@@ -1119,8 +1119,8 @@ type InstanceGroup struct {
 	MaxConcurrentJobs int32 `protobuf:"varint,1,opt,name=max_concurrent_jobs,json=maxConcurrentJobs,proto3" json:"max_concurrent_jobs,omitempty"`
 	// The most capacity that those jobs take together. 0 means no limit.
 	MaxForks int32 `protobuf:"varint,2,opt,name=max_forks,json=maxForks,proto3" json:"max_forks,omitempty"`
-	// For machines that can vanish: give up a running job once its node has been unreachable for this
-	// long. Only time in which the control plane could have heard the node counts. At least 10; 0
+	// For machines that can vanish: give up a running job once its node, or its pod's machine, has been
+	// unreachable for this long. Only time in which the control plane could have heard the node counts. At least 10; 0
 	// means never.
 	LostAfter int32 `protobuf:"varint,3,opt,name=lost_after,json=lostAfter,proto3" json:"lost_after,omitempty"`
 	// How long smaller jobs may overtake one that finds no room here. After that, room is kept for it as

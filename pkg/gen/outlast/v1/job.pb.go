@@ -1364,6 +1364,7 @@ type TimelineEntry struct {
 	Time  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
 	// A word for programs: launched, waiting-for-update, updated, waiting-for-worker, selected-worker, waiting-for-pod,
 	// withdrawn, started, resumed, retrying, cancel-requested, evicted, restored, note or ended. More may be added.
+	// A worker is a node.
 	Event   string `protobuf:"bytes,2,opt,name=event,proto3" json:"event,omitempty"`
 	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
 	// The service that recorded it, and then any other that had a part in it.

@@ -757,7 +757,7 @@ func (x *GetNodeResponse) GetNode() *Node {
 type DrainNodeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// At most 1,000 bytes.
+	// At most 2,000 bytes.
 	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	// After so many seconds, the jobs that remain are stopped. Each ends as `error`, or is tried again if it has
 	// `retries`. 0 means now, and unset never.

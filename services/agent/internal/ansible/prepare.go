@@ -9,9 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"unicode"
 
 	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
+	"github.com/outlast-run/outlast/internal/prompt"
 	"github.com/outlast-run/outlast/internal/vars"
 )
 
@@ -100,9 +100,7 @@ func Prepare(order *clusterv1.WorkOrder, dirs Dirs, env []string) (inv Invocatio
 
 // checkLimit refuses a limit that holds no pattern, which Ansible takes for no limit at all.
 func checkLimit(limit string) error {
-	// Ansible drops a bracket that has no partner, and Python has four more spaces than Go.
-	separator := func(r rune) bool { return strings.ContainsRune(",:[]\x1c\x1d\x1e\x1f", r) || unicode.IsSpace(r) }
-	if limit != "" && strings.TrimFunc(limit, separator) == "" {
+	if limit != "" && prompt.NamesNoHost(limit) {
 		return fmt.Errorf("the limit %q names no host or group: name one, or give no limit to run on every host", limit)
 	}
 	return nil

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 	"time"
@@ -59,18 +58,6 @@ func Find(name string, env []string) (Engine, error) {
 		}
 	}
 	return Engine{}, fmt.Errorf("%s is neither podman nor docker, as its version is %.80q", path, version)
-}
-
-// imageName is [HOST[:PORT]/]PATH[:TAG][@DIGEST]. It leaves out options, and podman's ways to name a
-// file of the node, such as oci-archive:/path.
-var imageName = regexp.MustCompile(`^((\w[\w.-]*|\[[0-9a-fA-F:]+\])(:\d+)?/)?\w[\w.-]*(/\w[\w.-]*)*(:\w[\w.-]*)?(@\w+:[0-9a-fA-F]+)?$`)
-
-// CheckImage fails for what is not the name of an image in a registry or in the engine's store.
-func CheckImage(image string) error {
-	if !imageName.MatchString(image) {
-		return fmt.Errorf("%q is not the name of an image: give one such as registry.example.com/team/image:tag", image)
-	}
-	return nil
 }
 
 // ask is output for what should take a moment.

@@ -25,7 +25,7 @@ func loginLifetime(installation *outlastv1.Installation) time.Duration {
 }
 
 func (s *server) Login(ctx context.Context, request *outlastv1.LoginRequest) (*outlastv1.LoginResponse, error) {
-	installation, err := s.installation(ctx, s.journal)
+	installation, err := s.definitions.Installation(ctx, s.journal)
 	if err != nil {
 		return nil, err
 	}

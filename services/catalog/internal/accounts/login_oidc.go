@@ -22,7 +22,7 @@ var challengeForm, verifierForm = regexp.MustCompile(`^[\w-]{43}$`), regexp.Must
 const maxStateBytes = 1024
 
 func (s *server) BeginLogin(ctx context.Context, request *outlastv1.BeginLoginRequest) (*outlastv1.BeginLoginResponse, error) {
-	installation, err := s.installation(ctx, s.journal)
+	installation, err := s.definitions.Installation(ctx, s.journal)
 	response := &outlastv1.BeginLoginResponse{Oidc: installation.GetLogin().GetOidc() != nil}
 	if err != nil || !response.Oidc || request.RedirectUri == "" {
 		return response, err
@@ -77,7 +77,7 @@ func (s *server) loginWithCode(ctx context.Context, request *outlastv1.LoginRequ
 			return err
 		},
 		grant: func(tx *journal.Tx, now time.Time) error {
-			current, err := s.installation(ctx, tx)
+			current, err := s.definitions.Installation(ctx, tx)
 			if err != nil {
 				return err
 			}

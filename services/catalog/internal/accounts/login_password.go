@@ -59,7 +59,7 @@ func (s *server) loginWithPassword(ctx context.Context, name, text, replacement,
 				record.Guards.Put(tx, passwordsGuard, &storev1.Guard{})
 				deleteTokens(s.journal, tx, name)
 			}
-			installation, err := s.installation(ctx, tx)
+			installation, err := s.definitions.Installation(ctx, tx)
 			if err == nil {
 				response, err = s.grantLogin(tx, name, address, installation, now)
 			}
@@ -72,7 +72,7 @@ func (s *server) loginWithPassword(ctx context.Context, name, text, replacement,
 // hashOf returns nil for a user who cannot log in. What they have chosen is kept beside their definition, or the next
 // apply of an unchanged manifest would undo it.
 func (s *server) hashOf(ctx context.Context, from journal.Reader, name string) ([]byte, error) {
-	def, err := s.definitionAt(ctx, from, definition.RefTo(outlastv1.DefinitionKind_user, "", name))
+	def, err := s.definitions.Get(ctx, from, definition.RefTo(outlastv1.DefinitionKind_user, "", name))
 	if err != nil || isDisabled(def) {
 		return nil, err
 	}
@@ -104,7 +104,7 @@ func (s *server) ChangePassword(ctx context.Context, request *outlastv1.ChangePa
 	if hash, err := s.hashOf(ctx, s.journal, name); err != nil || hash == nil {
 		return nil, cmp.Or(err, status.Errorf(codes.FailedPrecondition, "%s has no password in Outlast; only a User has one, and a superuser applies the first", name))
 	}
-	installation, err := s.installation(ctx, s.journal)
+	installation, err := s.definitions.Installation(ctx, s.journal)
 	if err != nil {
 		return nil, err
 	}

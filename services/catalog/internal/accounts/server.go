@@ -1,13 +1,11 @@
 package accounts
 
 import (
-	"context"
 	"log/slog"
 
 	"github.com/outlast-run/outlast/internal/access"
 	"github.com/outlast-run/outlast/internal/definition"
 	"github.com/outlast-run/outlast/internal/journal"
-	"github.com/outlast-run/outlast/internal/record"
 	"github.com/outlast-run/outlast/internal/secret"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 	"github.com/outlast-run/outlast/services/catalog/internal/password"
@@ -34,16 +32,6 @@ func newServer(j *journal.Journal, definitions *definition.Store, directory *acc
 		journal: j, definitions: definitions, directory: directory, keeper: keeper, passwords: passwords, log: log,
 		byPassword: newTurnstile(j, passwordsAtOnce), byCode: newTurnstile(j, codesAtOnce),
 	}
-}
-
-// definitionAt returns an empty definition if there is none.
-func (s *server) definitionAt(ctx context.Context, from journal.Reader, ref record.Ref) (*outlastv1.Definition, error) {
-	return s.definitions.Decode(ctx, record.Definitions.Get(from, ref).GetBody())
-}
-
-func (s *server) installation(ctx context.Context, from journal.Reader) (*outlastv1.Installation, error) {
-	def, err := s.definitionAt(ctx, from, definition.RefTo(outlastv1.DefinitionKind_installation, "", definition.InstallationName))
-	return def.GetInstallation(), err
 }
 
 func isDisabled(def *outlastv1.Definition) bool {

@@ -170,13 +170,13 @@ func (s *server) latestExpiry(ctx context.Context, tx *journal.Tx, name string, 
 	}
 	exists, disabled := name == account.Admin, false
 	if ref, defined := account.Ref(name); defined {
-		def, err := s.definitionAt(ctx, tx, ref)
+		def, err := s.definitions.Get(ctx, tx, ref)
 		if err != nil {
 			return latest, "", err
 		}
 		exists, disabled = exists || def.Spec != nil, isDisabled(def)
 	} else if user := record.OIDCUsers.Get(tx, name); user != nil {
-		installation, err := s.installation(ctx, tx)
+		installation, err := s.definitions.Installation(ctx, tx)
 		if err != nil {
 			return latest, "", err
 		}

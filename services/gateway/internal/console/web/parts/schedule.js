@@ -52,7 +52,7 @@ export function scheduleAction({ name, organization, enabled, disablement }) {
         ? h("p", {}, "It launches again from its next run on.")
         : [
             h("p", {}, "It launches nothing until it is enabled, whatever is applied."),
-            field("Reason", h("input", { name: "reason", maxlength: 500, autocomplete: "off" })),
+            field("Reason", h("input", { name: "reason", maxlength: 2000, autocomplete: "off" })),
           ],
       confirm: verb,
       async act(answers, post) {
