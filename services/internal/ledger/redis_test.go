@@ -84,7 +84,7 @@ func TestASilentSentinelIsLeft(t *testing.T) {
 	sentinels[inUse].Signal(syscall.SIGSTOP)
 	masters[inUse].Kill()
 
-	// It takes four calls that run out of patience. With the library's own time-outs, it takes up to forty.
+	// It takes four calls that run out of patience. With the library's own time-outs, it takes dozens.
 	unanswered := 0
 	require.Eventually(t, func() bool {
 		_, err := l.Exchange(t.Context(), reserving("b"), start)
