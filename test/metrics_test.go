@@ -101,14 +101,14 @@ func TestMonitorPortsCountEachThingOnce(t *testing.T) {
 	}
 
 	t.Run("rules, panels and docs name only metrics that exist", func(t *testing.T) {
-		for _, file := range []string{"../deploy/monitoring/alerts.yaml", "../deploy/monitoring/dashboard.json", "../docs/monitoring.md"} {
+		for _, file := range []string{"../deploy/monitoring/alerts.yaml", "../deploy/monitoring/dashboard.json", "../docs/monitoring.md", "../docs/reference/metrics.md"} {
 			for _, name := range metricsNamedIn(t, file) {
 				assert.True(t, strings.Contains(pages, "\n"+name+"{") || strings.Contains(pages, "# TYPE "+name+" "), "%s names %s", file, name)
 			}
 		}
 	})
 	t.Run("the docs name every metric", func(t *testing.T) {
-		documented := metricsNamedIn(t, "../docs/monitoring.md")
+		documented := metricsNamedIn(t, "../docs/reference/metrics.md")
 		for _, match := range regexp.MustCompile(`# TYPE (outlast_\S+)`).FindAllStringSubmatch(pages, -1) {
 			assert.Contains(t, documented, match[1])
 		}

@@ -47,6 +47,26 @@ func (r *Registry) IncludeRuntime() {
 // Gather implements prometheus.Gatherer.
 func (r *Registry) Gather() ([]*dto.MetricFamily, error) { return r.gatherers.Gather() }
 
+// Counter registers a counter.
+func (r *Registry) Counter(s Series) *prometheus.CounterVec {
+	return registered(r, prometheus.NewCounterVec(prometheus.CounterOpts{Name: s.Name, Help: s.Help}, s.Labels))
+}
+
+// Gauge registers a gauge.
+func (r *Registry) Gauge(s Series) *prometheus.GaugeVec {
+	return registered(r, prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: s.Name, Help: s.Help}, s.Labels))
+}
+
+// Histogram registers a histogram.
+func (r *Registry) Histogram(s Series) *prometheus.HistogramVec {
+	return registered(r, prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: s.Name, Help: s.Help, Buckets: s.buckets}, s.Labels))
+}
+
+func registered[C prometheus.Collector](r *Registry, collector C) C {
+	r.MustRegister(collector)
+	return collector
+}
+
 // OnScrape registers gauges that cost nothing until they are asked for. What cannot be measured is to be left out.
 func (r *Registry) OnScrape(measure func(context.Context, Scrape)) {
 	r.MustRegister(collector(measure))
@@ -65,24 +85,18 @@ func (measure collector) Collect(series chan<- prometheus.Metric) {
 // Scrape takes measurements. It is safe for concurrent use.
 type Scrape struct {
 	series chan<- prometheus.Metric
-	labels prometheus.Labels
 }
 
-// By returns a scrape whose series have this one label of their own.
-func (s Scrape) By(label, value string) Scrape {
-	return Scrape{s.series, prometheus.Labels{label: value}}
-}
-
-// Gauge adds a series.
-func (s Scrape) Gauge(name, help string, value float64) {
-	s.series <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, s.labels), prometheus.GaugeValue, value)
+// Gauge adds a series, with a value for each of its labels.
+func (s Scrape) Gauge(series Series, value float64, labels ...string) {
+	s.series <- prometheus.MustNewConstMetric(series.Desc(), prometheus.GaugeValue, value, labels...)
 }
 
 // Flag adds a series that is 1 or 0.
-func (s Scrape) Flag(name, help string, set bool) {
+func (s Scrape) Flag(series Series, set bool) {
 	if set {
-		s.Gauge(name, help, 1)
+		s.Gauge(series, 1)
 	} else {
-		s.Gauge(name, help, 0)
+		s.Gauge(series, 0)
 	}
 }

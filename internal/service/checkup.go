@@ -90,7 +90,7 @@ func (c *Checkups) AddCertificate(flag string, pair *certs.Pair) {
 		checkup.Certificates[flag] = timestamppb.New(pair.Current().Leaf.NotAfter)
 	})
 	c.registry.OnScrape(func(_ context.Context, s metrics.Scrape) {
-		s.By("flag", flag).Gauge("outlast_certificate_expiry_timestamp_seconds", "When the certificate that a flag names expires.", float64(pair.Current().Leaf.NotAfter.Unix()))
+		s.Gauge(metrics.CertificateExpiry, float64(pair.Current().Leaf.NotAfter.Unix()), flag)
 	})
 }
 

@@ -3,8 +3,6 @@ package service
 import (
 	"context"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/outlast-run/outlast/internal/cluster"
 	"github.com/outlast-run/outlast/internal/job"
 	"github.com/outlast-run/outlast/internal/journal"
@@ -24,32 +22,24 @@ func newRegistry(members *cluster.Membership) *metrics.Registry {
 	return registry
 }
 
-// durationBuckets reach from 1 ms to 16 s.
-func durationBuckets() []float64 { return prometheus.ExponentialBuckets(0.001, 4, 8) }
-
 func measureReplica(registry *metrics.Registry, members *cluster.Membership, readiness *Readiness) {
 	registry.OnScrape(func(ctx context.Context, s metrics.Scrape) {
-		s.Gauge("outlast_build_info", "Always 1; the labels give the service and its version.", 1)
-		s.Flag("outlast_ready", "Whether this process can do its work.", readiness.Check(ctx) == nil)
+		s.Gauge(metrics.BuildInfo, 1)
+		s.Flag(metrics.Ready, readiness.Check(ctx) == nil)
 		peers, _ := members.Of(cluster.Service(members.Own().Services[0]))
 		for _, standing := range cluster.Standings(peers) {
 			if standing.Replica == members.Self() {
-				s.Gauge("outlast_replica_share", "This replica's part of its service's work, from 0 to 1.", standing.Share)
-				s.Flag("outlast_replica_canary", "Whether its weight gives it less than another replica has.", standing.Canary)
-				s.Flag("outlast_replica_set_aside", "Whether it is a canary that has lost its work for making no progress.", standing.SetAside != "")
+				s.Gauge(metrics.ReplicaShare, standing.Share)
+				s.Flag(metrics.ReplicaCanary, standing.Canary)
+				s.Flag(metrics.ReplicaSetAside, standing.SetAside != "")
 			}
 		}
 	})
 }
 
 func measureJournal(registry *metrics.Registry, j *journal.Journal, members *cluster.Membership) {
-	transactions := prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "outlast_journal_transactions_total", Help: "This process's transactions, by whether they were applied or met a conflict.",
-	}, []string{"outcome"})
-	took := prometheus.NewHistogram(prometheus.HistogramOpts{
-		Name: "outlast_journal_commit_duration_seconds", Help: "How long applied transactions took to be stored and read back.", Buckets: durationBuckets(),
-	})
-	registry.MustRegister(transactions, took)
+	transactions := registry.Counter(metrics.Transactions)
+	took := registry.Histogram(metrics.CommitDuration).WithLabelValues()
 	applied, conflicts := transactions.WithLabelValues("applied"), transactions.WithLabelValues("conflict")
 	j.Observe(func(outcome journal.Outcome) {
 		if !outcome.Applied {
@@ -61,17 +51,14 @@ func measureJournal(registry *metrics.Registry, j *journal.Journal, members *clu
 	})
 	registry.OnScrape(func(_ context.Context, s metrics.Scrape) {
 		furthest := members.Furthest()
-		s.Gauge("outlast_journal_lag_messages", "How much less of the journal this process has read than another.", float64(j.Position().Behind(furthest)))
-		s.Gauge("outlast_journal_neglect_seconds", "The longest that a loop of this process has left a change untaken.", j.Neglect().Seconds())
+		s.Gauge(metrics.JournalLag, float64(j.Position().Behind(furthest)))
+		s.Gauge(metrics.JournalNeglect, j.Neglect().Seconds())
 	})
 }
 
 // countEnds counts in the process whose transaction ended a job, so the sum over processes has each job once.
 func countEnds(registry *metrics.Registry, j *journal.Journal) {
-	ended := prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "outlast_jobs_ended_total", Help: "The jobs that this process has given their final status.",
-	}, []string{"kind", "status"})
-	registry.MustRegister(ended)
+	ended := registry.Counter(metrics.JobsEnded)
 	// Prometheus sees no increase in a series that first appears at 1.
 	for number, kind := range outlastv1.JobKind_name {
 		for status, name := range outlastv1.JobStatus_name {
@@ -91,10 +78,7 @@ func countEnds(registry *metrics.Registry, j *journal.Journal) {
 
 // countNotifications follows the outboxes, which the reaper writes too, so each outcome counts in the process that recorded it.
 func countNotifications(registry *metrics.Registry, j *journal.Journal) {
-	outcomes := prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "outlast_notifications_total", Help: "The notifications that this process has sent or given up, and its tries that failed.",
-	}, []string{"outcome"})
-	registry.MustRegister(outcomes)
+	outcomes := registry.Counter(metrics.Notifications)
 	sent, failed, givenUp := outcomes.WithLabelValues("sent"), outcomes.WithLabelValues("failed"), outcomes.WithLabelValues("given_up")
 	j.Observe(func(outcome journal.Outcome) {
 		for written := range record.Outboxes.WrittenBy(outcome) {
@@ -107,13 +91,8 @@ func countNotifications(registry *metrics.Registry, j *journal.Journal) {
 }
 
 func countCalls(registry *metrics.Registry, network *rpc.Network) {
-	calls := prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "outlast_calls_total", Help: "The calls and streams that this process has served, by method and gRPC status code.",
-	}, []string{"method", "code"})
-	took := prometheus.NewHistogramVec(prometheus.HistogramOpts{
-		Name: "outlast_call_duration_seconds", Help: "How long those calls took, streams apart.", Buckets: durationBuckets(),
-	}, []string{"method"})
-	registry.MustRegister(calls, took)
+	calls := registry.Counter(metrics.Calls)
+	took := registry.Histogram(metrics.CallDuration)
 	network.Observe(func(call rpc.Call) {
 		if calls.WithLabelValues(call.Method, call.Code.String()).Inc(); !call.Stream {
 			took.WithLabelValues(call.Method).Observe(call.Took.Seconds())

@@ -13,6 +13,7 @@ import (
 
 	"github.com/outlast-run/outlast/internal/cluster"
 	"github.com/outlast-run/outlast/internal/journal"
+	"github.com/outlast-run/outlast/internal/metrics"
 	"github.com/outlast-run/outlast/internal/record"
 )
 
@@ -49,11 +50,8 @@ type authored struct {
 }
 
 // NewExporter sends nothing until Start.
-func NewExporter(collector *Collector, journalID string, self cluster.Member, registry prometheus.Registerer, log *slog.Logger) *Exporter {
-	count := prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "outlast_trace_spans_total", Help: "This process's spans, by whether they were sent or dropped.",
-	}, []string{"outcome"})
-	registry.MustRegister(count)
+func NewExporter(collector *Collector, journalID string, self cluster.Member, registry *metrics.Registry, log *slog.Logger) *Exporter {
+	count := registry.Counter(metrics.Spans)
 	return &Exporter{
 		collector: collector, journalID: journalID, self: self, log: log, sent: count.WithLabelValues("sent"), dropped: count.WithLabelValues("dropped"),
 		queue: make(chan authored, maxQueued), stopping: make(chan struct{}), stopped: make(chan struct{}),

@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -20,6 +19,7 @@ import (
 	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/internal/job"
+	"github.com/outlast-run/outlast/internal/metrics"
 )
 
 func TestEachEntryIsOneSpanAlsoOnceTheTimelineIsFull(t *testing.T) {
@@ -66,7 +66,7 @@ func exporterTo(t *testing.T, handler http.HandlerFunc) *Exporter {
 	t.Cleanup(server.Close)
 	collector, err := NewCollector(server.URL, func(string) string { return "" })
 	require.NoError(t, err)
-	e := NewExporter(collector, "journal", &clusterv1.Announcement{}, prometheus.NewRegistry(), slog.New(slog.DiscardHandler))
+	e := NewExporter(collector, "journal", &clusterv1.Announcement{}, metrics.NewRegistry("", ""), slog.New(slog.DiscardHandler))
 	e.Start()
 	return e
 }

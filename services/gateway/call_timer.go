@@ -14,12 +14,7 @@ import (
 type callTimer struct{ calls *prometheus.HistogramVec }
 
 func newCallTimer(registry *metrics.Registry) *callTimer {
-	m := &callTimer{prometheus.NewHistogramVec(prometheus.HistogramOpts{
-		Name:    "outlast_gateway_call_duration_seconds",
-		Help:    "How long calls took, streams apart, by method and gRPC status code.",
-		Buckets: prometheus.ExponentialBuckets(0.001, 4, 8),
-	}, []string{"method", "code"})}
-	registry.MustRegister(m.calls)
+	m := &callTimer{registry.Histogram(metrics.GatewayCallDuration)}
 	return m
 }
 

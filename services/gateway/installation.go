@@ -41,20 +41,19 @@ func (i *installation) speaksForAll() bool {
 func (i *installation) measure(ctx context.Context, s metrics.Scrape) {
 	for _, name := range slices.Concat(everyService, optional) {
 		if replicas, _ := i.members.Of(name); len(replicas) > 0 || !slices.Contains(optional, name) || len(i.needs.of(ctx, name)) > 0 {
-			s.By("of", string(name)).Gauge("outlast_replicas", "The replicas of each service that are heard of.", float64(len(replicas)))
+			s.Gauge(metrics.Replicas, float64(len(replicas)), string(name))
 		}
 	}
 	if room, err := i.bus.MeasureRoom(ctx); err == nil && room.Space != disk.Unlimited {
-		s.Gauge("outlast_nats_size_bytes", "The storage limit of the NATS account or, under `up`, the size of the disk.", float64(room.Size))
-		s.Gauge("outlast_nats_free_bytes", "What is left of that.", float64(room.Free))
-		s.Gauge("outlast_nats_reserve_bytes", "With less than this left, new work is refused.", float64(room.Floor(disk.NewWork)))
+		s.Gauge(metrics.NATSSize, float64(room.Size))
+		s.Gauge(metrics.NATSFree, float64(room.Free))
+		s.Gauge(metrics.NATSReserve, float64(room.Floor(disk.NewWork)))
 	}
 	ctx, cancel := context.WithTimeout(ctx, offsetPatience)
 	defer cancel()
 	for partition, offset := range i.offsets(ctx) {
-		s := s.By("partition", strconv.Itoa(partition))
-		s.Gauge("outlast_events_lag_chunks", "The chunks of output that are stored and not yet processed.", float64(offset.Waiting))
-		s.Gauge("outlast_events_offset", "Where in the events stream processing would resume.", float64(offset.Next))
+		s.Gauge(metrics.EventsLag, float64(offset.Waiting), strconv.Itoa(partition))
+		s.Gauge(metrics.EventsOffset, float64(offset.Next), strconv.Itoa(partition))
 	}
 }
 

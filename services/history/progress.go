@@ -29,7 +29,7 @@ func reportProgress(p *projection, members *cluster.Membership, loops *service.L
 		return nil
 	})
 	registry.OnScrape(func(_ context.Context, s metrics.Scrape) {
-		s.Gauge("outlast_history_lag_messages", "How much of the journal this replica has yet to take into its database.", float64(p.lag()))
+		s.Gauge(metrics.HistoryLag, float64(p.lag()))
 	})
 }
 

@@ -38,7 +38,7 @@ func newDispatcher(j *journal.Journal, c *courier, log *slog.Logger) *dispatcher
 }
 
 func (d *dispatcher) measure(_ context.Context, s metrics.Scrape) {
-	s.Gauge("outlast_notifications_waiting", "The messages that are owed to this notifier's targets.", float64(d.waiting.Load()))
+	s.Gauge(metrics.NotificationsWaiting, float64(d.waiting.Load()))
 }
 
 // shift is the work on one share of the targets. Only its loop touches its maps.

@@ -26,6 +26,6 @@ func reportRedis(config Config, l ledger.Ledger, checkups *service.Checkups, reg
 		}
 	})
 	registry.OnScrape(func(ctx context.Context, s metrics.Scrape) {
-		s.Flag("outlast_redis_up", "Whether this replica can use its Redis.", try(ctx) == nil)
+		s.Flag(metrics.RedisUp, try(ctx) == nil)
 	})
 }

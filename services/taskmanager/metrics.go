@@ -54,25 +54,18 @@ func (g gauge) publish() {
 }
 
 func newTermMetrics(registry *metrics.Registry) *termMetrics {
-	m := &termMetrics{registry: registry, waited: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-		Name: "outlast_job_wait_seconds", Help: "How long jobs were in the queue before they left it to run.",
-		Buckets: []float64{0.01, 0.1, 1, 10, 30, 60, 120, 300, 600, 1800, 3600},
-	}, []string{"group", "organization", "kind"})}
-	m.registry.MustRegister(m.waited)
-	newGauge := func(name, help string, labels ...string) gauge {
-		g := gauge{prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels), map[prometheus.Gauge]float64{}}
-		m.registry.MustRegister(g)
-		return g
+	m := &termMetrics{registry: registry, waited: registry.Histogram(metrics.JobWait)}
+	newGauge := func(series metrics.Series) gauge {
+		return gauge{registry.Gauge(series), map[prometheus.Gauge]float64{}}
 	}
-	byReason := []string{"group", "organization", "kind", "reason"}
-	m.jobs = newGauge("outlast_jobs_queued", "The jobs in the queue, each under the first of its groups.", byReason...)
-	m.units = newGauge("outlast_jobs_queued_units", "The capacity that those jobs need together.", byReason...)
-	m.longest = newGauge("outlast_jobs_queued_longest_seconds", "How long the first of those jobs has been in the queue.", byReason...)
-	m.capacity = newGauge("outlast_capacity_units", "The capacity of the nodes that take jobs.", "group")
-	m.used = newGauge("outlast_capacity_used_units", "The capacity that jobs take, on any node of the group.", "group")
-	m.nodes = newGauge("outlast_nodes", "The nodes in each state.", "state")
-	m.running = newGauge("outlast_jobs_running", "The jobs that a node has claimed and not yet finished.")
-	m.paused = newGauge("outlast_queue_paused", "Whether the queue is paused.")
+	m.jobs = newGauge(metrics.JobsQueued)
+	m.units = newGauge(metrics.UnitsQueued)
+	m.longest = newGauge(metrics.LongestQueued)
+	m.capacity = newGauge(metrics.Capacity)
+	m.used = newGauge(metrics.CapacityUsed)
+	m.nodes = newGauge(metrics.Nodes)
+	m.running = newGauge(metrics.JobsRunning)
+	m.paused = newGauge(metrics.QueuePaused)
 	return m
 }
 
@@ -130,7 +123,7 @@ func (c *candidate) showMetrics() {
 		return record.Leaders.Get(c.journal, string(cluster.TaskManager)).GetReplica() == c.members.Self()
 	}
 	c.registry.OnScrape(func(_ context.Context, s metrics.Scrape) {
-		s.Flag("outlast_replica_leader", "Whether this task-manager is the leader.", leads())
+		s.Flag(metrics.ReplicaLeader, leads())
 	})
 	c.registry.Include(func() (families []*dto.MetricFamily, _ error) {
 		ctx, cancel := context.WithTimeout(context.Background(), metrics.Patience)

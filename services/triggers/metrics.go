@@ -11,9 +11,7 @@ import (
 
 // showOccurrences reads its counts from the timetables. Runs are missed just when processes restart, which would lose their own.
 func showOccurrences(registry *metrics.Registry, j *journal.Journal) {
-	desc := prometheus.NewDesc("outlast_schedule_occurrences_total",
-		"A schedule's occurrences, by what came of them. Every replica gives the same numbers.", []string{"organization", "schedule", "outcome"}, nil)
-	registry.MustRegister(occurrenceCollector{desc, j})
+	registry.MustRegister(occurrenceCollector{metrics.Occurrences.Desc(), j})
 }
 
 type occurrenceCollector struct {
