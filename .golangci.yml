@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [awx, compose, images, kube, monitoring, vault]
+  build-tags: [awx, compose, freeze, images, kube, limits, monitoring, vault]
 
 linters:
   default: standard

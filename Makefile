@@ -4,12 +4,15 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/tools/lint-cache
 
 TOOLS := $(CURDIR)/bin/tools
 LINTERS := $(TOOLS)/linters
-VERSION := $(shell git describe --tags --always --dirty 2>/dev/null)
+# With no tag, it is the version that `go install` would give.
+VERSION := $(shell exec 2>/dev/null; git describe --tags --match 'v*' --dirty || TZ=UTC git log -1 --abbrev=12 --date=format-local:%Y%m%d%H%M%S --format=v0.0.0-%cd-%h)
 CONSOLE := services/gateway/internal/console
 GENERATED_GO := pkg/gen internal/gen services/gateway/internal/restgen
-GENERATED := $(GENERATED_GO) docs/openapi.swagger.json $(CONSOLE)/web/api.d.ts
+GENERATED := $(GENERATED_GO) docs/openapi.swagger.json docs/reference $(CONSOLE)/web/api.d.ts
+REFERENCE := go run ./cmd/outlast/internal/reference
+RELEASES := test/testdata/releases
 
-.PHONY: bench build chaos check-generated demo generate lint lint-programs test test-awx test-compose test-images test-journal test-kube test-monitoring test-outage test-programs test-vault
+.PHONY: bench build chaos check-generated check-released demo dist freeze fuzz generate lint lint-programs test test-ansible test-awx test-compose test-images test-journal test-kube test-limits test-monitoring test-outage test-programs test-vault
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/outlast ./cmd/outlast
@@ -18,6 +21,11 @@ demo: build
 	@scripts/install-missing ansible-playbook
 	bin/outlast demo
 
+# PLATFORMS=linux/amd64 builds fewer.
+dist:
+	@scripts/install-missing dpkg-deb
+	scripts/dist $(VERSION) dist
+
 # Go's cache cannot see into the programs that the tests run, so it is not used. `make lint` does the vetting.
 test: test-programs
 	go test -vet=off -count=1 -timeout=15m ./...
@@ -25,6 +33,18 @@ test: test-programs
 
 test-programs:
 	@scripts/install-missing ansible-playbook ansible-runner chromium git redis-server ssh sshd sshpass
+
+# Tries the large limits just below and far above, with 2 GiB for each process. It needs 45 GB of disk and 10 GB of memory.
+test-limits: build
+	@scripts/install-missing ansible-playbook
+	go test ./test -tags limits -c -o bin/limits.test
+	cd test && ulimit -S -d 2097152 && OUTLAST_TEST_BINARY=$(CURDIR)/bin/outlast ../bin/limits.test -test.v -test.timeout=30m -test.run '^TestLimitOf.*($(RUN))'
+
+# Runs each fuzz test for FUZZTIME. `make test` runs only their seeds.
+FUZZTIME ?= 30s
+fuzz:
+	git grep -o '^func Fuzz[[:alnum:]]*' | sed 's|/[^/]*:func | |' | while read -r package name; do \
+		go test ./$$package -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x || exit; done
 
 # Checks the journal's linearizability under random faults for as long as SOAK says.
 SOAK ?= 10m
@@ -36,6 +56,15 @@ OUTAGE ?= 2m
 test-outage:
 	@scripts/install-missing ansible-playbook
 	go test ./test -count=1 -timeout=0 -v -run 'OutageOfNATS$$' -outage=$(OUTAGE)
+
+# Runs the tests that run Ansible under conda-forge's ansible-core of the version in ANSIBLE. It needs micromamba.
+ANSIBLE ?= 2.20.3
+OTHER_ANSIBLE := $(TOOLS)/ansible-$(ANSIBLE)
+test-ansible: test-programs
+	test -x $(OTHER_ANSIBLE)/bin/ansible-playbook || \
+		micromamba create --quiet --yes --prefix $(OTHER_ANSIBLE) --channel conda-forge ansible-core=$(ANSIBLE)
+	OUTLAST_TEST_OTHER_ANSIBLE=$$(dirname "$$(command -v ansible-playbook)") PATH=$(OTHER_ANSIBLE)/bin:$$PATH \
+		go test -vet=off -count=1 -timeout=15m ./services/agent/... ./internal/vars ./internal/launch/internal/hosts ./internal/credential/internal/jinja
 
 # Has a real Prometheus scrape a cluster, with the rules and the dashboard of deploy/monitoring.
 test-monitoring:
@@ -91,17 +120,33 @@ generate: $(TOOLS)/buf
 	$(TOOLS)/buf generate --template buf.gen.openapi.yaml
 	perl -0pi -e 's/"string"(,\s+"format": "int64")/"integer"$$1/g' docs/openapi.swagger.json
 	go run ./$(CONSOLE)/apitypes >$(CONSOLE)/web/api.d.ts
+	$(TOOLS)/buf build -o - | $(REFERENCE) docs/reference
 
 check-generated: generate
 	@test -z "$$(git status --porcelain proto $(GENERATED) | tee /dev/stderr)" || \
 		{ echo "Generated files differ from the commit: run make generate, and commit them." >&2; exit 1; }
+
+# Holds the protos, routes, commands, flags, metrics and Go client against every release. `make test` opens their data.
+check-released: $(TOOLS)/buf
+	$(REFERENCE) -surface >bin/surface.txt
+	@for release in $(RELEASES)/*; do \
+		$(TOOLS)/buf breaking --against $$release/protos.binpb || exit; \
+		! grep -vxFf bin/surface.txt $$release/surface.txt || { echo "$$release has the names above, and this commit does not: put them back." >&2; exit 1; }; \
+	done
+
+# Records this commit as a release, as in: make freeze RELEASE=2
+freeze: $(TOOLS)/buf
+	mkdir $(RELEASES)/$(RELEASE)
+	$(TOOLS)/buf build --exclude-source-info -o $(RELEASES)/$(RELEASE)/protos.binpb
+	$(REFERENCE) -surface >$(RELEASES)/$(RELEASE)/surface.txt
+	go test ./test -tags freeze -count=1 -run '^TestFreeze$$' -freeze-into=$(CURDIR)/$(RELEASES)/$(RELEASE)
 
 lint-programs: $(TOOLS)/buf $(LINTERS)/installed
 
 lint: lint-programs
 	$(TOOLS)/buf lint
 	go build ./...
-	go vet -tags awx,compose,images,kube,monitoring,vault ./...
+	go vet -tags awx,compose,freeze,images,kube,limits,monitoring,vault ./...
 	go -C test/bench vet .
 	$(LINTERS)/bin/golangci-lint run
 	cd test/bench && $(LINTERS)/bin/golangci-lint run
