@@ -27,7 +27,6 @@ import (
 // `make test-limits` caps each process's memory, and `patience` each step's time. Input that is far above a limit is a
 // terabyte or has no end, so whatever reads it whole fails on one of the two.
 const (
-	mib      = 1 << 20
 	gib      = 1 << 30
 	terabyte = 1 << 40
 )
