@@ -52,6 +52,11 @@ func settingsOf(command *cobra.Command) (settings []setting) {
 	return settings
 }
 
+// onlyGroups is false for a command such as `key`, which has subcommands and does work of its own, with a flag for its output.
+func onlyGroups(command *cobra.Command) bool {
+	return command.HasSubCommands() && command.LocalFlags().Lookup("output") == nil
+}
+
 func commandsPage() string {
 	p := newPage("Commands and settings", "the commands' help",
 		"Every setting is a flag, and has a variable. The flag wins. A variable that ends in `_FILE`, beside another, names a file with the value. "+
@@ -68,7 +73,7 @@ func commandsPage() string {
 	p.settings(slices.SortedFunc(maps.Keys(uses), func(a, b setting) int { return strings.Compare(a.flag, b.flag) }))
 
 	for command := range commands() {
-		if command.Hidden || command.HasSubCommands() {
+		if command.Hidden || onlyGroups(command) {
 			continue
 		}
 		p.block("## " + command.Parent().CommandPath() + " " + command.Use)

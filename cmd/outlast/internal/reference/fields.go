@@ -15,7 +15,9 @@ func (a api) manifestsPage() string {
 		links = append(links, linkTo(kind))
 	}
 	p := newPage("Manifest fields", "proto/outlast/v1",
-		"[Manifests](../manifests.md) says how to write each type of value, and what `apply` checks. The kinds are "+strings.Join(links, ", ")+".")
+		"[Manifests](../manifests.md) says how to write each type of value, and what `apply` checks. "+
+			"Unless its row says otherwise, a boolean that is unset is false, and a list or a map is empty.\n\n"+
+			"Every document has the fields of a [Definition](#definition), and those of its kind: "+strings.Join(links, ", ")+".")
 	a.describe(p, withParts(append([]message{definition}, kinds()...)...))
 	return p.String()
 }
@@ -30,12 +32,47 @@ func (a api) agentConfigPage() string {
 func (a api) describe(p *page, messages []message) {
 	for _, m := range messages {
 		p.block("## " + string(m.Name()))
-		p.block(a.comment(m))
+		p.block(strings.TrimSpace(a.comment(m) + " " + guideTo(m)))
 		p.table("Field", "Type", "Meaning")
 		for _, f := range manifest.FieldsOf(m) {
 			p.row(quoted(string(f.Name())), typeOf(f), a.meaningOf(f))
 		}
 	}
+}
+
+// guides has the pages of the manual that show a message in use.
+var guides = map[protoreflect.Name][]string{
+	"Project":              {"updates"},
+	"Inventory":            {"updates"},
+	"InstanceGroup":        {"queue", "placement", "images", "kubernetes"},
+	"Strategy":             {"placement"},
+	"JobTemplate":          {"jobs", "playbooks", "queue", "placement", "webhooks"},
+	"Survey":               {"surveys"},
+	"Lookup":               {"credentials"},
+	"WorkflowTemplate":     {"workflows"},
+	"Organization":         {"queue", "placement"},
+	"Lock":                 {"queue"},
+	"Installation":         {"placement", "backup", "notifications"},
+	"LoginSettings":        {"accounts"},
+	"Credential":           {"credentials"},
+	"CredentialType":       {"credentials"},
+	"Schedule":             {"schedules"},
+	"NotificationTemplate": {"notifications"},
+	"User":                 {"accounts"},
+	"ServiceAccount":       {"accounts"},
+	"Team":                 {"access"},
+	"RoleAssignment":       {"access"},
+}
+
+func guideTo(m message) string {
+	var links []string
+	for _, name := range guides[m.Name()] {
+		links = append(links, fmt.Sprintf("[%s](../%[1]s.md)", name))
+	}
+	if links == nil {
+		return ""
+	}
+	return "See " + strings.Join(links, ", ") + "."
 }
 
 func (a api) meaningOf(f field) string {

@@ -88,11 +88,12 @@ func (Role) EnumDescriptor() ([]byte, []int) {
 // Accounts that get roles together.
 type Team struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Of any organization.
+	// Members who are users, of any organization.
 	Users []string `protobuf:"bytes,1,rep,name=users,proto3" json:"users,omitempty"`
-	// Of its own organization.
+	// Members that are service accounts, of the team's own organization.
 	ServiceAccounts []string `protobuf:"bytes,2,rep,name=service_accounts,json=serviceAccounts,proto3" json:"service_accounts,omitempty"`
-	// Whoever had one of these groups at their last login through OIDC. Letter case counts.
+	// Whoever had one of these groups at their last OIDC login is a member. Letter case counts. Such people get roles
+	// in no other way.
 	OidcGroups    []string `protobuf:"bytes,3,rep,name=oidc_groups,json=oidcGroups,proto3" json:"oidc_groups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -152,20 +153,26 @@ func (x *Team) GetOidcGroups() []string {
 // Gives one role to some accounts, on some definitions of its organization or on all of them.
 type RoleAssignment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Role  Role                   `protobuf:"varint,1,opt,name=role,proto3,enum=outlast.v1.Role" json:"role,omitempty"`
-	// Who gets it. Teams and service accounts are those of its own organization.
-	Users           []string `protobuf:"bytes,2,rep,name=users,proto3" json:"users,omitempty"`
-	Teams           []string `protobuf:"bytes,3,rep,name=teams,proto3" json:"teams,omitempty"`
+	// The role that it gives. Each includes `read` on the definitions that it holds for.
+	Role Role `protobuf:"varint,1,opt,name=role,proto3,enum=outlast.v1.Role" json:"role,omitempty"`
+	// The users who get it, of any organization.
+	Users []string `protobuf:"bytes,2,rep,name=users,proto3" json:"users,omitempty"`
+	// The teams that get it, of its own organization.
+	Teams []string `protobuf:"bytes,3,rep,name=teams,proto3" json:"teams,omitempty"`
+	// The service accounts that get it, of its own organization.
 	ServiceAccounts []string `protobuf:"bytes,4,rep,name=service_accounts,json=serviceAccounts,proto3" json:"service_accounts,omitempty"`
-	// On every definition that takes the role, present or future, in place of the lists that follow.
+	// It holds for every definition that takes the role, present or future. It then names none.
 	WholeOrganization bool `protobuf:"varint,10,opt,name=whole_organization,json=wholeOrganization,proto3" json:"whole_organization,omitempty"`
-	// These two take every role but `use`, and only workflows take `approve`.
-	JobTemplates      []string `protobuf:"bytes,11,rep,name=job_templates,json=jobTemplates,proto3" json:"job_templates,omitempty"`
+	// The job templates that it holds for, with `admin`, `execute` or `read`.
+	JobTemplates []string `protobuf:"bytes,11,rep,name=job_templates,json=jobTemplates,proto3" json:"job_templates,omitempty"`
+	// The workflow templates that it holds for, with any role but `use`.
 	WorkflowTemplates []string `protobuf:"bytes,12,rep,name=workflow_templates,json=workflowTemplates,proto3" json:"workflow_templates,omitempty"`
-	// These three take only `use`.
+	// The credentials that it holds for, with `use`.
 	Credentials []string `protobuf:"bytes,13,rep,name=credentials,proto3" json:"credentials,omitempty"`
+	// The inventories that it holds for, with `use`.
 	Inventories []string `protobuf:"bytes,14,rep,name=inventories,proto3" json:"inventories,omitempty"`
-	// Of any organization. Only a superuser, or an admin of a group's own organization, can give it.
+	// The instance groups that it holds for, with `use`. They may be of any organization, but only a superuser, or an
+	// admin of a group's own, can give it.
 	InstanceGroups []string `protobuf:"bytes,15,rep,name=instance_groups,json=instanceGroups,proto3" json:"instance_groups,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache

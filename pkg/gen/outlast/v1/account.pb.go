@@ -21,15 +21,20 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// A person who logs in with a password. The name is unique across organizations, and has only lower-case
-// letters, digits and `@.+-_`. The user `admin`, for whom the admin token stands, is a superuser and needs no definition.
+// A person who logs in with a password. The name has up to 150 of `a` to `z`, digits and `@.+-_`. It is unique
+// across organizations, and is not that of a part of Outlast, such as `agent`. The user `admin`, for whom the admin
+// token stands, is a superuser and needs no definition.
 type User struct {
-	state     protoimpl.MessageState `protogen:"open.v1"`
-	Email     string                 `protobuf:"bytes,1,opt,name=email,proto3" json:"email,omitempty"`
-	FirstName string                 `protobuf:"bytes,2,opt,name=first_name,json=firstName,proto3" json:"first_name,omitempty"`
-	LastName  string                 `protobuf:"bytes,3,opt,name=last_name,json=lastName,proto3" json:"last_name,omitempty"`
-	// One line, of 8 characters to 1,024 bytes. Only a slow hash of it is stored. It holds until the user calls
-	// ChangePassword. To change it ends their tokens, and the password that they chose. Unset means that they cannot log in.
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Their address, which is only shown.
+	Email string `protobuf:"bytes,1,opt,name=email,proto3" json:"email,omitempty"`
+	// Their first name, which is only shown.
+	FirstName string `protobuf:"bytes,2,opt,name=first_name,json=firstName,proto3" json:"first_name,omitempty"`
+	// Their last name, which is only shown.
+	LastName string `protobuf:"bytes,3,opt,name=last_name,json=lastName,proto3" json:"last_name,omitempty"`
+	// Their password until they choose their own: one line, of 8 characters to 1,024 bytes, without any final
+	// newline. Only a slow hash is stored. To change it ends their tokens, and the password that they chose. Unset
+	// means that they cannot log in.
 	Password *Value `protobuf:"bytes,4,opt,name=password,proto3" json:"password,omitempty"`
 	// May do everything.
 	IsSuperuser bool `protobuf:"varint,5,opt,name=is_superuser,json=isSuperuser,proto3" json:"is_superuser,omitempty"`
@@ -120,7 +125,8 @@ func (x *User) GetDisabled() bool {
 	return false
 }
 
-// A program that calls with a token. Its name has the same letters as a user's, and it acts as ORGANIZATION/NAME.
+// A program that calls with a token, and acts as `ORGANIZATION/NAME`. The name has up to 150 of `a` to `z`, digits
+// and `@.+-_`.
 type ServiceAccount struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Ends its tokens, and keeps it from getting others.
@@ -169,18 +175,24 @@ func (x *ServiceAccount) GetDisabled() bool {
 // How people log in through an OpenID Connect provider. Each acts as `oidc:NAME`.
 type OIDCProvider struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// As the provider writes it: an https URL, or http on loopback. To change it ends the tokens of all OIDC users.
-	Issuer   string `protobuf:"bytes,1,opt,name=issuer,proto3" json:"issuer,omitempty"`
+	// Exactly as the provider writes it: an https URL, or http on loopback. To change or remove it ends the tokens of
+	// all OIDC users.
+	Issuer string `protobuf:"bytes,1,opt,name=issuer,proto3" json:"issuer,omitempty"`
+	// The id under which Outlast is registered with the provider.
 	ClientId string `protobuf:"bytes,2,opt,name=client_id,json=clientId,proto3" json:"client_id,omitempty"`
-	// Unset for a public client.
+	// The secret that the provider gave with `client_id`. Unset means a public client.
 	ClientSecret *Value `protobuf:"bytes,3,opt,name=client_secret,json=clientSecret,proto3" json:"client_secret,omitempty"`
-	// Asked for beside `openid`. None means `profile` and `email`.
+	// Asked for beside `openid`. Many providers send groups only for the scope `groups`. Unset means `profile` and
+	// `email`.
 	Scopes []string `protobuf:"bytes,4,rep,name=scopes,proto3" json:"scopes,omitempty"`
-	// Empty means `preferred_username`.
+	// The claim with a person's name. With `email`, an address that the provider calls unverified is refused. Unset
+	// means `preferred_username`.
 	UsernameClaim string `protobuf:"bytes,5,opt,name=username_claim,json=usernameClaim,proto3" json:"username_claim,omitempty"`
-	// Empty means `groups`. Dots lead into objects, as in `realm_access.roles`.
+	// The claim with a person's groups, which may take up to 32 KiB. Dots lead into objects, as in
+	// `realm_access.roles`. Unset means `groups`.
 	GroupsClaim string `protobuf:"bytes,6,opt,name=groups_claim,json=groupsClaim,proto3" json:"groups_claim,omitempty"`
-	// Only those with one of these groups may log in. None means everyone whom the provider knows.
+	// Only their members may log in. Unset means everyone whom the provider knows, who has no role until a team gives
+	// one.
 	AllowedGroups []string `protobuf:"bytes,7,rep,name=allowed_groups,json=allowedGroups,proto3" json:"allowed_groups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -268,12 +280,12 @@ func (x *OIDCProvider) GetAllowedGroups() []string {
 // How people log in.
 type LoginSettings struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Unset means with passwords only.
+	// An OpenID Connect provider. Unset means passwords only.
 	Oidc *OIDCProvider `protobuf:"bytes,1,opt,name=oidc,proto3" json:"oidc,omitempty"`
-	// How long the token of a login is good: up to 30 days. 0 means 12 hours.
+	// How long a login is good, up to 30 days. Unset means 12 hours.
 	Lifetime int32 `protobuf:"varint,2,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
-	// The addresses or networks of proxies whose X-Forwarded-For tells where a login comes from. None means that
-	// the header is ignored.
+	// The addresses or networks of proxies whose `X-Forwarded-For` is believed. Without it, all who come through one
+	// proxy count as one address.
 	TrustedProxies []string `protobuf:"bytes,3,rep,name=trusted_proxies,json=trustedProxies,proto3" json:"trusted_proxies,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache

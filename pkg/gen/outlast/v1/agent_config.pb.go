@@ -27,7 +27,8 @@ type Hook_Mode int32
 const (
 	// As `periodic`.
 	Hook_mode_unspecified Hook_Mode = 0
-	Hook_periodic         Hook_Mode = 1
+	// Every `period`.
+	Hook_periodic Hook_Mode = 1
 	// When the agent starts, and then again only until it succeeds.
 	Hook_one_shot Hook_Mode = 2
 	// All the time. It is started again whenever it exits.
@@ -80,14 +81,16 @@ func (Hook_Mode) EnumDescriptor() ([]byte, []int) {
 // The YAML or JSON file of `outlast agent --config`.
 type AgentConfig struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// For a template's `require`: at most 64, each name and value of up to 256 bytes.
+	// For a template's `require`: at most 64, each name and value of up to 256 bytes. `--label NAME=VALUE` goes over
+	// them.
 	Labels map[string]string `protobuf:"bytes,1,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// The node takes only this organization's jobs, and they prefer it. Empty means that it is shared.
+	// The node takes only this organization's jobs, and they prefer it. Unset means that it is shared.
 	Organization string `protobuf:"bytes,2,opt,name=organization,proto3" json:"organization,omitempty"`
-	// A CEL expression over `node` and `job`. The node takes only the jobs for which it is true.
+	// A condition in CEL over `node` and `job`. The node takes only the jobs for which it is true. Unset means all.
 	Start string `protobuf:"bytes,3,opt,name=start,proto3" json:"start,omitempty"`
-	// At most 16 of the two together, each with a name of its own.
-	Hooks         []*Hook     `protobuf:"bytes,4,rep,name=hooks,proto3" json:"hooks,omitempty"`
+	// Programs that print the node's attributes. With `metadata`, at most 16.
+	Hooks []*Hook `protobuf:"bytes,4,rep,name=hooks,proto3" json:"hooks,omitempty"`
+	// Values at URLs that drain and resume the node. With `hooks`, at most 16.
 	Metadata      []*Metadata `protobuf:"bytes,5,rep,name=metadata,proto3" json:"metadata,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -161,17 +164,21 @@ func (x *AgentConfig) GetMetadata() []*Metadata {
 // A program that prints `Name = value` lines, which become the node's attributes.
 type Hook struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// A program and its arguments. No shell reads them. It runs in the config's folder.
-	Command []string  `protobuf:"bytes,2,rep,name=command,proto3" json:"command,omitempty"`
-	Mode    Hook_Mode `protobuf:"varint,3,opt,name=mode,proto3,enum=outlast.v1.Hook_Mode" json:"mode,omitempty"`
-	// Only for `periodic`: from one start to the next. 0 means 60.
+	// A letter, and then up to 63 letters, digits, `_` and `-`. No other hook or metadata may have it.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// A program and its arguments. No shell reads them. It runs in the config's folder, with the agent's environment
+	// as a job gets it, and the node's name in `OUTLAST_NODE`.
+	Command []string `protobuf:"bytes,2,rep,name=command,proto3" json:"command,omitempty"`
+	// When it runs. Unset means `periodic`.
+	Mode Hook_Mode `protobuf:"varint,3,opt,name=mode,proto3,enum=outlast.v1.Hook_Mode" json:"mode,omitempty"`
+	// Only for `periodic`: from one start to the next. Unset means a minute.
 	Period int32 `protobuf:"varint,4,opt,name=period,proto3" json:"period,omitempty"`
-	// It is killed once it has neither exited nor published for this long. 0 means 30, or never for `wait_for_exit`.
+	// It is killed, with its process group, once it has neither exited nor published for this long. Unset means 30
+	// seconds, or never for `wait_for_exit`.
 	Timeout int32 `protobuf:"varint,5,opt,name=timeout,proto3" json:"timeout,omitempty"`
-	// A reconfig runs it anew, as it does every periodic one.
+	// A reconfig runs it anew. That always holds for a periodic hook, and for one that was changed.
 	ReconfigRerun bool `protobuf:"varint,6,opt,name=reconfig_rerun,json=reconfigRerun,proto3" json:"reconfig_rerun,omitempty"`
-	// The node takes jobs before it has first answered.
+	// The node takes jobs before this hook has first answered. Without it, the node is `closed` until then.
 	Optional bool `protobuf:"varint,7,opt,name=optional,proto3" json:"optional,omitempty"`
 	// Added to its environment.
 	Env           map[string]string `protobuf:"bytes,8,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -268,26 +275,32 @@ func (x *Hook) GetEnv() map[string]string {
 // A value at a URL that drains and resumes the node. A 404, or JSON without the `path`, resumes it.
 type Metadata struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// It is also the name of the attribute that holds the value.
+	// Also the name of the attribute that holds the value: a letter, and then up to 63 letters, digits, `_` and `-`.
+	// No other hook or metadata may have it.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// There is no default. No proxy is used, and no redirect followed.
-	Url     string            `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	// What to get, by http or https. There is no default. No proxy is used, and no redirect followed.
+	Url string `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	// Sent with each reading.
 	Headers map[string]string `protobuf:"bytes,3,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// Where the value lies if the answer is JSON: keys with dots between them. Empty takes the whole answer.
+	// Where the value lies in a JSON answer: keys and indexes with dots between, as in `meta.drain` or
+	// `events.0.code`. Write `\.` for a dot within a key. Unset takes the whole answer.
 	Path string `protobuf:"bytes,4,opt,name=path,proto3" json:"path,omitempty"`
-	// The values that drain, or the only ones that do not, in any letter case. With neither: true, yes, on, 1 and
-	// drain do; false, no, off, 0, resume and an empty one do not; and any other is a failure.
-	DrainOn     []string `protobuf:"bytes,5,rep,name=drain_on,json=drainOn,proto3" json:"drain_on,omitempty"`
+	// The values that drain, in any letter case. With neither this nor `drain_unless`: `true`, `yes`, `on`, `1` and
+	// `drain` do; `false`, `no`, `off`, `0`, `resume` and an empty one do not; and any other is a failure.
+	DrainOn []string `protobuf:"bytes,5,rep,name=drain_on,json=drainOn,proto3" json:"drain_on,omitempty"`
+	// The only values that do not drain, in any letter case. Not with `drain_on`.
 	DrainUnless []string `protobuf:"bytes,6,rep,name=drain_unless,json=drainUnless,proto3" json:"drain_unless,omitempty"`
-	// From one reading to the next. 0 means 5.
+	// From one reading to the next. Unset means 5 seconds.
 	Period int32 `protobuf:"varint,7,opt,name=period,proto3" json:"period,omitempty"`
-	// The query with which the server holds its answer until the value changes. `{etag}` in it stands for the ETag
-	// of the last answer.
+	// The query with which the server holds its answer until the value changes. `{etag}` in it stands for the last
+	// answer's ETag. While there is no value, or if this is unset, it is polled for.
 	LongPoll string `protobuf:"bytes,8,opt,name=long_poll,json=longPoll,proto3" json:"long_poll,omitempty"`
-	// Read it once more before each claim. While it cannot be read, the node takes no job.
+	// Read it once more before each claim, so that no job starts between a change and the next reading. While it
+	// cannot be read, the node is `closed`.
 	CheckBeforeClaim bool `protobuf:"varint,9,opt,name=check_before_claim,json=checkBeforeClaim,proto3" json:"check_before_claim,omitempty"`
-	// The node takes jobs before it has first been read.
-	Optional      bool           `protobuf:"varint,10,opt,name=optional,proto3" json:"optional,omitempty"`
+	// The node takes jobs before this value has first been read. Without it, the node is `closed` until then.
+	Optional bool `protobuf:"varint,10,opt,name=optional,proto3" json:"optional,omitempty"`
+	// How to get a token for each reading. Unset means that none is needed.
 	Token         *MetadataToken `protobuf:"bytes,11,opt,name=token,proto3" json:"token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -403,10 +416,11 @@ func (x *Metadata) GetToken() *MetadataToken {
 // How to get a token that each reading needs. It is fetched again when the server refuses it.
 type MetadataToken struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// It is the answer to a PUT here, with these headers.
-	Url     string            `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	// The token is the answer to a PUT here.
+	Url string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	// Sent with the PUT that gets the token.
 	Headers map[string]string `protobuf:"bytes,2,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// The header that carries it.
+	// The header that carries the token in each reading.
 	SendAs        string `protobuf:"bytes,3,opt,name=send_as,json=sendAs,proto3" json:"send_as,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -27,7 +27,8 @@ type CredentialField_Type int32
 const (
 	// As `string`.
 	CredentialField_type_unspecified CredentialField_Type = 0
-	CredentialField_string           CredentialField_Type = 1
+	// Text.
+	CredentialField_string CredentialField_Type = 1
 	// `true` or `false`. It is false unless it is given.
 	CredentialField_boolean CredentialField_Type = 2
 )
@@ -130,9 +131,9 @@ func (CredentialField_Format) EnumDescriptor() ([]byte, []int) {
 // claims the job.
 type Credential struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The name of a CredentialType: one that is built in, such as `Machine`, or one of your own.
+	// The name of a type: a built-in one such as `Machine`, in any letter case, or a CredentialType of your own.
 	CredentialType string `protobuf:"bytes,1,opt,name=credential_type,json=credentialType,proto3" json:"credential_type,omitempty"`
-	// By the `id` of the type's fields, each of at most 256 KiB. One that is empty is not given, and is not stored.
+	// Its values, by the `id` of the type's fields, each of at most 256 KiB. An empty one counts as not given.
 	Inputs        map[string]*Value `protobuf:"bytes,2,rep,name=inputs,proto3" json:"inputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -185,9 +186,11 @@ func (x *Credential) GetInputs() map[string]*Value {
 // What credentials of one type hold, and how a job gets it. Its name is unique across organizations. The
 // built-in ones can be read, and are listed when this kind is asked for, but cannot be applied or deleted.
 type CredentialType struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Inputs        *CredentialInputs      `protobuf:"bytes,1,opt,name=inputs,proto3" json:"inputs,omitempty"`
-	Injectors     *CredentialInjectors   `protobuf:"bytes,2,opt,name=injectors,proto3" json:"injectors,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The fields that its credentials have.
+	Inputs *CredentialInputs `protobuf:"bytes,1,opt,name=inputs,proto3" json:"inputs,omitempty"`
+	// How a job gets them. Unset means that it gets nothing.
+	Injectors     *CredentialInjectors `protobuf:"bytes,2,opt,name=injectors,proto3" json:"injectors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -239,9 +242,9 @@ func (x *CredentialType) GetInjectors() *CredentialInjectors {
 // The form that each credential of a type fills in.
 type CredentialInputs struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// At most 100.
+	// The inputs that a credential may give, at most 100.
 	Fields []*CredentialField `protobuf:"bytes,1,rep,name=fields,proto3" json:"fields,omitempty"`
-	// The ids of those that every credential must have, unless they have a default.
+	// The ids of the fields that every credential must give, unless they have a default.
 	Required      []string `protobuf:"bytes,2,rep,name=required,proto3" json:"required,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -296,18 +299,21 @@ type CredentialField struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its name in `inputs` and in templates: letters, digits and `_`, with no digit first.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// Only for people, as is `help_text`.
-	Label string               `protobuf:"bytes,2,opt,name=label,proto3" json:"label,omitempty"`
-	Type  CredentialField_Type `protobuf:"varint,3,opt,name=type,proto3,enum=outlast.v1.CredentialField_Type" json:"type,omitempty"`
-	// It is stored encrypted, never shown, and masked in output.
+	// Its name for people.
+	Label string `protobuf:"bytes,2,opt,name=label,proto3" json:"label,omitempty"`
+	// What it holds. Unset means `string`.
+	Type CredentialField_Type `protobuf:"varint,3,opt,name=type,proto3,enum=outlast.v1.CredentialField_Type" json:"type,omitempty"`
+	// It is stored encrypted, never shown, and masked in output. Any other input is stored and shown as it is.
 	Secret bool `protobuf:"varint,4,opt,name=secret,proto3" json:"secret,omitempty"`
-	// Without it, line breaks at the end of an input are dropped.
-	Multiline bool   `protobuf:"varint,5,opt,name=multiline,proto3" json:"multiline,omitempty"`
-	HelpText  string `protobuf:"bytes,6,opt,name=help_text,json=helpText,proto3" json:"help_text,omitempty"`
-	// If there are any, an input must be one of them.
+	// It keeps the line breaks at its end, which are otherwise dropped.
+	Multiline bool `protobuf:"varint,5,opt,name=multiline,proto3" json:"multiline,omitempty"`
+	// An explanation for people.
+	HelpText string `protobuf:"bytes,6,opt,name=help_text,json=helpText,proto3" json:"help_text,omitempty"`
+	// The only values that it takes. Unset means any.
 	Choices []string `protobuf:"bytes,7,rep,name=choices,proto3" json:"choices,omitempty"`
-	// For a credential that does not give it. Not for a secret.
-	Default       string                 `protobuf:"bytes,8,opt,name=default,proto3" json:"default,omitempty"`
+	// The value for a credential that does not give it. Not for a secret.
+	Default string `protobuf:"bytes,8,opt,name=default,proto3" json:"default,omitempty"`
+	// What a string must be. Unset means any text.
 	Format        CredentialField_Format `protobuf:"varint,9,opt,name=format,proto3,enum=outlast.v1.CredentialField_Format" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -410,12 +416,13 @@ func (x *CredentialField) GetFormat() CredentialField_Format {
 // never evaluated.
 type CredentialInjectors struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// These go over a template's `env`. One that comes out as `{{ omit }}` is not set.
+	// Variables of the environment, over a job template's `env`. One that comes out as `{{ omit }}` is not set.
 	Env map[string]string `protobuf:"bytes,1,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// These go over all of a job's other variables. Inventory updates do not get them.
+	// Variables that go over all of a job's others, those of its launch too. Each key, and each string at any depth,
+	// is a template. Inventory updates do not get them.
 	ExtraVars string `protobuf:"bytes,2,opt,name=extra_vars,json=extraVars,proto3" json:"extra_vars,omitempty"`
-	// The contents of private files. The path of `template` is `{{ tower.filename }}`, and that of
-	// `template.NAME` is `{{ tower.filename.NAME }}`.
+	// The contents of private files. The path of `template` is `{{ tower.filename }}`, and that of `template.NAME` is
+	// `{{ tower.filename.NAME }}`. `awx` works for `tower`.
 	File          map[string]string `protobuf:"bytes,3,rep,name=file,proto3" json:"file,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

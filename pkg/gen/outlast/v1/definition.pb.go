@@ -24,14 +24,16 @@ const (
 // One document of a manifest. It refers to others by name, within its own organization.
 type Definition struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Follows from `spec`, and may be left out of a request.
+	// What it defines. A manifest must give it. In the API it follows from the spec, and may be left out.
 	Kind DefinitionKind `protobuf:"varint,1,opt,name=kind,proto3,enum=outlast.v1.DefinitionKind" json:"kind,omitempty"`
 	// Any text of up to 512 bytes, unique within its organization and kind.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	// Empty means `default`. The name of an instance group, a credential type or a user is unique across
-	// organizations, and any organization's definitions may name it. An Organization belongs to itself.
+	// The organization that it belongs to. Unset means `default`. The name of an instance group, a credential type or
+	// a user is unique across organizations, and any organization's definitions may name it. An Organization belongs
+	// to itself.
 	Organization string `protobuf:"bytes,3,opt,name=organization,proto3" json:"organization,omitempty"`
-	Description  string `protobuf:"bytes,4,opt,name=description,proto3" json:"description,omitempty"`
+	// Any text for people, of up to 64 KiB.
+	Description string `protobuf:"bytes,4,opt,name=description,proto3" json:"description,omitempty"`
 	// Types that are valid to be assigned to Spec:
 	//
 	//	*Definition_Project
@@ -364,42 +366,48 @@ func (*Definition_Team) isDefinition_Spec() {}
 
 func (*Definition_RoleAssignment) isDefinition_Spec() {}
 
-// A tree of playbooks: uploaded (`path` and `archive`), or in git (`scm_url`).
+// A tree of playbooks. It has a `path` to upload, or an `scm_url` in git. The settings for updates go only with
+// `scm_url`.
 type Project struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The folder that `outlast apply` uploads, relative to the manifest.
 	Path string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	// The digest of the uploaded folder, from UploadBlob. `outlast apply` fills it in; if a manifest
-	// gives it, `path` is not read.
+	// The digest of the uploaded folder, which `outlast apply` fills in. If a manifest gives it, `path` is not read.
 	Archive string `protobuf:"bytes,2,opt,name=archive,proto3" json:"archive,omitempty"`
-	// A URL or absolute path that `git fetch` takes on the nodes. One that holds a password is refused.
+	// A git URL or absolute path that the nodes can fetch. It may not hold a password, nor over HTTP a user: give
+	// those in the `credential`.
 	ScmUrl string `protobuf:"bytes,3,opt,name=scm_url,json=scmUrl,proto3" json:"scm_url,omitempty"`
-	// A branch, tag or commit. Empty means the repository's default branch.
+	// A branch (also as `origin/NAME`), tag or commit. Unset means the repository's default branch.
 	ScmBranch string `protobuf:"bytes,4,opt,name=scm_branch,json=scmBranch,proto3" json:"scm_branch,omitempty"`
 	// Fetch before each job. Without it, only the first job fetches.
 	ScmUpdateOnLaunch bool `protobuf:"varint,5,opt,name=scm_update_on_launch,json=scmUpdateOnLaunch,proto3" json:"scm_update_on_launch,omitempty"`
-	// How long a fetch serves later launches. With 0, only those that arrive while it runs share it.
+	// How long a fetch serves later launches. Unset means that only those that arrive while it runs share it.
 	ScmUpdateCacheTimeout int32 `protobuf:"varint,6,opt,name=scm_update_cache_timeout,json=scmUpdateCacheTimeout,proto3" json:"scm_update_cache_timeout,omitempty"`
-	// Bounds an update. 0 means no limit.
+	// How long an update may take. Unset means no limit.
 	Timeout int32 `protobuf:"varint,7,opt,name=timeout,proto3" json:"timeout,omitempty"`
-	// Fetched as well, so that `scm_branch` can name what it brings, such as
-	// `refs/pull/*:refs/remotes/origin/pull/*`.
+	// Fetched first, so that `scm_branch` can name what it brings. With `refs/pull/*/head:refs/remotes/origin/pr/*`,
+	// that may be `pr/7`, `origin/pr/7` or a commit in it.
 	ScmRefspec string `protobuf:"bytes,8,opt,name=scm_refspec,json=scmRefspec,proto3" json:"scm_refspec,omitempty"`
-	// Take each submodule at the tip of its branch, not at the commit that the project records.
+	// Take each submodule at the tip of its branch, not at the recorded commit. The update's output names each one's
+	// commit; a job's revision is still the project's.
 	ScmTrackSubmodules bool `protobuf:"varint,9,opt,name=scm_track_submodules,json=scmTrackSubmodules,proto3" json:"scm_track_submodules,omitempty"`
-	// Templates, launches and inventory sources may give an `scm_branch` of their own.
+	// Templates, workflows' nodes, launches and inventory sources may give an `scm_branch` of their own.
 	AllowOverride bool `protobuf:"varint,10,opt,name=allow_override,json=allowOverride,proto3" json:"allow_override,omitempty"`
-	// Where its updates run. With none: wherever the jobs that need them may, and an update by hand or
-	// with credentials in its organization's groups.
+	// Where its updates run. Unset means wherever the jobs that need them may, and for an update by hand or with
+	// credentials, its organization's groups.
 	InstanceGroups []string `protobuf:"bytes,11,rep,name=instance_groups,json=instanceGroups,proto3" json:"instance_groups,omitempty"`
-	// One of the type `Source Control`.
+	// A credential of the type `Source Control`, to fetch with. Unset leaves that to the git settings and keys of the
+	// node or image.
 	Credential string `protobuf:"bytes,12,opt,name=credential,proto3" json:"credential,omitempty"`
-	// As in a JobTemplate, for its updates.
+	// Notification templates to tell when one of its updates, or a job of a template that uses it, starts.
 	NotificationTemplatesStarted []string `protobuf:"bytes,70,rep,name=notification_templates_started,json=notificationTemplatesStarted,proto3" json:"notification_templates_started,omitempty"`
+	// Notification templates to tell when one of its updates, or a job of a template that uses it, succeeds.
 	NotificationTemplatesSuccess []string `protobuf:"bytes,71,rep,name=notification_templates_success,json=notificationTemplatesSuccess,proto3" json:"notification_templates_success,omitempty"`
-	NotificationTemplatesError   []string `protobuf:"bytes,72,rep,name=notification_templates_error,json=notificationTemplatesError,proto3" json:"notification_templates_error,omitempty"`
-	unknownFields                protoimpl.UnknownFields
-	sizeCache                    protoimpl.SizeCache
+	// Notification templates to tell when one of its updates, or a job of a template that uses it, ends as `failed`,
+	// `error` or `canceled`.
+	NotificationTemplatesError []string `protobuf:"bytes,72,rep,name=notification_templates_error,json=notificationTemplatesError,proto3" json:"notification_templates_error,omitempty"`
+	unknownFields              protoimpl.UnknownFields
+	sizeCache                  protoimpl.SizeCache
 }
 
 func (x *Project) Reset() {
@@ -541,35 +549,41 @@ func (x *Project) GetNotificationTemplatesError() []string {
 // in place of `sources`. Or it is constructed from `input_inventories`, and has none of those.
 type Inventory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Any one file that Ansible reads as an inventory.
+	// The text of any one inventory file that Ansible reads.
 	Content string `protobuf:"bytes,1,opt,name=content,proto3" json:"content,omitempty"`
-	// A file or folder, with the group_vars and host_vars beside or in it. It lies in `project` if
-	// that is set; otherwise it is relative to the manifest, and `outlast apply` uploads it.
-	Path    string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	// A file or folder, with the `group_vars` and `host_vars` beside or in it. It lies in `project` if that is set;
+	// otherwise it is relative to the manifest, and `outlast apply` uploads it.
+	Path string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	// The project that holds `path`. Unset means that `path` is uploaded.
 	Project string `protobuf:"bytes,3,opt,name=project,proto3" json:"project,omitempty"`
-	// The digest of the uploaded `path`. `outlast apply` fills it in; if a manifest gives it, `path`
-	// is not read.
+	// The digest of the uploaded `path`, which `outlast apply` fills in. If a manifest gives it, `path` is not read.
 	Archive string `protobuf:"bytes,4,opt,name=archive,proto3" json:"archive,omitempty"`
-	// What to give Ansible from the archive: a file's name, or "." for all of it. Empty means ".".
+	// What Ansible is given from `archive`: a file's name, or `.` for all of it. `outlast apply` fills it in. Unset
+	// means `.`.
 	ArchiveEntry string `protobuf:"bytes,5,opt,name=archive_entry,json=archiveEntry,proto3" json:"archive_entry,omitempty"`
-	// Tried after the template's own groups.
+	// Groups to try after the template's own. The inventory's updates run there too.
 	InstanceGroups []string `protobuf:"bytes,6,rep,name=instance_groups,json=instanceGroups,proto3" json:"instance_groups,omitempty"`
-	// Its organization's groups are not tried after its own.
+	// The organization's groups are not tried after the inventory's. With `sources` or `input_inventories`, it then
+	// needs `instance_groups`, for its updates.
 	PreventInstanceGroupFallback bool `protobuf:"varint,7,opt,name=prevent_instance_group_fallback,json=preventInstanceGroupFallback,proto3" json:"prevent_instance_group_fallback,omitempty"`
-	// At most 100. Ansible reads their results in this order, and then `content` or `path`.
+	// Up to 100 files, scripts or plugins that an update reads. Ansible takes their results in this order, and then
+	// `content` or `path`.
 	Sources []*InventorySource `protobuf:"bytes,8,rep,name=sources,proto3" json:"sources,omitempty"`
 	// Inventories to construct this one from, at most 100. None of them may be constructed.
 	InputInventories []string `protobuf:"bytes,20,rep,name=input_inventories,json=inputInventories,proto3" json:"input_inventories,omitempty"`
-	// The settings of Ansible's `constructed` plugin, such as `groups`, `keyed_groups` and `compose`.
+	// For a constructed inventory: the settings of Ansible's `constructed` plugin, such as `groups`, `keyed_groups`
+	// and `compose`. `plugin` may be left out, and can only be `constructed`.
 	SourceVars string `protobuf:"bytes,21,opt,name=source_vars,json=sourceVars,proto3" json:"source_vars,omitempty"`
-	// A host pattern. A constructed inventory keeps only the hosts that match it.
+	// For a constructed inventory: a pattern for the hosts to keep. Unset keeps all.
 	Limit string `protobuf:"bytes,22,opt,name=limit,proto3" json:"limit,omitempty"`
-	// As in a JobTemplate, for its updates.
+	// Notification templates to tell when one of its updates starts.
 	NotificationTemplatesStarted []string `protobuf:"bytes,70,rep,name=notification_templates_started,json=notificationTemplatesStarted,proto3" json:"notification_templates_started,omitempty"`
+	// Notification templates to tell when one of its updates succeeds.
 	NotificationTemplatesSuccess []string `protobuf:"bytes,71,rep,name=notification_templates_success,json=notificationTemplatesSuccess,proto3" json:"notification_templates_success,omitempty"`
-	NotificationTemplatesError   []string `protobuf:"bytes,72,rep,name=notification_templates_error,json=notificationTemplatesError,proto3" json:"notification_templates_error,omitempty"`
-	unknownFields                protoimpl.UnknownFields
-	sizeCache                    protoimpl.SizeCache
+	// Notification templates to tell when one of its updates ends as `failed`, `error` or `canceled`.
+	NotificationTemplatesError []string `protobuf:"bytes,72,rep,name=notification_templates_error,json=notificationTemplatesError,proto3" json:"notification_templates_error,omitempty"`
+	unknownFields              protoimpl.UnknownFields
+	sizeCache                  protoimpl.SizeCache
 }
 
 func (x *Inventory) Reset() {
@@ -705,21 +719,22 @@ func (x *Inventory) GetNotificationTemplatesError() []string {
 type InventorySource struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unique within the inventory.
-	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The project that holds the source.
 	SourceProject string `protobuf:"bytes,2,opt,name=source_project,json=sourceProject,proto3" json:"source_project,omitempty"`
-	// A path within that project.
+	// A file, script, plugin's settings or folder in that project. `.` is its top folder.
 	SourcePath string `protobuf:"bytes,3,opt,name=source_path,json=sourcePath,proto3" json:"source_path,omitempty"`
-	// Needs `allow_override` on the project.
+	// A branch, tag or commit in place of that of the project, which needs `allow_override`.
 	ScmBranch string `protobuf:"bytes,4,opt,name=scm_branch,json=scmBranch,proto3" json:"scm_branch,omitempty"`
 	// Added to the update's environment.
 	Env map[string]string `protobuf:"bytes,5,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Update before each job. Without it, only the first job does.
 	UpdateOnLaunch bool `protobuf:"varint,6,opt,name=update_on_launch,json=updateOnLaunch,proto3" json:"update_on_launch,omitempty"`
-	// How long an update serves later launches. With 0, only those that arrive while it runs share it.
+	// How long an update serves later launches. Unset means that only those that arrive while it runs share it.
 	UpdateCacheTimeout int32 `protobuf:"varint,7,opt,name=update_cache_timeout,json=updateCacheTimeout,proto3" json:"update_cache_timeout,omitempty"`
-	// Bounds an update. 0 means no limit.
+	// How long an update may take. Unset means no limit.
 	Timeout int32 `protobuf:"varint,8,opt,name=timeout,proto3" json:"timeout,omitempty"`
-	// For its update, such as a cloud's or a vault's.
+	// Credentials for its update, such as a cloud's or a vault's.
 	Credentials   []string `protobuf:"bytes,9,rep,name=credentials,proto3" json:"credentials,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -818,23 +833,27 @@ func (x *InventorySource) GetCredentials() []string {
 	return nil
 }
 
-// Settings for all the definitions of one organization, which exists without them too.
+// Settings for the organization that `name` names, which exists without them too. Deleting them leaves its
+// definitions.
 type Organization struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its share of the capacity, against the others that have jobs waiting. Once any organization has a
 	// weight, one without counts as 1. While none has, jobs go by priority and age alone.
 	Weight int32 `protobuf:"varint,1,opt,name=weight,proto3" json:"weight,omitempty"`
-	// Tried after the groups of a template and its inventory.
+	// Groups to try after those of a template and its inventory.
 	InstanceGroups []string `protobuf:"bytes,2,rep,name=instance_groups,json=instanceGroups,proto3" json:"instance_groups,omitempty"`
 	// Its jobs and updates run only on the nodes that belong to it, and wait while those are full.
 	PreventSharedNodeFallback bool `protobuf:"varint,3,opt,name=prevent_shared_node_fallback,json=preventSharedNodeFallback,proto3" json:"prevent_shared_node_fallback,omitempty"`
-	// The servers that its projects' roles and collections come from, in order. With none, the project's
-	// ansible.cfg decides.
+	// Credentials for the servers that its projects' roles and collections come from, in order. Unset leaves that to
+	// the project's ansible.cfg.
 	GalaxyCredentials []string `protobuf:"bytes,4,rep,name=galaxy_credentials,json=galaxyCredentials,proto3" json:"galaxy_credentials,omitempty"`
-	// As in a WorkflowTemplate, for all its jobs.
-	NotificationTemplatesStarted   []string `protobuf:"bytes,70,rep,name=notification_templates_started,json=notificationTemplatesStarted,proto3" json:"notification_templates_started,omitempty"`
-	NotificationTemplatesSuccess   []string `protobuf:"bytes,71,rep,name=notification_templates_success,json=notificationTemplatesSuccess,proto3" json:"notification_templates_success,omitempty"`
-	NotificationTemplatesError     []string `protobuf:"bytes,72,rep,name=notification_templates_error,json=notificationTemplatesError,proto3" json:"notification_templates_error,omitempty"`
+	// Notification templates to tell when any of its jobs starts.
+	NotificationTemplatesStarted []string `protobuf:"bytes,70,rep,name=notification_templates_started,json=notificationTemplatesStarted,proto3" json:"notification_templates_started,omitempty"`
+	// Notification templates to tell when any of its jobs succeeds.
+	NotificationTemplatesSuccess []string `protobuf:"bytes,71,rep,name=notification_templates_success,json=notificationTemplatesSuccess,proto3" json:"notification_templates_success,omitempty"`
+	// Notification templates to tell when any of its jobs ends as `failed`, `error` or `canceled`.
+	NotificationTemplatesError []string `protobuf:"bytes,72,rep,name=notification_templates_error,json=notificationTemplatesError,proto3" json:"notification_templates_error,omitempty"`
+	// Notification templates to tell when any of its approvals can be given, and when that ends.
 	NotificationTemplatesApprovals []string `protobuf:"bytes,73,rep,name=notification_templates_approvals,json=notificationTemplatesApprovals,proto3" json:"notification_templates_approvals,omitempty"`
 	unknownFields                  protoimpl.UnknownFields
 	sizeCache                      protoimpl.SizeCache
@@ -926,19 +945,22 @@ func (x *Organization) GetNotificationTemplatesApprovals() []string {
 	return nil
 }
 
-// Settings for all of Outlast. There is one, named `default`, which exists without a definition.
+// Settings for all of Outlast. There is one, which exists without a definition. Its `name` is `default`, and may be
+// left out.
 type Installation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// For the instance groups that have none of their own.
+	// How a node is picked in the instance groups that have none of their own. Unset means `most-capacity`.
 	Strategies []*Strategy `protobuf:"bytes,1,rep,name=strategies,proto3" json:"strategies,omitempty"`
-	// How long a finished job and its output are kept: a whole number of days, hours or seconds, such as `90d`.
-	// Empty means for ever.
+	// How long a finished job and its output are kept: a whole number of days, hours or seconds, such as `90d`. Unset
+	// means for ever.
 	Retention string `protobuf:"bytes,2,opt,name=retention,proto3" json:"retention,omitempty"`
-	// Where notifications may be sent, and secrets looked up: names, `*.` and a domain, addresses or
-	// networks, each with an optional port. With none, nowhere.
+	// Where notifications may be sent, and secrets looked up: names, `*.` and a domain, addresses or networks, each
+	// with an optional port. Unset means nowhere.
 	AllowedHosts []string `protobuf:"bytes,3,rep,name=allowed_hosts,json=allowedHosts,proto3" json:"allowed_hosts,omitempty"`
-	// The URL at which people reach Outlast, for links in notifications.
-	PublicUrl     string         `protobuf:"bytes,4,opt,name=public_url,json=publicUrl,proto3" json:"public_url,omitempty"`
+	// The URL at which people reach Outlast: for links in notifications, the URLs of webhooks, and the console's OIDC
+	// login. Without it, notifications have no links.
+	PublicUrl string `protobuf:"bytes,4,opt,name=public_url,json=publicUrl,proto3" json:"public_url,omitempty"`
+	// How people log in. Unset means with passwords, for 12 hours.
 	Login         *LoginSettings `protobuf:"bytes,5,opt,name=login,proto3" json:"login,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1012,10 +1034,10 @@ func (x *Installation) GetLogin() *LoginSettings {
 // One link of the chain that picks a node. Earlier ones rank first, and later ones break ties.
 type Strategy struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// most-capacity, pack, fewest-jobs, locality, random, limit-active-tasks, limit-active-containers or
-	// limit-active-volumes. Every chain ends with most-capacity.
+	// `most-capacity`, `pack`, `fewest-jobs`, `locality`, `random`, `limit-active-tasks`, `limit-active-containers`
+	// or `limit-active-volumes`. Every chain ends with `most-capacity`.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// For the last three: the most on one node. A node keeps the limits of all its groups.
+	// Only for a `limit-active-` strategy: the most on one node. A node keeps the limits of all its groups.
 	Limit         int32 `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1068,7 +1090,7 @@ func (x *Strategy) GetLimit() int32 {
 // Something that only so many jobs and workflows may hold at once.
 type Lock struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// How many. 0 means 1.
+	// How many jobs and workflows may hold it at once. Unset means 1.
 	Count         int32 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1111,40 +1133,40 @@ func (x *Lock) GetCount() int32 {
 	return 0
 }
 
-// Limits on a set of nodes. A node joins a group with `outlast agent --group`. The group `default`
-// exists without a definition.
+// Settings for a set of nodes, which join it with `outlast agent --group`. The group `default` exists without a
+// definition. All organizations share nodes, so its name is unique among them all, and any definition may name it.
 type InstanceGroup struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The most jobs placed through this group at once. 0 means no limit.
+	// The most jobs placed through this group at once. Unset means no limit.
 	MaxConcurrentJobs int32 `protobuf:"varint,1,opt,name=max_concurrent_jobs,json=maxConcurrentJobs,proto3" json:"max_concurrent_jobs,omitempty"`
-	// The most capacity that those jobs take together. 0 means no limit.
+	// The most capacity that the jobs placed through this group take together. Unset means no limit.
 	MaxForks int32 `protobuf:"varint,2,opt,name=max_forks,json=maxForks,proto3" json:"max_forks,omitempty"`
-	// For machines that can vanish: give up a running job once its node, or its pod's machine, has been
-	// unreachable for this long. Only time in which the control plane could have heard the node counts. At least 10; 0
-	// means never.
+	// For machines that can vanish: give up a running job once its node, or its pod's machine, has been unreachable
+	// for this long, at least 10 seconds. Only time in which the control plane could have heard the node counts.
+	// Unset means never.
 	LostAfter int32 `protobuf:"varint,3,opt,name=lost_after,json=lostAfter,proto3" json:"lost_after,omitempty"`
-	// How long smaller jobs may overtake one that finds no room here. After that, room is kept for it as
-	// it comes free. 0 means 30.
+	// How long smaller jobs may overtake one that finds no room here. After that, room is kept for it as it comes
+	// free. Unset means 30 seconds.
 	ReserveAfter int32 `protobuf:"varint,4,opt,name=reserve_after,json=reserveAfter,proto3" json:"reserve_after,omitempty"`
-	// How a node is picked here, in place of the Installation's.
+	// How a node is picked here. Unset means by the Installation's.
 	Strategies []*Strategy `protobuf:"bytes,5,rep,name=strategies,proto3" json:"strategies,omitempty"`
 	// Every job that has no `execution_environment` runs in this image, updates too. An ordinary node keeps to
 	// that in all its groups, so nothing runs on it outside a container.
 	Image string `protobuf:"bytes,6,opt,name=image,proto3" json:"image,omitempty"`
-	// One of the type `Container Registry`, for pulling `image`.
+	// A credential of the type `Container Registry`, for pulling `image`.
 	ImageCredential string `protobuf:"bytes,7,opt,name=image_credential,json=imageCredential,proto3" json:"image_credential,omitempty"`
-	// Each job runs as a pod, which an agent with `--kubernetes` makes. It is stored filled in if any of the
-	// fields below is set.
+	// Each job runs as a pod, which an agent with `--kubernetes` makes. `namespace`, `pod_spec_override`,
+	// `max_pending_pods` and `pod_start_timeout` each imply it.
 	IsContainerGroup bool `protobuf:"varint,10,opt,name=is_container_group,json=isContainerGroup,proto3" json:"is_container_group,omitempty"`
-	// Where the pods are made. It is stored filled in from `pod_spec_override`.
+	// Where the pods are made. Unset means the namespace in `pod_spec_override`.
 	Namespace string `protobuf:"bytes,11,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	// A Pod, as YAML or JSON, that each job's is made from. Its first container runs the job. At most 64 KiB.
 	PodSpecOverride string `protobuf:"bytes,12,opt,name=pod_spec_override,json=podSpecOverride,proto3" json:"pod_spec_override,omitempty"`
 	// The most pods that have not started. Other jobs stay in the queue, free to go anywhere. A pod that finds no
-	// room counts only against those with the same `pod_resources`. 0 means 4.
+	// room counts only against those with the same `pod_resources`. Unset means 4.
 	MaxPendingPods int32 `protobuf:"varint,13,opt,name=max_pending_pods,json=maxPendingPods,proto3" json:"max_pending_pods,omitempty"`
-	// How long a pod may take from being scheduled to running, as for a pull. Then its job goes to its next group,
-	// or ends as error. 0 means 600.
+	// How long a pod may take from being scheduled to running, as for a pull. Then its job goes to its next group, or
+	// ends as `error`. Unset means 10 minutes.
 	PodStartTimeout int32 `protobuf:"varint,14,opt,name=pod_start_timeout,json=podStartTimeout,proto3" json:"pod_start_timeout,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache

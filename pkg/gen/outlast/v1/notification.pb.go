@@ -26,9 +26,11 @@ type NotificationTemplate_Type int32
 
 const (
 	NotificationTemplate_type_unspecified NotificationTemplate_Type = 0
-	NotificationTemplate_webhook          NotificationTemplate_Type = 1
+	// JSON, to any URL.
+	NotificationTemplate_webhook NotificationTemplate_Type = 1
 	// An incoming webhook of Slack, or of what takes the same messages.
 	NotificationTemplate_slack NotificationTemplate_Type = 2
+	// Plain text, through an SMTP server.
 	NotificationTemplate_email NotificationTemplate_Type = 3
 )
 
@@ -77,10 +79,12 @@ func (NotificationTemplate_Type) EnumDescriptor() ([]byte, []int) {
 
 // Somewhere to tell about jobs. Templates, projects, inventories and organizations name it. Each try uses it as it is then.
 type NotificationTemplate struct {
-	state                     protoimpl.MessageState     `protogen:"open.v1"`
-	NotificationType          NotificationTemplate_Type  `protobuf:"varint,1,opt,name=notification_type,json=notificationType,proto3,enum=outlast.v1.NotificationTemplate_Type" json:"notification_type,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How it is sent.
+	NotificationType NotificationTemplate_Type `protobuf:"varint,1,opt,name=notification_type,json=notificationType,proto3,enum=outlast.v1.NotificationTemplate_Type" json:"notification_type,omitempty"`
+	// Where it is sent.
 	NotificationConfiguration *NotificationConfiguration `protobuf:"bytes,2,opt,name=notification_configuration,json=notificationConfiguration,proto3" json:"notification_configuration,omitempty"`
-	// In place of the usual words.
+	// Your own words. Unset means the usual ones.
 	Messages      *NotificationMessages `protobuf:"bytes,3,opt,name=messages,proto3" json:"messages,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -137,33 +141,38 @@ func (x *NotificationTemplate) GetMessages() *NotificationMessages {
 	return nil
 }
 
-// The Installation's `allowed_hosts` must allow the target. `url`, `headers` and `password` are secrets, and `$encrypted$`
-// keeps one only while the target stays the same.
+// A target, which the Installation's `allowed_hosts` must allow. `$encrypted$` keeps one of its secrets only while
+// the target stays the same.
 type NotificationConfiguration struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// For a webhook or Slack. Errors may name its host and port.
-	Url     *Value            `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	// For a webhook or Slack: where to send. It is a secret, but errors may name its host and port.
+	Url *Value `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	// For a webhook or Slack: up to 32 more headers, by name. Their values are secrets.
 	Headers map[string]*Value `protobuf:"bytes,2,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// For a webhook: POST or PUT. Empty means POST.
+	// For a webhook: `POST` or `PUT`. Unset means `POST`.
 	HttpMethod string `protobuf:"bytes,3,opt,name=http_method,json=httpMethod,proto3" json:"http_method,omitempty"`
-	// For a webhook's basic authentication, or for a mail server, which then needs TLS.
+	// For a webhook's basic authentication, or for an SMTP login, which needs `use_tls` or `use_ssl`. Unset means no
+	// login.
 	Username string `protobuf:"bytes,4,opt,name=username,proto3" json:"username,omitempty"`
+	// The secret that goes with `username`.
 	Password *Value `protobuf:"bytes,5,opt,name=password,proto3" json:"password,omitempty"`
-	// The mail server.
+	// For e-mail: the SMTP server.
 	Host string `protobuf:"bytes,6,opt,name=host,proto3" json:"host,omitempty"`
-	// 0 means 465 with `use_ssl`, 587 with `use_tls`, and otherwise 25.
+	// For e-mail: the server's port. Unset means 465 with `use_ssl`, 587 with `use_tls`, and otherwise 25.
 	Port int32 `protobuf:"varint,7,opt,name=port,proto3" json:"port,omitempty"`
-	// For e-mail: insist on STARTTLS, or else speak TLS from the start.
+	// For e-mail: insist on STARTTLS. With neither this nor `use_ssl`, mail goes in the clear.
 	UseTls bool `protobuf:"varint,8,opt,name=use_tls,json=useTls,proto3" json:"use_tls,omitempty"`
+	// For e-mail: speak TLS from the start. Not with `use_tls`.
 	UseSsl bool `protobuf:"varint,9,opt,name=use_ssl,json=useSsl,proto3" json:"use_ssl,omitempty"`
-	// Each is one address, with or without a name.
-	Sender     string   `protobuf:"bytes,10,opt,name=sender,proto3" json:"sender,omitempty"`
+	// For e-mail: the address that it is from, as `ops@example.com` or `Ops <ops@example.com>`.
+	Sender string `protobuf:"bytes,10,opt,name=sender,proto3" json:"sender,omitempty"`
+	// For e-mail: up to 100 addresses, each with or without a name.
 	Recipients []string `protobuf:"bytes,11,rep,name=recipients,proto3" json:"recipients,omitempty"`
-	// Bounds one try, up to 120. 0 means 30.
+	// How long one try may take, up to 120 seconds. Unset means 30.
 	Timeout int32 `protobuf:"varint,12,opt,name=timeout,proto3" json:"timeout,omitempty"`
-	// The authorities to trust, as PEM, in place of the system's.
+	// The authorities to trust, as PEM. Unset means the system's.
 	Cacert *Value `protobuf:"bytes,13,opt,name=cacert,proto3" json:"cacert,omitempty"`
-	// Takes any certificate.
+	// Take any certificate.
 	DisableSslVerification bool `protobuf:"varint,14,opt,name=disable_ssl_verification,json=disableSslVerification,proto3" json:"disable_ssl_verification,omitempty"`
 	unknownFields          protoimpl.UnknownFields
 	sizeCache              protoimpl.SizeCache
@@ -299,11 +308,15 @@ func (x *NotificationConfiguration) GetDisableSslVerification() bool {
 
 // The words for each event. One that is left out gets the usual ones.
 type NotificationMessages struct {
-	state            protoimpl.MessageState `protogen:"open.v1"`
-	Started          *NotificationMessage   `protobuf:"bytes,1,opt,name=started,proto3" json:"started,omitempty"`
-	Success          *NotificationMessage   `protobuf:"bytes,2,opt,name=success,proto3" json:"success,omitempty"`
-	Error            *NotificationMessage   `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
-	WorkflowApproval *ApprovalMessages      `protobuf:"bytes,4,opt,name=workflow_approval,json=workflowApproval,proto3" json:"workflow_approval,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For a job that starts.
+	Started *NotificationMessage `protobuf:"bytes,1,opt,name=started,proto3" json:"started,omitempty"`
+	// For a job that ends as `successful`.
+	Success *NotificationMessage `protobuf:"bytes,2,opt,name=success,proto3" json:"success,omitempty"`
+	// For a job that ends as `failed`, `error` or `canceled`.
+	Error *NotificationMessage `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	// For the events of an approval.
+	WorkflowApproval *ApprovalMessages `protobuf:"bytes,4,opt,name=workflow_approval,json=workflowApproval,proto3" json:"workflow_approval,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
@@ -366,13 +379,18 @@ func (x *NotificationMessages) GetWorkflowApproval() *ApprovalMessages {
 	return nil
 }
 
+// The words for each event of an approval. One that is left out gets the usual ones.
 type ApprovalMessages struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// It needs a decision.
-	Running       *NotificationMessage `protobuf:"bytes,1,opt,name=running,proto3" json:"running,omitempty"`
-	Approved      *NotificationMessage `protobuf:"bytes,2,opt,name=approved,proto3" json:"approved,omitempty"`
-	Denied        *NotificationMessage `protobuf:"bytes,3,opt,name=denied,proto3" json:"denied,omitempty"`
-	TimedOut      *NotificationMessage `protobuf:"bytes,4,opt,name=timed_out,json=timedOut,proto3" json:"timed_out,omitempty"`
+	// For an approval that needs a decision.
+	Running *NotificationMessage `protobuf:"bytes,1,opt,name=running,proto3" json:"running,omitempty"`
+	// For an approval that was given.
+	Approved *NotificationMessage `protobuf:"bytes,2,opt,name=approved,proto3" json:"approved,omitempty"`
+	// For an approval that was denied.
+	Denied *NotificationMessage `protobuf:"bytes,3,opt,name=denied,proto3" json:"denied,omitempty"`
+	// For an approval that nobody decided in time.
+	TimedOut *NotificationMessage `protobuf:"bytes,4,opt,name=timed_out,json=timedOut,proto3" json:"timed_out,omitempty"`
+	// For an approval that was canceled.
 	Canceled      *NotificationMessage `protobuf:"bytes,5,opt,name=canceled,proto3" json:"canceled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -27,7 +27,8 @@ type SurveyQuestion_Type int32
 const (
 	// As `text`.
 	SurveyQuestion_type_unspecified SurveyQuestion_Type = 0
-	SurveyQuestion_text             SurveyQuestion_Type = 1
+	// Any text.
+	SurveyQuestion_text SurveyQuestion_Type = 1
 	// As `text`, but a terminal asks for several lines.
 	SurveyQuestion_textarea SurveyQuestion_Type = 2
 	// Text that is stored encrypted, shown as `$encrypted$`, and masked in output. That word as an answer
@@ -94,14 +95,15 @@ func (SurveyQuestion_Type) EnumDescriptor() ([]byte, []int) {
 	return file_outlast_v1_survey_proto_rawDescGZIP(), []int{1, 0}
 }
 
-// Questions whose answers are variables. A launch gives them in `extra_vars`, and is refused with
-// INVALID_ARGUMENT, and a line for each problem, if one is missing or wrong.
+// Questions whose answers are a launch's variables. The launch is refused, with a line for each problem, if one is
+// missing or wrong.
 type Survey struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// These two are shown before the first question.
-	Name        string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// A title, shown before the first question.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Text that is shown before the first question.
 	Description string `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
-	// At most 500, in the order in which they are asked.
+	// The questions, at most 500, in the order in which they are asked.
 	Spec          []*SurveyQuestion `protobuf:"bytes,3,rep,name=spec,proto3" json:"spec,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -161,21 +163,26 @@ func (x *Survey) GetSpec() []*SurveyQuestion {
 // One variable, and the values that it may have. No type takes null.
 type SurveyQuestion struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Unique within the survey.
+	// The variable that the answer sets. Unique within the survey.
 	Variable string `protobuf:"bytes,1,opt,name=variable,proto3" json:"variable,omitempty"`
-	// What is asked. Empty means the variable's name.
-	QuestionName        string              `protobuf:"bytes,2,opt,name=question_name,json=questionName,proto3" json:"question_name,omitempty"`
-	QuestionDescription string              `protobuf:"bytes,3,opt,name=question_description,json=questionDescription,proto3" json:"question_description,omitempty"`
-	Type                SurveyQuestion_Type `protobuf:"varint,4,opt,name=type,proto3,enum=outlast.v1.SurveyQuestion_Type" json:"type,omitempty"`
+	// What is asked. Unset means the variable's name.
+	QuestionName string `protobuf:"bytes,2,opt,name=question_name,json=questionName,proto3" json:"question_name,omitempty"`
+	// More words, shown with the question.
+	QuestionDescription string `protobuf:"bytes,3,opt,name=question_description,json=questionDescription,proto3" json:"question_description,omitempty"`
+	// What an answer is. Unset means `text`.
+	Type SurveyQuestion_Type `protobuf:"varint,4,opt,name=type,proto3,enum=outlast.v1.SurveyQuestion_Type" json:"type,omitempty"`
 	// A launch is refused unless there is an answer or a default. Empty text and an empty list are answers.
 	Required bool `protobuf:"varint,5,opt,name=required,proto3" json:"required,omitempty"`
-	// The answer if none is given, as text. That of a `multiselect` has a choice on each line, and that of a
-	// `password` is a secret. An empty one counts only for optional text that may be empty.
+	// The answer if none is given, which must itself be a right one. That of a `multiselect` is a list, or has a
+	// choice on each line, and that of a `password` is a secret. An empty one counts only for optional text that may
+	// be empty.
 	Default *Value `protobuf:"bytes,6,opt,name=default,proto3" json:"default,omitempty"`
-	// Bounds on a number, or on the characters of a text. Both are inclusive, and choices ignore them.
+	// The lowest number, or the fewest characters of a text. Choices ignore it. Unset means no bound.
 	Min *float64 `protobuf:"fixed64,7,opt,name=min,proto3,oneof" json:"min,omitempty"`
+	// The highest number, or the most characters of a text. Choices ignore it. Unset means no bound.
 	Max *float64 `protobuf:"fixed64,8,opt,name=max,proto3,oneof" json:"max,omitempty"`
-	// For a `multiplechoice` or a `multiselect`, at most 10,000. An entry with several lines is one choice a line.
+	// For a `multiplechoice` or a `multiselect`: up to 10,000, as a list, or as text with one on each line. They are
+	// text, even if they look like numbers.
 	Choices       []string `protobuf:"bytes,9,rep,name=choices,proto3" json:"choices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -27,7 +27,8 @@ type JobType int32
 const (
 	// As `run`.
 	JobType_job_type_unspecified JobType = 0
-	JobType_run                  JobType = 1
+	// Makes the changes.
+	JobType_run JobType = 1
 	// Only reports what would change, as `ansible-playbook --check`.
 	JobType_check JobType = 2
 )
@@ -129,12 +130,12 @@ type Schedule_Overlap int32
 const (
 	// As `skip`.
 	Schedule_overlap_unspecified Schedule_Overlap = 0
-	// It launches nothing, and is recorded.
+	// It launches nothing, and is recorded as `skipped`.
 	Schedule_skip Schedule_Overlap = 1
-	// It launches all the same. The template's `allow_simultaneous` says whether the job waits. At most
-	// 100 of its jobs are unfinished at once.
+	// It launches, and the template's `allow_simultaneous` says whether the job waits. With 100 unfinished, it is
+	// skipped.
 	Schedule_allow Schedule_Overlap = 2
-	// It cancels that job, and launches.
+	// It cancels that job, and launches. Not for an update, which other jobs may be waiting for.
 	Schedule_replace Schedule_Overlap = 3
 )
 
@@ -181,11 +182,13 @@ func (Schedule_Overlap) EnumDescriptor() ([]byte, []int) {
 	return file_outlast_v1_template_proto_rawDescGZIP(), []int{5, 0}
 }
 
-// What a job's container asks of Kubernetes, such as `cpu: 500m` or `memory: 2Gi`.
+// What a job's container asks of Kubernetes.
 type PodResources struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Requests      map[string]string      `protobuf:"bytes,1,rep,name=requests,proto3" json:"requests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Limits        map[string]string      `protobuf:"bytes,2,rep,name=limits,proto3" json:"limits,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What is set aside for it, such as `cpu: 500m`.
+	Requests map[string]string `protobuf:"bytes,1,rep,name=requests,proto3" json:"requests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The most that it may use, such as `memory: 2Gi`.
+	Limits        map[string]string `protobuf:"bytes,2,rep,name=limits,proto3" json:"limits,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -234,114 +237,145 @@ func (x *PodResources) GetLimits() map[string]string {
 	return nil
 }
 
-// Something to launch: a `playbook`, or a `command`.
+// Something to launch: a `playbook` in a `project`, or a `command`.
 type JobTemplate struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A playbook needs a project. A command with one starts in a private copy of it.
+	// Each job starts in a private copy of this project. A playbook needs one. A command without one starts in an
+	// empty folder.
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
-	// Only for a playbook. Empty leaves the inventory to the project's ansible.cfg.
+	// Only for a playbook: the inventory that it runs on. Unset leaves that to the project's ansible.cfg.
 	Inventory string `protobuf:"bytes,2,opt,name=inventory,proto3" json:"inventory,omitempty"`
-	// A path within the project.
+	// The playbook's path within the project.
 	Playbook string `protobuf:"bytes,3,opt,name=playbook,proto3" json:"playbook,omitempty"`
 	// A program and its arguments. No shell reads them.
 	Command []string `protobuf:"bytes,4,rep,name=command,proto3" json:"command,omitempty"`
-	// Added to the job's environment. Names are letters, digits and `_`, with no digit first.
+	// Added to the job's environment. Names are letters, digits and `_`, with no digit first. `OUTLAST_VARS_FILE`,
+	// `OUTLAST_ARTIFACTS_FILE` and all that start with `OUTLAST_JOB_` are Outlast's.
 	Env map[string]string `protobuf:"bytes,5,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The template's own variables. Unlike those given at launch, these may hold Jinja.
 	ExtraVars string `protobuf:"bytes,6,opt,name=extra_vars,json=extraVars,proto3" json:"extra_vars,omitempty"`
-	// An attempt fails once it has run for this long. 0 means no limit.
+	// An attempt fails once it has run for this long. Unset means no limit.
 	Timeout int32 `protobuf:"varint,7,opt,name=timeout,proto3" json:"timeout,omitempty"`
-	// The units of a node's capacity that a job takes. 0 means 1 for a command. For a playbook it means
-	// one more than its forks, or than its hosts if they are known and fewer.
+	// The units of a node's capacity that a job takes. Unset means 1 for a command. For a playbook it means one more
+	// than its forks, or than its hosts if they are known and fewer.
 	Impact int32 `protobuf:"varint,8,opt,name=impact,proto3" json:"impact,omitempty"`
 	// Where jobs may run, most wanted first. Its inventory's follow, and then its organization's. With
 	// none at all: `default`.
 	InstanceGroups []string `protobuf:"bytes,9,rep,name=instance_groups,json=instanceGroups,proto3" json:"instance_groups,omitempty"`
 	// Without it, jobs of this template run one at a time, in the order of their launch.
 	AllowSimultaneous bool `protobuf:"varint,10,opt,name=allow_simultaneous,json=allowSimultaneous,proto3" json:"allow_simultaneous,omitempty"`
-	// Only its own `instance_groups` are tried.
+	// Only the template's own `instance_groups` are tried.
 	PreventInstanceGroupFallback bool `protobuf:"varint,11,opt,name=prevent_instance_group_fallback,json=preventInstanceGroupFallback,proto3" json:"prevent_instance_group_fallback,omitempty"`
-	// In place of the project's, which needs `allow_override`.
+	// A branch, tag or commit in place of that of the project, which needs `allow_override`.
 	ScmBranch string `protobuf:"bytes,12,opt,name=scm_branch,json=scmBranch,proto3" json:"scm_branch,omitempty"`
 	// Words to find its jobs by: at most 100, of up to 512 bytes each.
 	Labels []string `protobuf:"bytes,13,rep,name=labels,proto3" json:"labels,omitempty"`
-	// A job with a higher one goes first. It may be negative.
+	// A job with a higher one goes first. It may be negative. Unset means 0.
 	Priority int32 `protobuf:"varint,14,opt,name=priority,proto3" json:"priority,omitempty"`
 	// The names of Locks, at most 100. A job starts only when it can take them all.
 	Locks []string `protobuf:"bytes,15,rep,name=locks,proto3" json:"locks,omitempty"`
-	// How many more attempts a job gets if it ends as failed or error. At most 25.
+	// How many more attempts a job gets if it ends as `failed` or `error`, up to 25. Unset means none.
 	Retries int32 `protobuf:"varint,16,opt,name=retries,proto3" json:"retries,omitempty"`
-	// The wait before the second attempt. Each later wait is twice the last, up to 64 times the first.
-	// At most a week. Unset means 5.
+	// The wait before the second attempt, from 0 to a week. Each later wait doubles, up to 64 times the first. Unset
+	// means 5 seconds.
 	RetryDelay *int32 `protobuf:"varint,17,opt,name=retry_delay,json=retryDelay,proto3,oneof" json:"retry_delay,omitempty"`
-	// A CEL expression over `node`. Jobs run only on nodes for which it is true. At most 4,096 bytes.
+	// A condition in CEL over `node`, with its labels and attributes. Jobs run only where it is true. Unset means on
+	// any node.
 	Require string `protobuf:"bytes,31,opt,name=require,proto3" json:"require,omitempty"`
 	// Jobs run only on the nodes that belong to its organization.
 	PreventSharedNodeFallback bool `protobuf:"varint,32,opt,name=prevent_shared_node_fallback,json=preventSharedNodeFallback,proto3" json:"prevent_shared_node_fallback,omitempty"`
-	// A job fails if it still waits this long after its launch, or after its `retry_delay`. 0 means never.
+	// A job fails if it still waits this long after its launch, or after its `retry_delay`. Unset means never.
 	MaxWait int32 `protobuf:"varint,33,opt,name=max_wait,json=maxWait,proto3" json:"max_wait,omitempty"`
-	// The image that jobs run in: under podman or docker on a node, or as a pod. Empty means that of the group.
+	// The image that jobs run in: under podman or docker on a node, or as a pod. Unset means the group's `image`, if
+	// it has one.
 	ExecutionEnvironment string `protobuf:"bytes,34,opt,name=execution_environment,json=executionEnvironment,proto3" json:"execution_environment,omitempty"`
-	// In a container group, these go over the same names in the group's `pod_spec_override`.
+	// In a container group: the requests and limits of a job's pod, over those of the same name in the group's
+	// `pod_spec_override`.
 	PodResources *PodResources `protobuf:"bytes,35,opt,name=pod_resources,json=podResources,proto3" json:"pod_resources,omitempty"`
-	// At most one of each type, except for vaults with different ids and registries with different hosts.
+	// The credentials that its jobs get: at most one of each type, except for vaults with different ids and
+	// registries with different hosts.
 	Credentials []string `protobuf:"bytes,36,rep,name=credentials,proto3" json:"credentials,omitempty"`
-	// This field and those up to `lock_hosts` are only for a playbook, as are their prompts.
+	// Only for a playbook: whether it makes its changes. Unset means `run`.
 	JobType JobType `protobuf:"varint,20,opt,name=job_type,json=jobType,proto3,enum=outlast.v1.JobType" json:"job_type,omitempty"`
-	// A host pattern, as `ansible-playbook --limit`.
+	// Only for a playbook: a host pattern, as for `--limit`. Unset means every host.
 	Limit string `protobuf:"bytes,21,opt,name=limit,proto3" json:"limit,omitempty"`
-	// Tags, separated by commas.
-	JobTags  string `protobuf:"bytes,22,opt,name=job_tags,json=jobTags,proto3" json:"job_tags,omitempty"`
+	// Only for a playbook: the tags to run, as for `--tags`, in one text with commas between.
+	JobTags string `protobuf:"bytes,22,opt,name=job_tags,json=jobTags,proto3" json:"job_tags,omitempty"`
+	// Only for a playbook: the tags to skip, as for `--skip-tags`, in one text with commas between.
 	SkipTags string `protobuf:"bytes,23,opt,name=skip_tags,json=skipTags,proto3" json:"skip_tags,omitempty"`
-	// 0 leaves it to Ansible.
+	// Only for a playbook: how many hosts it works on at once. Unset leaves that to Ansible.
 	Forks int32 `protobuf:"varint,24,opt,name=forks,proto3" json:"forks,omitempty"`
-	// 0 to 5: how many times `-v` is given.
-	Verbosity     int32 `protobuf:"varint,25,opt,name=verbosity,proto3" json:"verbosity,omitempty"`
-	DiffMode      bool  `protobuf:"varint,26,opt,name=diff_mode,json=diffMode,proto3" json:"diff_mode,omitempty"`
-	BecomeEnabled bool  `protobuf:"varint,27,opt,name=become_enabled,json=becomeEnabled,proto3" json:"become_enabled,omitempty"`
-	// Jobs start with the facts that earlier ones gathered for their inventory. This field and the next
-	// two need an inventory.
+	// Only for a playbook: how many times `-v` is given, from 0 to 5.
+	Verbosity int32 `protobuf:"varint,25,opt,name=verbosity,proto3" json:"verbosity,omitempty"`
+	// Only for a playbook: show the changes to files, as `--diff` does.
+	DiffMode bool `protobuf:"varint,26,opt,name=diff_mode,json=diffMode,proto3" json:"diff_mode,omitempty"`
+	// Only for a playbook: escalate privileges, as `--become` does.
+	BecomeEnabled bool `protobuf:"varint,27,opt,name=become_enabled,json=becomeEnabled,proto3" json:"become_enabled,omitempty"`
+	// Jobs start with the facts that earlier ones gathered for their inventory. It needs a playbook, and an
+	// `inventory` or `ask_inventory_on_launch`.
 	UseFactCache bool `protobuf:"varint,28,opt,name=use_fact_cache,json=useFactCache,proto3" json:"use_fact_cache,omitempty"`
-	// Above 1, a launch is a workflow job that shares the inventory's hosts among so many jobs, or among
-	// as many as there are hosts. At most 1,000.
+	// Above 1, a launch is a workflow job that shares the inventory's hosts among so many jobs, or among as many as
+	// there are hosts. At most 1,000. It needs a playbook, and an `inventory` or `ask_inventory_on_launch`.
 	JobSliceCount int32 `protobuf:"varint,29,opt,name=job_slice_count,json=jobSliceCount,proto3" json:"job_slice_count,omitempty"`
-	// A job starts only while no other with this setting runs on any of the hosts that its limit matches.
-	// Hosts are compared by name, across the inventories of its organization.
+	// A job waits while another with this setting runs on any host that its limit matches. Hosts are compared by
+	// name, across the inventories of its organization. It needs a playbook, and an `inventory` or
+	// `ask_inventory_on_launch`.
 	LockHosts bool `protobuf:"varint,30,opt,name=lock_hosts,json=lockHosts,proto3" json:"lock_hosts,omitempty"`
-	// What a launch or a workflow's node may give. Anything else is refused.
-	AskVariablesOnLaunch      bool `protobuf:"varint,40,opt,name=ask_variables_on_launch,json=askVariablesOnLaunch,proto3" json:"ask_variables_on_launch,omitempty"`
-	AskLimitOnLaunch          bool `protobuf:"varint,41,opt,name=ask_limit_on_launch,json=askLimitOnLaunch,proto3" json:"ask_limit_on_launch,omitempty"`
-	AskTagsOnLaunch           bool `protobuf:"varint,42,opt,name=ask_tags_on_launch,json=askTagsOnLaunch,proto3" json:"ask_tags_on_launch,omitempty"`
-	AskJobTypeOnLaunch        bool `protobuf:"varint,43,opt,name=ask_job_type_on_launch,json=askJobTypeOnLaunch,proto3" json:"ask_job_type_on_launch,omitempty"`
-	AskSkipTagsOnLaunch       bool `protobuf:"varint,44,opt,name=ask_skip_tags_on_launch,json=askSkipTagsOnLaunch,proto3" json:"ask_skip_tags_on_launch,omitempty"`
-	AskDiffModeOnLaunch       bool `protobuf:"varint,45,opt,name=ask_diff_mode_on_launch,json=askDiffModeOnLaunch,proto3" json:"ask_diff_mode_on_launch,omitempty"`
-	AskVerbosityOnLaunch      bool `protobuf:"varint,46,opt,name=ask_verbosity_on_launch,json=askVerbosityOnLaunch,proto3" json:"ask_verbosity_on_launch,omitempty"`
-	AskForksOnLaunch          bool `protobuf:"varint,47,opt,name=ask_forks_on_launch,json=askForksOnLaunch,proto3" json:"ask_forks_on_launch,omitempty"`
-	AskScmBranchOnLaunch      bool `protobuf:"varint,48,opt,name=ask_scm_branch_on_launch,json=askScmBranchOnLaunch,proto3" json:"ask_scm_branch_on_launch,omitempty"`
-	AskInventoryOnLaunch      bool `protobuf:"varint,49,opt,name=ask_inventory_on_launch,json=askInventoryOnLaunch,proto3" json:"ask_inventory_on_launch,omitempty"`
-	AskLabelsOnLaunch         bool `protobuf:"varint,50,opt,name=ask_labels_on_launch,json=askLabelsOnLaunch,proto3" json:"ask_labels_on_launch,omitempty"`
-	AskTimeoutOnLaunch        bool `protobuf:"varint,51,opt,name=ask_timeout_on_launch,json=askTimeoutOnLaunch,proto3" json:"ask_timeout_on_launch,omitempty"`
-	AskJobSliceCountOnLaunch  bool `protobuf:"varint,52,opt,name=ask_job_slice_count_on_launch,json=askJobSliceCountOnLaunch,proto3" json:"ask_job_slice_count_on_launch,omitempty"`
+	// A launch, node or schedule may give variables, beyond the answers to the survey.
+	AskVariablesOnLaunch bool `protobuf:"varint,40,opt,name=ask_variables_on_launch,json=askVariablesOnLaunch,proto3" json:"ask_variables_on_launch,omitempty"`
+	// A launch, node or schedule may give `limit`. Only for a playbook.
+	AskLimitOnLaunch bool `protobuf:"varint,41,opt,name=ask_limit_on_launch,json=askLimitOnLaunch,proto3" json:"ask_limit_on_launch,omitempty"`
+	// A launch, node or schedule may give `job_tags`. Only for a playbook.
+	AskTagsOnLaunch bool `protobuf:"varint,42,opt,name=ask_tags_on_launch,json=askTagsOnLaunch,proto3" json:"ask_tags_on_launch,omitempty"`
+	// A launch, node or schedule may give `job_type`. Only for a playbook.
+	AskJobTypeOnLaunch bool `protobuf:"varint,43,opt,name=ask_job_type_on_launch,json=askJobTypeOnLaunch,proto3" json:"ask_job_type_on_launch,omitempty"`
+	// A launch, node or schedule may give `skip_tags`. Only for a playbook.
+	AskSkipTagsOnLaunch bool `protobuf:"varint,44,opt,name=ask_skip_tags_on_launch,json=askSkipTagsOnLaunch,proto3" json:"ask_skip_tags_on_launch,omitempty"`
+	// A launch, node or schedule may give `diff_mode`. Only for a playbook.
+	AskDiffModeOnLaunch bool `protobuf:"varint,45,opt,name=ask_diff_mode_on_launch,json=askDiffModeOnLaunch,proto3" json:"ask_diff_mode_on_launch,omitempty"`
+	// A launch, node or schedule may give `verbosity`. Only for a playbook.
+	AskVerbosityOnLaunch bool `protobuf:"varint,46,opt,name=ask_verbosity_on_launch,json=askVerbosityOnLaunch,proto3" json:"ask_verbosity_on_launch,omitempty"`
+	// A launch, node or schedule may give `forks`. Only for a playbook.
+	AskForksOnLaunch bool `protobuf:"varint,47,opt,name=ask_forks_on_launch,json=askForksOnLaunch,proto3" json:"ask_forks_on_launch,omitempty"`
+	// A launch, node or schedule may give `scm_branch`. The project needs `allow_override`.
+	AskScmBranchOnLaunch bool `protobuf:"varint,48,opt,name=ask_scm_branch_on_launch,json=askScmBranchOnLaunch,proto3" json:"ask_scm_branch_on_launch,omitempty"`
+	// A launch, node or schedule may give `inventory`. Only for a playbook.
+	AskInventoryOnLaunch bool `protobuf:"varint,49,opt,name=ask_inventory_on_launch,json=askInventoryOnLaunch,proto3" json:"ask_inventory_on_launch,omitempty"`
+	// A launch, node or schedule may give `labels`, which add to the template's.
+	AskLabelsOnLaunch bool `protobuf:"varint,50,opt,name=ask_labels_on_launch,json=askLabelsOnLaunch,proto3" json:"ask_labels_on_launch,omitempty"`
+	// A launch, node or schedule may give `timeout`.
+	AskTimeoutOnLaunch bool `protobuf:"varint,51,opt,name=ask_timeout_on_launch,json=askTimeoutOnLaunch,proto3" json:"ask_timeout_on_launch,omitempty"`
+	// A launch, node or schedule may give `job_slice_count`. Only for a playbook.
+	AskJobSliceCountOnLaunch bool `protobuf:"varint,52,opt,name=ask_job_slice_count_on_launch,json=askJobSliceCountOnLaunch,proto3" json:"ask_job_slice_count_on_launch,omitempty"`
+	// A launch, node or schedule may give `instance_groups`, in place of all others.
 	AskInstanceGroupsOnLaunch bool `protobuf:"varint,53,opt,name=ask_instance_groups_on_launch,json=askInstanceGroupsOnLaunch,proto3" json:"ask_instance_groups_on_launch,omitempty"`
-	AskPriorityOnLaunch       bool `protobuf:"varint,54,opt,name=ask_priority_on_launch,json=askPriorityOnLaunch,proto3" json:"ask_priority_on_launch,omitempty"`
-	AskCredentialOnLaunch     bool `protobuf:"varint,55,opt,name=ask_credential_on_launch,json=askCredentialOnLaunch,proto3" json:"ask_credential_on_launch,omitempty"`
-	// Its questions may be answered whether or not it asks for variables.
+	// A launch, node or schedule may give `priority`.
+	AskPriorityOnLaunch bool `protobuf:"varint,54,opt,name=ask_priority_on_launch,json=askPriorityOnLaunch,proto3" json:"ask_priority_on_launch,omitempty"`
+	// A launch, node or schedule may give `credentials`.
+	AskCredentialOnLaunch bool `protobuf:"varint,55,opt,name=ask_credential_on_launch,json=askCredentialOnLaunch,proto3" json:"ask_credential_on_launch,omitempty"`
+	// Questions that a launch answers with variables, which needs no `ask_variables_on_launch`.
 	SurveySpec *Survey `protobuf:"bytes,60,opt,name=survey_spec,json=surveySpec,proto3" json:"survey_spec,omitempty"`
-	// Unset means that a `survey_spec` is in force.
+	// `false` keeps the `survey_spec` without using it. Unset means true.
 	SurveyEnabled *bool `protobuf:"varint,61,opt,name=survey_enabled,json=surveyEnabled,proto3,oneof" json:"survey_enabled,omitempty"`
-	// Whose deliveries launch it. They are checked against `webhook_key`.
+	// Whose deliveries launch it. Unset means that it has no webhook.
 	WebhookService WebhookSource `protobuf:"varint,62,opt,name=webhook_service,json=webhookService,proto3,enum=outlast.v1.WebhookSource" json:"webhook_service,omitempty"`
-	WebhookKey     *Value        `protobuf:"bytes,63,opt,name=webhook_key,json=webhookKey,proto3" json:"webhook_key,omitempty"`
-	// If any are given, only these events launch it, such as `push`, and only for refs that match one of
-	// these patterns, such as `refs/heads/main`.
+	// The secret against which a delivery's `X-Hub-Signature-256` or `X-Gitlab-Token` is checked. White space around
+	// it does not count.
+	WebhookKey *Value `protobuf:"bytes,63,opt,name=webhook_key,json=webhookKey,proto3" json:"webhook_key,omitempty"`
+	// The events that launch it: GitHub's names, or GitLab's as `push`, `tag_push` or `merge_request`. Unset means
+	// all.
 	WebhookEvents []string `protobuf:"bytes,64,rep,name=webhook_events,json=webhookEvents,proto3" json:"webhook_events,omitempty"`
-	WebhookRefs   []string `protobuf:"bytes,65,rep,name=webhook_refs,json=webhookRefs,proto3" json:"webhook_refs,omitempty"`
-	// The NotificationTemplates to tell when a job starts, succeeds, or ends in any other way.
+	// Only an event whose ref matches one of these launches it, such as `refs/heads/main`. `*` matches any text,
+	// slashes too. Unset means any event.
+	WebhookRefs []string `protobuf:"bytes,65,rep,name=webhook_refs,json=webhookRefs,proto3" json:"webhook_refs,omitempty"`
+	// Notification templates to tell when one of its jobs starts.
 	NotificationTemplatesStarted []string `protobuf:"bytes,70,rep,name=notification_templates_started,json=notificationTemplatesStarted,proto3" json:"notification_templates_started,omitempty"`
+	// Notification templates to tell when one of its jobs succeeds.
 	NotificationTemplatesSuccess []string `protobuf:"bytes,71,rep,name=notification_templates_success,json=notificationTemplatesSuccess,proto3" json:"notification_templates_success,omitempty"`
-	NotificationTemplatesError   []string `protobuf:"bytes,72,rep,name=notification_templates_error,json=notificationTemplatesError,proto3" json:"notification_templates_error,omitempty"`
-	unknownFields                protoimpl.UnknownFields
-	sizeCache                    protoimpl.SizeCache
+	// Notification templates to tell when one of its jobs ends as `failed`, `error` or `canceled`.
+	NotificationTemplatesError []string `protobuf:"bytes,72,rep,name=notification_templates_error,json=notificationTemplatesError,proto3" json:"notification_templates_error,omitempty"`
+	unknownFields              protoimpl.UnknownFields
+	sizeCache                  protoimpl.SizeCache
 }
 
 func (x *JobTemplate) Reset() {
@@ -790,49 +824,72 @@ func (x *JobTemplate) GetNotificationTemplatesError() []string {
 // A graph of templates. Nodes with no parent start together.
 type WorkflowTemplate struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// At most 10,000, with no cycle, and at most one edge from a parent to a child. Workflows nest at
-	// most 32 deep, and none may contain itself.
+	// Its steps: at most 10,000, with no cycle. A child may be in only one of a parent's three lists. Workflows nest
+	// at most 32 deep, and none may contain itself, even through others.
 	Nodes []*WorkflowTemplateNode `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	// Given to every node's job, over all its other variables.
 	ExtraVars string `protobuf:"bytes,2,opt,name=extra_vars,json=extraVars,proto3" json:"extra_vars,omitempty"`
 	// Without it, runs of this workflow go one at a time.
 	AllowSimultaneous bool `protobuf:"varint,3,opt,name=allow_simultaneous,json=allowSimultaneous,proto3" json:"allow_simultaneous,omitempty"`
-	// A run fails once it has run for this long, and its jobs are canceled. 0 means no limit.
+	// A run fails once it has run for this long, and its jobs are canceled. Unset means no limit.
 	Timeout int32 `protobuf:"varint,4,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	// Words to find its runs by. Its nodes' jobs do not get them.
 	Labels []string `protobuf:"bytes,5,rep,name=labels,proto3" json:"labels,omitempty"`
-	// Unless it is 0, its nodes' jobs have it too, in place of their own.
+	// Unless it is unset or 0, its nodes' jobs have this priority, in place of their own.
 	Priority int32 `protobuf:"varint,6,opt,name=priority,proto3" json:"priority,omitempty"`
-	// Held for a whole run. A run that takes any also takes those of its nodes' templates, all at once,
-	// and its jobs then take turns with each.
+	// The names of Locks that are held for a whole run. A run that takes any also takes those of its nodes'
+	// templates, all at once, and its jobs then take turns with each.
 	Locks []string `protobuf:"bytes,7,rep,name=locks,proto3" json:"locks,omitempty"`
-	// These go to the nodes whose templates ask for them, over the nodes' own. A limit that some node's
-	// playbook does not ask for is refused.
+	// An inventory for the nodes whose templates ask for one, over the nodes' own.
 	Inventory string `protobuf:"bytes,20,opt,name=inventory,proto3" json:"inventory,omitempty"`
-	Limit     string `protobuf:"bytes,21,opt,name=limit,proto3" json:"limit,omitempty"`
+	// A host pattern for the nodes whose templates ask for one, over the nodes' own. It is refused if some node's
+	// playbook would not take it.
+	Limit string `protobuf:"bytes,21,opt,name=limit,proto3" json:"limit,omitempty"`
+	// A branch, tag or commit for the nodes whose templates ask for one, over the nodes' own.
 	ScmBranch string `protobuf:"bytes,22,opt,name=scm_branch,json=scmBranch,proto3" json:"scm_branch,omitempty"`
-	JobTags   string `protobuf:"bytes,23,opt,name=job_tags,json=jobTags,proto3" json:"job_tags,omitempty"`
-	SkipTags  string `protobuf:"bytes,24,opt,name=skip_tags,json=skipTags,proto3" json:"skip_tags,omitempty"`
-	// What a launch or an enclosing workflow's node may give. Anything else is refused.
+	// Tags to run, with commas between, for the nodes whose templates ask for them, over the nodes' own.
+	JobTags string `protobuf:"bytes,23,opt,name=job_tags,json=jobTags,proto3" json:"job_tags,omitempty"`
+	// Tags to skip, with commas between, for the nodes whose templates ask for them, over the nodes' own.
+	SkipTags string `protobuf:"bytes,24,opt,name=skip_tags,json=skipTags,proto3" json:"skip_tags,omitempty"`
+	// A launch, node or schedule may give variables, beyond the answers to the survey.
 	AskVariablesOnLaunch bool `protobuf:"varint,40,opt,name=ask_variables_on_launch,json=askVariablesOnLaunch,proto3" json:"ask_variables_on_launch,omitempty"`
-	AskLimitOnLaunch     bool `protobuf:"varint,41,opt,name=ask_limit_on_launch,json=askLimitOnLaunch,proto3" json:"ask_limit_on_launch,omitempty"`
-	AskTagsOnLaunch      bool `protobuf:"varint,42,opt,name=ask_tags_on_launch,json=askTagsOnLaunch,proto3" json:"ask_tags_on_launch,omitempty"`
-	AskSkipTagsOnLaunch  bool `protobuf:"varint,44,opt,name=ask_skip_tags_on_launch,json=askSkipTagsOnLaunch,proto3" json:"ask_skip_tags_on_launch,omitempty"`
+	// A launch, node or schedule may give `limit`.
+	AskLimitOnLaunch bool `protobuf:"varint,41,opt,name=ask_limit_on_launch,json=askLimitOnLaunch,proto3" json:"ask_limit_on_launch,omitempty"`
+	// A launch, node or schedule may give `job_tags`.
+	AskTagsOnLaunch bool `protobuf:"varint,42,opt,name=ask_tags_on_launch,json=askTagsOnLaunch,proto3" json:"ask_tags_on_launch,omitempty"`
+	// A launch, node or schedule may give `skip_tags`.
+	AskSkipTagsOnLaunch bool `protobuf:"varint,44,opt,name=ask_skip_tags_on_launch,json=askSkipTagsOnLaunch,proto3" json:"ask_skip_tags_on_launch,omitempty"`
+	// A launch, node or schedule may give `scm_branch`.
 	AskScmBranchOnLaunch bool `protobuf:"varint,48,opt,name=ask_scm_branch_on_launch,json=askScmBranchOnLaunch,proto3" json:"ask_scm_branch_on_launch,omitempty"`
+	// A launch, node or schedule may give `inventory`.
 	AskInventoryOnLaunch bool `protobuf:"varint,49,opt,name=ask_inventory_on_launch,json=askInventoryOnLaunch,proto3" json:"ask_inventory_on_launch,omitempty"`
-	AskLabelsOnLaunch    bool `protobuf:"varint,50,opt,name=ask_labels_on_launch,json=askLabelsOnLaunch,proto3" json:"ask_labels_on_launch,omitempty"`
-	AskPriorityOnLaunch  bool `protobuf:"varint,54,opt,name=ask_priority_on_launch,json=askPriorityOnLaunch,proto3" json:"ask_priority_on_launch,omitempty"`
-	// These are as in a JobTemplate.
-	SurveySpec     *Survey       `protobuf:"bytes,60,opt,name=survey_spec,json=surveySpec,proto3" json:"survey_spec,omitempty"`
-	SurveyEnabled  *bool         `protobuf:"varint,61,opt,name=survey_enabled,json=surveyEnabled,proto3,oneof" json:"survey_enabled,omitempty"`
+	// A launch, node or schedule may give `labels`, which add to the template's.
+	AskLabelsOnLaunch bool `protobuf:"varint,50,opt,name=ask_labels_on_launch,json=askLabelsOnLaunch,proto3" json:"ask_labels_on_launch,omitempty"`
+	// A launch, node or schedule may give `priority`.
+	AskPriorityOnLaunch bool `protobuf:"varint,54,opt,name=ask_priority_on_launch,json=askPriorityOnLaunch,proto3" json:"ask_priority_on_launch,omitempty"`
+	// Questions that a launch answers with variables, which needs no `ask_variables_on_launch`.
+	SurveySpec *Survey `protobuf:"bytes,60,opt,name=survey_spec,json=surveySpec,proto3" json:"survey_spec,omitempty"`
+	// `false` keeps the `survey_spec` without using it. Unset means true.
+	SurveyEnabled *bool `protobuf:"varint,61,opt,name=survey_enabled,json=surveyEnabled,proto3,oneof" json:"survey_enabled,omitempty"`
+	// Whose deliveries launch it. Unset means that it has no webhook.
 	WebhookService WebhookSource `protobuf:"varint,62,opt,name=webhook_service,json=webhookService,proto3,enum=outlast.v1.WebhookSource" json:"webhook_service,omitempty"`
-	WebhookKey     *Value        `protobuf:"bytes,63,opt,name=webhook_key,json=webhookKey,proto3" json:"webhook_key,omitempty"`
-	WebhookEvents  []string      `protobuf:"bytes,64,rep,name=webhook_events,json=webhookEvents,proto3" json:"webhook_events,omitempty"`
-	WebhookRefs    []string      `protobuf:"bytes,65,rep,name=webhook_refs,json=webhookRefs,proto3" json:"webhook_refs,omitempty"`
-	// As in a JobTemplate. The last are told when one of its approvals waits.
-	NotificationTemplatesStarted   []string `protobuf:"bytes,70,rep,name=notification_templates_started,json=notificationTemplatesStarted,proto3" json:"notification_templates_started,omitempty"`
-	NotificationTemplatesSuccess   []string `protobuf:"bytes,71,rep,name=notification_templates_success,json=notificationTemplatesSuccess,proto3" json:"notification_templates_success,omitempty"`
-	NotificationTemplatesError     []string `protobuf:"bytes,72,rep,name=notification_templates_error,json=notificationTemplatesError,proto3" json:"notification_templates_error,omitempty"`
+	// The secret against which a delivery's `X-Hub-Signature-256` or `X-Gitlab-Token` is checked. White space around
+	// it does not count.
+	WebhookKey *Value `protobuf:"bytes,63,opt,name=webhook_key,json=webhookKey,proto3" json:"webhook_key,omitempty"`
+	// The events that launch it: GitHub's names, or GitLab's as `push`, `tag_push` or `merge_request`. Unset means
+	// all.
+	WebhookEvents []string `protobuf:"bytes,64,rep,name=webhook_events,json=webhookEvents,proto3" json:"webhook_events,omitempty"`
+	// Only an event whose ref matches one of these launches it, such as `refs/heads/main`. `*` matches any text,
+	// slashes too. Unset means any event.
+	WebhookRefs []string `protobuf:"bytes,65,rep,name=webhook_refs,json=webhookRefs,proto3" json:"webhook_refs,omitempty"`
+	// Notification templates to tell when one of its runs starts.
+	NotificationTemplatesStarted []string `protobuf:"bytes,70,rep,name=notification_templates_started,json=notificationTemplatesStarted,proto3" json:"notification_templates_started,omitempty"`
+	// Notification templates to tell when one of its runs succeeds.
+	NotificationTemplatesSuccess []string `protobuf:"bytes,71,rep,name=notification_templates_success,json=notificationTemplatesSuccess,proto3" json:"notification_templates_success,omitempty"`
+	// Notification templates to tell when one of its runs ends as `failed`, `error` or `canceled`.
+	NotificationTemplatesError []string `protobuf:"bytes,72,rep,name=notification_templates_error,json=notificationTemplatesError,proto3" json:"notification_templates_error,omitempty"`
+	// Notification templates to tell when an approval in it, or in a workflow inside it, can be given, and when that
+	// ends.
 	NotificationTemplatesApprovals []string `protobuf:"bytes,73,rep,name=notification_templates_approvals,json=notificationTemplatesApprovals,proto3" json:"notification_templates_approvals,omitempty"`
 	unknownFields                  protoimpl.UnknownFields
 	sizeCache                      protoimpl.SizeCache
@@ -1078,57 +1135,78 @@ func (x *WorkflowTemplate) GetNotificationTemplatesApprovals() []string {
 	return nil
 }
 
-// One step of a workflow. It is decided once every parent has ended or is known not to run. It has one
-// of `template`, `update_project`, `update_inventory` and `approval`.
+// One step of a workflow. It has one of `template`, `update_project`, `update_inventory` and `approval`. Only a
+// `template` takes prompts, such as `limit`. One that is unset leaves the template's value; `0`, `false` and `""`
+// replace it.
 type WorkflowTemplateNode struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unique within the workflow.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// The name of a job template or workflow template.
+	// The job template or workflow template to run.
 	Template string `protobuf:"bytes,2,opt,name=template,proto3" json:"template,omitempty"`
-	// Needed only if a job template and a workflow template share that name. It is stored filled in.
+	// `JobTemplate` or `WorkflowTemplate`. Needed only if there is one of each with the name in `template`.
 	TemplateKind DefinitionKind `protobuf:"varint,3,opt,name=template_kind,json=templateKind,proto3,enum=outlast.v1.DefinitionKind" json:"template_kind,omitempty"`
-	// The nodes that follow when this one succeeds.
+	// The ids of the nodes that follow when this one succeeds.
 	SuccessNodes []string `protobuf:"bytes,4,rep,name=success_nodes,json=successNodes,proto3" json:"success_nodes,omitempty"`
-	// The nodes that follow when it ends as failed, error or canceled.
+	// The ids of the nodes that follow when this one ends as `failed`, `error` or `canceled`.
 	FailureNodes []string `protobuf:"bytes,5,rep,name=failure_nodes,json=failureNodes,proto3" json:"failure_nodes,omitempty"`
-	// The nodes that follow however it ends.
+	// The ids of the nodes that follow however this one ends.
 	AlwaysNodes []string `protobuf:"bytes,6,rep,name=always_nodes,json=alwaysNodes,proto3" json:"always_nodes,omitempty"`
 	// Run only if every incoming edge fired. Without it, one is enough.
 	AllParentsMustConverge bool `protobuf:"varint,7,opt,name=all_parents_must_converge,json=allParentsMustConverge,proto3" json:"all_parents_must_converge,omitempty"`
-	// The name of a project in git. The run goes on with what is fetched, unless it already has a
-	// revision of that project.
+	// The project in git to fetch. The run goes on with what is fetched, unless it already has a revision of that
+	// project.
 	UpdateProject string `protobuf:"bytes,8,opt,name=update_project,json=updateProject,proto3" json:"update_project,omitempty"`
-	// The name of an inventory, and which of its sources to update if it has several.
+	// The inventory to update.
 	UpdateInventory string `protobuf:"bytes,9,opt,name=update_inventory,json=updateInventory,proto3" json:"update_inventory,omitempty"`
-	Source          string `protobuf:"bytes,10,opt,name=source,proto3" json:"source,omitempty"`
-	// Wait for a person.
+	// Which source of `update_inventory` to update. Needed only if it has several.
+	Source string `protobuf:"bytes,10,opt,name=source,proto3" json:"source,omitempty"`
+	// Wait for a person. `approval: {}` and a bare `approval:` have no timeout or description.
 	Approval *ApprovalStep `protobuf:"bytes,11,opt,name=approval,proto3" json:"approval,omitempty"`
-	// A CEL expression over the maps `vars` and `artifacts`. If it is false when the node is reached,
-	// the node is `do_not_run`. If it cannot be evaluated, the node ends as error. At most 4,096 bytes.
+	// A condition in CEL over the maps `vars` and `artifacts`. If it is false when the node is reached, the node is
+	// `do_not_run`. If it cannot be evaluated, the node ends as `error`. Unset means true.
 	When string `protobuf:"bytes,12,opt,name=when,proto3" json:"when,omitempty"`
-	// In place of the template's, with the same limits. Not for a workflow or an approval.
-	Retries    *int32 `protobuf:"varint,13,opt,name=retries,proto3,oneof" json:"retries,omitempty"`
+	// How many more attempts its job or update gets, up to 25. Unset means the template's. Not for a workflow or an
+	// approval.
+	Retries *int32 `protobuf:"varint,13,opt,name=retries,proto3,oneof" json:"retries,omitempty"`
+	// The wait before the second attempt, up to a week. Unset means the template's. Not for a workflow or an
+	// approval.
 	RetryDelay *int32 `protobuf:"varint,14,opt,name=retry_delay,json=retryDelay,proto3,oneof" json:"retry_delay,omitempty"`
-	// What the node gives its template, which must ask for each. They mean what they do in a
-	// LaunchJobRequest, but these variables may hold Jinja.
-	ExtraData      string   `protobuf:"bytes,20,opt,name=extra_data,json=extraData,proto3" json:"extra_data,omitempty"`
-	Limit          *string  `protobuf:"bytes,21,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
-	JobTags        *string  `protobuf:"bytes,22,opt,name=job_tags,json=jobTags,proto3,oneof" json:"job_tags,omitempty"`
-	SkipTags       *string  `protobuf:"bytes,23,opt,name=skip_tags,json=skipTags,proto3,oneof" json:"skip_tags,omitempty"`
-	JobType        JobType  `protobuf:"varint,24,opt,name=job_type,json=jobType,proto3,enum=outlast.v1.JobType" json:"job_type,omitempty"`
-	DiffMode       *bool    `protobuf:"varint,25,opt,name=diff_mode,json=diffMode,proto3,oneof" json:"diff_mode,omitempty"`
-	Verbosity      *int32   `protobuf:"varint,26,opt,name=verbosity,proto3,oneof" json:"verbosity,omitempty"`
-	Forks          *int32   `protobuf:"varint,27,opt,name=forks,proto3,oneof" json:"forks,omitempty"`
-	ScmBranch      *string  `protobuf:"bytes,28,opt,name=scm_branch,json=scmBranch,proto3,oneof" json:"scm_branch,omitempty"`
-	Inventory      *string  `protobuf:"bytes,29,opt,name=inventory,proto3,oneof" json:"inventory,omitempty"`
-	Labels         []string `protobuf:"bytes,30,rep,name=labels,proto3" json:"labels,omitempty"`
-	Timeout        *int32   `protobuf:"varint,31,opt,name=timeout,proto3,oneof" json:"timeout,omitempty"`
-	JobSliceCount  *int32   `protobuf:"varint,32,opt,name=job_slice_count,json=jobSliceCount,proto3,oneof" json:"job_slice_count,omitempty"`
+	// Variables, which may hold Jinja, and survey answers. Needs `ask_variables_on_launch`, except for answers that hold
+	// no Jinja.
+	ExtraData string `protobuf:"bytes,20,opt,name=extra_data,json=extraData,proto3" json:"extra_data,omitempty"`
+	// Replaces the template's host pattern. Needs `ask_limit_on_launch`.
+	Limit *string `protobuf:"bytes,21,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
+	// Replaces the template's tags to run. Needs `ask_tags_on_launch`.
+	JobTags *string `protobuf:"bytes,22,opt,name=job_tags,json=jobTags,proto3,oneof" json:"job_tags,omitempty"`
+	// Replaces the template's tags to skip. Needs `ask_skip_tags_on_launch`.
+	SkipTags *string `protobuf:"bytes,23,opt,name=skip_tags,json=skipTags,proto3,oneof" json:"skip_tags,omitempty"`
+	// Replaces the template's job type. Needs `ask_job_type_on_launch`.
+	JobType JobType `protobuf:"varint,24,opt,name=job_type,json=jobType,proto3,enum=outlast.v1.JobType" json:"job_type,omitempty"`
+	// Whether to show the changes to files. Needs `ask_diff_mode_on_launch`.
+	DiffMode *bool `protobuf:"varint,25,opt,name=diff_mode,json=diffMode,proto3,oneof" json:"diff_mode,omitempty"`
+	// Replaces the template's verbosity, from 0 to 5. Needs `ask_verbosity_on_launch`.
+	Verbosity *int32 `protobuf:"varint,26,opt,name=verbosity,proto3,oneof" json:"verbosity,omitempty"`
+	// Replaces the template's forks. Needs `ask_forks_on_launch`.
+	Forks *int32 `protobuf:"varint,27,opt,name=forks,proto3,oneof" json:"forks,omitempty"`
+	// Replaces the template's branch. Needs `ask_scm_branch_on_launch`. With `update_project`, it is the branch to
+	// fetch, and the project needs `allow_override`.
+	ScmBranch *string `protobuf:"bytes,28,opt,name=scm_branch,json=scmBranch,proto3,oneof" json:"scm_branch,omitempty"`
+	// Replaces the template's inventory. Needs `ask_inventory_on_launch`.
+	Inventory *string `protobuf:"bytes,29,opt,name=inventory,proto3,oneof" json:"inventory,omitempty"`
+	// Added to the template's labels. Needs `ask_labels_on_launch`.
+	Labels []string `protobuf:"bytes,30,rep,name=labels,proto3" json:"labels,omitempty"`
+	// Replaces the template's timeout, and 0 means no limit. Needs `ask_timeout_on_launch`.
+	Timeout *int32 `protobuf:"varint,31,opt,name=timeout,proto3,oneof" json:"timeout,omitempty"`
+	// Replaces the template's number of slices. Needs `ask_job_slice_count_on_launch`.
+	JobSliceCount *int32 `protobuf:"varint,32,opt,name=job_slice_count,json=jobSliceCount,proto3,oneof" json:"job_slice_count,omitempty"`
+	// Replaces the groups of the template, its inventory and its organization. Needs `ask_instance_groups_on_launch`.
 	InstanceGroups []string `protobuf:"bytes,33,rep,name=instance_groups,json=instanceGroups,proto3" json:"instance_groups,omitempty"`
-	Priority       *int32   `protobuf:"varint,34,opt,name=priority,proto3,oneof" json:"priority,omitempty"`
-	Credentials    []string `protobuf:"bytes,35,rep,name=credentials,proto3" json:"credentials,omitempty"`
-	// The answers to its template's `password` questions, by variable.
+	// Replaces the template's priority. Needs `ask_priority_on_launch`.
+	Priority *int32 `protobuf:"varint,34,opt,name=priority,proto3,oneof" json:"priority,omitempty"`
+	// Each replaces the template's credential of the same type, or is added. Needs `ask_credential_on_launch`.
+	Credentials []string `protobuf:"bytes,35,rep,name=credentials,proto3" json:"credentials,omitempty"`
+	// Secrets: the answers to the template's `password` questions, by variable.
 	SurveyPasswords map[string]*Value `protobuf:"bytes,36,rep,name=survey_passwords,json=surveyPasswords,proto3" json:"survey_passwords,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
@@ -1384,7 +1462,7 @@ func (x *WorkflowTemplateNode) GetSurveyPasswords() map[string]*Value {
 // A workflow's node that succeeds when it is approved, and fails when it is denied or times out.
 type ApprovalStep struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Counted from when the node is reached. 0 means never.
+	// How long it waits, from when the node is reached. Unset means for ever.
 	Timeout int32 `protobuf:"varint,1,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	// Shown to whoever decides. At most 2,000 bytes.
 	Description   string `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
@@ -1436,45 +1514,68 @@ func (x *ApprovalStep) GetDescription() string {
 	return ""
 }
 
-// Launches something at set times. It has one of `template`, `update_project` and `update_inventory`, and
-// one of `rrule` and `cron`.
+// Launches something at set times. It has one of `template`, `update_project` and `update_inventory`, and one of
+// `rrule` and `cron`. A prompt such as `limit` that is unset leaves the template's value; `0`, `false` and `""`
+// replace it.
 type Schedule struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// These are as in a WorkflowTemplateNode.
-	Template        string         `protobuf:"bytes,1,opt,name=template,proto3" json:"template,omitempty"`
-	TemplateKind    DefinitionKind `protobuf:"varint,2,opt,name=template_kind,json=templateKind,proto3,enum=outlast.v1.DefinitionKind" json:"template_kind,omitempty"`
-	UpdateProject   string         `protobuf:"bytes,3,opt,name=update_project,json=updateProject,proto3" json:"update_project,omitempty"`
-	UpdateInventory string         `protobuf:"bytes,4,opt,name=update_inventory,json=updateInventory,proto3" json:"update_inventory,omitempty"`
-	Source          string         `protobuf:"bytes,5,opt,name=source,proto3" json:"source,omitempty"`
-	// One DTSTART, with any RRULE, EXRULE, RDATE and EXDATE, as in iCalendar.
+	// The job template or workflow template to launch.
+	Template string `protobuf:"bytes,1,opt,name=template,proto3" json:"template,omitempty"`
+	// `JobTemplate` or `WorkflowTemplate`. Needed only if there is one of each with the name in `template`.
+	TemplateKind DefinitionKind `protobuf:"varint,2,opt,name=template_kind,json=templateKind,proto3,enum=outlast.v1.DefinitionKind" json:"template_kind,omitempty"`
+	// The project in git to fetch.
+	UpdateProject string `protobuf:"bytes,3,opt,name=update_project,json=updateProject,proto3" json:"update_project,omitempty"`
+	// The inventory to update.
+	UpdateInventory string `protobuf:"bytes,4,opt,name=update_inventory,json=updateInventory,proto3" json:"update_inventory,omitempty"`
+	// Which source of `update_inventory` to update. Needed only if it has several.
+	Source string `protobuf:"bytes,5,opt,name=source,proto3" json:"source,omitempty"`
+	// When it runs, as in iCalendar and AWX: one DTSTART, with any RRULE, EXRULE, RDATE and EXDATE.
 	Rrule string `protobuf:"bytes,6,opt,name=rrule,proto3" json:"rrule,omitempty"`
-	// Five fields, or a word such as `@daily`.
+	// When it runs, as cron's five fields or a word such as `@daily`.
 	Cron string `protobuf:"bytes,7,opt,name=cron,proto3" json:"cron,omitempty"`
-	// For `cron`, such as `Europe/Berlin`. Empty means UTC.
+	// The zone of `cron`, by its IANA name, such as `Europe/Berlin`. Unset means UTC.
 	Timezone string `protobuf:"bytes,8,opt,name=timezone,proto3" json:"timezone,omitempty"`
-	// Unset means true.
+	// `false` keeps it from running, apart from `outlast schedule disable`. Unset means true.
 	Enabled *bool `protobuf:"varint,9,opt,name=enabled,proto3,oneof" json:"enabled,omitempty"`
-	// A job that has not started this long after its occurrence never does. 0 means an hour.
-	MaxLateness int32            `protobuf:"varint,10,opt,name=max_lateness,json=maxLateness,proto3" json:"max_lateness,omitempty"`
-	Overlap     Schedule_Overlap `protobuf:"varint,11,opt,name=overlap,proto3,enum=outlast.v1.Schedule_Overlap" json:"overlap,omitempty"`
-	// What it gives its template, as a LaunchJobRequest does.
-	ExtraData      string   `protobuf:"bytes,20,opt,name=extra_data,json=extraData,proto3" json:"extra_data,omitempty"`
-	Limit          *string  `protobuf:"bytes,21,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
-	JobTags        *string  `protobuf:"bytes,22,opt,name=job_tags,json=jobTags,proto3,oneof" json:"job_tags,omitempty"`
-	SkipTags       *string  `protobuf:"bytes,23,opt,name=skip_tags,json=skipTags,proto3,oneof" json:"skip_tags,omitempty"`
-	JobType        JobType  `protobuf:"varint,24,opt,name=job_type,json=jobType,proto3,enum=outlast.v1.JobType" json:"job_type,omitempty"`
-	DiffMode       *bool    `protobuf:"varint,25,opt,name=diff_mode,json=diffMode,proto3,oneof" json:"diff_mode,omitempty"`
-	Verbosity      *int32   `protobuf:"varint,26,opt,name=verbosity,proto3,oneof" json:"verbosity,omitempty"`
-	Forks          *int32   `protobuf:"varint,27,opt,name=forks,proto3,oneof" json:"forks,omitempty"`
-	ScmBranch      *string  `protobuf:"bytes,28,opt,name=scm_branch,json=scmBranch,proto3,oneof" json:"scm_branch,omitempty"`
-	Inventory      *string  `protobuf:"bytes,29,opt,name=inventory,proto3,oneof" json:"inventory,omitempty"`
-	Labels         []string `protobuf:"bytes,30,rep,name=labels,proto3" json:"labels,omitempty"`
-	Timeout        *int32   `protobuf:"varint,31,opt,name=timeout,proto3,oneof" json:"timeout,omitempty"`
-	JobSliceCount  *int32   `protobuf:"varint,32,opt,name=job_slice_count,json=jobSliceCount,proto3,oneof" json:"job_slice_count,omitempty"`
+	// A job that has not started this long after its occurrence never does. Unset means an hour.
+	MaxLateness int32 `protobuf:"varint,10,opt,name=max_lateness,json=maxLateness,proto3" json:"max_lateness,omitempty"`
+	// What an occurrence does while an earlier job of this schedule has not ended. Unset means `skip`.
+	Overlap Schedule_Overlap `protobuf:"varint,11,opt,name=overlap,proto3,enum=outlast.v1.Schedule_Overlap" json:"overlap,omitempty"`
+	// Variables and survey answers, which are never evaluated as Jinja. Any but answers need
+	// `ask_variables_on_launch`.
+	ExtraData string `protobuf:"bytes,20,opt,name=extra_data,json=extraData,proto3" json:"extra_data,omitempty"`
+	// Replaces the template's host pattern. Needs `ask_limit_on_launch`.
+	Limit *string `protobuf:"bytes,21,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
+	// Replaces the template's tags to run. Needs `ask_tags_on_launch`.
+	JobTags *string `protobuf:"bytes,22,opt,name=job_tags,json=jobTags,proto3,oneof" json:"job_tags,omitempty"`
+	// Replaces the template's tags to skip. Needs `ask_skip_tags_on_launch`.
+	SkipTags *string `protobuf:"bytes,23,opt,name=skip_tags,json=skipTags,proto3,oneof" json:"skip_tags,omitempty"`
+	// Replaces the template's job type. Needs `ask_job_type_on_launch`.
+	JobType JobType `protobuf:"varint,24,opt,name=job_type,json=jobType,proto3,enum=outlast.v1.JobType" json:"job_type,omitempty"`
+	// Whether to show the changes to files. Needs `ask_diff_mode_on_launch`.
+	DiffMode *bool `protobuf:"varint,25,opt,name=diff_mode,json=diffMode,proto3,oneof" json:"diff_mode,omitempty"`
+	// Replaces the template's verbosity, from 0 to 5. Needs `ask_verbosity_on_launch`.
+	Verbosity *int32 `protobuf:"varint,26,opt,name=verbosity,proto3,oneof" json:"verbosity,omitempty"`
+	// Replaces the template's forks. Needs `ask_forks_on_launch`.
+	Forks *int32 `protobuf:"varint,27,opt,name=forks,proto3,oneof" json:"forks,omitempty"`
+	// Replaces the template's branch. Needs `ask_scm_branch_on_launch`. With `update_project`, it is the branch to
+	// fetch, and the project needs `allow_override`.
+	ScmBranch *string `protobuf:"bytes,28,opt,name=scm_branch,json=scmBranch,proto3,oneof" json:"scm_branch,omitempty"`
+	// Replaces the template's inventory. Needs `ask_inventory_on_launch`.
+	Inventory *string `protobuf:"bytes,29,opt,name=inventory,proto3,oneof" json:"inventory,omitempty"`
+	// Added to the template's labels. Needs `ask_labels_on_launch`.
+	Labels []string `protobuf:"bytes,30,rep,name=labels,proto3" json:"labels,omitempty"`
+	// Replaces the template's timeout, and 0 means no limit. Needs `ask_timeout_on_launch`.
+	Timeout *int32 `protobuf:"varint,31,opt,name=timeout,proto3,oneof" json:"timeout,omitempty"`
+	// Replaces the template's number of slices. Needs `ask_job_slice_count_on_launch`.
+	JobSliceCount *int32 `protobuf:"varint,32,opt,name=job_slice_count,json=jobSliceCount,proto3,oneof" json:"job_slice_count,omitempty"`
+	// Replaces the groups of the template, its inventory and its organization. Needs `ask_instance_groups_on_launch`.
 	InstanceGroups []string `protobuf:"bytes,33,rep,name=instance_groups,json=instanceGroups,proto3" json:"instance_groups,omitempty"`
-	Priority       *int32   `protobuf:"varint,34,opt,name=priority,proto3,oneof" json:"priority,omitempty"`
-	Credentials    []string `protobuf:"bytes,35,rep,name=credentials,proto3" json:"credentials,omitempty"`
-	// The answers to its template's `password` questions, by variable.
+	// Replaces the template's priority. Needs `ask_priority_on_launch`.
+	Priority *int32 `protobuf:"varint,34,opt,name=priority,proto3,oneof" json:"priority,omitempty"`
+	// Each replaces the template's credential of the same type, or is added. Needs `ask_credential_on_launch`.
+	Credentials []string `protobuf:"bytes,35,rep,name=credentials,proto3" json:"credentials,omitempty"`
+	// Secrets: the answers to the template's `password` questions, by variable.
 	SurveyPasswords map[string]*Value `protobuf:"bytes,36,rep,name=survey_passwords,json=surveyPasswords,proto3" json:"survey_passwords,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache

@@ -24,14 +24,15 @@ const (
 // Text that may be a secret. It has one of these fields. In a manifest, plain text stands for `value`.
 type Value struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A secret is stored encrypted, and every answer shows it as `$encrypted$`. To apply that word keeps
-	// what is stored.
+	// The text itself. A secret is stored encrypted, and every answer shows it as `$encrypted$`. To apply that word
+	// keeps what is stored.
 	Value *string `protobuf:"bytes,1,opt,name=value,proto3,oneof" json:"value,omitempty"`
-	// A file, relative to the manifest, or a variable of the environment. `outlast apply` reads it, and
-	// sends the `value`.
+	// A file whose content `outlast apply` sends as the `value`. The path is relative to the manifest, absolute, or
+	// starts with `~/`.
 	File string `protobuf:"bytes,2,opt,name=file,proto3" json:"file,omitempty"`
-	Env  string `protobuf:"bytes,3,opt,name=env,proto3" json:"env,omitempty"`
-	// Only for a credential's input.
+	// A variable of the environment, which `outlast apply` sends as the `value`.
+	Env string `protobuf:"bytes,3,opt,name=env,proto3" json:"env,omitempty"`
+	// Only for a credential's input: where in Vault to fetch it for each job.
 	Lookup *Lookup `protobuf:"bytes,4,opt,name=lookup,proto3" json:"lookup,omitempty"`
 	// The stored form of a secret. No request may have it, and no answer does.
 	Sealed        []byte `protobuf:"bytes,5,opt,name=sealed,proto3" json:"sealed,omitempty"`
@@ -108,14 +109,16 @@ func (x *Value) GetSealed() []byte {
 // cannot be had within 20 seconds, the attempt ends as error.
 type Lookup struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// One of the type `HashiCorp Vault Secret Lookup`, which has no lookups of its own.
+	// The server: a credential of the type `HashiCorp Vault Secret Lookup`, with no lookups of its own. Whoever may
+	// `use` it can read all that it can.
 	Credential string `protobuf:"bytes,1,opt,name=credential,proto3" json:"credential,omitempty"`
-	// Where the key-value engine is mounted. Empty means the first part of `secret_path`.
+	// Where the key-value engine is mounted. Unset means the first part of `secret_path`.
 	SecretBackend string `protobuf:"bytes,2,opt,name=secret_backend,json=secretBackend,proto3" json:"secret_backend,omitempty"`
-	// The secret, as for `vault kv get`, and which of its keys to take. Both are needed.
+	// The secret, as for `vault kv get`. Required.
 	SecretPath string `protobuf:"bytes,3,opt,name=secret_path,json=secretPath,proto3" json:"secret_path,omitempty"`
-	SecretKey  string `protobuf:"bytes,4,opt,name=secret_key,json=secretKey,proto3" json:"secret_key,omitempty"`
-	// For version 2 of the engine. 0 means the latest.
+	// Which of the secret's keys to take. Required. A value that is no string is given as JSON.
+	SecretKey string `protobuf:"bytes,4,opt,name=secret_key,json=secretKey,proto3" json:"secret_key,omitempty"`
+	// The secret's version, with version 2 of the engine. Unset means the latest.
 	SecretVersion int32 `protobuf:"varint,5,opt,name=secret_version,json=secretVersion,proto3" json:"secret_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
