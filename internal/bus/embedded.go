@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"math"
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -82,8 +84,9 @@ func (s *Server) start() error {
 		if !embedded.ReadyForConnections(time.Minute) {
 			err = errors.New("the server did not become ready")
 		} else if len(s.failed) > 0 {
-			// NATS goes on without a stream that it could not open, which would then be taken for new.
 			err = <-s.failed
+		} else {
+			err = s.checkOpened(embedded)
 		}
 	}
 	if err != nil {
@@ -91,6 +94,31 @@ func (s *Server) start() error {
 		return err
 	}
 	s.nats.Store(embedded)
+	return nil
+}
+
+// checkOpened fails for a stream that NATS has passed over with a warning, as that would be taken for new. A crash
+// while a stream is made can leave a folder with no messages, which is harmless.
+func (s *Server) checkOpened(embedded *server.Server) error {
+	info, err := embedded.Jsz(&server.JSzOptions{Accounts: true, Streams: true})
+	if err != nil {
+		return err
+	}
+	opened := map[string]bool{}
+	for _, account := range info.AccountDetails {
+		for _, stream := range account.Streams {
+			opened[stream.Name] = true
+		}
+	}
+	root := filepath.Join(s.dir, server.JetStreamStoreDir, server.DEFAULT_GLOBAL_ACCOUNT, "streams")
+	// A name that starts with a dot is that of a stream which is being deleted.
+	blocks, _ := fs.Glob(os.DirFS(root), "[^.]*/msgs/*.blk")
+	for _, block := range blocks {
+		name, _, _ := strings.Cut(block, "/")
+		if file, err := os.Stat(filepath.Join(root, block)); !opened[name] && (err != nil || file.Size() > 0) {
+			return fmt.Errorf("the stream in %s is damaged, as the log says; put its meta.inf and meta.sum back, or restore a backup", filepath.Join(root, name))
+		}
+	}
 	return nil
 }
 

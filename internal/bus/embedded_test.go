@@ -65,6 +65,38 @@ func TestAStreamThatCannotBeOpenedIsNotTakenForNew(t *testing.T) {
 	}
 }
 
+func TestAStreamWithDamagedSettingsIsNotTakenForNew(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	s, b := startEmbedded(t, dir)
+	_, err := b.Stream(t.Context(), jetstream.StreamConfig{Name: "S"})
+	require.NoError(t, err)
+	_, err = b.JetStream.Publish(t.Context(), "S", []byte("kept"))
+	require.NoError(t, err)
+	b.Close()
+	s.Stop()
+
+	for _, name := range []string{"meta.inf", "meta.sum"} {
+		path := streamFile(dir, name)
+		whole, err := os.ReadFile(path)
+		require.NoError(t, err)
+		for _, damage := range []func() error{
+			func() error { return os.WriteFile(path, whole[1:], 0o600) },
+			func() error { return os.Truncate(path, 0) },
+			func() error { return os.Remove(path) },
+		} {
+			require.NoError(t, damage())
+			_, err = StartServer(dir, quiet)
+			require.ErrorContains(t, err, "streams/S is damaged", name)
+		}
+		require.NoError(t, os.WriteFile(path, whole, 0o600))
+	}
+	_, b = startEmbedded(t, dir)
+	stream, err := b.JetStream.Stream(t.Context(), "S")
+	require.NoError(t, err)
+	require.EqualValues(t, 1, stream.CachedInfo().State.Msgs)
+}
+
 func TestALackOfPermissionIsAFailureAndAnOrdinaryWarningIsNot(t *testing.T) {
 	require.ErrorContains(t, failureIn("File system permission denied while writing, disabling JetStream"), "permission denied")
 	require.ErrorIs(t, failureIn("Critical write error: write 1.blk: no space left on device"), errDiskFull)
