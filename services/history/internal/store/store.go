@@ -24,7 +24,7 @@ import (
 const fileName = "history-1-%s.db"
 
 // anyFile matches the file of any format and journal, and those that SQLite keeps beside it.
-var anyFile = regexp.MustCompile(`^(history-\d+-.+\.db)(?:-wal|-shm)?$`)
+var anyFile = regexp.MustCompile(`^(history-\d+-(.+)\.db)(?:-wal|-shm)?$`)
 
 const schema = `
 CREATE TABLE IF NOT EXISTS jobs (
@@ -67,7 +67,7 @@ type Store struct {
 	lock *flock.Flock
 }
 
-// Open opens or creates the file for a journal, and removes any other.
+// Open opens or creates the file for a journal, and removes its installation's others.
 func Open(dir, journalID string) (*Store, error) {
 	dir, err := filepath.Abs(dir)
 	if err == nil {
@@ -83,7 +83,7 @@ func Open(dir, journalID string) (*Store, error) {
 		return nil, fmt.Errorf("another history service is using %s; give this one its own --data", dir)
 	}
 	path := filepath.Join(dir, fmt.Sprintf(fileName, journalID))
-	removeOthers(path)
+	removeOthers(path, journal.InstallationOf(journalID))
 	// Writes are not synced one by one: the position is stored with them, and the journal has the rest.
 	address := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=auto_vacuum(INCREMENTAL)&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)"}
 	db, err := sql.Open("sqlite", address.String())
@@ -97,12 +97,13 @@ func Open(dir, journalID string) (*Store, error) {
 	return &Store{db, lock}, nil
 }
 
-// removeOthers comes before a rebuild, which needs their room. One that stays only takes that.
-func removeOthers(path string) {
+// removeOthers comes before a rebuild, which needs their room. Another installation's file stays: if NATS has come up
+// empty by mistake, that may be all that is left of the old one.
+func removeOthers(path, installation string) {
 	dir, own := filepath.Split(path)
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if match := anyFile.FindStringSubmatch(entry.Name()); match != nil && match[1] != own {
+		if match := anyFile.FindStringSubmatch(entry.Name()); match != nil && match[1] != own && journal.InstallationOf(match[2]) == installation {
 			_ = os.Remove(filepath.Join(dir, entry.Name()))
 		}
 	}

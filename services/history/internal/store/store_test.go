@@ -27,10 +27,10 @@ func TestOpeningRemovesOnlyHistorysOtherFiles(t *testing.T) {
 			require.NoError(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
 		}
 	}
-	others := []string{"history-1-restored.db", "history-1-restored.db-wal", "history-1-restored.db-shm", "history-2-own.db"}
-	unrelated := []string{"history-1-restored.db.copy", "notes.db"}
+	others := []string{"history-1-own-restored.db", "history-1-own-restored.db-wal", "history-1-own-restored.db-shm", "history-2-own.db"}
+	unrelated := []string{"history-1-own-restored.db.copy", "history-1-another.db", "notes.db"}
 	plant(slices.Concat(others, unrelated)...)
-	_, err = Open(dir, "restored")
+	_, err = Open(dir, "own-restored")
 	require.ErrorContains(t, err, "another history service")
 	require.NoError(t, s.Close())
 
