@@ -63,7 +63,7 @@ func FuzzCallbackRecords(f *testing.F) {
 				all = append(all, storable(t, frame))
 			}
 			return append(all, storable(t, verdict.HostResults), storable(t, verdict.Listing),
-				fmt.Sprint(err, verdict.Followed, verdict.Failure, verdict.Explanation, verdict.Artifacts, verdict.Notes))
+				fmt.Sprint(err, verdict.Followed, verdict.Failure, verdict.Explanation, string(verdict.Artifacts), verdict.Notes))
 		}
 		require.Equal(t, told(len(stream)+1), told(int(cut)+1), "it matters where the writes end")
 	})

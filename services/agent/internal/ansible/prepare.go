@@ -63,7 +63,6 @@ type pluginOrder struct {
 	Sources      []string `json:"sources,omitempty"`
 	Export       bool     `json:"export,omitempty"`
 	Construct    bool     `json:"construct,omitempty"`
-	Secrets      []string `json:"secrets,omitempty"`
 }
 
 // Prepare writes what the order's playbook or inventory update needs into dirs.Private. env is the
@@ -84,7 +83,12 @@ func Prepare(order *clusterv1.WorkOrder, dirs Dirs, env []string) (inv Invocatio
 	if err != nil {
 		return inv, err
 	}
-	r.order.Secrets = printableSecrets(order.GetSecrets())
+	if spellings := printableSecrets(order.GetSecrets()); len(spellings) > 0 {
+		encoded, _ := json.Marshal(spellings)
+		if _, err := r.write("secrets.json", encoded); err != nil {
+			return inv, err
+		}
+	}
 	encoded, _ := json.Marshal(r.order) // Strings and numbers always encode.
 	if _, err := r.write("order.json", encoded); err != nil {
 		return inv, err

@@ -23,6 +23,7 @@ func TestAnsiblesOwnRedactionUndoesNothing(t *testing.T) {
 	j.env = append(j.env, "TOKEN="+token, "ANSIBLE_DISPLAY_ARGS_TO_STDOUT=1")
 	r := j.run()
 
+	assert.NoFileExists(t, filepath.Join(j.dirs.Private, "secrets.json"))
 	assert.Contains(t, r.Failure, "waits for an answer")
 	assert.Empty(t, r.ofTask("After"))
 	assert.True(t, r.ofTask("Print").named("runner_on_ok").only(t).GetChanged())
@@ -48,7 +49,7 @@ func TestAnsibleIsToldOnlyOfSecretsThatTheJobHas(t *testing.T) {
 		Machine:   &clusterv1.MachineLogin{BecomePassword: "to-become", Login: &clusterv1.Login{SshKeyData: "the-ssh-key"}},
 	}
 	j.prepare()
-	order, err := os.ReadFile(filepath.Join(j.dirs.Private, "order.json"))
+	order, err := os.ReadFile(filepath.Join(j.dirs.Private, "secrets.json"))
 	require.NoError(t, err)
 	for secret, want := range map[string]bool{"in-env": true, "in-file": true, `in-\"variable\"`: true, "to-become": true, "abc": false, "the-ssh-key": false} {
 		assert.Equal(t, want, strings.Contains(string(order), `"`+secret+`"`), secret)

@@ -6,6 +6,7 @@ results that callbacks get: even within words, and even in keys.
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 
 from outlast_run import settings
@@ -18,8 +19,11 @@ except ImportError:
 
 def register_secrets() -> None:
     """With a part of it redacted, a secret would get past the supervisor's masking."""
-    if secrets:
-        secrets.register_secrets(settings.ORDER.secrets)
+    listed = settings.PRIVATE / "secrets.json"
+    if listed.exists():
+        if secrets:
+            secrets.register_secrets(json.loads(listed.read_bytes()))
+        listed.unlink()  # It has those of the environment, which are in no other file.
 
 
 def redact(text: str) -> str:

@@ -30,7 +30,6 @@ class Order:
     sources: list[str] = field(default_factory=list)
     export: bool = False
     construct: bool = False
-    secrets: list[str] = field(default_factory=list)
     # Set during the run, if its share of the hosts turns out to be empty.
     why_idle: str = ""
 
