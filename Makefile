@@ -131,7 +131,7 @@ check-released: $(TOOLS)/buf
 	$(REFERENCE) -surface >bin/surface.txt
 	@for release in $(RELEASES)/*; do \
 		$(TOOLS)/buf breaking --against $$release/protos.binpb || exit; \
-		! grep -vxFf bin/surface.txt $$release/surface.txt || { echo "$$release has the names above, and this commit does not: put them back." >&2; exit 1; }; \
+		grep -vxFf bin/surface.txt $$release/surface.txt; test $$? = 1 || { echo "$$release has the names above, and this commit does not: put them back." >&2; exit 1; }; \
 	done
 
 # Records this commit as a release, as in: make freeze RELEASE=2
