@@ -40,8 +40,8 @@ func (w workstation) logins() []string {
 	return files
 }
 
-func (w workstation) logIn(user, input string) *process {
-	return startAdjusted(w.t, func(cmd *exec.Cmd) { cmd.Stdin = strings.NewReader(input) }, w.env, "login", user)
+func (w workstation) logIn(input string) *process {
+	return startAdjusted(w.t, func(cmd *exec.Cmd) { cmd.Stdin = strings.NewReader(input) }, w.env, "login", "operator")
 }
 
 func TestLogin(t *testing.T) {
@@ -95,11 +95,11 @@ login:
 
 	t.Run("a revoked login ends its stream", func(t *testing.T) {
 		w := newWorkstation(t, o.url)
-		wrong := w.logIn("operator", "another password\n")
+		wrong := w.logIn("another password\n")
 		assert.Equal(t, 2, wrong.wait())
 		assert.Contains(t, wrong.output(), "outlast: the name or the password is wrong")
 		for range 2 {
-			require.Zero(t, w.logIn("operator", password+"\r\n").wait())
+			require.Zero(t, w.logIn(password+"\r\n").wait())
 		}
 		listed, err := outlastv1.NewAccountServiceClient(o.conn).ListTokens(o.ctx, &outlastv1.ListTokensRequest{Account: "operator"})
 		require.NoError(t, err)

@@ -15,7 +15,7 @@ func TestChangingAPassword(t *testing.T) {
 	o.apply("{kind: User, name: operator, password: given password}")
 	w := newWorkstation(t, o.url)
 	assert.Contains(t, w.cli("password").stderr, "run `outlast login USER` first")
-	require.Zero(t, w.logIn("operator", "given password\n").wait())
+	require.Zero(t, w.logIn("given password\n").wait())
 
 	typing := func(again string) *process {
 		p := startOnTerminal(t, w.env, "password")
@@ -37,5 +37,5 @@ func TestChangingAPassword(t *testing.T) {
 	assert.Equal(t, 2, wrong.wait())
 	assert.Contains(t, wrong.output(), "the current password is wrong")
 	require.Zero(t, piping("typed password\r\npiped password").wait())
-	assert.Zero(t, w.logIn("operator", "piped password\n").wait())
+	assert.Zero(t, w.logIn("piped password\n").wait())
 }

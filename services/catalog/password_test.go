@@ -21,8 +21,8 @@ import (
 
 const operator = "{kind: User, name: operator, password: given password"
 
-func (f *accountsFixture) changePassword(name, current, next, address string) (*outlastv1.ChangePasswordResponse, error) {
-	return f.ChangePassword(rpc.WithHops(f.actingAs(name), []string{address}), &outlastv1.ChangePasswordRequest{CurrentPassword: current, NewPassword: next})
+func (f *accountsFixture) changePassword(name, current, next string) (*outlastv1.ChangePasswordResponse, error) {
+	return f.ChangePassword(rpc.WithHops(f.actingAs(name), []string{"192.0.2.1"}), &outlastv1.ChangePasswordRequest{CurrentPassword: current, NewPassword: next})
 }
 
 func TestAChosenPasswordLastsUntilTheManifestHasAnother(t *testing.T) {
@@ -33,7 +33,7 @@ func TestAChosenPasswordLastsUntilTheManifestHasAnother(t *testing.T) {
 		return err == nil
 	}
 	earlier := f.tokenFor("operator")
-	changed, err := f.changePassword("operator", "given password", "chosen password", "192.0.2.1")
+	changed, err := f.changePassword("operator", "given password", "chosen password")
 	require.NoError(t, err)
 	assert.Nil(t, f.stored(earlier))
 	assert.False(t, logsIn("given password"))
@@ -47,7 +47,7 @@ func TestAChosenPasswordLastsUntilTheManifestHasAnother(t *testing.T) {
 
 	f.mustApply("{kind: User, name: operator, password: reset password}")
 	assert.False(t, logsIn("chosen password"))
-	_, err = f.changePassword("operator", "reset password", "chosen password", "192.0.2.1")
+	_, err = f.changePassword("operator", "reset password", "chosen password")
 	require.NoError(t, err)
 	require.NoError(t, f.delete(outlastv1.DefinitionKind_user, "", "operator"))
 	f.mustApply("{kind: User, name: operator}")
@@ -57,7 +57,7 @@ func TestAChosenPasswordLastsUntilTheManifestHasAnother(t *testing.T) {
 func TestWhoCannotChangeAPassword(t *testing.T) {
 	f := startAccounts(t, "["+operator+"}, {kind: User, name: without}, {kind: ServiceAccount, name: ci}]")
 	for _, name := range []string{"admin", "without", "default/ci", "oidc:operator"} {
-		_, err := f.changePassword(name, "given password", "chosen password", "192.0.2.1")
+		_, err := f.changePassword(name, "given password", "chosen password")
 		assertRefusal(t, err, codes.FailedPrecondition, "has no password")
 	}
 	for want, given := range map[string][2]string{
@@ -65,12 +65,12 @@ func TestWhoCannotChangeAPassword(t *testing.T) {
 		"new password has fewer than 8":   {"given password", "seven.."},
 		"new password has more than 1024": {"given password", strings.Repeat("x", 1025)},
 	} {
-		_, err := f.changePassword("operator", given[0], given[1], "192.0.2.1")
+		_, err := f.changePassword("operator", given[0], given[1])
 		assertRefusal(t, err, codes.InvalidArgument, want)
 	}
 
 	kept := f.tokenFor("operator")
-	_, err := f.changePassword("operator", "a wrong guess", "chosen password", "192.0.2.1")
+	_, err := f.changePassword("operator", "a wrong guess", "chosen password")
 	assertRefusal(t, err, codes.PermissionDenied, "the current password is wrong")
 	failures := maps.Collect(record.LoginFailures.All(f.Journal))
 	require.NotEmpty(t, failures)
@@ -80,7 +80,7 @@ func TestWhoCannotChangeAPassword(t *testing.T) {
 			record.LoginFailures.Put(tx, key, &storev1.LoginFailures{Forgiven: later, NotBefore: later})
 		}
 	})
-	_, err = f.changePassword("operator", "given password", "chosen password", "192.0.2.1")
+	_, err = f.changePassword("operator", "given password", "chosen password")
 	assertRefusal(t, err, codes.ResourceExhausted, "too many logins have failed")
 	_, err = f.logIn("operator", "given password", "192.0.2.1")
 	assertRefusal(t, err, codes.ResourceExhausted, "too many logins have failed")

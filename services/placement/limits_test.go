@@ -21,10 +21,10 @@ import (
 )
 
 // requireLimit tries one size more than the limit, and then the limit itself.
-func requireLimit(t *testing.T, limit int, code codes.Code, says string, try func(size int) error) {
+func requireLimit(t *testing.T, limit int, says string, try func(size int) error) {
 	t.Helper()
 	err := try(limit + 1)
-	require.Equal(t, code, status.Code(err), "%v", err)
+	require.Equal(t, codes.InvalidArgument, status.Code(err), "%v", err)
 	require.ErrorContains(t, err, says)
 	require.NoError(t, try(limit))
 }
@@ -38,10 +38,10 @@ func TestTheLimitsOfAnAgent(t *testing.T) {
 		_, err := server.connect(t.Context(), &clusterv1.Hello{Node: name, DataId: "data", Capacity: 1, Groups: groups, Profile: profile})
 		return err
 	}
-	requireLimit(t, 253, codes.InvalidArgument, "1 to 253 bytes", func(size int) error { return connect(text(size), nil, nil) })
-	requireLimit(t, 253, codes.InvalidArgument, "1 to 253 bytes", func(size int) error { return connect("a", []string{text(size)}, nil) })
-	requireLimit(t, 64, codes.InvalidArgument, "at most 64 groups", func(size int) error { return connect("b", slices.Repeat(groups, size), nil) })
-	requireLimit(t, 256<<10, codes.InvalidArgument, "at most 256 KiB", func(size int) error {
+	requireLimit(t, 253, "1 to 253 bytes", func(size int) error { return connect(text(size), nil, nil) })
+	requireLimit(t, 253, "1 to 253 bytes", func(size int) error { return connect("a", []string{text(size)}, nil) })
+	requireLimit(t, 64, "at most 64 groups", func(size int) error { return connect("b", slices.Repeat(groups, size), nil) })
+	requireLimit(t, 256<<10, "at most 256 KiB", func(size int) error {
 		profile := &storev1.Profile{ConfigError: text(size)}
 		profile.ConfigError = text(size - (proto.Size(profile) - size))
 		return connect("c", nil, profile)
@@ -50,7 +50,7 @@ func TestTheLimitsOfAnAgent(t *testing.T) {
 
 func TestTheLimitOfADrainsReason(t *testing.T) {
 	nodes := outlastv1.NewNodeServiceClient(newDesk(t, Config{}).Network.Conn(cluster.Placement))
-	requireLimit(t, 2000, codes.InvalidArgument, "2000", func(size int) error {
+	requireLimit(t, 2000, "2000", func(size int) error {
 		_, err := nodes.DrainNode(t.Context(), &outlastv1.DrainNodeRequest{Name: "node", Reason: text(size)})
 		return err
 	})
@@ -63,8 +63,8 @@ func TestTheLimitsOfJoinTokens(t *testing.T) {
 		_, err := client.CreateJoinToken(t.Context(), &outlastv1.CreateJoinTokenRequest{Name: name, Groups: groups})
 		return err
 	}
-	requireLimit(t, 253, codes.InvalidArgument, "1 to 253 bytes", func(size int) error { return create(text(size), nil) })
-	requireLimit(t, 64, codes.InvalidArgument, "at most 64 groups", func(size int) error { return create("groups", slices.Repeat(groups, size)) })
+	requireLimit(t, 253, "1 to 253 bytes", func(size int) error { return create(text(size), nil) })
+	requireLimit(t, 64, "at most 64 groups", func(size int) error { return create("groups", slices.Repeat(groups, size)) })
 
 	d.commit(func(tx *journal.Tx) {
 		for i := range 997 {

@@ -76,7 +76,7 @@ func TestTheSchemasFindMistakes(t *testing.T) {
 		`{kind: JobTemplate, name: a, command: ls}`:     "want null or array",
 		`{kind: JobTemplate, name: a, timeout: soon}`:   "does not match",
 		`{kind: JobTemplate, name: a, diff_mode: sure}`: "does not match",
-		`{kind: WorkflowTemplate, name: a, nodes: [{id: b, sucess_nodes: [c]}]}`: "'sucess_nodes' not allowed",
+		`{kind: WorkflowTemplate, name: a, nodes: [{id: b, success_node: [c]}]}`: "'success_node' not allowed",
 		`{kind: Credential, name: a, inputs: {password: {file: f, env: E}}}`:     "maxProperties",
 	} {
 		assert.ErrorContains(t, validate(text), want, text)
