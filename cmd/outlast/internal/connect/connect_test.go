@@ -118,7 +118,7 @@ func TestFailuresNameTheirRemedy(t *testing.T) {
 
 	server.Stop()
 	assert.EqualError(t, call(t, Flags{Data: stale}),
-		"cannot reach Outlast at "+url+" (connection refused): start it with `outlast up --data "+stale+"`")
+		"cannot reach Outlast at "+url+" (connection refused): if it has stopped, start `outlast up` again with the flags and variables that it had; its data folder is "+stale)
 	assert.ErrorContains(t, call(t, Flags{Server: url, Token: "right"}), "(connection refused): check that it runs")
 
 	website := httptest.NewServer(http.NotFoundHandler())

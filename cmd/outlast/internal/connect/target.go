@@ -103,7 +103,7 @@ func (t Target) Explain(err error) error {
 		case strings.Contains(text, "does not look like a TLS handshake"):
 			remedy = "it does not take TLS, so write http://"
 		case t.dataDir != "":
-			remedy = fmt.Sprintf("start it with `outlast up --data %s`", t.dataDir)
+			remedy = fmt.Sprintf("if it has stopped, start `outlast up` again with the flags and variables that it had; its data folder is %s", t.dataDir)
 		case t.server.scheme == "http" && strings.Contains(text, "server preface"):
 			remedy += "; if it takes TLS, write https://"
 		}

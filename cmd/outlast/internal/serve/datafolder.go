@@ -19,8 +19,9 @@ import (
 const folderFormat = "1"
 
 const (
-	stampFile  = "format"
-	natsFolder = "nats"
+	stampFile   = "format"
+	natsFolder  = "nats"
+	agentFolder = "agent"
 	// agentStampFile is at the top of the folder of an `outlast agent`.
 	agentStampFile = "identity"
 )

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
@@ -99,6 +101,7 @@ func (f *upFlags) run(command *cobra.Command, version string) error {
 	if err := f.door.complete(listener); err != nil {
 		return err
 	}
+	f.warnOfChanges(command.ErrOrStderr(), dir)
 	nats, err := bus.StartServer(filepath.Join(dir, natsFolder), log)
 	if err != nil {
 		return err
@@ -121,7 +124,7 @@ func (f *upFlags) run(command *cobra.Command, version string) error {
 		fx.Populate(&j),
 	}
 	if !f.noAgent {
-		f.agent.DataDir = filepath.Join(dir, "agent")
+		f.agent.DataDir = filepath.Join(dir, agentFolder)
 		options = append(options, agent.Module, fx.Supply(f.agent),
 			fx.Provide(func(inside gateway.Inside) agent.Gateway { return agent.Gateway{ClientConnInterface: inside} }))
 	}
@@ -144,6 +147,21 @@ func (f *upFlags) dataDir() (string, error) {
 		return connect.DefaultDataDir()
 	}
 	return filepath.Abs(f.data)
+}
+
+// warnOfChanges tells of flags that may have been forgotten since the last start. The folder keeps no flags, only their traces.
+func (f *upFlags) warnOfChanges(out io.Writer, dir string) {
+	text, err := os.ReadFile(filepath.Join(dir, connect.ServerFile))
+	if err != nil {
+		return // It is the first start.
+	}
+	anyPort := strings.HasSuffix(f.listen, ":0")
+	if last := strings.TrimSpace(string(text)); last != f.door.localURL() && !anyPort {
+		fmt.Fprintf(out, "Warning: this server was last at %s, where its agents may still look for it. To go back, give the --listen and TLS flags that it had.\n", last)
+	}
+	if !f.noAgent && !exists(dir, agentFolder) {
+		fmt.Fprintln(out, "Warning: this server has had no agent of its own, and now runs jobs, which can read its admin token and key. To prevent that, give --no-agent.")
+	}
 }
 
 // announce comes before the first call is served, so whoever finds the server ready finds these files.
