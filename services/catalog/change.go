@@ -100,7 +100,11 @@ func (s *server) write(ctx context.Context, tx *journal.Tx, defs []*outlastv1.De
 	kept := map[record.Ref]*outlastv1.Inventory{}
 	for _, def := range defs {
 		ref := definition.RefTo(def.Kind, def.Organization, def.Name)
-		change, err := s.store(ctx, tx, ref, def)
+		old, err := s.definitions.Get(ctx, tx, ref)
+		if err != nil {
+			return nil, err
+		}
+		change, err := s.store(ctx, tx, ref, old, def)
 		switch {
 		case err != nil:
 			return nil, err
@@ -109,7 +113,9 @@ func (s *server) write(ctx context.Context, tx *journal.Tx, defs []*outlastv1.De
 		case change == outlastv1.Applied_updated && def.GetInventory() != nil:
 			kept[ref] = def.GetInventory()
 		}
-		results = append(results, applied(def, change))
+		result := applied(def, change)
+		result.RemovedFields = removedFields(old, def)
+		results = append(results, result)
 	}
 	s.forget(tx, kept)
 	for _, key := range pruned {

@@ -67,6 +67,7 @@ func (r *dryRun) compare(ctx context.Context, old, def *outlastv1.Definition) (r
 		result = applied(old, outlastv1.Applied_deleted)
 	default:
 		result = applied(def, outlastv1.Applied_updated)
+		result.RemovedFields = removedFields(old, def)
 	}
 	before, after := secret.Shown(old), markNewSecrets(def, old)
 	if had, has := archiveOf(before), archiveOf(after); *has != "" && *has != *had {

@@ -49,12 +49,11 @@ func (s *server) readCatalog(ctx context.Context, tx *journal.Tx) (rules.Catalog
 }
 
 // store writes a definition, unless it is stored as it is.
-func (s *server) store(ctx context.Context, tx *journal.Tx, ref record.Ref, def *outlastv1.Definition) (outlastv1.Applied_Change, error) {
-	stored := record.Definitions.Get(tx, ref)
-	old, err := s.definitions.Decode(ctx, stored.GetBody())
-	if err != nil || proto.Equal(old, def) {
-		return outlastv1.Applied_unchanged, err
+func (s *server) store(ctx context.Context, tx *journal.Tx, ref record.Ref, old, def *outlastv1.Definition) (outlastv1.Applied_Change, error) {
+	if proto.Equal(old, def) {
+		return outlastv1.Applied_unchanged, nil
 	}
+	stored := record.Definitions.Get(tx, ref)
 	change := outlastv1.Applied_updated
 	if stored == nil {
 		change = outlastv1.Applied_created

@@ -77,9 +77,13 @@ with --dry-run first. It never deletes an Installation, Organization, InstanceGr
 }
 
 func appliedCells(result *outlastv1.Applied) []display.Span {
+	var removed string
+	if len(result.RemovedFields) > 0 {
+		removed = "(removed: " + strings.Join(result.RemovedFields, ", ") + ")"
+	}
 	return []display.Span{
 		changeTones[result.Change].Text(result.Change.String()), display.Plain.Text(manifest.KindName(result.Kind)),
-		display.Bold.Text(result.Name), display.Dim.Text(unlessDefault(result.Organization)),
+		display.Bold.Text(result.Name), display.Dim.Text(unlessDefault(result.Organization)), display.Red.Text(removed),
 	}
 }
 

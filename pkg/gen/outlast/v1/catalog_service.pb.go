@@ -411,6 +411,9 @@ type Applied struct {
 	Name         string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Organization string                 `protobuf:"bytes,3,opt,name=organization,proto3" json:"organization,omitempty"`
 	Change       Applied_Change         `protobuf:"varint,4,opt,name=change,proto3,enum=outlast.v1.Applied_Change" json:"change,omitempty"`
+	// For an Installation or an Organization that is updated: the fields that were set and no longer are, such as
+	// `retention` or `login.oidc`.
+	RemovedFields []string `protobuf:"bytes,8,rep,name=removed_fields,json=removedFields,proto3" json:"removed_fields,omitempty"`
 	// The rest is only in a dry run's answer. This is a unified diff of the definition as a manifest, in which a
 	// secret is `$encrypted$`, or `$encrypted$ (new)`. Past 2 MiB in one answer, it is a line that says so.
 	Diff string `protobuf:"bytes,5,opt,name=diff,proto3" json:"diff,omitempty"`
@@ -477,6 +480,13 @@ func (x *Applied) GetChange() Applied_Change {
 		return x.Change
 	}
 	return Applied_change_unspecified
+}
+
+func (x *Applied) GetRemovedFields() []string {
+	if x != nil {
+		return x.RemovedFields
+	}
+	return nil
 }
 
 func (x *Applied) GetDiff() string {
@@ -1198,12 +1208,13 @@ const file_outlast_v1_catalog_service_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"k\n" +
 	"\rApplyResponse\x12-\n" +
 	"\aresults\x18\x01 \x03(\v2\x13.outlast.v1.AppliedR\aresults\x12+\n" +
-	"\x06spared\x18\x02 \x03(\v2\x13.outlast.v1.AppliedR\x06spared\"\xde\x02\n" +
+	"\x06spared\x18\x02 \x03(\v2\x13.outlast.v1.AppliedR\x06spared\"\x85\x03\n" +
 	"\aApplied\x12.\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1a.outlast.v1.DefinitionKindR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\"\n" +
 	"\forganization\x18\x03 \x01(\tR\forganization\x122\n" +
-	"\x06change\x18\x04 \x01(\x0e2\x1a.outlast.v1.Applied.ChangeR\x06change\x12\x12\n" +
+	"\x06change\x18\x04 \x01(\x0e2\x1a.outlast.v1.Applied.ChangeR\x06change\x12%\n" +
+	"\x0eremoved_fields\x18\b \x03(\tR\rremovedFields\x12\x12\n" +
 	"\x04diff\x18\x05 \x01(\tR\x04diff\x12,\n" +
 	"\x05files\x18\x06 \x03(\v2\x16.outlast.v1.FileChangeR\x05files\x12\x1d\n" +
 	"\n" +
