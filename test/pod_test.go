@@ -167,6 +167,22 @@ func TestAJobRunsOnWhileItsPodsMachineIsAway(t *testing.T) {
 	assert.Zero(t, pod.wait())
 }
 
+func TestACancelSaysThatItWaitsForAPodsMachine(t *testing.T) {
+	t.Parallel()
+	g := withPodGroup(startUp(t, "--no-agent"))
+	id, attempt, token := g.order("mine")
+	pod := g.startPod("first", token)
+	g.awaitOutput(id, "mine")
+	pod.kill()
+	defer g.open("end")
+	assert.Contains(t, g.cliExits(0, "cancel", fmt.Sprint(id)).stdout, "is stopping")
+
+	_, err := g.agents.ReportPod(g.ctx, &clusterv1.ReportPodRequest{JobId: id, AttemptId: attempt,
+		News: &clusterv1.ReportPodRequest_AbsentMachine{AbsentMachine: "m1"}})
+	require.NoError(t, err)
+	assert.Regexp(t, `will stop when the machine of pod jobs/\S+ is back: it is unreachable.\n.* --force\n$`, g.cliExits(0, "cancel", fmt.Sprint(id)).stdout)
+}
+
 func TestBadContainerSettingsAreRefused(t *testing.T) {
 	t.Parallel()
 	o := startUp(t, "--no-agent")

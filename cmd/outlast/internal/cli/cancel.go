@@ -56,35 +56,40 @@ func (c *client) sayIfNodeIsAway(ctx context.Context, name display.Span, job *ou
 	defer cancel()
 	// Here and below, a call that fails costs only the hint.
 	fleet, _ := c.nodes.ListNodes(ctx, &outlastv1.ListNodesRequest{})
-	away := map[string]bool{}
+	// An agent of container groups can be there while a pod's machine is not.
+	suspects := map[string]*outlastv1.Node{}
 	for _, node := range fleet.GetNodes() {
-		if node.State == outlastv1.NodeState_unreachable {
-			away[node.Name] = true
+		if node.State == outlastv1.NodeState_unreachable || node.Kubernetes {
+			suspects[node.Name] = node
 		}
 	}
-	if len(away) == 0 {
+	if len(suspects) == 0 {
 		return false
 	}
-	node := c.nodeAmong(ctx, away, job.Id)
-	if node != "" {
-		c.out.Line(name, display.Plain.Textf("will stop when node %s is back: it is unreachable.", node))
+	absentee := c.absentee(ctx, suspects, job.Id)
+	if absentee != "" {
+		c.out.Line(name, display.Plain.Textf("will stop when %s is back: it is unreachable.", absentee))
 		c.out.Line(display.Dim.Textf("To end it now, though its processes may run on: outlast cancel %d --force", job.Id))
 	}
-	return node != ""
+	return absentee != ""
 }
 
-// nodeAmong returns one of the nodes on which the job, or any job of a workflow, runs.
-func (c *client) nodeAmong(ctx context.Context, nodes map[string]bool, id int64) string {
+// absentee names a machine that is away, and on which the job, or any job of a workflow, runs.
+func (c *client) absentee(ctx context.Context, suspects map[string]*outlastv1.Node, id int64) string {
 	job, _ := c.getJob(ctx, id)
-	if nodes[job.GetNode()] && job.Status == outlastv1.JobStatus_running {
-		return job.Node
+	switch node := suspects[job.GetNode()]; {
+	case node == nil || job.Status != outlastv1.JobStatus_running:
+	case node.State == outlastv1.NodeState_unreachable:
+		return "node " + node.Name
+	case job.Explanation != "": // With its agent there, nothing else is explained of a pod that runs.
+		return "the machine of pod " + job.Pod
 	}
 	for _, step := range job.GetNodes() {
 		if step.Status != outlastv1.JobStatus_running {
 			continue
 		}
-		if node := c.nodeAmong(ctx, nodes, step.JobId); node != "" {
-			return node
+		if absentee := c.absentee(ctx, suspects, step.JobId); absentee != "" {
+			return absentee
 		}
 	}
 	return ""
