@@ -152,7 +152,11 @@ func (s *Server) outlastFailedWrites(ctx context.Context) {
 		}
 		s.log.Error(stalled+"; jobs keep running", "folder", s.dir)
 		for err := failure; err != nil; err = s.restart() {
-			s.stall.Store(new(status.Errorf(codes.ResourceExhausted, "NATS cannot write to %s: %v", s.dir, err)))
+			stall := status.Errorf(codes.ResourceExhausted, "NATS cannot write to %s: %v", s.dir, err)
+			if !errors.Is(failure, errDiskFull) {
+				stall = writeFailure{stall}
+			}
+			s.stall.Store(&stall)
 			select {
 			case <-ctx.Done():
 				return

@@ -33,6 +33,9 @@ func TestAStreamThatFailedToWriteGoesOnOnceTheCauseHasPassed(t *testing.T) {
 	require.NoError(t, os.MkdirAll(filepath.Join(obstacle, "inside"), 0o700))
 	require.NoError(t, b.Conn.Publish("S", data))
 	require.Eventually(t, func() bool { return strings.Contains(fmt.Sprint(b.Stalled()), "is a directory") }, time.Minute, 10*time.Millisecond)
+	require.Eventually(t, func() bool {
+		return strings.Contains(fmt.Sprint(b.CheckWritable()), "a write to its folder has failed")
+	}, time.Minute, 10*time.Millisecond)
 
 	require.NoError(t, os.RemoveAll(obstacle))
 	require.Eventually(t, func() bool {

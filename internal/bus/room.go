@@ -45,6 +45,25 @@ func (b *Bus) CheckRoom(ctx context.Context, use disk.Use) error { return b.room
 // embedded server has failed to write.
 func (b *Bus) Stalled() error { return b.room.stalled() }
 
+// ErrNoRoom is what a probe says of a NATS that is full.
+var ErrNoRoom = errors.New("waiting for room: NATS can store nothing")
+
+// CheckWritable is Stalled for a probe. It gives no path and no number, as anyone may ask.
+func (b *Bus) CheckWritable() error {
+	switch err := b.Stalled(); {
+	case err == nil:
+		return nil
+	case errors.As(err, new(writeFailure)):
+		return errors.New("waiting for NATS: a write to its folder has failed; the log says why")
+	}
+	return ErrNoRoom
+}
+
+// writeFailure marks a stall that more room would not end.
+type writeFailure struct{ error }
+
+func (f writeFailure) GRPCStatus() *status.Status { return status.Convert(f.error) }
+
 // Publish stores a message if that leaves the room that its use must leave. Otherwise, or at a limit
 // of NATS's own, it fails with RESOURCE_EXHAUSTED.
 func (b *Bus) Publish(ctx context.Context, use disk.Use, msg *nats.Msg, options ...jetstream.PublishOpt) (*jetstream.PubAck, error) {

@@ -66,6 +66,7 @@ func TestUnderAnAccountsLimitTheJournalStopsLast(t *testing.T) {
 
 	require.ErrorContains(t, fill(t, b, disk.Journal), "its account's storage limit")
 	require.Error(t, b.Stalled())
+	require.ErrorIs(t, b.CheckWritable(), ErrNoRoom)
 	reload("1GB", "100MB")
 	requireGoesOn(t, b)
 }

@@ -41,8 +41,11 @@ func newReadiness(b *bus.Bus, j *journal.Journal, members *cluster.Membership) *
 		if err != nil {
 			return errors.New("waiting for NATS: no server leads the journal, as happens without a quorum")
 		}
-		if room, err := b.MeasureRoom(ctx); b.Stalled() != nil || err == nil && room.Free < leastRoom {
-			return errors.New("waiting for room: NATS can store nothing")
+		if err := b.CheckWritable(); err != nil {
+			return err
+		}
+		if room, err := b.MeasureRoom(ctx); err == nil && room.Free < leastRoom {
+			return bus.ErrNoRoom
 		}
 		if at := j.Position(); !reading.keptUp(at, end, time.Now()) {
 			return fmt.Errorf("reading the journal: %d messages behind", at.Behind(end))

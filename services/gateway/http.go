@@ -73,9 +73,9 @@ func (s *server) writeReadiness(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	// Neither answer gives the path or the numbers, as this page needs no token.
-	switch {
-	case s.bus.Stalled() != nil:
-		http.Error(w, "waiting for room: NATS can store nothing", http.StatusServiceUnavailable)
+	switch err := s.bus.CheckWritable(); {
+	case err != nil:
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 	case s.bus.CheckRoom(r.Context(), disk.NewWork) != nil:
 		// A load balancer must still send cancels, reads and agents here.
 		fmt.Fprintln(w, "ready, but refusing new work: NATS is short of room")
