@@ -172,6 +172,7 @@ func TestEachAttemptHasItsOwnControlSockets(t *testing.T) {
 		"ask-ssh": "#!/bin/sh\n" + need(t, "ssh") + ` -G "$@" | awk '
 			$1 == "hostname" { host = $2 } $1 == "controlpath" { path = $2 }
 			END { print host "=" path }' >> sockets
+			echo Host key verification failed. >&2
 			exit 255`,
 		"ssh_config": "ControlMaster auto\nControlPath /shared/from-config\n",
 		"ansible.cfg": `
@@ -192,6 +193,7 @@ off.invalid ansible_ssh_args="-F /dev/null -o ControlPersist=60s -o 'controlpath
 `
 	r := j.run()
 	assert.Contains(t, r.Explanation, `cfg.invalid, file.invalid, off.invalid and 2 more could not be reached at the task "raw"`)
+	assert.Contains(t, r.Explanation, "put it in /etc/ssh/ssh_known_hosts where the job runs")
 
 	log, err := os.ReadFile(filepath.Join(j.dirs.Project, "sockets"))
 	require.NoError(t, err)

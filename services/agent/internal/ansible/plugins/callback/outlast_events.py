@@ -24,7 +24,7 @@ from outlast_run import no_log, settings, wire
 from outlast_run.encoding import encode, one_line
 from outlast_run.progress import Progress
 from outlast_run.redaction import field, key_in, redact, redacted, register_secrets
-from outlast_run.setbacks import Setback, explain_hosts
+from outlast_run.setbacks import Setback, explain_hosts, remedy_for
 
 Fields = dict[str, object]
 
@@ -345,7 +345,7 @@ class CallbackModule(CallbackBase):
 
     def _setback(self, result: Any) -> Setback:
         reason = field(no_log.shown(result), "msg") or ""
-        return Setback(self._task_name(result, 80), one_line(reason, 160))
+        return Setback(self._task_name(result, 80), one_line(reason, 160), remedy_for(str(reason)))
 
     def v2_runner_on_ok(self, result: Any) -> None:
         self._notice_pause(result)

@@ -19,6 +19,14 @@ class Setback(NamedTuple):
 
     task: str
     reason: str
+    remedy: str
+
+
+def remedy_for(reason: str) -> str:
+    """Say what to do where ssh does not. A key that has changed fails with the same words."""
+    if "Host key verification failed" in reason:
+        return "check the host's key, and put it in /etc/ssh/ssh_known_hosts where the job runs"
+    return ""
 
 
 def explain_hosts(verb: str, hosts: Mapping[str, int], setbacks: Mapping[str, Setback]) -> str:
@@ -33,6 +41,8 @@ def explain_hosts(verb: str, hosts: Mapping[str, int], setbacks: Mapping[str, Se
     text = f"{some_of(alike)} {verb}"
     if first:
         text += f' at the task "{first.task}"' + (f": {first.reason}" if first.reason else "")
+        if first.remedy:
+            text += f" ({first.remedy})"
     if len(names) > len(alike):
         text += f"; {len(names) - len(alike)} more {verb} elsewhere"
     return text
