@@ -1,5 +1,6 @@
 kind: Credential
 name: deploy
+organization: gitops
 credential_type: Machine
 inputs:
   username: deploy
@@ -7,8 +8,10 @@ inputs:
 ---
 kind: JobTemplate
 name: report
+organization: gitops
 command: [echo, All is well.]
 timeout: 60
 ---
 kind: Lock
 name: database
+organization: gitops
