@@ -57,6 +57,7 @@ What is there already is kept. Certificates last two years.`,
 			}
 			fmt.Fprintf(command.OutOrStdout(), "Wrote %s in %s. For a client:\n  export OUTLAST_CA_CERT=%q OUTLAST_TOKEN_FILE=%q\n",
 				english.Plural(s.written, "file", ""), s.dir, s.path("agent", certs.CAFile), s.path("gateway", "admin.token"))
+			fmt.Fprintln(command.OutOrStdout(), "For a client of `outlast up`, the token is the admin.token of its data folder instead.")
 			return nil
 		},
 	}
