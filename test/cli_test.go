@@ -114,6 +114,9 @@ func TestCLIDefinitions(t *testing.T) {
 	o.cliExits(0, "delete", "job-template", "hello")
 	o.cliExits(2, "get", "job-template", "hello")
 
+	o.keepFor("90d")
+	assert.Equal(t, "updated  Installation  default  (removed: retention)\n", o.cliExits(0, "apply", "-f", o.write("bare.yaml", "kind: Installation")).stdout)
+
 	o.write("bad.yaml", "kind: JobTemplate\nname: a\ncomand: [x]\n---\nkind: Projct\nname: b\n")
 	assert.Regexp(t, `^outlast: bad\.yaml:3: .*"command".*\noutlast: bad\.yaml:5: .*"Project".*\n$`, o.cliExits(2, "apply", "-f", "bad.yaml").stderr)
 }

@@ -91,7 +91,6 @@ func TestRetentionFreesTheDiskAndSparesLiveWork(t *testing.T) {
 	for name, path := range folders {
 		full[name] = o.bytesIn(path...)
 	}
-	assert.Contains(t, o.cli("apply", "--dry-run", "-f", o.write("none.yaml", "kind: Installation")).stdout, "default  (removed: retention)\n")
 	assert.Contains(t, o.cli("apply", "-f", o.write("bare.yaml", "{kind: Installation, name: default, retention: 90}")).stderr, "such as 90d")
 	o.keepFor("2s")
 	o.awaitForgotten(old)
