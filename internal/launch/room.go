@@ -20,7 +20,7 @@ const MaxJobs JobLimit = 1_000_000
 // job's updates must not ask, as what waits for them may be what takes the room.
 func (l *Launcher) CheckRoom(ctx context.Context) error {
 	if record.Jobs.Len(l.journal) >= int(l.jobLimit) {
-		return status.Errorf(codes.ResourceExhausted, 
+		return status.Errorf(codes.ResourceExhausted,
 			"Outlast holds its limit of %d jobs, with those that have ended and not yet retired; cancel some, add nodes, or see that a reaper runs", l.jobLimit)
 	}
 	return l.bus.CheckRoom(ctx, disk.NewWork)
