@@ -140,7 +140,7 @@ func TestWorkflowKeepsItsGraphAndFailsOnWhatIsGone(t *testing.T) {
 	require.Zero(t, o.cli("delete", "JobTemplate", "doomed").exitCode)
 	o.open("go")
 	run := o.becomes(id, outlastv1.JobStatus_failed)
-	assert.Equal(t, `node b did not succeed, and has no failure or always edge: there is no job template "doomed"`, run.Explanation)
+	assert.Equal(t, `b failed: there is no job template "doomed"`, run.Explanation)
 	assert.Equal(t, `there is no job template "doomed"`, run.Nodes[1].Explanation)
 	assert.Zero(t, run.Nodes[1].JobId)
 }

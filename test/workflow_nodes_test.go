@@ -177,7 +177,7 @@ nodes:
 	assert.Equal(t, "its `when` is false: artifacts.changed > 2", o.nodeAt(run.Id, "fails").Explanation)
 	assert.True(t, o.nodeAt(run.Id, "below").DoNotRun)
 	assert.Equal(t, job.Error, o.nodeAt(run.Id, "unknown").Status)
-	assert.Contains(t, run.Explanation, "node unknown did not succeed, and has no failure or always edge: its `when` cannot be evaluated: vars.region is not set")
+	assert.Contains(t, run.Explanation, "unknown failed: its `when` cannot be evaluated: vars.region is not set")
 }
 
 func TestWorkflowNodeIsRetriedBeforeItsEdgesFire(t *testing.T) {

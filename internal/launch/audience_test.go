@@ -51,6 +51,6 @@ func TestWhoHearsOfAJob(t *testing.T) {
 	})
 	assert.Equal(t, "[] [] [pager] [board inner outer]", listeners(inner))
 	assert.Equal(t, "[] [] [] [board inner outer]", listeners(b.must(func(tx *journal.Tx) (*storev1.Job, error) {
-		return b.launcher.Approval(t.Context(), tx, &outlastv1.ApprovalStep{}, nil, within(inner))
+		return b.launcher.Approval(t.Context(), tx, &outlastv1.ApprovalStep{}, nil, nil, within(inner))
 	})))
 }

@@ -143,12 +143,17 @@ func (d draft) walk(ctx context.Context, branches []Branch, visit func(ref recor
 }
 
 // Approval creates the job for a workflow's approval node. Its inputs are the projects of the nodes that
-// may follow, so the run is pinned to their revisions before anyone decides.
-func (l *Launcher) Approval(ctx context.Context, tx *journal.Tx, step *outlastv1.ApprovalStep, following []Branch, origin Origin) (*storev1.Job, error) {
+// may follow, so the run is pinned to their revisions before anyone decides. It has the artifacts that it inherits only to show them.
+func (l *Launcher) Approval(
+	ctx context.Context, tx *journal.Tx, step *outlastv1.ApprovalStep, following []Branch, inherited []*storev1.Artifacts, origin Origin,
+) (*storev1.Job, error) {
 	d := l.newDraft(tx, outlastv1.JobKind_workflow_approval, origin.For.Organization, origin.For.Template, origin)
 	d.job.Approval = &outlastv1.Approval{Description: step.Description}
 	if step.Timeout > 0 {
 		d.job.Approval.Expires = timestamppb.New(origin.Now.Add(seconds(step.Timeout)))
+	}
+	if err := d.freezeVariables(ctx, nil, Request{Artifacts: inherited}); err != nil {
+		return nil, err
 	}
 	err := d.walk(ctx, following, func(ref record.Ref, found *outlastv1.Definition, prompts *storev1.Prompts, _ bool) error {
 		if found.GetJobTemplate() == nil {

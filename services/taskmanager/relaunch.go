@@ -29,6 +29,9 @@ func (s *jobServer) RelaunchJob(ctx context.Context, request *outlastv1.Relaunch
 		if err := s.permitRelaunch(ctx, tx, earlier, resume != nil); err != nil {
 			return nil, err
 		}
+		if err := s.launcher.CheckNothingUndone(ctx, s.history, earlier, resume); err != nil {
+			return nil, err
+		}
 		return s.launcher.Relaunch(ctx, tx, earlier, resume, origin)
 	})
 	return &outlastv1.RelaunchJobResponse{Job: launched}, err

@@ -1,6 +1,7 @@
 package workflowmanager
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -108,7 +109,7 @@ func (s *approvalServer) approvalMeant(ctx context.Context, id int64) (int64, er
 	case err != nil:
 		return 0, err
 	case len(pending) == 0:
-		return 0, status.Errorf(codes.FailedPrecondition, "no approval is pending in workflow job %d; %s", id, listing)
+		return 0, status.Errorf(codes.FailedPrecondition, "no approval is pending in workflow job %d; %s", id, cmp.Or(s.stillToCome(ctx, named), listing))
 	case len(pending) == 1:
 		return pending[0].Id, nil
 	}
@@ -118,6 +119,26 @@ func (s *approvalServer) approvalMeant(ctx context.Context, id int64) (int64, er
 	}
 	return 0, status.Errorf(codes.FailedPrecondition, "%d approvals are pending in workflow job %d; give the id of one, such as %s",
 		len(pending), id, strings.Join(candidates, " or "))
+}
+
+// stillToCome tells someone who is early what to wait for. It is empty if the run has no approval of its own ahead.
+func (s *approvalServer) stillToCome(ctx context.Context, workflow *storev1.Job) string {
+	if workflow.Status == job.Pending {
+		return fmt.Sprintf("it has not started, and `outlast why %d` says why", workflow.Id)
+	}
+	if workflow.Status != job.Running || workflow.CanceledBy != "" {
+		return ""
+	}
+	plan, err := s.planner.planOf(ctx, workflow)
+	if err != nil || plan.flaw != "" {
+		return ""
+	}
+	for _, node := range plan.graph.Nodes() {
+		if step := record.Steps.Get(s.journal, keyOf(workflow, node)); node.Approval != nil && !step.GetDoNotRun() && !job.Ended(step.GetOutcome()) {
+			return fmt.Sprintf("%s is not reached yet, and `outlast logs -f %d` shows when it is", node.Id, workflow.Id)
+		}
+	}
+	return ""
 }
 
 // pendingIn looks through nested workflows too.

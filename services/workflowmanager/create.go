@@ -27,7 +27,7 @@ func (t *turn) createJob(ctx context.Context, node *graph.Node, inherited []*sto
 		if err != nil {
 			return nil, err
 		}
-		return t.launcher.Approval(ctx, t.tx, node.Approval, following, origin)
+		return t.launcher.Approval(ctx, t.tx, node.Approval, following, inherited, origin)
 	case node.Template == "":
 		key, err := t.updatedBy(ctx, node)
 		if err != nil {

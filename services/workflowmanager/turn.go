@@ -140,7 +140,7 @@ func (t *turn) lookAt(ctx context.Context, node *graph.Node) error {
 	case unusable != "":
 		t.fail(node, unusable)
 	default:
-		t.takeResult(step, child)
+		t.takeResult(node, child)
 		t.walk.End(node, child.Status)
 	}
 	t.bytes += proto.Size(step)
@@ -148,15 +148,19 @@ func (t *turn) lookAt(ctx context.Context, node *graph.Node) error {
 }
 
 // takeResult takes from a job that succeeded what the run goes on with.
-func (t *turn) takeResult(step *storev1.WorkflowStep, child *storev1.Job) {
+func (t *turn) takeResult(node *graph.Node, child *storev1.Job) {
 	if child.Status != job.Successful {
 		return
 	}
-	switch child.Kind {
+	switch step := t.step(node); child.Kind {
 	case outlastv1.JobKind_workflow_approval:
 		t.markApproved(step, true)
 	case outlastv1.JobKind_workflow_job:
-		t.markApproved(step, record.Runs.Get(t.tx, child.Id).GetApproved())
+		nested := record.Runs.Get(t.tx, child.Id)
+		t.markApproved(step, nested.GetApproved())
+		if nested.GetHandledCount() > 0 {
+			t.walk.NoteHandled(node)
+		}
 	case outlastv1.JobKind_project_update:
 		if pinned := launch.KeepRevision(t.tx, child); pinned != child.Fetched.GetRevision() {
 			step.Explanation = fmt.Sprintf("it fetched revision %s, but this run already uses %s, and stays with that", child.Fetched.GetRevision(), pinned)
@@ -184,16 +188,9 @@ func (t *turn) write() error {
 
 // conclude ends the workflow if nothing is left to wait for.
 func (t *turn) conclude(ctx context.Context) error {
-	run := t.walk.Run
-	result, explanation := graph.Result(t.workflow, run)
+	result, explanation := graph.Result(t.workflow, t.walk.Run, t.ending)
 	if !job.Ended(result) {
 		return nil
-	}
-	if run.UnhandledCount == 1 && !graph.Stopped(run) {
-		step := t.peek(t.plan.graph.Node(run.Unhandled[0]))
-		if cause := cmp.Or(step.GetExplanation(), record.Jobs.Get(t.tx, step.GetJobId()).GetExplanation()); cause != "" {
-			explanation += ": " + cause
-		}
 	}
 	var err error
 	if t.workflow.Artifacts, err = t.allArtifacts(ctx); errors.Is(err, artifacts.ErrTooLarge) {
@@ -205,6 +202,11 @@ func (t *turn) conclude(ctx context.Context) error {
 		return err
 	}
 	return end(t.tx, t.workflow, result, explanation, t.now)
+}
+
+func (t *turn) ending(node string) (outcome job.Status, reason string) {
+	step := t.peek(t.plan.graph.Node(node))
+	return step.GetOutcome(), cmp.Or(step.GetExplanation(), record.Jobs.Get(t.tx, step.GetJobId()).GetExplanation())
 }
 
 func end(tx *journal.Tx, workflow *storev1.Job, result job.Status, explanation string, now time.Time) error {

@@ -103,7 +103,7 @@ func (v *vector) walk(g *graph.Graph, random *rand.Rand) answer {
 				w.End(due, job.Error)
 			}
 		}
-		status, _ = graph.Result(&storev1.Job{}, run)
+		status, _ = graph.Result(&storev1.Job{}, run, func(id string) (job.Status, string) { return steps[id].Outcome, "" })
 	}
 	return v.answer(status, func(id string) *storev1.WorkflowStep { return steps[id] })
 }

@@ -148,6 +148,7 @@ ship      – not run
   build      make      2    ✓ successful  3.0s
 
 ✗ Job 1 (release) failed after 2.5s
+· To go on: outlast relaunch 1 --from-failed
 `, both.String())
 }
 

@@ -53,7 +53,7 @@ Those are the hosts that "outlast relaunch ID --failed-hosts" runs on.`,
 				c.remarks.Line(display.Dim.Textf("Job %d is still %s, so there may be more.", id, job.Status))
 			}
 		case !mayHaveHosts(job):
-			c.remarks.Line(display.Plain.Textf("Job %d is of the kind %s, which has no hosts of its own.", id, jobKindWords[job.Kind]))
+			c.remarks.Line(display.Plain.Textf("Job %d is of the kind %s, which has no hosts of its own.%s", id, jobKindWords[job.Kind], nodeToTry(job)))
 		case !lifecycle.Ended(job.Status):
 			c.remarks.Line(display.Plain.Textf("Job %d is still %s. Its hosts are known once it has ended.", id, job.Status))
 		case *onlyUnfinished:
@@ -63,6 +63,21 @@ Those are the hosts that "outlast relaunch ID --failed-hosts" runs on.`,
 		}
 		return nil
 	}), asTable, asJSON)
+}
+
+// nodeToTry points to one of a workflow's jobs: the first that did not succeed, or else the first.
+func nodeToTry(workflow *outlastv1.Job) string {
+	var best *outlastv1.WorkflowNode
+	for _, node := range workflow.Nodes {
+		ran := node.JobId != 0 && (node.Kind == outlastv1.JobKind_job || node.Kind == outlastv1.JobKind_workflow_job)
+		if ran && (best == nil || best.Status == lifecycle.Successful && node.Status != lifecycle.Successful) {
+			best = node
+		}
+	}
+	if best == nil {
+		return ""
+	}
+	return fmt.Sprintf(" For those of %s: outlast hosts %d", best.Id, best.JobId)
 }
 
 func mayHaveHosts(job *outlastv1.Job) bool {

@@ -36,28 +36,48 @@ func jobCommand() *cobra.Command {
 		if lifecycle.Ended(job.Status) && mayHaveHosts(job) {
 			hosts, err = c.listHosts(ctx, id, false)
 		}
+		var parents []*outlastv1.WorkflowNode
+		if job.Approval != nil {
+			parents = c.parentsOf(ctx, job)
+		}
 		// The rest is worth having even if the hosts could not be read.
-		printJob(c.out, job, hosts, time.Now())
+		printJob(c.out, job, parents, hosts, time.Now())
 		return err
 	}), asText, asJSON)
 }
 
-func printJob(out *display.Screen, job *outlastv1.Job, hosts []*outlastv1.HostResult, now time.Time) {
+// parentsOf returns the nodes that lead to a job's own, or none if its workflow cannot be read.
+func (c *client) parentsOf(ctx context.Context, job *outlastv1.Job) []*outlastv1.WorkflowNode {
+	workflow, _ := c.getJob(ctx, job.WorkflowJobId)
+	return slices.DeleteFunc(workflow.GetNodes(), func(node *outlastv1.WorkflowNode) bool {
+		return !slices.Contains(slices.Concat(node.SuccessNodes, node.FailureNodes, node.AlwaysNodes), job.WorkflowNode)
+	})
+}
+
+func printJob(out *display.Screen, job *outlastv1.Job, parents []*outlastv1.WorkflowNode, hosts []*outlastv1.HostResult, now time.Time) {
 	out.Line(display.Bold.Textf("Job %d", job.Id), display.Plain.Textf(" (%s)  ", display.Name(job)), display.Decision(job).Span())
 	for line := range strings.Lines(job.Explanation) {
 		out.Line(display.Plain.Text(strings.TrimSuffix(line, "\n")))
 	}
-	if job.Wait != nil {
+	if job.Wait != nil && job.Wait.Message != job.Explanation {
 		out.Line(display.Plain.Text(job.Wait.Message))
 	}
 	if job.Approval != nil && !lifecycle.Ended(job.Status) {
 		out.Line(display.Dim.Text(display.HowToDecide(job.Id)))
 	}
+	if gate := slices.IndexFunc(job.Nodes, awaitsDecision); gate >= 0 {
+		out.Line(display.Dim.Textf("To see what %s asks, and what the nodes before it found: outlast job %d", job.Nodes[gate].Id, job.Nodes[gate].JobId))
+	}
 	out.Line()
 	out.Table(jobFacts(job, now))
 	printSection(out, "Nodes", display.WorkflowNodes(job.Nodes, now))
 	printSection(out, "Hosts", hostsSummary(hosts))
-	printSection(out, "Variables", variablesTable(job.ExtraVars))
+	printSection(out, "Follows", display.WorkflowNodes(parents, now))
+	if job.Approval != nil {
+		printSection(out, "Inherited artifacts", variablesTable(job.ExtraVars))
+	} else {
+		printSection(out, "Variables", variablesTable(job.ExtraVars))
+	}
 	printSection(out, "Artifacts", variablesTable(job.Artifacts))
 	printSection(out, "Earlier attempts", attemptsTable(job.EarlierAttempts, now))
 	title := "Timeline"
@@ -66,6 +86,10 @@ func printJob(out *display.Screen, job *outlastv1.Job, hosts []*outlastv1.HostRe
 	}
 	printSection(out, title, timelineTable(job))
 	printReceipt(out, job)
+}
+
+func awaitsDecision(node *outlastv1.WorkflowNode) bool {
+	return node.Kind == outlastv1.JobKind_workflow_approval && node.Status == lifecycle.Pending
 }
 
 // printSection prints nothing for an empty table.

@@ -104,7 +104,8 @@ func relaunchCommand() *cobra.Command {
 		Long: `Launch a new job with what an earlier one was given.
 
 With no option, it starts afresh from its template as that is now. With --from-failed or --failed-hosts it
-runs the same revision of each project, and a workflow keeps its graph and the nodes that succeeded.`,
+runs the same revision of each project, and a workflow keeps its graph and the nodes that succeeded.
+--failed-hosts is refused once a failure's handler has run, which may have undone the hosts that had finished.`,
 		Example: `  outlast relaunch 42 --follow
   outlast relaunch 42 --failed-hosts
   outlast relaunch 42 --from-failed --latest   # after pushing a fix`,

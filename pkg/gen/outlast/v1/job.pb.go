@@ -263,7 +263,8 @@ type Job struct {
 	ScmRevision string `protobuf:"bytes,20,opt,name=scm_revision,json=scmRevision,proto3" json:"scm_revision,omitempty"`
 	// The updates that it waits or waited for.
 	Dependencies []int64 `protobuf:"varint,21,rep,packed,name=dependencies,proto3" json:"dependencies,omitempty"`
-	// Its variables, from the template and the launch. ListJobs leaves out this and all that follows.
+	// Its variables, from the template, the launch and the artifacts that it inherits. An approval has only those
+	// artifacts. ListJobs leaves out this and all that follows.
 	ExtraVars string  `protobuf:"bytes,22,opt,name=extra_vars,json=extraVars,proto3" json:"extra_vars,omitempty"`
 	Limit     string  `protobuf:"bytes,23,opt,name=limit,proto3" json:"limit,omitempty"`
 	JobTags   string  `protobuf:"bytes,24,opt,name=job_tags,json=jobTags,proto3" json:"job_tags,omitempty"`

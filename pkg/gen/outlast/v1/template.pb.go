@@ -1172,6 +1172,9 @@ type WorkflowTemplateNode struct {
 	// The wait before the second attempt, up to a week. Unset means the template's. Not for a workflow or an
 	// approval.
 	RetryDelay *int32 `protobuf:"varint,14,opt,name=retry_delay,json=retryDelay,proto3,oneof" json:"retry_delay,omitempty"`
+	// If this node does not succeed, the run fails with its reason, once its handlers and all other nodes have ended.
+	// Without it, a node that has `failure_nodes` or `always_nodes` does not fail the run.
+	FailsWorkflow bool `protobuf:"varint,15,opt,name=fails_workflow,json=failsWorkflow,proto3" json:"fails_workflow,omitempty"`
 	// Variables, which may hold Jinja, and survey answers. Needs `ask_variables_on_launch`, except for answers that hold
 	// no Jinja.
 	ExtraData string `protobuf:"bytes,20,opt,name=extra_data,json=extraData,proto3" json:"extra_data,omitempty"`
@@ -1338,6 +1341,13 @@ func (x *WorkflowTemplateNode) GetRetryDelay() int32 {
 		return *x.RetryDelay
 	}
 	return 0
+}
+
+func (x *WorkflowTemplateNode) GetFailsWorkflow() bool {
+	if x != nil {
+		return x.FailsWorkflow
+	}
+	return false
 }
 
 func (x *WorkflowTemplateNode) GetExtraData() string {
@@ -1930,7 +1940,7 @@ const file_outlast_v1_template_proto_rawDesc = "" +
 	"\x1enotification_templates_success\x18G \x03(\tR\x1cnotificationTemplatesSuccess\x12@\n" +
 	"\x1cnotification_templates_error\x18H \x03(\tR\x1anotificationTemplatesError\x12H\n" +
 	" notification_templates_approvals\x18I \x03(\tR\x1enotificationTemplatesApprovalsB\x11\n" +
-	"\x0f_survey_enabled\"\xc3\v\n" +
+	"\x0f_survey_enabled\"\xea\v\n" +
 	"\x14WorkflowTemplateNode\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\btemplate\x18\x02 \x01(\tR\btemplate\x12?\n" +
@@ -1947,7 +1957,8 @@ const file_outlast_v1_template_proto_rawDesc = "" +
 	"\x04when\x18\f \x01(\tR\x04when\x12\x1d\n" +
 	"\aretries\x18\r \x01(\x05H\x00R\aretries\x88\x01\x01\x12*\n" +
 	"\vretry_delay\x18\x0e \x01(\x05B\x04\xb0\x96\x1c\x01H\x01R\n" +
-	"retryDelay\x88\x01\x01\x12#\n" +
+	"retryDelay\x88\x01\x01\x12%\n" +
+	"\x0efails_workflow\x18\x0f \x01(\bR\rfailsWorkflow\x12#\n" +
 	"\n" +
 	"extra_data\x18\x14 \x01(\tB\x04\xa8\x96\x1c\x01R\textraData\x12\x19\n" +
 	"\x05limit\x18\x15 \x01(\tH\x02R\x05limit\x88\x01\x01\x12\x1e\n" +

@@ -79,7 +79,7 @@ func distinctNodes(nodes []*outlastv1.WorkflowTemplateNode) (kept []*outlastv1.W
 	for _, node := range nodes {
 		id := node.GetId()
 		node.Id, node.When, node.Approval, node.Retries, node.RetryDelay = "", "", nil, nil, nil
-		node.SuccessNodes, node.FailureNodes, node.AlwaysNodes, node.AllParentsMustConverge = nil, nil, nil, false
+		node.SuccessNodes, node.FailureNodes, node.AlwaysNodes, node.AllParentsMustConverge, node.FailsWorkflow = nil, nil, nil, false, false
 		blur(&node.ExtraData, node.Limit, node.JobTags, node.SkipTags, node.ScmBranch)
 		if len(node.GetLabels()) > 0 {
 			node.Labels = []string{blurred}

@@ -1,8 +1,6 @@
 package graph
 
 import (
-	"slices"
-
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
 	"github.com/outlast-run/outlast/internal/job"
 )
@@ -96,11 +94,20 @@ func (w *Walk) End(node *Node, outcome job.Status) {
 	}
 	step.Outcome = outcome
 	w.settle(node, step)
-	if outcome != job.Successful && len(node.FailureNodes)+len(node.AlwaysNodes) == 0 {
-		// Sorted, so that the explanation does not depend on which ended first.
+	switch {
+	case outcome == job.Successful:
+	case node.FailsWorkflow || len(node.FailureNodes)+len(node.AlwaysNodes) == 0:
 		w.Run.UnhandledCount++
-		w.Run.Unhandled = slices.SortedFunc(slices.Values(append(w.Run.Unhandled, node.Id)), compareIDs)[:min(w.Run.UnhandledCount, maxNamed)]
+		w.Run.Unhandled = withNamed(w.Run.Unhandled, node.Id)
+	default:
+		w.NoteHandled(node)
 	}
+}
+
+// NoteHandled has the run tell of a failure, of a node or within it, that does not fail the run.
+func (w *Walk) NoteHandled(node *Node) {
+	w.Run.HandledCount++
+	w.Run.Handled = withNamed(w.Run.Handled, node.Id)
 }
 
 // RuleOut marks a node that has not started as do_not_run.

@@ -33,8 +33,10 @@ func newWalk(t *testing.T, nodes ...*node) *testWalk {
 	return w
 }
 
+func noReason(string) (job.Status, string) { return job.Failed, "" }
+
 func (w *testWalk) status() job.Status {
-	status, _ := Result(&storev1.Job{}, w.Run)
+	status, _ := Result(&storev1.Job{}, w.Run, noReason)
 	return status
 }
 
@@ -75,9 +77,9 @@ func TestExplanationNamesAFewNodesWhateverTheOrder(t *testing.T) {
 	for due := w.Next(); due != nil; due = w.Next() {
 		w.End(due, job.Failed)
 	}
-	_, explanation := Result(&storev1.Job{}, w.Run)
-	assert.Equal(t, "nodes 6, 7, 8, 9, 10 and 2 more did not succeed, and have no failure or always edge", explanation)
-	_, explanation = Result(&storev1.Job{SliceCount: 12}, w.Run)
+	_, explanation := Result(&storev1.Job{}, w.Run, noReason)
+	assert.Equal(t, "6 failed; 7 failed; 8 failed; 9 failed; 10 failed; and 2 more", explanation)
+	_, explanation = Result(&storev1.Job{SliceCount: 12}, w.Run, noReason)
 	assert.Equal(t, "slices 6, 7, 8, 9, 10 and 2 more of 12 did not succeed", explanation)
 }
 

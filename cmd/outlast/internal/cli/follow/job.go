@@ -51,6 +51,9 @@ func (f *Follower) attach(ctx context.Context, jobs []*outlastv1.Job, quiet bool
 			f.saySummary(tops[i].workflow.summary(job))
 		}
 		f.console.remark(verdict(fmt.Sprintf("Job %d (%s) ", job.Id, display.Name(job)), job)...)
+		if canGoOn(job) {
+			f.console.remark(display.Dim.Textf("· To go on: outlast relaunch %d --from-failed", job.Id))
+		}
 	}
 	return ended, nil
 }

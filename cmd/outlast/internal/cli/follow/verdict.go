@@ -2,10 +2,12 @@ package follow
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/outlast-run/outlast/cmd/outlast/internal/cli/display"
+	lifecycle "github.com/outlast-run/outlast/internal/job"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
@@ -28,6 +30,13 @@ func verdict(subject string, job *outlastv1.Job) []display.Span {
 		}
 	}
 	return []display.Span{look.Tone.Text(look.Mark + " " + subject + verb), display.Because(explanation)}
+}
+
+// canGoOn holds for a workflow that failed at one of its nodes.
+func canGoOn(job *outlastv1.Job) bool {
+	return job.Status == outlastv1.JobStatus_failed && slices.ContainsFunc(job.Nodes, func(node *outlastv1.WorkflowNode) bool {
+		return lifecycle.Ended(node.Status) && node.Status != outlastv1.JobStatus_successful
+	})
 }
 
 func pastTense(status outlastv1.JobStatus) string {

@@ -27,7 +27,7 @@ type WorkflowRun struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Nodes that have neither ended nor been ruled out.
 	OpenNodes int32 `protobuf:"varint,1,opt,name=open_nodes,json=openNodes,proto3" json:"open_nodes,omitempty"`
-	// How many failed with no failure or always edge, and the first few of them.
+	// How many failed with `fails_workflow` or with no failure or always edge, and the first few of them.
 	UnhandledCount int32    `protobuf:"varint,2,opt,name=unhandled_count,json=unhandledCount,proto3" json:"unhandled_count,omitempty"`
 	Unhandled      []string `protobuf:"bytes,3,rep,name=unhandled,proto3" json:"unhandled,omitempty"`
 	// After either of these no node starts, and the run ends once it has no open jobs.
@@ -38,7 +38,10 @@ type WorkflowRun struct {
 	// How many of the nodes with no parent, counted from the last, are yet to be reached.
 	RootsLeft int32 `protobuf:"varint,7,opt,name=roots_left,json=rootsLeft,proto3" json:"roots_left,omitempty"`
 	// One of its steps is `approved`.
-	Approved      bool `protobuf:"varint,8,opt,name=approved,proto3" json:"approved,omitempty"`
+	Approved bool `protobuf:"varint,8,opt,name=approved,proto3" json:"approved,omitempty"`
+	// How many other nodes failed, or are runs that succeeded in spite of a failure, and the first few of them.
+	HandledCount  int32    `protobuf:"varint,9,opt,name=handled_count,json=handledCount,proto3" json:"handled_count,omitempty"`
+	Handled       []string `protobuf:"bytes,10,rep,name=handled,proto3" json:"handled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -127,6 +130,20 @@ func (x *WorkflowRun) GetApproved() bool {
 		return x.Approved
 	}
 	return false
+}
+
+func (x *WorkflowRun) GetHandledCount() int32 {
+	if x != nil {
+		return x.HandledCount
+	}
+	return 0
+}
+
+func (x *WorkflowRun) GetHandled() []string {
+	if x != nil {
+		return x.Handled
+	}
+	return nil
 }
 
 // The record `step/ID/NODE`: a workflow node that has been reached.
@@ -430,7 +447,7 @@ var File_outlast_store_v1_workflow_proto protoreflect.FileDescriptor
 
 const file_outlast_store_v1_workflow_proto_rawDesc = "" +
 	"\n" +
-	"\x1foutlast/store/v1/workflow.proto\x12\x10outlast.store.v1\x1a\x14outlast/v1/job.proto\"\x84\x02\n" +
+	"\x1foutlast/store/v1/workflow.proto\x12\x10outlast.store.v1\x1a\x14outlast/v1/job.proto\"\xc3\x02\n" +
 	"\vWorkflowRun\x12\x1d\n" +
 	"\n" +
 	"open_nodes\x18\x01 \x01(\x05R\topenNodes\x12'\n" +
@@ -441,7 +458,10 @@ const file_outlast_store_v1_workflow_proto_rawDesc = "" +
 	"\topen_jobs\x18\x06 \x01(\x05R\bopenJobs\x12\x1d\n" +
 	"\n" +
 	"roots_left\x18\a \x01(\x05R\trootsLeft\x12\x1a\n" +
-	"\bapproved\x18\b \x01(\bR\bapproved\"\x86\x03\n" +
+	"\bapproved\x18\b \x01(\bR\bapproved\x12#\n" +
+	"\rhandled_count\x18\t \x01(\x05R\fhandledCount\x12\x18\n" +
+	"\ahandled\x18\n" +
+	" \x03(\tR\ahandled\"\x86\x03\n" +
 	"\fWorkflowStep\x12'\n" +
 	"\x0fparents_settled\x18\x01 \x01(\x05R\x0eparentsSettled\x12\x1f\n" +
 	"\vedges_fired\x18\x02 \x01(\x05R\n" +

@@ -105,6 +105,8 @@ export function details(job) {
     ["Trace", job.trace_id],
   ]);
   const [variables, artifacts] = [memberText(job.source, "extra_vars"), memberText(job.source, "artifacts")];
+  const title = job.approval ? "Inherited artifacts" : "Variables";
+  const whyNone = job.approval ? "No node before it left any." : "Neither its template nor its launch gave any.";
   return h(
     "div.columns",
     {},
@@ -112,7 +114,7 @@ export function details(job) {
     h(
       "div.column",
       {},
-      card("Variables", variables ? codeBlock(variables, "Variables") : empty("None", "Neither its template nor its launch gave any.")),
+      card(title, variables ? codeBlock(variables, title) : empty("None", whyNone)),
       artifacts && card("Artifacts", codeBlock(artifacts, "Artifacts")),
     ),
   );

@@ -52,6 +52,7 @@ export function approvalCard(job) {
         h("span", {}, "Asked ", when(job.created), ` for ${job.launched_by}`),
         expires && h("span", {}, "Expires ", when(expires)),
         revisionList(job.revisions),
+        h("a", { href: jobLink(job.id, { tab: "details" }) }, "What it inherits"),
       ),
     ),
     h("div.actions", {}, may("approve", job.organization) ? buttons : h("span.hint", {}, "Deciding takes the role approve.")),

@@ -1,0 +1,80 @@
+package test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/outlast-run/outlast/internal/job"
+	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
+)
+
+func TestWorkflowNeverLeavesOutHostsThatAHandlerMayHaveUndone(t *testing.T) {
+	t.Parallel()
+	o := startUp(t)
+	o.write("site/play.yml", `[{hosts: all, gather_facts: false, tasks: [{fail: {msg: broken}, when: "inventory_hostname == 'h2'"}]}]`)
+	o.apply(fourHosts + showTemplate + `
+{kind: JobTemplate, name: roll, project: site, inventory: lab, playbook: play.yml}
+---
+kind: WorkflowTemplate
+name: inner
+nodes:
+  - {id: roll, template: roll, failure_nodes: [ask]}
+  - {id: ask, approval: {}, success_nodes: [undo]}
+  - {id: undo, template: show}
+---
+{kind: WorkflowTemplate, name: outer, nodes: [{id: inner, template: inner}]}`)
+	refused := func(request *outlastv1.RelaunchJobRequest, remedy string) {
+		t.Helper()
+		_, err := o.jobs.RelaunchJob(o.ctx, request)
+		assert.ErrorContains(t, err, "hosts on which roll had finished, but undo, which handles a failure")
+		assert.ErrorContains(t, err, "`outlast relaunch "+remedy+"`")
+	}
+
+	first := o.launch("outer")
+	ask := o.jobAt(first, "inner/ask")
+	roll := &outlastv1.RelaunchJobRequest{Id: o.jobAt(first, "inner/roll"), FailedHosts: true}
+	refused(roll, fmt.Sprint(first, " --from-failed")) // The handler may yet run.
+	assert.NoError(t, o.deny(ask))
+	assert.Equal(t, "inner failed: ask failed: denied by admin", o.becomes(first, job.Failed).Explanation)
+
+	second := o.relaunchWith(&outlastv1.RelaunchJobRequest{Id: first, FailedHosts: true})
+	assert.NoError(t, o.approve(o.jobAt(second, "inner/ask")))
+	assert.Regexp(t, `^in inner: roll failed and was handled: h2 failed .*broken$`, o.succeeds(second).Explanation)
+	assert.Equal(t, []string{"h2"}, o.hostNames(o.jobAt(second, "inner/roll"), false), "nothing had been undone")
+
+	// That job was restricted to h2, and would stay so.
+	refused(&outlastv1.RelaunchJobRequest{Id: o.jobAt(second, "inner"), FromFailed: true}, fmt.Sprint(second))
+}
+
+func TestWorkflowSeesUndoneSlicesThroughARunThatWasCutShort(t *testing.T) {
+	t.Parallel()
+	o := startUp(t, "--capacity", "16")
+	o.write("site/play.yml", `[{hosts: all, gather_facts: false, tasks: [{fail: {}, when: "inventory_hostname in ['h2', 'h4']"}]}]`)
+	o.apply(fourHosts + showTemplate + `
+{kind: JobTemplate, name: roll, project: site, inventory: lab, playbook: play.yml, job_slice_count: 2}
+---
+{kind: WorkflowTemplate, name: flow, nodes: [{id: roll, template: roll, always_nodes: [undo], fails_workflow: true}, {id: undo, template: show}]}`)
+	first := o.becomes(o.launch("flow"), job.Failed).Id
+	o.prints("pause")
+	canceled := o.relaunchWith(&outlastv1.RelaunchJobRequest{Id: first, FromFailed: true})
+	assert.ErrorContains(t, o.approve(canceled), "it has not started")
+	o.cancel(canceled)
+
+	_, err := o.jobs.RelaunchJob(o.ctx, &outlastv1.RelaunchJobRequest{Id: canceled, FailedHosts: true})
+	assert.ErrorContains(t, err, fmt.Sprintf("undo, which handles a failure in job %d, may have undone that work; to run on all hosts: `outlast relaunch %d`", first, canceled))
+}
+
+func TestAnEarlyApprovalIsToldWhatToWaitFor(t *testing.T) {
+	t.Parallel()
+	o := startUp(t)
+	o.apply(`{kind: JobTemplate, name: slow, command: [sleep, "600"]}
+---
+{kind: WorkflowTemplate, name: flow, nodes: [{id: slow, template: slow, success_nodes: [gate]}, {id: gate, approval: {}}]}`)
+	id := o.launch("flow")
+	slow := o.jobAt(id, "slow")
+	assert.ErrorContains(t, o.approve(id), "gate is not reached yet")
+	assert.Contains(t, o.cli("hosts", fmt.Sprint(id)).stderr, fmt.Sprint("For those of slow: outlast hosts ", slow))
+	o.cancel(id)
+}
