@@ -2,15 +2,17 @@ package test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/outlast-run/outlast/internal/job"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
-func TestWorkflowNeverLeavesOutHostsThatAHandlerMayHaveUndone(t *testing.T) {
+func TestARelaunchWarnsOfHostsThatAHandlerMayHaveUndone(t *testing.T) {
 	t.Parallel()
 	o := startUp(t)
 	o.write("site/play.yml", `[{hosts: all, gather_facts: false, tasks: [{fail: {msg: broken}, when: "inventory_hostname == 'h2'"}]}]`)
@@ -25,27 +27,30 @@ nodes:
   - {id: undo, template: show}
 ---
 {kind: WorkflowTemplate, name: outer, nodes: [{id: inner, template: inner}]}`)
-	refused := func(request *outlastv1.RelaunchJobRequest, remedy string) {
+	warns := func(request *outlastv1.RelaunchJobRequest, remedy string) {
 		t.Helper()
-		_, err := o.jobs.RelaunchJob(o.ctx, request)
-		assert.ErrorContains(t, err, "hosts on which roll had finished, but undo, which handles a failure")
-		assert.ErrorContains(t, err, "`outlast relaunch "+remedy+"`")
+		response, err := o.jobs.RelaunchJob(o.ctx, request)
+		require.NoError(t, err)
+		assert.Contains(t, response.Warning, "hosts on which roll had finished, but undo, which handles a failure")
+		assert.Contains(t, response.Warning, "`outlast relaunch "+remedy+"`")
+		assert.True(t, slices.ContainsFunc(o.job(response.Job.Id).Timeline, func(e *outlastv1.TimelineEntry) bool { return e.Message == response.Warning }))
 	}
 
 	first := o.launch("outer")
 	ask := o.jobAt(first, "inner/ask")
 	roll := &outlastv1.RelaunchJobRequest{Id: o.jobAt(first, "inner/roll"), FailedHosts: true}
-	refused(roll, fmt.Sprint(first, " --from-failed")) // The handler may yet run.
+	warns(roll, fmt.Sprint(first, " --from-failed")) // The handler may yet run.
 	assert.NoError(t, o.deny(ask))
 	assert.Equal(t, "inner failed: ask failed: denied by admin", o.becomes(first, job.Failed).Explanation)
 
 	second := o.relaunchWith(&outlastv1.RelaunchJobRequest{Id: first, FailedHosts: true})
 	assert.NoError(t, o.approve(o.jobAt(second, "inner/ask")))
 	assert.Regexp(t, `^in inner: roll failed and was handled: h2 failed .*broken$`, o.succeeds(second).Explanation)
-	assert.Equal(t, []string{"h2"}, o.hostNames(o.jobAt(second, "inner/roll"), false), "nothing had been undone")
+	assert.Equal(t, []string{"h2"}, o.hostNames(o.jobAt(second, "inner/roll"), false))
+	assert.NotContains(t, fmt.Sprint(o.job(second).Timeline), "undone", "no handler had run")
 
 	// That job was restricted to h2, and would stay so.
-	refused(&outlastv1.RelaunchJobRequest{Id: o.jobAt(second, "inner"), FromFailed: true}, fmt.Sprint(second))
+	warns(&outlastv1.RelaunchJobRequest{Id: o.jobAt(second, "inner"), FromFailed: true}, fmt.Sprint(second))
 }
 
 func TestWorkflowSeesUndoneSlicesThroughARunThatWasCutShort(t *testing.T) {
@@ -62,8 +67,9 @@ func TestWorkflowSeesUndoneSlicesThroughARunThatWasCutShort(t *testing.T) {
 	assert.ErrorContains(t, o.approve(canceled), "it has not started")
 	o.cancel(canceled)
 
-	_, err := o.jobs.RelaunchJob(o.ctx, &outlastv1.RelaunchJobRequest{Id: canceled, FailedHosts: true})
-	assert.ErrorContains(t, err, fmt.Sprintf("undo, which handles a failure in job %d, may have undone that work; to run on all hosts: `outlast relaunch %d`", first, canceled))
+	again := o.cli("relaunch", fmt.Sprint(canceled), "--failed-hosts")
+	assert.Zero(t, again.exitCode)
+	assert.Contains(t, again.stderr, fmt.Sprintf("undo, which handles a failure in job %d, may have undone that work; to run on all hosts: `outlast relaunch %d`", first, canceled))
 }
 
 func TestAnEarlyApprovalIsToldWhatToWaitFor(t *testing.T) {

@@ -3,6 +3,7 @@ package launch
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,20 +17,28 @@ import (
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
-// CheckNothingUndone refuses to go on from a job, recalled whole, without hosts whose work a failure's handler may have
-// undone. What a handler does cannot be known, so any that runs a template counts. resume may be nil.
-func (l *Launcher) CheckNothingUndone(ctx context.Context, history clusterv1.HistoryServiceClient, earlier *clusterv1.RecallResponse, resume *storev1.Resume) error {
+// WarnOfUndone returns a warning if going on from a job, recalled whole, leaves out hosts whose work a failure's handler may
+// have undone. It is no refusal, as a rollback cannot be told from a page: any handler that runs a template counts. resume may be nil.
+func (l *Launcher) WarnOfUndone(ctx context.Context, history clusterv1.HistoryServiceClient, earlier *clusterv1.RecallResponse, resume *storev1.Resume) (string, error) {
 	// Without the option, only a job that an earlier relaunch restricted leaves hosts out.
 	if resume == nil || !job.Ended(earlier.Job.Status) || !resume.FailedHosts && earlier.Spec.GetResume() == nil {
-		return nil
+		return "", nil
 	}
 	u := undoing{l, history, resume.FailedHosts, Root(earlier.Job)}
 	around, err := u.handlerAround(ctx, earlier.Job)
-	if err != nil {
-		return err
+	if err == nil {
+		err = u.check(ctx, earlier, around)
 	}
-	return u.check(ctx, earlier, around)
+	if warning, found := errors.AsType[leftOut](err); found {
+		return string(warning), nil
+	}
+	return "", err
 }
+
+// leftOut ends the search at the first such hosts.
+type leftOut string
+
+func (l leftOut) Error() string { return string(l) }
 
 type undoing struct {
 	*Launcher
@@ -124,7 +133,7 @@ func (u undoing) checkStep(ctx context.Context, run *storev1.Job, step *storev1.
 		}
 		return u.check(ctx, failed, found)
 	case Sliced(run) && u.failedHosts && found.node != "":
-		return u.refuse(run, found, false)
+		return u.warn(run, found, false)
 	}
 	return nil
 }
@@ -134,7 +143,7 @@ func (u undoing) checkHosts(ctx context.Context, failed *clusterv1.RecallRespons
 		return nil
 	}
 	if failed.Spec.GetOnlyHosts() != nil {
-		return u.refuse(failed.Job, found, false)
+		return u.warn(failed.Job, found, false)
 	}
 	results := &storev1.HostResults{}
 	if err := u.blobs.Read(ctx, failed.Job.HostResults, results); err != nil {
@@ -147,19 +156,19 @@ func (u undoing) checkHosts(ctx context.Context, failed *clusterv1.RecallRespons
 		}
 	}
 	if u.failedHosts && unfinished > 0 && unfinished < len(results.Hosts) {
-		return u.refuse(failed.Job, found, !found.distant)
+		return u.warn(failed.Job, found, !found.distant)
 	}
 	return nil
 }
 
-func (u undoing) refuse(failed *storev1.Job, found handler, fromFailedWillDo bool) error {
+func (u undoing) warn(failed *storev1.Job, found handler, fromFailedWillDo bool) error {
 	remedy := fmt.Sprint("outlast relaunch ", u.root)
 	if fromFailedWillDo {
 		remedy += " --from-failed"
 	}
-	return status.Errorf(codes.FailedPrecondition,
-		"this would leave out hosts on which %s had finished, but %s, which handles a failure in job %d, may have undone that work; to run on all hosts: `%s`",
-		cmp.Or(failed.WorkflowNode, failed.Template), found.node, found.run, remedy)
+	return leftOut(fmt.Sprintf(
+		"this leaves out hosts on which %s had finished, but %s, which handles a failure in job %d, may have undone that work; to run on all hosts: `%s`",
+		cmp.Or(failed.WorkflowNode, failed.Template), found.node, found.run, remedy))
 }
 
 // handlersIn has an entry for each node of a run. That of a failed node is a handler of its own, or else one on another node's failure edge.

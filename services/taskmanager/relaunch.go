@@ -8,8 +8,10 @@ import (
 
 	clusterv1 "github.com/outlast-run/outlast/internal/gen/outlast/cluster/v1"
 	storev1 "github.com/outlast-run/outlast/internal/gen/outlast/store/v1"
+	"github.com/outlast-run/outlast/internal/job"
 	"github.com/outlast-run/outlast/internal/journal"
 	"github.com/outlast-run/outlast/internal/launch"
+	"github.com/outlast-run/outlast/internal/record"
 	"github.com/outlast-run/outlast/internal/vars"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
@@ -25,14 +27,21 @@ func (s *jobServer) RelaunchJob(ctx context.Context, request *outlastv1.Relaunch
 	if err != nil {
 		return nil, err
 	}
+	var warning string
 	launched, err := s.once(ctx, request, vars.Set{}, func(tx *journal.Tx, origin launch.Origin) (*storev1.Job, error) {
 		if err := s.permitRelaunch(ctx, tx, earlier, resume != nil); err != nil {
 			return nil, err
 		}
-		if err := s.launcher.CheckNothingUndone(ctx, s.history, earlier, resume); err != nil {
+		var err error
+		if warning, err = s.launcher.WarnOfUndone(ctx, s.history, earlier, resume); err != nil {
 			return nil, err
 		}
-		return s.launcher.Relaunch(ctx, tx, earlier, resume, origin)
+		created, err := s.launcher.Relaunch(ctx, tx, earlier, resume, origin)
+		if err == nil && warning != "" {
+			job.Note(created, job.EventNote, warning, origin.Now)
+			record.Jobs.Put(tx, created.Id, created)
+		}
+		return created, err
 	})
-	return &outlastv1.RelaunchJobResponse{Job: launched}, err
+	return &outlastv1.RelaunchJobResponse{Job: launched, Warning: warning}, err
 }

@@ -105,12 +105,13 @@ func relaunchCommand() *cobra.Command {
 
 With no option, it starts afresh from its template as that is now. With --from-failed or --failed-hosts it
 runs the same revision of each project, and a workflow keeps its graph and the nodes that succeeded.
---failed-hosts is refused once a failure's handler has run, which may have undone the hosts that had finished.`,
+After a rollback use --from-failed, as --failed-hosts leaves out the hosts that were rolled back.`,
 		Example: `  outlast relaunch 42 --follow
   outlast relaunch 42 --failed-hosts
   outlast relaunch 42 --from-failed --latest   # after pushing a fix`,
 	}
 	request := &outlastv1.RelaunchJobRequest{}
+	var warning string
 	flags := cmd.Flags()
 	flags.BoolVar(&request.FromFailed, "from-failed", false, "run only the nodes that did not succeed, and those that follow them")
 	flags.BoolVar(&request.FailedHosts, "failed-hosts", false, "as --from-failed, and only on the hosts that did not finish")
@@ -122,7 +123,10 @@ runs the same revision of each project, and a workflow keeps its graph and the n
 			return err
 		},
 		send: func(ctx context.Context, jobs outlastv1.JobServiceClient, option grpc.CallOption) ([]*outlastv1.Job, error) {
-			return only(jobs.RelaunchJob(ctx, request, option))
+			response, err := jobs.RelaunchJob(ctx, request, option)
+			warning = response.GetWarning()
+			return only(response, err)
 		},
+		warning: &warning,
 	})
 }

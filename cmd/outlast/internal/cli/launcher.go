@@ -25,6 +25,8 @@ type launcher struct {
 	ask func(context.Context, *client) error
 	// send may be called again if its answer is lost.
 	send func(context.Context, outlastv1.JobServiceClient, grpc.CallOption) ([]*outlastv1.Job, error)
+	// warning, if set, is where send leaves what the server has warned of.
+	warning *string
 	// answer is what REST gives for the jobs. If it is nil, that is the one job.
 	answer func([]*outlastv1.Job) proto.Message
 }
@@ -63,6 +65,9 @@ With --follow or --wait, ` + exitStatusHelp
 		}
 		for _, job := range jobs {
 			c.sayLaunched(job, *following, *waiting)
+		}
+		if warning := orZero(l.warning); warning != "" {
+			c.remarks.Line(display.Yellow.Text("! Mind that " + warning))
 		}
 		switch {
 		case *following:

@@ -569,7 +569,10 @@ func (x *RelaunchJobRequest) GetRequestId() string {
 type RelaunchJobResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// As ListJobs shows it.
-	Job           *Job `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	Job *Job `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	// Set if the job leaves out hosts whose work a failure's handler may have undone, but not in the answer to a repeat.
+	// The job's timeline has it too.
+	Warning       string `protobuf:"bytes,2,opt,name=warning,proto3" json:"warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -609,6 +612,13 @@ func (x *RelaunchJobResponse) GetJob() *Job {
 		return x.Job
 	}
 	return nil
+}
+
+func (x *RelaunchJobResponse) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
 }
 
 type UpdateProjectRequest struct {
@@ -2215,9 +2225,10 @@ const file_outlast_v1_job_service_proto_rawDesc = "" +
 	"\ffailed_hosts\x18\x03 \x01(\bR\vfailedHosts\x12\x16\n" +
 	"\x06latest\x18\x04 \x01(\bR\x06latest\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x05 \x01(\tR\trequestId\"8\n" +
+	"request_id\x18\x05 \x01(\tR\trequestId\"R\n" +
 	"\x13RelaunchJobResponse\x12!\n" +
-	"\x03job\x18\x01 \x01(\v2\x0f.outlast.v1.JobR\x03job\"m\n" +
+	"\x03job\x18\x01 \x01(\v2\x0f.outlast.v1.JobR\x03job\x12\x18\n" +
+	"\awarning\x18\x02 \x01(\tR\awarning\"m\n" +
 	"\x14UpdateProjectRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\"\n" +
 	"\forganization\x18\x02 \x01(\tR\forganization\x12\x1d\n" +

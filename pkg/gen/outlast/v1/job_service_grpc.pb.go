@@ -53,7 +53,7 @@ type JobServiceClient interface {
 	LaunchAdHocCommand(ctx context.Context, in *LaunchAdHocCommandRequest, opts ...grpc.CallOption) (*LaunchAdHocCommandResponse, error)
 	// Launches a new job with what an earlier one was given. It fails and can be repeated as LaunchJob.
 	// FAILED_PRECONDITION: the job is an approval; or, with `from_failed` or `failed_hosts`, it has not
-	// ended, nothing in it failed, or hosts would be left out whose work a failure's handler may have undone.
+	// ended or nothing in it failed.
 	RelaunchJob(ctx context.Context, in *RelaunchJobRequest, opts ...grpc.CallOption) (*RelaunchJobResponse, error)
 	// Fetches a project from git. A repeat does no harm: while the update is still in the queue, it is
 	// the answer again. INVALID_ARGUMENT: the project is not in git.
@@ -281,7 +281,7 @@ type JobServiceServer interface {
 	LaunchAdHocCommand(context.Context, *LaunchAdHocCommandRequest) (*LaunchAdHocCommandResponse, error)
 	// Launches a new job with what an earlier one was given. It fails and can be repeated as LaunchJob.
 	// FAILED_PRECONDITION: the job is an approval; or, with `from_failed` or `failed_hosts`, it has not
-	// ended, nothing in it failed, or hosts would be left out whose work a failure's handler may have undone.
+	// ended or nothing in it failed.
 	RelaunchJob(context.Context, *RelaunchJobRequest) (*RelaunchJobResponse, error)
 	// Fetches a project from git. A repeat does no harm: while the update is still in the queue, it is
 	// the answer again. INVALID_ARGUMENT: the project is not in git.
