@@ -113,7 +113,7 @@ func TestLimitOfArtifacts(t *testing.T) {
 - {kind: JobTemplate, name: next, command: [sh, -c, 'test $(wc -c < "$OUTLAST_VARS_FILE") -gt %[1]d']}
 - {kind: WorkflowTemplate, name: both, nodes: [{id: a, template: most, success_nodes: [b]}, {id: b, template: next}]}`, 4*mib-64))
 	o.succeeds(o.launch("both"))
-	assert.Contains(t, o.becomes(o.launch("huge"), outlastv1.JobStatus_failed).Explanation, "4 MiB")
+	assert.Contains(t, o.becomes(o.launch("huge"), outlastv1.JobStatus_failed).Explanation, "4.0 MiB")
 }
 
 func TestLimitOfAnUpload(t *testing.T) {

@@ -185,6 +185,9 @@ func (n nestedPasswords) has(name string) bool { return n.names[name] }
 
 func (r crossCheck) passwordsBelow(workflow Key, own survey.Survey) nestedPasswords {
 	found, seen := nestedPasswords{workflow: workflow, names: map[string]bool{}}, map[Key]bool{workflow: true}
+	if !r.nestsSoundly || !r.holdsPasswords(workflow) {
+		return found
+	}
 	var holders []cause
 	for next := []Key{workflow}; len(next) > 0; next = next[1:] {
 		def := r.outline(next[0]).def
@@ -204,6 +207,21 @@ func (r crossCheck) passwordsBelow(workflow Key, own survey.Survey) nestedPasswo
 	}
 	found.causes = append(found.causes, holders...)
 	return found
+}
+
+// holdsPasswords looks at each template once, however many workflows it is in.
+func (r crossCheck) holdsPasswords(template Key) bool {
+	holds, known := r.passwordHolders[template]
+	if !known {
+		def := r.outline(template).def
+		holds = slices.ContainsFunc(survey.Of(def).GetSpec(), func(q *outlastv1.SurveyQuestion) bool { return q.Type == outlastv1.SurveyQuestion_password }) ||
+			slices.ContainsFunc(def.GetWorkflowTemplate().GetNodes(), func(node *outlastv1.WorkflowTemplateNode) bool {
+				key, _ := r.find(node.GetTemplateKind(), node.GetTemplate())
+				return node.GetTemplate() != "" && r.holdsPasswords(key)
+			})
+		r.passwordHolders[template] = holds
+	}
+	return holds
 }
 
 // checkPassedFarDown is checkPassedDown for the passwords within a node's workflow.
