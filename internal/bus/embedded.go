@@ -77,17 +77,15 @@ func (s *Server) start() error {
 	logger := &serverLog{log: s.log, fatal: make(chan string, 1), failed: s.failed}
 	embedded.SetLogger(logger, false, false)
 	embedded.Start()
-	select {
-	case reason := <-logger.fatal:
-		err = errors.New(reason)
+	switch {
+	case len(logger.fatal) > 0:
+		err = errors.New(<-logger.fatal)
+	case !embedded.ReadyForConnections(time.Minute):
+		err = errors.New("the server did not become ready")
+	case len(s.failed) > 0:
+		err = <-s.failed
 	default:
-		if !embedded.ReadyForConnections(time.Minute) {
-			err = errors.New("the server did not become ready")
-		} else if len(s.failed) > 0 {
-			err = <-s.failed
-		} else {
-			err = s.checkOpened(embedded)
-		}
+		err = s.checkOpened(embedded)
 	}
 	if err != nil {
 		shutDown(embedded)
