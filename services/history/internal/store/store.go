@@ -26,7 +26,12 @@ const fileName = "history-1-%s.db"
 // anyFile matches the file of any format and journal, and those that SQLite keeps beside it.
 var anyFile = regexp.MustCompile(`^(history-\d+-(.+)\.db)(?:-wal|-shm)?$`)
 
+const connections = 4
+
+// The file keeps its two pragmas. Set for each connection, the first would take the write lock.
 const schema = `
+PRAGMA auto_vacuum = INCREMENTAL;
+PRAGMA journal_mode = WAL;
 CREATE TABLE IF NOT EXISTS jobs (
 	id INTEGER PRIMARY KEY, created INTEGER NOT NULL,
 	kind INTEGER NOT NULL, status INTEGER NOT NULL, organization TEXT NOT NULL, template TEXT NOT NULL, record BLOB NOT NULL,
@@ -85,10 +90,11 @@ func Open(dir, journalID string) (*Store, error) {
 	path := filepath.Join(dir, fmt.Sprintf(fileName, journalID))
 	removeOthers(path, journal.InstallationOf(journalID))
 	// Writes are not synced one by one: the position is stored with them, and the journal has the rest.
-	address := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=auto_vacuum(INCREMENTAL)&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)"}
+	address := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(10000)&_pragma=synchronous(NORMAL)&_txlock=immediate"}
 	db, err := sql.Open("sqlite", address.String())
 	if err == nil {
-		db.SetMaxOpenConns(4)
+		db.SetMaxOpenConns(connections)
+		db.SetMaxIdleConns(connections)
 		_, err = db.Exec(schema)
 	}
 	if err != nil {

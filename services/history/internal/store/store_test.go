@@ -66,3 +66,21 @@ func BenchmarkWrite(b *testing.B) {
 		}
 	}
 }
+
+func TestANewConnectionReadsBesideAWrite(t *testing.T) {
+	s, err := Open(t.TempDir(), "journal")
+	require.NoError(t, err)
+	defer s.Close()
+	writing, err := s.db.BeginTx(t.Context(), nil)
+	require.NoError(t, err)
+	defer func() { _ = writing.Rollback() }()
+	_, err = writing.Exec(`UPDATE progress SET position = 7`)
+	require.NoError(t, err)
+
+	position, err := s.Position(t.Context())
+	require.NoError(t, err, "a reader that takes the write lock also makes writes fail")
+	assert.Zero(t, position)
+	var vacuum, mode string
+	require.NoError(t, s.db.QueryRow(`SELECT * FROM pragma_auto_vacuum, pragma_journal_mode`).Scan(&vacuum, &mode))
+	assert.Equal(t, []string{"2", "wal"}, []string{vacuum, mode}, "incremental")
+}
