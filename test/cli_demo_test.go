@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -86,9 +87,11 @@ func TestDemoLeavesNothingWheneverItIsInterrupted(t *testing.T) {
 			demo, dir := demoWithAnsible(t, stage.script+"exec sleep 3600")
 			demo.awaitOutput(stage.cue)
 			require.NoError(t, demo.cmd.Process.Signal(syscall.SIGINT))
-			// An impatient second one must not cut the cleaning short.
+			// Impatient further ones must not cut the cleaning short, nor the last words.
 			demo.awaitOutput("cleaning up")
-			_ = demo.cmd.Process.Signal(syscall.SIGINT)
+			for began := time.Now(); !demo.hasExited() && time.Since(began) < patience; {
+				_ = demo.cmd.Process.Signal(syscall.SIGINT)
+			}
 			demo.wait()
 			assert.Contains(t, demo.output(), "left nothing behind")
 			assertDemoLeftNothing(t, dir)

@@ -34,8 +34,9 @@ other hosts nor your own Outlast, and leaves nothing behind.`,
 			// cleaned up, as its jobs would outlast it.
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM)
 			defer stop()
-			// SIGPIPE is no reason to stop, as a write to the killed server raises it too.
-			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+			// These stay caught until the exit, as the last words are printed after we return. SIGPIPE
+			// is no reason to stop, as a write to the killed server raises it too.
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGPIPE)
 			return run(ctx, cmd.Root().Version)
 		},
 	}
