@@ -6,6 +6,9 @@ import (
 	"time"
 )
 
+// One run of the chain is over in a fifth of a second, which a hiccup of the machine can fill.
+const chainRuns = 10
+
 // hopDelay is the median time from one step of a chain running to the next one running.
 func hopDelay(ctx context.Context, t *trial) error {
 	var steps []command
@@ -19,19 +22,23 @@ func hopDelay(ctx context.Context, t *trial) error {
 	if err != nil {
 		return err
 	}
-	last := time.Now()
-	if err := launch.andAwait(ctx); err != nil {
-		return err
-	}
-	var gaps []time.Duration
-	for i := range samples {
-		gap, err := newStamp(t.box, "hop", i).since(last)
-		if err != nil {
+	var hops []time.Duration
+	for range chainRuns {
+		last := time.Now()
+		if err := launch.andAwait(ctx); err != nil {
 			return err
 		}
-		gaps, last = append(gaps, gap), last.Add(gap)
+		for i := range samples {
+			gap, err := newStamp(t.box, "hop", i).since(last)
+			if err != nil {
+				return err
+			}
+			// The first gap is the start of the chain.
+			if last = last.Add(gap); i > 0 {
+				hops = append(hops, gap)
+			}
+		}
 	}
-	// The first gap is the start of the chain.
-	t.record("hop p50 (ms)", medianMilliseconds(gaps[1:]))
+	t.record("hop p50 (ms)", medianMilliseconds(hops))
 	return nil
 }
