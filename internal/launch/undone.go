@@ -3,9 +3,7 @@ package launch
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"google.golang.org/grpc/codes"
@@ -24,27 +22,36 @@ func (l *Launcher) WarnOfUndone(ctx context.Context, history clusterv1.HistorySe
 	if resume == nil || !job.Ended(earlier.Job.Status) || !resume.FailedHosts && earlier.Spec.GetResume() == nil {
 		return "", nil
 	}
-	u := undoing{l, history, resume.FailedHosts, Root(earlier.Job)}
+	u := undoing{l, history, resume.FailedHosts}
 	around, err := u.handlerAround(ctx, earlier.Job)
-	if err == nil {
-		err = u.check(ctx, earlier, around)
+	if err != nil {
+		return "", err
 	}
-	if warning, found := errors.AsType[leftOut](err); found {
-		return string(warning), nil
+	found, err := u.search(ctx, earlier, around)
+	if found == nil {
+		return "", err
 	}
-	return "", err
+	remedy := fmt.Sprint(Root(earlier.Job))
+	if found.fromFailedWillDo {
+		// Not the root: a run that has handled its failure succeeds, so that those around it would keep it.
+		remedy = fmt.Sprint(cmp.Or(around.run, earlier.Job.Id), " --from-failed")
+	}
+	return fmt.Sprintf(
+		"this leaves out hosts on which %s had finished, but %s, which handles a failure in job %d, may have undone that work; to run on all hosts: `outlast relaunch %s`",
+		cmp.Or(found.job.WorkflowNode, found.job.Template), found.by.node, found.by.run, remedy), nil
 }
 
-// leftOut ends the search at the first such hosts.
-type leftOut string
-
-func (l leftOut) Error() string { return string(l) }
+// undone is a job with finished hosts that would be left out, though a handler has followed it.
+type undone struct {
+	job              *storev1.Job
+	by               handler
+	fromFailedWillDo bool
+}
 
 type undoing struct {
 	*Launcher
 	history     clusterv1.HistoryServiceClient
 	failedHosts bool
-	root        int64
 }
 
 // handler is a node that follows a failure in some run. Its zero value is none.
@@ -71,45 +78,54 @@ func (u undoing) handlerAround(ctx context.Context, inner *storev1.Job) (handler
 		if outer == nil {
 			return handler{}, err
 		}
-		handlers, err := u.handlersIn(ctx, outer)
-		if found := handlers[inner.WorkflowNode]; err != nil || found.node != "" {
+		nodes, err := u.nodesOf(ctx, outer)
+		if err != nil {
+			return handler{}, err
+		}
+		if found, has := handlersIn(outer, nodes)[inner.WorkflowNode]; has {
 			found.distant = distant
-			return found, err
+			return found, nil
 		}
 		inner = outer.Job
 	}
 	return handler{}, nil
 }
 
-// check looks at a job that would go on, and at all that failed within it.
-func (u undoing) check(ctx context.Context, earlier *clusterv1.RecallResponse, around handler) error {
+func (u undoing) nodesOf(ctx context.Context, run *clusterv1.RecallResponse) ([]*outlastv1.WorkflowTemplateNode, error) {
+	template, err := u.definitions.Decode(ctx, run.Spec.GetTemplate())
+	return Graph(run.Job, template).GetNodes(), err
+}
+
+// search looks at a job that would go on, and at all that failed within it. It returns the first that is undone, or nil.
+func (u undoing) search(ctx context.Context, earlier *clusterv1.RecallResponse, around handler) (*undone, error) {
 	if earlier.Job.Kind != outlastv1.JobKind_workflow_job {
-		return u.checkHosts(ctx, earlier, around)
+		return u.searchHosts(ctx, earlier, around)
 	}
 	around.distant = around.node != ""
 	// A run that was cut short leaves standing what the one before it did.
 	settled := map[string]bool{}
 	for run := earlier; run != nil; {
-		handlers, err := u.handlersIn(ctx, run)
+		nodes, err := u.nodesOf(ctx, run)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		for _, id := range slices.Sorted(maps.Keys(run.Steps)) {
-			if step := run.Steps[id]; !settled[id] && job.Ended(step.Outcome) {
-				settled[id] = true
-				if err := u.checkStep(ctx, run.Job, step, cmp.Or(around, handlers[id])); err != nil {
-					return err
+		handlers := handlersIn(run, nodes)
+		for _, node := range nodes {
+			if step := run.Steps[node.Id]; !settled[node.Id] && job.Ended(step.GetOutcome()) {
+				settled[node.Id] = true
+				if found, err := u.searchNode(ctx, run, node, cmp.Or(around, handlers[node.Id])); found != nil || err != nil {
+					return found, err
 				}
 			}
 		}
-		if decidedNodes(run) == len(handlers) || run.Spec.GetResume() == nil {
+		if decidedNodes(run) == len(nodes) || run.Spec.GetResume() == nil {
 			break
 		}
 		if run, err = u.recall(ctx, run.Spec.Resume.JobId); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 func decidedNodes(run *clusterv1.RecallResponse) (count int) {
@@ -122,32 +138,33 @@ func decidedNodes(run *clusterv1.RecallResponse) (count int) {
 	return count
 }
 
-func (u undoing) checkStep(ctx context.Context, run *storev1.Job, step *storev1.WorkflowStep, found handler) error {
-	switch {
+func (u undoing) searchNode(ctx context.Context, run *clusterv1.RecallResponse, node *outlastv1.WorkflowTemplateNode, by handler) (*undone, error) {
+	switch step := run.Steps[node.Id]; {
 	case step.JobId == 0:
-		return nil
+	case by.node == "" && node.TemplateKind != outlastv1.DefinitionKind_workflow_template:
+		// No handler can be within it either, which spares a wide fan a recall for each failure.
 	case step.Outcome != job.Successful:
 		failed, err := u.recall(ctx, step.JobId)
 		if failed == nil {
-			return err
+			return nil, err
 		}
-		return u.check(ctx, failed, found)
-	case Sliced(run) && u.failedHosts && found.node != "":
-		return u.warn(run, found, false)
+		return u.search(ctx, failed, by)
+	case Sliced(run.Job) && u.failedHosts:
+		return &undone{job: run.Job, by: by}, nil
 	}
-	return nil
+	return nil, nil
 }
 
-func (u undoing) checkHosts(ctx context.Context, failed *clusterv1.RecallResponse, found handler) error {
-	if found.node == "" {
-		return nil
+func (u undoing) searchHosts(ctx context.Context, failed *clusterv1.RecallResponse, by handler) (*undone, error) {
+	if by.node == "" {
+		return nil, nil
 	}
 	if failed.Spec.GetOnlyHosts() != nil {
-		return u.warn(failed.Job, found, false)
+		return &undone{job: failed.Job, by: by}, nil
 	}
 	results := &storev1.HostResults{}
 	if err := u.blobs.Read(ctx, failed.Job.HostResults, results); err != nil {
-		return err
+		return nil, err
 	}
 	unfinished := 0
 	for _, host := range results.Hosts {
@@ -156,28 +173,13 @@ func (u undoing) checkHosts(ctx context.Context, failed *clusterv1.RecallRespons
 		}
 	}
 	if u.failedHosts && unfinished > 0 && unfinished < len(results.Hosts) {
-		return u.warn(failed.Job, found, !found.distant)
+		return &undone{job: failed.Job, by: by, fromFailedWillDo: !by.distant}, nil
 	}
-	return nil
+	return nil, nil
 }
 
-func (u undoing) warn(failed *storev1.Job, found handler, fromFailedWillDo bool) error {
-	remedy := fmt.Sprint("outlast relaunch ", u.root)
-	if fromFailedWillDo {
-		remedy += " --from-failed"
-	}
-	return leftOut(fmt.Sprintf(
-		"this leaves out hosts on which %s had finished, but %s, which handles a failure in job %d, may have undone that work; to run on all hosts: `%s`",
-		cmp.Or(failed.WorkflowNode, failed.Template), found.node, found.run, remedy))
-}
-
-// handlersIn has an entry for each node of a run. That of a failed node is a handler of its own, or else one on another node's failure edge.
-func (u undoing) handlersIn(ctx context.Context, run *clusterv1.RecallResponse) (map[string]handler, error) {
-	template, err := u.definitions.Decode(ctx, run.Spec.GetTemplate())
-	if err != nil {
-		return nil, err
-	}
-	nodes := Graph(run.Job, template).GetNodes()
+// handlersIn gives, by a node's id, what would handle its failure: a handler of its own, or else one on another node's failure edge.
+func handlersIn(run *clusterv1.RecallResponse, nodes []*outlastv1.WorkflowTemplateNode) map[string]handler {
 	firstAtWork := workFinder(run, nodes)
 	failed := func(node *outlastv1.WorkflowTemplateNode) bool {
 		outcome := run.Steps[node.Id].GetOutcome()
@@ -197,11 +199,11 @@ func (u undoing) handlersIn(ctx context.Context, run *clusterv1.RecallResponse) 
 				id = cmp.Or(id, other)
 			}
 		}
-		if handlers[node.Id] = (handler{}); id != "" {
+		if id != "" {
 			handlers[node.Id] = handler{run: run.Job.Id, node: id}
 		}
 	}
-	return handlers, nil
+	return handlers
 }
 
 // workFinder returns a search, among some nodes and all that follow them, for one that ran a template or still may.
