@@ -39,7 +39,7 @@ nodes:
 	first := o.launch("outer")
 	ask := o.jobAt(first, "inner/ask")
 	roll := &outlastv1.RelaunchJobRequest{Id: o.jobAt(first, "inner/roll"), FailedHosts: true}
-	warns(roll, fmt.Sprint(first, " --from-failed")) // The handler may yet run.
+	warns(roll, fmt.Sprint(o.jobAt(first, "inner"), " --from-failed")) // The handler may yet run.
 	assert.NoError(t, o.deny(ask))
 	assert.Equal(t, "inner failed: ask failed: denied by admin", o.becomes(first, job.Failed).Explanation)
 
@@ -83,4 +83,24 @@ func TestAnEarlyApprovalIsToldWhatToWaitFor(t *testing.T) {
 	assert.ErrorContains(t, o.approve(id), "gate is not reached yet")
 	assert.Contains(t, o.cli("hosts", fmt.Sprint(id)).stderr, fmt.Sprint("For those of slow: outlast hosts ", slow))
 	o.cancel(id)
+}
+
+func TestAHandledFailureIsToldOfByARunThatKeepsItAndByItsSchedule(t *testing.T) {
+	t.Parallel()
+	o := startUp(t)
+	o.apply(`
+- {kind: JobTemplate, name: fail, command: ["false"], allow_simultaneous: true}
+- {kind: JobTemplate, name: undo, command: ["true"], allow_simultaneous: true}
+- {kind: WorkflowTemplate, name: inner, nodes: [{id: roll, template: fail, failure_nodes: [undo]}, {id: undo, template: undo}]}
+- {kind: WorkflowTemplate, name: outer, nodes: [{id: inner, template: inner, success_nodes: [gate]}, {id: gate, approval: {}}]}`)
+	first := o.launch("outer")
+	require.NoError(t, o.deny(o.jobAt(first, "gate")))
+	o.becomes(first, job.Failed)
+	second := o.relaunchWith(&outlastv1.RelaunchJobRequest{Id: first, FromFailed: true})
+	require.NoError(t, o.approve(o.jobAt(second, "gate")))
+	assert.Contains(t, o.succeeds(second).Explanation, "in inner: roll failed and was handled")
+
+	o.apply(`{kind: Schedule, name: often, template: inner, ` + everySecond + `}`)
+	ended := o.awaitOccurrence("often", func(one *outlastv1.Occurrence) bool { return one.JobStatus == job.Successful })
+	assert.Contains(t, o.cli("schedule", "show", "often").stdout, fmt.Sprintf("job %d, successful: roll failed and was handled", ended.JobId))
 }

@@ -49,20 +49,29 @@ func nextRuns(rule *recurrence.Rule, after time.Time, most int) (runs []*timesta
 func (s *scheduleServer) addStatuses(ctx context.Context, states ...*outlastv1.ScheduleState) {
 	ctx, cancel := context.WithTimeout(ctx, historyPatience)
 	defer cancel()
+	rights := access.Of(ctx)
 	var recalls errgroup.Group
 	recalls.SetLimit(32)
 	for _, state := range states {
 		for _, occurrence := range state.Occurrences {
 			if live := record.Jobs.Get(s.journal, occurrence.JobId); live != nil {
-				occurrence.JobStatus = live.Status
+				describeJob(occurrence, live, rights)
 			} else if occurrence.JobId != 0 {
 				recalls.Go(func() error {
 					recalled, err := s.history.Recall(ctx, &clusterv1.RecallRequest{JobId: occurrence.JobId})
-					occurrence.JobStatus = recalled.GetJob().GetStatus()
+					describeJob(occurrence, recalled.GetJob(), rights)
 					return err
 				})
 			}
 		}
 	}
 	_ = recalls.Wait()
+}
+
+// describeJob takes nil for a job that is not known.
+func describeJob(occurrence *outlastv1.Occurrence, j *storev1.Job, rights *access.Rights) {
+	occurrence.JobStatus = j.GetStatus()
+	if occurrence.Outcome == outlastv1.Occurrence_launched && rights.SeesJob(j) {
+		occurrence.Explanation = j.GetExplanation()
+	}
 }

@@ -111,5 +111,8 @@ func (t *turn) keep(node *graph.Node, earlier *storev1.WorkflowStep) {
 	t.walk.End(node, earlier.Outcome)
 	step.Kept, step.JobId, step.Artifacts, step.Explanation = true, earlier.JobId, earlier.Artifacts, earlier.Explanation
 	t.markApproved(step, earlier.Approved)
+	if step.HandledWithin = earlier.HandledWithin; step.HandledWithin {
+		t.walk.NoteHandled(node)
+	}
 	t.bundles = append(t.bundles, artifacts.Digests(earlier.Artifacts)...)
 }

@@ -159,6 +159,8 @@ func (t *turn) takeResult(node *graph.Node, child *storev1.Job) {
 		nested := record.Runs.Get(t.tx, child.Id)
 		t.markApproved(step, nested.GetApproved())
 		if nested.GetHandledCount() > 0 {
+			// The step outlives the job, in a run that goes on from this one.
+			step.HandledWithin, step.Explanation = true, child.Explanation
 			t.walk.NoteHandled(node)
 		}
 	case outlastv1.JobKind_project_update:

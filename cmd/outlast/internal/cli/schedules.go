@@ -79,6 +79,9 @@ func outcomeOf(o *outlastv1.Occurrence) display.Span {
 	if o.Outcome == outlastv1.Occurrence_launched && o.JobStatus != 0 {
 		look := display.LookOf(o.JobStatus)
 		look.Word = fmt.Sprintf("job %d, %s", o.JobId, look.Word)
+		if o.Explanation != "" {
+			look.Word += ": " + o.Explanation
+		}
 		return look.Span()
 	} else if o.Outcome == outlastv1.Occurrence_launched {
 		return display.Plain.Textf("  job %d", o.JobId)

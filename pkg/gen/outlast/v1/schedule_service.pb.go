@@ -299,7 +299,7 @@ type Occurrence struct {
 	Time     *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
 	LastTime *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=last_time,json=lastTime,proto3" json:"last_time,omitempty"`
 	Count    int64                  `protobuf:"varint,4,opt,name=count,proto3" json:"count,omitempty"`
-	// Empty if it launched.
+	// Why nothing ran or, if it launched, its job's explanation, for a caller who may see that job.
 	Explanation string `protobuf:"bytes,5,opt,name=explanation,proto3" json:"explanation,omitempty"`
 	JobId       int64  `protobuf:"varint,6,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
 	// Unspecified if history is away, or has forgotten the job.

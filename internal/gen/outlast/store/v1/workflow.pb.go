@@ -164,6 +164,8 @@ type WorkflowStep struct {
 	Artifacts *Artifacts `protobuf:"bytes,8,opt,name=artifacts,proto3" json:"artifacts,omitempty"`
 	// It succeeded, and is an approval or a workflow in which one did.
 	Approved bool `protobuf:"varint,9,opt,name=approved,proto3" json:"approved,omitempty"`
+	// It succeeded, and is a workflow in which a failure was handled. `explanation` tells of that.
+	HandledWithin bool `protobuf:"varint,12,opt,name=handled_within,json=handledWithin,proto3" json:"handled_within,omitempty"`
 	// The rest is for a run that goes on from another.
 	// Its result stands, and `job_id` is of an earlier run.
 	Kept bool `protobuf:"varint,10,opt,name=kept,proto3" json:"kept,omitempty"`
@@ -262,6 +264,13 @@ func (x *WorkflowStep) GetArtifacts() *Artifacts {
 func (x *WorkflowStep) GetApproved() bool {
 	if x != nil {
 		return x.Approved
+	}
+	return false
+}
+
+func (x *WorkflowStep) GetHandledWithin() bool {
+	if x != nil {
+		return x.HandledWithin
 	}
 	return false
 }
@@ -461,7 +470,7 @@ const file_outlast_store_v1_workflow_proto_rawDesc = "" +
 	"\bapproved\x18\b \x01(\bR\bapproved\x12#\n" +
 	"\rhandled_count\x18\t \x01(\x05R\fhandledCount\x12\x18\n" +
 	"\ahandled\x18\n" +
-	" \x03(\tR\ahandled\"\x86\x03\n" +
+	" \x03(\tR\ahandled\"\xad\x03\n" +
 	"\fWorkflowStep\x12'\n" +
 	"\x0fparents_settled\x18\x01 \x01(\x05R\x0eparentsSettled\x12\x1f\n" +
 	"\vedges_fired\x18\x02 \x01(\x05R\n" +
@@ -474,7 +483,8 @@ const file_outlast_store_v1_workflow_proto_rawDesc = "" +
 	"\n" +
 	"edges_left\x18\a \x01(\x05R\tedgesLeft\x129\n" +
 	"\tartifacts\x18\b \x01(\v2\x1b.outlast.store.v1.ArtifactsR\tartifacts\x12\x1a\n" +
-	"\bapproved\x18\t \x01(\bR\bapproved\x12\x12\n" +
+	"\bapproved\x18\t \x01(\bR\bapproved\x12%\n" +
+	"\x0ehandled_within\x18\f \x01(\bR\rhandledWithin\x12\x12\n" +
 	"\x04kept\x18\n" +
 	" \x01(\bR\x04kept\x12\x1a\n" +
 	"\bconfirms\x18\v \x01(\bR\bconfirms\"\x80\x01\n" +
