@@ -30,6 +30,8 @@ const (
 	InstallationName = "default"
 	// MaxNameBytes bounds the name of a definition or an organization.
 	MaxNameBytes = 512
+	// MaxNesting is how deep workflows may be inside each other.
+	MaxNesting = 32
 	// Guard is the key of the guard record that every change of a definition rewrites.
 	Guard = "catalog"
 )

@@ -17,8 +17,6 @@ import (
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
 
-const maxNesting = 32
-
 func (d draft) freezeWorkflow(ctx context.Context, template *outlastv1.Definition, request Request) (err error) {
 	j, workflow, name := d.job, template.GetWorkflowTemplate(), definition.Describe(request.Of)
 	j.Kind, j.AllowSimultaneous, j.Timeout = outlastv1.JobKind_workflow_job, workflow.AllowSimultaneous, workflow.Timeout
@@ -28,8 +26,8 @@ func (d draft) freezeWorkflow(ctx context.Context, template *outlastv1.Definitio
 	} else {
 		j.Priority = cmp.Or(j.Priority, workflow.Priority)
 	}
-	if j.Depth >= maxNesting {
-		return refuse("workflows nest at most %d deep; flatten one of those around %s", maxNesting, name)
+	if j.Depth >= definition.MaxNesting {
+		return refuse("workflows nest at most %d deep; flatten one of those around %s", definition.MaxNesting, name)
 	}
 	passed := prompt.Passed(workflow, d.spec.Prompts)
 	if used := passed.GetInventory(); used != "" && record.Definitions.Get(d.tx, d.ref(inventory, used)) == nil {

@@ -98,3 +98,20 @@ func TestTheConditionsOfOneApplyHaveALimit(t *testing.T) {
 	_, err = review(t, nil, nodes(513))
 	assert.ErrorContains(t, err, "nodes[512].when: the conditions of this apply take more than 2 MiB")
 }
+
+func TestSlicesCountTowardsTheJobsOfALaunch(t *testing.T) {
+	sliced := func(count int) string {
+		return fmt.Sprintf(`name: "s" job_template {project: "site" inventory: "lab" playbook: "deploy.yml" ask_job_slice_count_on_launch: true job_slice_count: %d}`, count)
+	}
+	flow := func(name string, nodes int, fields string) string {
+		return fmt.Sprintf(`name: %q workflow_template {%s}`, name, each(nodes, `nodes {id: "n#" `+fields+`}`))
+	}
+	stored := after(t, Catalog{}, lines(base, sliced(999), flow("inner", 9, `template: "s"`), flow("outer", 111, `template: "inner"`)))
+	expectVerdicts(t, stored, [][2]string{
+		{flow("w", 1000, `template: "s"`), ``},
+		{flow("w", 1001, `template: "s"`), `nodes: WorkflowTemplate "w" would have 1001000 nodes`},
+		{flow("w", 1001, `template: "s" job_slice_count: 1`), ``},
+		{flow("w", 1000, `template: "s" job_slice_count: 1000`), `would have 1001000 nodes`},
+		{sliced(1000), `job_slice_count: WorkflowTemplate "outer" would have 1000110 nodes`},
+	})
+}

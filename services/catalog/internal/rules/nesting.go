@@ -3,18 +3,17 @@ package rules
 import (
 	"cmp"
 	"slices"
+
+	"github.com/outlast-run/outlast/internal/definition"
 )
 
-const (
-	maxNesting = 32
-	// maxExpansion keeps one launch within the limit on pending jobs, which does not refuse a workflow's nodes.
-	maxExpansion = 1_000_000
-)
+// maxExpansion keeps one launch within the limit on jobs, which refuses neither a workflow's nodes nor slices.
+const maxExpansion = 1_000_000
 
 // checkNesting checks how workflows will contain each other after the apply. The stored ones are
-// sound among themselves, so any fault involves one that is being applied.
+// sound among themselves, so any fault involves one that is being applied, or a template that is sliced.
 func (p *Plan) checkNesting() (sound bool) {
-	if !slices.ContainsFunc(p.drafts, func(d *draft) bool { return d.key.Kind == workflowTemplate }) {
+	if !slices.ContainsFunc(p.drafts, func(d *draft) bool { return d.key.Kind == workflowTemplate || d.outline.slices() > 0 }) {
 		return true
 	}
 	var workflows []Key
@@ -46,36 +45,54 @@ func (p *Plan) checkNesting() (sound bool) {
 				longest = chains[child]
 			}
 		}
-		if chains[i] = append([]int{i}, longest...); len(chains[i]) > maxNesting {
+		if chains[i] = append([]int{i}, longest...); len(chains[i]) > definition.MaxNesting {
 			p.failNesting(workflows, chains[i], "workflows would nest past the limit of 32 deep: %s; move the nodes of one into its parent")
 			return false
 		}
 	}
-	p.checkExpansion(workflows, children, order)
+	p.checkExpansion(workflows, order)
 	return true
 }
 
-// checkExpansion counts the nodes that a launch of each workflow can come to, with those of the workflows inside.
-func (p *Plan) checkExpansion(workflows []Key, children [][]int, order []int) {
-	totals := make([]int64, len(workflows))
-	// blamed[i] is workflow i or one inside it, if this apply brings any.
-	blamed := make([]*draft, len(workflows))
+// checkExpansion counts the jobs that a launch of each workflow can come to, with slices and those of the workflows inside.
+func (p *Plan) checkExpansion(workflows []Key, order []int) {
+	totals := map[Key]int64{}
+	// blamed has a workflow itself or a template within it, if this apply brings any that adds to the count.
+	blamed := map[Key]*draft{}
 	for _, i := range order {
-		outline := p.outline(workflows[i])
-		totals[i], blamed[i] = int64(outline.nodes), p.applied[workflows[i]]
-		for _, child := range children[i] {
-			totals[i] += int64(outline.nested[workflows[child]]) * totals[child]
-			blamed[i] = cmp.Or(blamed[i], blamed[child])
-		}
-		if totals[i] > maxExpansion && blamed[i] != nil {
-			name := workflows[i].String()
-			if outline.hidden {
-				name = unseen
+		key, outline := workflows[i], p.outline(workflows[i])
+		total, blame := outline.jobs, p.applied[key]
+		for _, used := range outline.uses {
+			runs := int64(outline.runs[used])
+			if used.Kind == workflowTemplate {
+				total, blame = total+runs*totals[used], cmp.Or(blame, blamed[used])
+			} else if more := runs * p.outline(used).slices(); more > 0 {
+				total, blame = total+more, cmp.Or(blame, p.applied[used])
 			}
-			blamed[i].fail("nodes", "%s would have %d nodes with those of the workflows inside it, and the limit is 1,000,000; launch its parts separately", name, totals[i])
-			return
 		}
+		if totals[key], blamed[key] = total, blame; total <= maxExpansion || blame == nil {
+			continue
+		}
+		name, field, remedy := key.String(), "nodes", "launch its parts separately"
+		if outline.hidden {
+			name = unseen
+		}
+		if blame.key.Kind != workflowTemplate {
+			field, remedy = "job_slice_count", "take fewer slices"
+		}
+		blame.fail(field, "%s would have %d nodes with their slices and those of the workflows inside it, and the limit is 1,000,000; %s", name, total, remedy)
+		return
 	}
+}
+
+// slices is how many jobs a template's launch makes besides its own.
+func (o Outline) slices() int64 { return slicesOf(o.def.GetJobTemplate().GetJobSliceCount()) }
+
+func slicesOf(count int32) int64 {
+	if count > 1 {
+		return int64(count)
+	}
+	return 0
 }
 
 // failNesting blames the first node on a chain of workflows that this apply brings.

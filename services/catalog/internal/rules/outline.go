@@ -17,9 +17,9 @@ type Outline struct {
 	// answering has what def lacks of the answers to surveys.
 	answering answering
 
-	// nodes counts a workflow's, and nested those that run each other workflow.
-	nodes  int
-	nested map[Key]int
+	// jobs counts a workflow's nodes, and the slices that they give themselves. runs counts the other nodes by their template.
+	jobs int64
+	runs map[Key]int
 
 	uses []Key // each once
 	asks prompt.Set
@@ -45,10 +45,12 @@ func OutlineOf(def *outlastv1.Definition) Outline {
 		blur(&t.Limit, &t.Require)
 	}
 	if w := o.def.GetWorkflowTemplate(); w != nil {
-		o.nodes, o.nested = len(w.Nodes), map[Key]int{}
+		o.jobs, o.runs = int64(len(w.Nodes)), map[Key]int{}
 		for _, node := range w.Nodes {
-			if node.GetTemplateKind() == workflowTemplate {
-				o.nested[keyOf(workflowTemplate, def.Organization, node.GetTemplate())]++
+			if node.GetTemplateKind() != workflowTemplate && node.JobSliceCount != nil {
+				o.jobs += slicesOf(*node.JobSliceCount)
+			} else if node.GetTemplate() != "" {
+				o.runs[keyOf(node.GetTemplateKind(), def.Organization, node.GetTemplate())]++
 			}
 		}
 		w.Nodes, w.Labels, w.ExtraVars, w.JobTags, w.SkipTags = distinctNodes(w.GetNodes()), nil, "", "", ""
