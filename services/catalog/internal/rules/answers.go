@@ -103,7 +103,7 @@ func (r crossCheck) checkAnswers() {
 		return
 	}
 	passed, asked := own.answering.passed.read(), survey.Of(own.def)
-	checked, nested := map[Key]survey.Survey{}, map[Key]nestedPasswords{}
+	checked := map[Key]survey.Survey{}
 	for _, a := range own.answering.answerers {
 		key, template := r.find(a.templateKind, a.template)
 		if template.def == nil || !isTemplate(key.Kind) {
@@ -114,17 +114,16 @@ func (r crossCheck) checkAnswers() {
 			questions = survey.Of(template.def)
 			checked[key], r.node = questions, nil
 			r.checkPassedDown(key, questions, own.answering.passed, asked)
-			nested[key] = r.passwordsBelow(key, questions)
-			r.checkPassedFarDown(nested[key], passed, asked)
+			r.checkPassedFarDown(key, passed, asked)
 		}
 		r.node, r.position = &outlastv1.WorkflowTemplateNode{Id: a.id}, a.position
 		r.checkPasswords(key, questions, a.passwords)
-		if questions.Empty() && len(nested[key].names) == 0 {
+		if questions.Empty() && !r.holdsPasswords(key) {
 			continue
 		}
 		given := a.extraData.read()
-		for name := range given.Filter(nested[key].has).All() {
-			r.failNested("extra_data", nested[key], name,
+		for name := range given.All() {
+			r.checkNotNested("extra_data", key, name,
 				"extra_data keeps it in clear, so add a password question for it to that workflow's survey, and move it to survey_passwords")
 		}
 		if questions.Empty() {
@@ -172,75 +171,6 @@ func (r crossCheck) checkPassedDown(template Key, questions survey.Survey, passe
 	if !passed.namesOnly {
 		r.checkInClear("extra_vars", template, questions, passed.read().Filter(func(name string) bool { return !asked.Asks(name) }))
 	}
-}
-
-// nestedPasswords are those that a workflow does not ask for itself, but a template at some depth in it does.
-type nestedPasswords struct {
-	workflow Key
-	names    map[string]bool
-	causes   []cause
-}
-
-func (n nestedPasswords) has(name string) bool { return n.names[name] }
-
-func (r crossCheck) passwordsBelow(workflow Key, own survey.Survey) nestedPasswords {
-	found, seen := nestedPasswords{workflow: workflow, names: map[string]bool{}}, map[Key]bool{workflow: true}
-	if !r.nestsSoundly || !r.holdsPasswords(workflow) {
-		return found
-	}
-	var holders []cause
-	for next := []Key{workflow}; len(next) > 0; next = next[1:] {
-		def := r.outline(next[0]).def
-		for _, q := range survey.Of(def).GetSpec() {
-			if q.Type == outlastv1.SurveyQuestion_password && !own.AsksPassword(q.Variable) {
-				found.names[q.Variable], found.causes = true, append(found.causes, cause{next[0], "survey_spec"})
-			}
-		}
-		if def.GetWorkflowTemplate() != nil {
-			holders = append(holders, cause{next[0], "nodes"})
-		}
-		for _, node := range def.GetWorkflowTemplate().GetNodes() {
-			if key, _ := r.find(node.GetTemplateKind(), node.GetTemplate()); node.GetTemplate() != "" && !seen[key] {
-				seen[key], next = true, append(next, key)
-			}
-		}
-	}
-	found.causes = append(found.causes, holders...)
-	return found
-}
-
-// holdsPasswords looks at each template once, however many workflows it is in.
-func (r crossCheck) holdsPasswords(template Key) bool {
-	holds, known := r.passwordHolders[template]
-	if !known {
-		def := r.outline(template).def
-		holds = slices.ContainsFunc(survey.Of(def).GetSpec(), func(q *outlastv1.SurveyQuestion) bool { return q.Type == outlastv1.SurveyQuestion_password }) ||
-			slices.ContainsFunc(def.GetWorkflowTemplate().GetNodes(), func(node *outlastv1.WorkflowTemplateNode) bool {
-				key, _ := r.find(node.GetTemplateKind(), node.GetTemplate())
-				return node.GetTemplate() != "" && r.holdsPasswords(key)
-			})
-		r.passwordHolders[template] = holds
-	}
-	return holds
-}
-
-// checkPassedFarDown is checkPassedDown for the passwords within a node's workflow.
-func (r crossCheck) checkPassedFarDown(nested nestedPasswords, passed vars.Set, asked survey.Survey) {
-	for name := range passed.Filter(nested.has).All() {
-		if !asked.AsksPassword(name) {
-			r.failNested("extra_vars", nested, name, "extra_vars keeps it in clear, so ask for it as a password in this workflow's survey instead")
-		}
-	}
-	for _, q := range asked.GetSpec() {
-		if nested.has(q.Variable) && !asked.AsksPassword(q.Variable) {
-			r.failNested("survey_spec", nested, q.Variable, "give this workflow's question `type: password` too")
-		}
-	}
-}
-
-// failNested does not name the template that asks, which the caller may not see.
-func (r crossCheck) failNested(field string, nested nestedPasswords, variable, remedy string) {
-	r.fail(field, nested.causes, "%.80q is a password for a template within %s; %s", variable, nested.workflow, remedy)
 }
 
 // checkInClear checks the values of the answers that are no passwords.

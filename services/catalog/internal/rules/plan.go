@@ -30,9 +30,8 @@ type Plan struct {
 	problems manifest.Problems
 	// nestsSoundly says that a descent through nested workflows ends, and soon.
 	nestsSoundly bool
-	// passwordHolders remembers which templates ask for a password, at any depth.
-	passwordHolders map[Key]bool
-	lostLimits      map[descent][]Key
+	passwords    passwordSearch
+	lostLimits   map[descent][]Key
 	// keyRounds counts the work spent on trying the passphrases of SSH keys.
 	keyRounds int
 }
@@ -63,7 +62,7 @@ func Check(documents []*outlastv1.Document, stored Catalog) *Plan {
 func CheckApply(request *outlastv1.ApplyRequest, pruning []string, stored Catalog) *Plan {
 	p := &Plan{
 		stored: stored, listings: request.GetListings(),
-		applied: map[Key]*draft{}, archives: map[string]*archiveUse{}, lostLimits: map[descent][]Key{}, passwordHolders: map[Key]bool{},
+		applied: map[Key]*draft{}, archives: map[string]*archiveUse{}, lostLimits: map[descent][]Key{}, passwords: newPasswordSearch(),
 	}
 	for _, doc := range request.GetDocuments() {
 		p.admit(doc)

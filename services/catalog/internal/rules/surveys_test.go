@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -126,4 +127,24 @@ func TestPasswordsOfTemplatesWithinAWorkflow(t *testing.T) {
 		{surveyed("", password), `survey_spec: would break the stored Schedule "s"`},
 		{lines(strings.Replace(surveyed("", password), "asks", "new", 1), flow("inner", ``, `template: "new"`)), `nodes: would break the stored Schedule "s"`},
 	})
+}
+
+func TestASharedWorkflowIsSearchedOnceForPasswords(t *testing.T) {
+	allocated := func(n int) uint64 {
+		many := func(definition string) string { return strings.TrimSpace(each(n, definition+"\n")) }
+		all := documents(t, lines(
+			surveyed("", `variable: "pw" type: password`),
+			many(`name: "j#" job_template {command: "true"}`),
+			`name: "shared" workflow_template {nodes {id: "asks" template: "asks"} `+each(n, `nodes {id: "n#" template: "j#"}`)+`}`,
+			many(`name: "mid#" workflow_template {nodes {id: "n" template: "shared"}}`),
+			many(`name: "top#" workflow_template {extra_vars: "v#: 1" nodes {id: "n" template: "mid#"}}`),
+		))
+		var start, end runtime.MemStats
+		runtime.ReadMemStats(&start)
+		_, err := Check(all, Catalog{}).Result()
+		runtime.ReadMemStats(&end)
+		assert.NoError(t, err)
+		return end.TotalAlloc - start.TotalAlloc
+	}
+	assert.Less(t, allocated(800), 6*allocated(200), "bytes, for four times the definitions")
 }
