@@ -47,6 +47,7 @@ type client struct {
 func remote(cmd *cobra.Command, run func(context.Context, *client, []string) error, formats ...format) *cobra.Command {
 	var (
 		server  connect.Flags
+		shown   *looks
 		shaping []*pflag.Flag
 	)
 	flags := cmd.Flags()
@@ -55,9 +56,11 @@ func remote(cmd *cobra.Command, run func(context.Context, *client, []string) err
 			shaping = append(shaping, flag)
 		}
 	})
-	shown := registerLooks(flags, formats...)
-	server.Register(flags)
-	flags.StringVar(&server.Data, "data", "", "find server and token in the data folder `DIR` of an \"outlast up\"")
+	addCommon(flags, func() {
+		shown = registerLooks(flags, formats...)
+		server.Register(flags)
+		flags.StringVar(&server.Data, "data", "", "find server and token in the data folder `DIR` of an \"outlast up\"")
+	})
 
 	cmd.Args = arguments
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

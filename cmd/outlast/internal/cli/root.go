@@ -78,6 +78,7 @@ func addGroup(root *cobra.Command, id, title string, commands ...*cobra.Command)
 
 // parent makes cmd show its help when it is called alone, and refuse a command that it lacks.
 func parent(cmd *cobra.Command) *cobra.Command {
+	cmd.Annotations = map[string]string{parentMark: "true"}
 	cmd.SuggestionsMinimumDistance = 2
 	cmd.Args = cobra.ArbitraryArgs
 	// The flags of a misspelt command must not hide that it is misspelt.

@@ -11,30 +11,35 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/outlast-run/outlast/cmd/outlast/internal/tree"
 )
 
 func main() {
 	log.SetFlags(0)
 	onlySurface := flag.Bool("surface", false, "print the public names, one to a line")
 	flag.Parse()
+	commands := commandsFrom(tree.New(""))
 	var err error
 	if *onlySurface {
-		err = printSurface()
+		err = printSurface(commands)
 	} else {
-		err = writePages(flag.Arg(0))
+		err = writePages(flag.Arg(0), commands)
 	}
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func writePages(dir string) error {
+func writePages(dir string, commands []*cobra.Command) error {
 	api, err := readAPI(os.Stdin)
 	if err != nil {
 		return err
 	}
 	for name, text := range map[string]string{
-		"commands.md":          commandsPage(),
+		"commands.md":          commandsPage(commands),
 		"metrics.md":           metricsPage(),
 		"manifests.md":         api.manifestsPage(),
 		"agent-config.md":      api.agentConfigPage(),

@@ -19,7 +19,7 @@ import (
 )
 
 // printSurface lists what `buf breaking` cannot see. A later release must print each line too.
-func printSurface() error {
+func printSurface(commands []*cobra.Command) error {
 	lines, err := routes()
 	if err != nil {
 		return err
@@ -29,7 +29,7 @@ func printSurface() error {
 		return err
 	}
 	lines = append(lines, names...)
-	for command := range commands() {
+	for _, command := range commands {
 		lines = append(lines, spellings(command)...)
 	}
 	for _, series := range metrics.All {
@@ -83,7 +83,7 @@ func goNames(dir string) (lines []string, err error) {
 	paths, _ := filepath.Glob(dir + "/*.go")
 	add := func(owner string, name *ast.Ident, kind ast.Expr) {
 		if name.IsExported() && ast.IsExported(owner) {
-			lines = append(lines, fmt.Sprintf("go %s %s.%s %s", dir, owner, name, types.ExprString(kind)))
+			lines = append(lines, fmt.Sprintf("go %s %s.%s %s", dir, owner, name, goType(kind)))
 		}
 	}
 	for _, path := range slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, "_test.go") }) {
@@ -111,4 +111,25 @@ func goNames(dir string) (lines []string, err error) {
 		}
 	}
 	return lines, nil
+}
+
+// goType leaves out the names of parameters and results, which no caller can depend on.
+func goType(kind ast.Expr) string {
+	for node := range ast.Preorder(kind) {
+		if function, ok := node.(*ast.FuncType); ok {
+			function.Params, function.Results = unnamed(function.Params), unnamed(function.Results)
+		}
+	}
+	return types.ExprString(kind)
+}
+
+func unnamed(fields *ast.FieldList) *ast.FieldList {
+	if fields == nil {
+		return nil
+	}
+	bare := &ast.FieldList{}
+	for _, field := range fields.List {
+		bare.List = append(bare.List, slices.Repeat([]*ast.Field{{Type: field.Type}}, max(len(field.Names), 1))...)
+	}
+	return bare
 }
