@@ -45,6 +45,7 @@ func (l *serverLog) pass(level slog.Level, format string, v []any) {
 }
 
 // failureIn returns nil unless a line of the log says that a stream is of no use until NATS is restarted.
+// checkOpened is no substitute at the start: it knows no cause, and cannot look into a folder that NATS could not.
 func failureIn(message string) error {
 	says := func(phrases ...string) bool {
 		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(strings.ToLower(message), phrase) })
