@@ -1,10 +1,13 @@
 package serve
 
 import (
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -52,8 +55,8 @@ func (f *doorFlags) checkPlaintext(listener net.Listener, remedy string) error {
 		listener.Addr(), remedy)
 }
 
-// localURL is where a client on this machine finds the gateway.
-func (f *doorFlags) localURL() string {
+// localURL is where a client on this machine finds the gateway that was told to listen there.
+func (f *doorFlags) localURL(listen string) string {
 	address := *f.Listener.Addr().(*net.TCPAddr)
 	if address.IP.IsUnspecified() {
 		address.IP = net.IPv4(127, 0, 0, 1)
@@ -61,8 +64,22 @@ func (f *doorFlags) localURL() string {
 	if f.Certificate == nil {
 		return "http://" + address.String()
 	}
-	if leaf := f.Certificate.Current().Leaf; leaf.VerifyHostname(address.IP.String()) != nil && len(leaf.DNSNames) > 0 {
-		return "https://" + net.JoinHostPort(leaf.DNSNames[0], strconv.Itoa(address.Port))
+	asked, _, _ := net.SplitHostPort(listen)
+	return "https://" + net.JoinHostPort(certifiedHost(f.Certificate.Current().Leaf, address.IP, asked), strconv.Itoa(address.Port))
+}
+
+// certifiedHost picks, of the hosts that the certificate is good for, the likeliest to lead to ip. With none it is ip,
+// so that a client's error says what the certificate lacks.
+func certifiedHost(leaf *x509.Certificate, ip net.IP, asked string) string {
+	names := leaf.DNSNames
+	if len(names) > len(deployedGatewayNames) && slices.Equal(names[:len(deployedGatewayNames)], deployedGatewayNames) {
+		names = names[len(deployedGatewayNames):]
 	}
-	return "https://" + address.String()
+	for _, host := range slices.Concat([]string{ip.String(), asked}, names) {
+		elsewhere := host == "localhost" && !ip.Equal(net.IPv4(127, 0, 0, 1)) && !ip.Equal(net.IPv6loopback)
+		if !elsewhere && !strings.Contains(host, "*") && leaf.VerifyHostname(host) == nil {
+			return host
+		}
+	}
+	return ip.String()
 }

@@ -27,6 +27,9 @@ const authorityKeyFile = "ca.key"
 
 var dnsName = regexp.MustCompile(`^(\*\.)?[\w-]+(\.[\w-]+)*$`)
 
+// deployedGatewayNames lead to a gateway only from within docker-compose.yml's network, or deploy/'s cluster.
+var deployedGatewayNames = []string{"gateway", "gateway.outlast"}
+
 func secretsCommand() *cobra.Command {
 	var s secrets
 	command := &cobra.Command{
@@ -87,8 +90,7 @@ func (s *secrets) make() error {
 	authority := s.authority()
 	local := []string{"localhost", "127.0.0.1", "::1"}
 	s.certify(authority, "services", []string{certs.ServicesName})
-	// The first two are its names under docker-compose.yml and deploy/.
-	s.certify(authority, "gateway", slices.Concat([]string{"gateway", "gateway.outlast"}, local, s.hosts))
+	s.certify(authority, "gateway", slices.Concat(deployedGatewayNames, local, s.hosts))
 	for store, line := range map[string]string{"nats": "OUTLAST_NATS_PASSWORD: %q\n", "redis": "requirepass %q\n"} {
 		s.certify(authority, store, slices.Concat([]string{store, "*." + store}, local, s.storeHosts))
 		s.put(fmt.Appendf(nil, line, s.secret("outlast_", "services", store+".password")), store, "password.conf")

@@ -156,7 +156,7 @@ func (f *upFlags) warnOfChanges(out io.Writer, dir string) {
 		return // It is the first start.
 	}
 	anyPort := strings.HasSuffix(f.listen, ":0")
-	if last := strings.TrimSpace(string(text)); last != f.door.localURL() && !anyPort {
+	if last := strings.TrimSpace(string(text)); last != f.door.localURL(f.listen) && !anyPort {
 		fmt.Fprintf(out, "Warning: this server was last at %s, where its agents may still look for it. To go back, give the --listen and TLS flags that it had.\n", last)
 	}
 	if !f.noAgent && !exists(dir, agentFolder) {
@@ -166,7 +166,7 @@ func (f *upFlags) warnOfChanges(out io.Writer, dir string) {
 
 // announce comes before the first call is served, so whoever finds the server ready finds these files.
 func (f *upFlags) announce(ctx context.Context, out io.Writer, j *journal.Journal, dir string) error {
-	url := f.door.localURL()
+	url := f.door.localURL(f.listen)
 	if err := renameio.WriteFile(filepath.Join(dir, connect.ServerFile), []byte(url+"\n"), 0o600); err != nil {
 		return err
 	}
