@@ -1,3 +1,2 @@
-# The installation, and one more replica of one manager at another version. See docs/upgrading.md.
-# To remove it: kubectl -n outlast delete deployment,poddisruptionbudget outlast-canary
+# The installation, and one more replica of one manager at another version. See docs/deploying.md.
 resources: [../production, replica]
