@@ -52,7 +52,8 @@ func TestTLSAtTheGatewayAndBetweenServices(t *testing.T) {
 	require.Zero(t, cli("apply", "-f", o.write("m.yaml", "{kind: JobTemplate, name: hello, command: [echo, hello]}")).exitCode)
 	assert.Equal(t, "hello\n", cli("launch", "hello", "--follow").stdout)
 
-	assert.Contains(t, cli("jobs", "--ca-cert", o.path("foreign/agent/ca.crt")).stderr, "give --ca-cert")
+	assert.Contains(t, cli("jobs", "--ca-cert", o.path("foreign/agent/ca.crt")).stderr,
+		"(certificate signed by unknown authority): call it by a name in its certificate, and give --ca-cert")
 	assert.Contains(t, cli("jobs", "--server", "http://"+gateway).stderr, "write https://")
 
 	check := func(folder string) error {

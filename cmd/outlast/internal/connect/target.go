@@ -117,6 +117,8 @@ func rootCause(message string) string {
 	if strings.Contains(message, "server preface") {
 		return "nothing there answers gRPC"
 	}
+	// x509's guess, when two authorities have one name, as all from `outlast secrets` do.
+	message, _, _ = strings.Cut(message, " (possibly because")
 	causes := strings.Split(message, ": ")
 	return strings.Trim(causes[len(causes)-1], `"\`)
 }
