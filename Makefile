@@ -32,7 +32,7 @@ test: test-programs
 	go -C test/bench test -vet=off -count=1 .
 
 test-programs:
-	@scripts/install-missing ansible-playbook ansible-runner chromium git redis-server ssh sshd sshpass
+	@scripts/install-missing ansible-playbook ansible-runner chromium curl git redis-server ssh sshd sshpass
 
 # Tries the large limits just below and far above, with 2 GiB for each process. It needs 45 GB of disk and 10 GB of memory.
 test-limits: build

@@ -9,7 +9,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
-	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -33,32 +32,6 @@ const (
 	mib           = 1 << 20
 	smallDiskSize = 128 * mib
 )
-
-// withOwnMounts runs a test again in a user and mount namespace of its own, where anyone may mount.
-func withOwnMounts(t *testing.T, test func()) {
-	const inside = "OUTLAST_TEST_OWN_MOUNTS"
-	if os.Getenv(inside) != "" {
-		test()
-		return
-	}
-	t.Parallel()
-	cmd := exec.CommandContext(t.Context(), "/proc/self/exe", "-test.v", "-test.run=^"+t.Name()+"$")
-	cmd.Env = cleanEnv(inside+"=1", builtVariable+"="+binary)
-	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
-		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
-		Pdeathsig:   syscall.SIGKILL,
-	}
-	output, err := cmd.CombinedOutput()
-	require.NotNil(t, cmd.ProcessState, "%v: %s", err, namespaceRemedy)
-	if err != nil || !strings.Contains(string(output), "--- PASS: "+t.Name()) {
-		t.Fatalf("%v:\n%s", err, output)
-	}
-}
-
-const namespaceRemedy = "this test mounts a tmpfs in a user namespace, which the kernel must allow: see the sysctls " +
-	"user.max_user_namespaces and kernel.apparmor_restrict_unprivileged_userns, or the container's seccomp profile"
 
 // smallDisk is a file system that the test shares with Outlast.
 type smallDisk struct {

@@ -213,14 +213,11 @@ func TestRebootedNodeEndsItsJobAndKeepsWhatEnded(t *testing.T) {
 	}
 
 	// In a mount namespace of its own, the agent sees another boot's id.
-	rebooted := exec.Command("sh", "-c", `mount --bind "$0" /proc/sys/kernel/random/boot_id && exec "$@"`,
+	rebooted := exec.Command("sh", "-c", `mount --make-rprivate /proc && mount --bind "$0" /proc/sys/kernel/random/boot_id && exec "$@"`,
 		o.write("boot_id", "another-boot\n"), binary, "agent", "--name", "node1", "--data", o.path("node1"))
 	rebooted.Env, rebooted.Stderr = cleanEnv(o.env()...), t.Output()
-	rebooted.SysProcAttr = &syscall.SysProcAttr{
-		Pdeathsig: syscall.SIGKILL, Cloneflags: syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
-		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}, GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
-	}
-	require.NoError(t, rebooted.Start(), "this test needs a kernel that allows user namespaces")
+	rebooted.SysProcAttr = ownMounts()
+	require.NoError(t, rebooted.Start(), namespaceRemedy)
 	t.Cleanup(func() {
 		_ = rebooted.Process.Kill()
 		_ = rebooted.Wait()
