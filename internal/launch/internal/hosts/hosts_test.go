@@ -81,7 +81,7 @@ func askAnsible(t *testing.T, limits []string) (answers [][]string) {
 
 func TestReachIsAnsiblesOrElseWider(t *testing.T) {
 	exact := []string{"", "fe80::1", "web1:22", "web db", " web , db1 ", "web1,", "!web", "&db", "all:!all", "web;db",
-		"web*:2024", "!web:22", "~web:22", "::1%x:web", `~web\d{,2}`, `~web\d{1}`}
+		"web*:2024", "!web:22", "~web:22", `~web\d{,2}`, `~web\d{1}`}
 	terms := strings.Fields(`all * ungrouped web db prod top empty nothing web1 both lone web* *1 w?b? *.example.org web1.example.org 10.0.0.1 10.* ~web\d ~.*1$ ~(db|lo) ~pro`)
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 600 {
@@ -100,7 +100,9 @@ func TestReachIsAnsiblesOrElseWider(t *testing.T) {
 	for i, limit := range wider {
 		assert.Subset(t, inventory.Reach(limit), answers[len(exact)+i], limit)
 	}
-	assert.Equal(t, inventory.Names(), inventory.Reach("@retry.txt"))
+	for _, limit := range []string{"@retry.txt", "::1%x:web", "fe80::1%eth0", "1:2:3:4:5:6:1.2.3.4%x:web"} {
+		assert.Equal(t, inventory.Names(), inventory.Reach(limit), limit)
+	}
 }
 
 func TestALimitThatWouldTakeLongReachesAll(t *testing.T) {

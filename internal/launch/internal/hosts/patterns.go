@@ -64,12 +64,13 @@ func (inv *Inventory) parse(limit string) (patterns []pattern, understood bool) 
 var withPort = regexp.MustCompile(`^((\w[\w-]*)?[[:alnum:]]\.)*(\w[\w-]*)?[[:alnum:]]:\d+$`)
 
 // likeIPv6 has the limits that Ansible may leave whole, as it does any that only begins as an address: fe80::1*.
-var likeIPv6 = regexp.MustCompile(`^[[:xdigit:]:]*::|^([[:xdigit:]]+:){7}`)
+var likeIPv6 = regexp.MustCompile(`^[[:xdigit:]:]*::|^([[:xdigit:]]+:){6}`)
 
 // split uses commas if there are any. Otherwise colons and spaces separate, unless it is all one address.
 func split(limit string) (patterns []string) {
 	pieces := strings.Split(limit, ",")
-	if _, err := netip.ParseAddr(limit); len(pieces) == 1 && err != nil && !withPort.MatchString(limit) {
+	// Versions of Ansible differ on whether one with a zone, such as fe80::1%eth0, is an address.
+	if address, err := netip.ParseAddr(limit); len(pieces) == 1 && (err != nil || address.Zone() != "") && !withPort.MatchString(limit) {
 		pieces = strings.Fields(strings.ReplaceAll(limit, ":", " "))
 	}
 	for _, piece := range pieces {
