@@ -44,7 +44,9 @@ func FromEnvironment() (Config, error) {
 		if err != nil {
 			return config, fmt.Errorf("OUTLAST_TOKEN_FILE: %w", err)
 		}
-		config.Token = strings.TrimSpace(strings.TrimPrefix(string(text), "\uFEFF"))
+		if config.Token = strings.TrimSpace(strings.TrimPrefix(string(text), "\uFEFF")); config.Token == "" {
+			return config, fmt.Errorf("OUTLAST_TOKEN_FILE: %s is empty: put the token in it", file)
+		}
 	}
 	if config.Server == "" || config.Token == "" {
 		return config, errors.New("set OUTLAST_SERVER and OUTLAST_TOKEN, or OUTLAST_TOKEN_FILE in place of that")

@@ -18,6 +18,10 @@ func TestTheTokenMayComeFromAFile(t *testing.T) {
 	_, err := FromEnvironment()
 	assert.ErrorContains(t, err, "OUTLAST_TOKEN_FILE: open "+file)
 
+	require.NoError(t, os.WriteFile(file, []byte("\r\n"), 0o600))
+	_, err = FromEnvironment()
+	assert.ErrorContains(t, err, file+" is empty")
+
 	require.NoError(t, os.WriteFile(file, []byte("\uFEFFsaved\r\n"), 0o600))
 	for variable, want := range map[string]string{"": "saved", "given": "given"} {
 		t.Setenv("OUTLAST_TOKEN", variable)

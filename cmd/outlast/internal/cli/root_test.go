@@ -2,11 +2,14 @@ package cli
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -84,6 +87,19 @@ func TestCommandsAddedLaterGetVariablesAndPlainErrors(t *testing.T) {
 	assert.Equal(t, "outlast: count 5: one\noutlast: two \\x1b[2J\n", execute())
 	t.Setenv("OUTLAST_MAX_COUNT", "many")
 	assert.Contains(t, execute(), `outlast: OUTLAST_MAX_COUNT: invalid argument "many"`)
+}
+
+func TestAnEmptyTokenFileIsNotTakenForNone(t *testing.T) {
+	s := newStage(t)
+	file := filepath.Join(t.TempDir(), "token")
+	t.Setenv("OUTLAST_TOKEN", "")
+	t.Setenv("OUTLAST_TOKEN_FILE", file)
+	for _, text := range []string{"", "\uFEFF\r\n"} {
+		require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
+		_, stderr := run(t, 2, "launch", "t")
+		assert.Equal(t, "outlast: OUTLAST_TOKEN_FILE: "+file+" is empty: put the value in it, or unset the variable\n", stderr)
+	}
+	assert.Empty(t, s.launched())
 }
 
 func TestVersionAndHelpHaveNoVariables(t *testing.T) {

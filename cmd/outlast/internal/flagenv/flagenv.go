@@ -93,7 +93,11 @@ func lookUp(flag *pflag.Flag) (name, value string, err error) {
 		return name, value, nil
 	}
 	text, err := os.ReadFile(file)
-	return name + "_FILE", strings.TrimSpace(strings.TrimPrefix(string(text), "\uFEFF")), err
+	// To go on without it would be to call with a saved login, or as the local admin.
+	if value = strings.TrimSpace(strings.TrimPrefix(string(text), "\uFEFF")); value == "" && err == nil {
+		err = fmt.Errorf("%s is empty: put the value in it, or unset the variable", file)
+	}
+	return name + "_FILE", value, err
 }
 
 // Typed reports whether the command line gave a flag.
