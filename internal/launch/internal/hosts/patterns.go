@@ -4,7 +4,6 @@ import (
 	"net/netip"
 	"regexp"
 	"regexp/syntax"
-	"slices"
 	"strings"
 )
 
@@ -30,11 +29,11 @@ type pattern struct {
 
 // parse does not understand a limit that it might read otherwise than Ansible, or that would hold up its launch.
 func (inv *Inventory) parse(limit string) (patterns []pattern, understood bool) {
-	texts, sweeps, steps := split(limit), 0, 0
-	if !strings.Contains(limit, ",") && !slices.Equal(texts, []string{limit}) && likeIPv6.MatchString(limit) {
+	if mayBeOneAddress(limit) {
 		return nil, false
 	}
-	for _, text := range texts {
+	sweeps, steps := 0, 0
+	for _, text := range split(limit) {
 		p := pattern{text: text}
 		if first := operator(text[0]); first == intersection || first == exclusion {
 			p = pattern{operator: first, text: text[1:]}
@@ -63,14 +62,19 @@ func (inv *Inventory) parse(limit string) (patterns []pattern, understood bool) 
 // withPort has only the names that Ansible takes for a host's. It splits any other at the colon.
 var withPort = regexp.MustCompile(`^((\w[\w-]*)?[[:alnum:]]\.)*(\w[\w-]*)?[[:alnum:]]:\d+$`)
 
-// likeIPv6 has the limits that Ansible may leave whole, as it does any that only begins as an address: fe80::1*.
 var likeIPv6 = regexp.MustCompile(`^[[:xdigit:]:]*::|^([[:xdigit:]]+:){6}`)
+
+// mayBeOneAddress reports whether Ansible may either split a limit or leave it whole. It leaves some that only begin
+// as an address, such as fe80::1*, and its versions differ on one with a zone, such as fe80::1%eth0.
+func mayBeOneAddress(limit string) bool {
+	address, err := netip.ParseAddr(limit)
+	return !strings.Contains(limit, ",") && likeIPv6.MatchString(limit) && (err != nil || address.Zone() != "")
+}
 
 // split uses commas if there are any. Otherwise colons and spaces separate, unless it is all one address.
 func split(limit string) (patterns []string) {
 	pieces := strings.Split(limit, ",")
-	// Versions of Ansible differ on whether one with a zone, such as fe80::1%eth0, is an address.
-	if address, err := netip.ParseAddr(limit); len(pieces) == 1 && (err != nil || address.Zone() != "") && !withPort.MatchString(limit) {
+	if _, err := netip.ParseAddr(limit); len(pieces) == 1 && err != nil && !withPort.MatchString(limit) {
 		pieces = strings.Fields(strings.ReplaceAll(limit, ":", " "))
 	}
 	for _, piece := range pieces {
