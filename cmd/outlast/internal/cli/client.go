@@ -47,7 +47,6 @@ type client struct {
 func remote(cmd *cobra.Command, run func(context.Context, *client, []string) error, formats ...format) *cobra.Command {
 	var (
 		server  connect.Flags
-		shown   *looks
 		shaping []*pflag.Flag
 	)
 	flags := cmd.Flags()
@@ -56,11 +55,11 @@ func remote(cmd *cobra.Command, run func(context.Context, *client, []string) err
 			shaping = append(shaping, flag)
 		}
 	})
-	addCommon(flags, func() {
-		shown = registerLooks(flags, formats...)
-		server.Register(flags)
-		flags.StringVar(&server.Data, "data", "", "find server and token in the data folder `DIR` of an \"outlast up\"")
-	})
+	common := new(pflag.FlagSet)
+	shown := registerLooks(common, formats...)
+	server.Register(common)
+	common.StringVar(&server.Data, "data", "", "find server and token in the data folder `DIR` of an \"outlast up\"")
+	addCommon(flags, common)
 
 	cmd.Args = arguments
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -17,13 +17,11 @@ func OnlyGroups(cmd *cobra.Command) bool { return cmd.Annotations[parentMark] !=
 // IsCommon reports whether a flag is one that each command which calls the server has, in the same words.
 func IsCommon(flag *pflag.Flag) bool { return flag.Annotations[commonMark] != nil }
 
-// addCommon marks the flags that add registers. Not so -o, whose formats differ.
-func addCommon(flags *pflag.FlagSet, add func()) {
-	own := map[string]bool{"output": true}
-	flags.VisitAll(func(flag *pflag.Flag) { own[flag.Name] = true })
-	add()
-	flags.VisitAll(func(flag *pflag.Flag) {
-		if !own[flag.Name] {
+// addCommon adds common to flags, and marks them. Not so -o, whose formats differ.
+func addCommon(flags, common *pflag.FlagSet) {
+	flags.SortFlags = common.SortFlags
+	common.VisitAll(func(flag *pflag.Flag) {
+		if flags.AddFlag(flag); flag.Name != "output" {
 			_ = flags.SetAnnotation(flag.Name, commonMark, []string{"true"}) // It fails only for a flag that is not there.
 		}
 	})

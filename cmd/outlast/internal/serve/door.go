@@ -72,6 +72,7 @@ func (f *doorFlags) localURL(listen string) string {
 // so that a client's error says what the certificate lacks.
 func certifiedHost(leaf *x509.Certificate, ip net.IP, asked string) string {
 	names := leaf.DNSNames
+	// `outlast secrets` puts these first in every certificate, whether or not they lead anywhere.
 	if len(names) > len(deployedGatewayNames) && slices.Equal(names[:len(deployedGatewayNames)], deployedGatewayNames) {
 		names = names[len(deployedGatewayNames):]
 	}
