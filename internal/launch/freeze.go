@@ -30,8 +30,8 @@ func (d draft) freezeJob(ctx context.Context, template *outlastv1.JobTemplate) e
 	if usesAnsible(j, template) {
 		j.Impact = cmp.Or(template.Impact, impactOf(template.Forks, unknownHosts))
 	}
-	if template.JobSliceCount > 1 {
-		j.Kind, j.SliceCount, j.Impact = outlastv1.JobKind_workflow_job, template.JobSliceCount, 0
+	if count := definition.Slices(template.JobSliceCount); count > 0 {
+		j.Kind, j.SliceCount, j.Impact = outlastv1.JobKind_workflow_job, count, 0
 	}
 
 	needsHosts := template.LockHosts || j.SliceCount > 0

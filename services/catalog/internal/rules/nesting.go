@@ -86,13 +86,8 @@ func (p *Plan) checkExpansion(workflows []Key, order []int) {
 }
 
 // slices is how many jobs a template's launch makes besides its own.
-func (o Outline) slices() int64 { return slicesOf(o.def.GetJobTemplate().GetJobSliceCount()) }
-
-func slicesOf(count int32) int64 {
-	if count > 1 {
-		return int64(count)
-	}
-	return 0
+func (o Outline) slices() int64 {
+	return int64(definition.Slices(o.def.GetJobTemplate().GetJobSliceCount()))
 }
 
 // failNesting blames the first node on a chain of workflows that this apply brings.

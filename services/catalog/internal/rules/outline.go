@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/outlast-run/outlast/internal/definition"
 	"github.com/outlast-run/outlast/internal/prompt"
 	outlastv1 "github.com/outlast-run/outlast/pkg/gen/outlast/v1"
 )
@@ -48,7 +49,7 @@ func OutlineOf(def *outlastv1.Definition) Outline {
 		o.jobs, o.runs = int64(len(w.Nodes)), map[Key]int{}
 		for _, node := range w.Nodes {
 			if node.GetTemplateKind() != workflowTemplate && node.JobSliceCount != nil {
-				o.jobs += slicesOf(*node.JobSliceCount)
+				o.jobs += int64(definition.Slices(*node.JobSliceCount))
 			} else if node.GetTemplate() != "" {
 				o.runs[keyOf(node.GetTemplateKind(), def.Organization, node.GetTemplate())]++
 			}

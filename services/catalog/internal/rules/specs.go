@@ -165,7 +165,7 @@ func needsInventory(t *outlastv1.JobTemplate) string {
 		return "use_fact_cache"
 	case t.GetLockHosts():
 		return "lock_hosts"
-	case t.GetJobSliceCount() > 1:
+	case definition.Slices(t.GetJobSliceCount()) > 0:
 		return "job_slice_count"
 	}
 	return ""
